@@ -1,0 +1,111 @@
+"""The inliner. Meanings follow InlineCost.cpp and MLInlineAdvisor.cpp."""
+
+from mlgoscope.advisors.advisor import FLOAT32, INT64, Advisor, Feature
+from mlgoscope.core.specs import TensorSpec
+
+DEFAULT_FLAG = "-inliner-interactive-include-default"
+
+DISPLACED_FEATURE = "callee_basic_block_count"
+"""LLVM 19 writes the heuristic's answer over this feature, and leaves `inlining_default` 0."""
+
+_MEANINGS = {
+    "callee": {
+        "callee_basic_block_count": "Basic blocks in the called function.",
+        "callee_conditionally_executed_blocks": (
+            "Blocks of the callee that a conditional branch or a switch leads to."
+        ),
+        "callee_users": (
+            "Uses of the callee in this module, plus one if other modules can see it. At 1, "
+            "inlining lets the callee be deleted."
+        ),
+        "is_callee_avail_external": (
+            "1 if the callee is available_externally: its body is here only to be inlined."
+        ),
+    },
+    "caller": {
+        "caller_basic_block_count": "Basic blocks in the calling function, as it stands now.",
+        "caller_conditionally_executed_blocks": (
+            "Blocks of the caller that a conditional branch or a switch leads to."
+        ),
+        "caller_users": "Uses of the caller in this module, plus one if other modules can see it.",
+        "is_caller_avail_external": (
+            "1 if the caller is available_externally, and so will not be emitted."
+        ),
+    },
+    "call site": {
+        "callsite_height": "How far the caller stood above the call graph's leaves at the start.",
+        "nr_ctant_params": "Arguments of this call that are constants.",
+        "constant_args": "Arguments that the cost analysis could treat as constants.",
+        "constant_offset_ptr_args": "Pointer arguments that are a base plus a constant offset.",
+        "callsite_cost": "The cost of the call and its arguments, negated: inlining saves it.",
+        "last_call_to_static_bonus": "1 if this is the only call to a function with local linkage.",
+        "cold_cc_penalty": "1 if the callee has the cold calling convention.",
+        "inlining_default": "What LLVM's heuristic would do here: 1 to inline. Sent on request.",
+    },
+    "cost analysis": {
+        "cost_estimate": (
+            "The heuristic's full estimate of the growth, at about 5 an instruction. The last "
+            "call to a static function earns a bonus that takes it to about -15,000."
+        ),
+        "threshold": (
+            "The feature analysis's own threshold. It starts small and falls with each block "
+            "analysed; it is not the one that the heuristic compares with."
+        ),
+        "sroa_savings": "Cost of instructions that vanish if the caller's allocas can be split up.",
+        "sroa_losses": "Such savings that were lost, because a use keeps the alloca in memory.",
+        "load_elimination": (
+            "Counts loads that repeat an earlier one; set to 1 when a write rules that out."
+        ),
+        "call_penalty": "A fixed penalty for each real call left in the callee's body.",
+        "call_argument_setup": "Cost of the arguments of the callee's unresolved indirect calls.",
+        "load_relative_intrinsic": "Cost of the callee's llvm.load.relative calls.",
+        "lowered_call_arg_setup": "Cost of the arguments of the real calls in the callee's body.",
+        "indirect_call_penalty": "Meant for indirect calls; the analysis never sets it.",
+        "jump_table_penalty": "Cost of the callee's switches that become jump tables.",
+        "case_cluster_penalty": "Cost of switches with up to three clusters of cases.",
+        "switch_default_dest_penalty": "Cost of the range check that guards a jump table.",
+        "switch_penalty": "Cost of larger switches that become trees of comparisons.",
+        "unsimplified_common_instructions": (
+            "Cost of the callee's instructions that this call's arguments do not simplify away."
+        ),
+        "num_loops": (
+            "A fixed penalty for each live outermost loop in the callee, if the caller is minsize."
+        ),
+        "dead_blocks": "Blocks of the callee that this call's arguments make unreachable.",
+        "simplified_instructions": "Instructions of the callee that fold away or are free here.",
+        "is_multiple_blocks": "1 if a live block of the callee branches more than one way.",
+        "nested_inlines": "Indirect calls in the callee that would become direct and inlinable.",
+        "nested_inline_cost_estimate": "The summed cost of inlining those calls too.",
+    },
+    "module": {
+        "node_count": "Functions now defined in the module.",
+        "edge_count": "Direct calls now left between the module's defined functions.",
+    },
+}
+
+INLINER = Advisor(
+    name="inliner",
+    purpose=(
+        "Inlining for size. For each call site that may be inlined, and need not be, LLVM asks "
+        "whether to replace the call by the callee's body."
+    ),
+    features=(
+        *(
+            Feature(name, group, meaning)
+            for group, meanings in _MEANINGS.items()
+            for name, meaning in meanings.items()
+        ),
+        Feature(
+            "callee_embedding", "callee", "The callee's IR2Vec vector, if enabled.", FLOAT32, True
+        ),
+        Feature(
+            "caller_embedding", "caller", "The caller's IR2Vec vector, if enabled.", FLOAT32, True
+        ),
+    ),
+    decision=TensorSpec("inlining_decision", INT64, (1,)),
+    labels={0: "do not inline", 1: "inline"},
+    default="inlining_default",
+    channel_flags=("-enable-ml-inliner=release", "-inliner-interactive-channel-base={base}"),
+    build_kind="inliner",
+    select_flags=("-enable-ml-inliner=release", "-mlgo-model={name}"),
+)

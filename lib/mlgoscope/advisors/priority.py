@@ -1,0 +1,22 @@
+"""Live range priority. Meanings follow MLRegAllocPriorityAdvisor.cpp."""
+
+from mlgoscope.advisors.advisor import FLOAT32, Advisor, Feature
+from mlgoscope.core.specs import TensorSpec
+
+PRIORITY = Advisor(
+    name="priority",
+    purpose=(
+        "Allocation order. The greedy register allocator asks for a score for each live range, "
+        "and takes the highest from its queue first."
+    ),
+    features=(
+        Feature("li_size", "live range", "The summed length of the range's segments."),
+        Feature("stage", "live range", "How far allocation has taken it: new, assign, split, …"),
+        Feature("weight", "live range", "Its spill weight; infinite if it cannot spill.", FLOAT32),
+    ),
+    decision=TensorSpec("priority", FLOAT32, (1,)),
+    channel_flags=(
+        "-regalloc-enable-priority-advisor=release",
+        "-regalloc-priority-interactive-channel-base={base}",
+    ),
+)

@@ -1,0 +1,1 @@
+"""Plain data and plumbing that every other layer builds on."""

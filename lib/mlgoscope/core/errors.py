@@ -1,0 +1,52 @@
+"""The errors and warnings that are addressed to users."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class MlgoscopeError(Exception):
+    """Input that cannot be used. The message names the cause and, where there is one, the fix."""
+
+
+class FeatureError(MlgoscopeError):
+    """A bad value for one feature, so that an editor can show the message at that field."""
+
+    def __init__(self, feature: str, message: str) -> None:
+        super().__init__(feature, message)
+        self.feature = feature
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
+class MlgoscopeWarning(UserWarning):
+    """The result is usable, but not quite what was asked for."""
+
+
+def warn_all(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, MlgoscopeWarning, stacklevel=3)
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """Join names for a message, counting those that do not fit."""
+    names = list(names)
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    known = list(known)
+    close = difflib.get_close_matches(name, known, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from {listing(known, 12)}."
+
+
+def first_line(error: BaseException | str) -> str:
+    """The gist of another library's message."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:400] if lines else type(error).__name__

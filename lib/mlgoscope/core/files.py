@@ -1,0 +1,63 @@
+"""Write files whole or not at all, and never over someone else's."""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from mlgoscope.core.errors import MlgoscopeError
+
+StrPath = str | os.PathLike[str]
+
+SIGNATURE = "Written by mlgoscope"
+"""Stands near the top of each text file that may be replaced by a later run."""
+
+
+@contextmanager
+def reporting_os_errors(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise MlgoscopeError(f"Cannot {doing}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once the block has succeeded."""
+    if path.exists() and not path.is_file() and not path.is_dir():
+        yield path  # Renaming would replace a device or a pipe instead of writing to it.
+        return
+    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
+    with reporting_os_errors(f"write {path}"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def is_ours(path: Path, signature: str = SIGNATURE) -> bool:
+    with reporting_os_errors(f"read {path}"), path.open("rb") as file:
+        head = file.read(256)
+    return not head or signature.encode() in head
+
+
+def refuse_foreign(path: Path, signature: str = SIGNATURE) -> None:
+    if path.is_file() and not is_ours(path, signature):
+        raise MlgoscopeError(
+            f"{path} exists and is not an earlier result of this kind. Remove it, or choose "
+            "another name."
+        )
+
+
+def write_texts(folder: Path, texts: Mapping[str, str]) -> None:
+    """Write signed files, having first made sure that none would replace a user's own."""
+    for name in texts:
+        refuse_foreign(folder / name)
+    for name, text in texts.items():
+        with written_whole(folder / name) as scratch:
+            scratch.write_text(text, encoding="utf-8", newline="\n")

@@ -1,0 +1,40 @@
+"""Every limit on size and time. Each sits well above real use."""
+
+from dataclasses import dataclass
+
+from mlgoscope.core.errors import MlgoscopeError
+
+
+@dataclass(frozen=True)
+class Limit:
+    what: str
+    most: int
+    unit: str
+
+    def enforce(self, amount: int, subject: str) -> None:
+        if amount > self.most:
+            raise MlgoscopeError(f"{subject} is over {self}: it needs {amount:,}.")
+
+    def __str__(self) -> str:
+        return f"the limit on {self.what} ({self.most:,} {self.unit})"
+
+
+MODEL_BYTES = Limit("a model file", 256 << 20, "bytes")
+MODEL_OPS = Limit("a model's graph", 50_000, "ops")
+TENSOR_ELEMENTS = Limit("one tensor", 16 << 20, "elements")
+GRAPH_ELEMENTS = Limit("all of a model's tensors", 256 << 20, "elements")
+LOG_LINE_BYTES = Limit("a log's text lines", 1 << 20, "bytes")
+ROW_BYTES = Limit("one logged row", 16 << 20, "bytes")
+TRACE_RECORD_BYTES = Limit("one TFRecord", 512 << 20, "bytes")
+ARRAY_FILE_BYTES = Limit("an unpacked .npz file", 2 << 30, "bytes")
+UNPACKED_BYTES = Limit("an unpacked file", 16 << 30, "bytes")
+ARCHIVE_MEMBERS = Limit("a zip file's members", 200_000, "files")
+SCENARIO_BYTES = Limit("a scenario", 4 << 20, "bytes")
+SOURCE_BYTES = Limit("pasted source", 1 << 20, "bytes")
+DOWNLOAD_CELLS = Limit("a download from the page", 50_000_000, "values")
+CACHE_BYTES = Limit("the cache", 4 << 30, "bytes")
+
+LOAD_SECONDS = Limit("loading a model", 60, "seconds")
+LOWER_SECONDS = Limit("lowering a model", 120, "seconds")
+ENGINE_SECONDS = Limit("one batch in a native engine", 300, "seconds")
+COMPILE_SECONDS = Limit("compiling one file", 900, "seconds")

@@ -1,0 +1,85 @@
+"""Results describe themselves once, and that serves the terminal and the notebook."""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from mlgoscope.core.specs import number_text
+
+_CODE_LINES = 200
+_LONG_CONSTANT = re.compile(r'(?<=dense<)["\[][^>]{100,}(?=>)|(?<== \{)[^{}]{100,}(?=\};)')
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Heading(str):
+    pass
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+    language: str
+
+
+Block = str | pd.DataFrame | Code
+
+
+class Reportable:
+    """A result that prints as text and displays as HTML."""
+
+    def _report(self) -> Iterator[Block]:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return printable("\n\n".join(map(_as_text, self._report())))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {next(self._report())}>"
+
+    def _repr_html_(self) -> str:
+        return f"<div>{''.join(map(_as_html, self._report()))}</div>"
+
+
+def printable(text: str) -> str:
+    """Keep escape sequences in a stranger's names from steering the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def fold_constants(text: str) -> str:
+    """Shorten the big literals in MLIR or C++. Every line keeps its number."""
+    return "\n".join(
+        _LONG_CONSTANT.sub(lambda match: f"{match[0][:40]} … {len(match[0]):,} characters", line)
+        if len(line) > 100
+        else line
+        for line in text.split("\n")
+    )
+
+
+def _as_text(block: Block) -> str:
+    if isinstance(block, pd.DataFrame):
+        return "(none)" if block.empty else block.to_string(index=False, float_format=number_text)
+    return fold_constants(block.text) if isinstance(block, Code) else block
+
+
+def _as_html(block: Block) -> str:
+    if isinstance(block, pd.DataFrame):
+        return block.to_html(index=False, float_format=number_text, border=0, na_rep="")
+    if isinstance(block, Code):
+        return _highlighted(block)
+    tag = "h4" if isinstance(block, Heading) else "p"
+    return f'<{tag} style="white-space: pre-wrap">{html.escape(block)}</{tag}>'
+
+
+def _highlighted(code: Code) -> str:
+    from pygments import highlight
+    from pygments.formatters import HtmlFormatter
+    from pygments.lexers import get_lexer_by_name
+
+    lines = fold_constants(code.text).splitlines()
+    if len(lines) > _CODE_LINES:
+        lines[_CODE_LINES:] = [f"// … {len(lines) - _CODE_LINES:,} more lines"]
+    formatter = HtmlFormatter(noclasses=True, cssstyles="max-height: 30em; overflow: auto")
+    return highlight("\n".join(lines), get_lexer_by_name(code.language), formatter)
