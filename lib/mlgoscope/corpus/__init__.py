@@ -1,0 +1,1 @@
+"""Logged decisions: finding the files, reading them in batches, and aggregating them."""

@@ -1,0 +1,97 @@
+"""Turn a column of cells into numbers, or say exactly which cell is not one."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlgoscope.core.specs import Array, DType
+
+_NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
+_MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_THREE_DECIMALS = r"^[-+]?\d+[.,]000$"
+_SPELLINGS = [
+    ("^'", ""),
+    ("−", "-"),
+    (r"^\+", ""),
+    ("^true$", "1"),
+    ("^false$", "0"),
+    (r"^(-?\d+),(\d+(e[-+]?\d+)?)$", r"\1.\2"),
+]
+
+
+class CellError(Exception):
+    def __init__(self, index: int, problem: str) -> None:
+        super().__init__(index, problem)
+        self.index = index
+        self.problem = problem
+
+
+def numbers(cells: Array, dtype: DType | None) -> Array:
+    """The cells as `dtype`, or with no `dtype` as whatever numbers they are."""
+    whole = dtype is not None and dtype.kind in "iub"
+    values = cells if cells.dtype.kind in "iufb" else _parsed(cells, whole)
+    return values if dtype is None else exactly(values, dtype)
+
+
+def exactly(values: Array, dtype: DType) -> Array:
+    """Convert, refusing to round a fraction or wrap an integer."""
+    if values.dtype == dtype:
+        return values
+    with np.errstate(invalid="ignore", over="ignore"):
+        converted = values.astype(dtype)
+    if dtype.kind == "f":
+        wrong = np.isinf(converted) & np.isfinite(values)
+    else:
+        wrong = converted != values
+    if wrong.any():
+        place = tuple(np.argwhere(wrong)[0])
+        value = values[place]
+        if np.isnan(value):
+            raise CellError(place[0], "is empty or NaN, but the feature is an integer")
+        if dtype.kind != "f" and value != np.floor(value):
+            raise CellError(place[0], f"holds {value}, but the feature is an integer")
+        raise CellError(place[0], f"holds {value}, which does not fit {dtype.name}")
+    return converted
+
+
+def _parsed(cells: Array, whole: bool) -> Array:
+    texts = pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+    texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts.fill_null("")))
+    if pc.all(pc.match_substring_regex(texts, r"^-?\d{1,18}$")).as_py():
+        return np.asarray(texts.cast(pa.int64()))
+    _refuse_ambiguity(texts, whole)
+    for pattern, replacement in _SPELLINGS:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    for index in np.flatnonzero(~_matches(texts, _NUMBER))[:1]:
+        if not texts[index].as_py():
+            raise CellError(index, "is empty. Write 0, or nan, if that is what is meant")
+        raise CellError(index, f"holds {str(cells[index])[:40]!r}, which is not a number")
+    if whole:
+        try:  # By way of a float, integers beyond 2^53 would lose digits.
+            return np.asarray(pc.replace_substring_regex(texts, r"\.0*$", "").cast(pa.int64()))
+        except pa.ArrowInvalid:
+            pass
+    return np.asarray(texts.cast(pa.float64()))
+
+
+def _refuse_ambiguity(texts: pa.Array, whole: bool) -> None:
+    """1,234 is a thousand or a fraction, and so is 1.000, unless the other cells settle it."""
+    doubtful = _matches(texts, _MAYBE_THOUSANDS)
+    if whole:
+        settled = _matches(texts, _THREE_DECIMALS).all() and not doubtful.all()
+        doubtful &= _matches(texts, r",|\.000$")
+    else:
+        commas = _matches(texts, r"^[-+]?\d+,\d+(e[-+]?\d+)?$")
+        settled = (commas & ~doubtful).any()
+        doubtful &= commas
+    if doubtful.any() and not settled:
+        index = int(doubtful.argmax())
+        raise CellError(
+            index,
+            f"holds {texts[index].as_py()}, which may be a fraction or have a thousands "
+            "separator. Save the table without separators",
+        )
+
+
+def _matches(texts: pa.Array, pattern: str) -> Array:
+    return np.asarray(pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False))

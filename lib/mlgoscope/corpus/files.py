@@ -1,0 +1,175 @@
+"""Turn paths into the files they hold, looking into folders, zip files and gzip streams."""
+
+import gzip
+import io
+import os
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, cast
+
+from mlgoscope.core import limits
+from mlgoscope.core.errors import MlgoscopeError, first_line
+
+_HEAD_BYTES = 512
+_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, RuntimeError)
+
+
+class NotACorpusError(MlgoscopeError):
+    """A file of some other kind, which is skipped when it merely lies in a folder."""
+
+
+@dataclass
+class Notes:
+    """What a reader has to say besides its rows."""
+
+    warnings: list[str] = field(default_factory=list)
+    unusable: dict[str, str] = field(default_factory=dict)
+    """Columns that are no error unless a model asks for them, each with the error."""
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    """Relative to what the user gave."""
+    opener: Callable[[], IO[bytes]]
+    path: Path
+    """What holds it on disk."""
+    chosen: bool
+    """Whether the user named it, rather than its folder."""
+    neighbours: dict[str, "File"] = field(default_factory=dict, repr=False, compare=False)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        try:
+            with self.opener() as stream:
+                yield stream
+        except _DAMAGE as error:
+            raise MlgoscopeError(f"Cannot read {self.name}: {first_line(error)}.") from error
+
+    def read(self, size: int = -1) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    def head(self) -> bytes:
+        return self.read(_HEAD_BYTES)
+
+    def beside(self, suffix: str) -> "File | None":
+        """The file of the same name but for its suffix."""
+        return self.neighbours.get(self.name.removesuffix(".gz").rpartition(".")[0] + suffix)
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """A copy under a plain name, for libraries that would read a name as a pattern."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "table")
+            with self.open() as stream, path.open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+            yield path
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """Changes whenever the file does."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def paths_below(paths: Sequence[Path]) -> dict[Path, bool]:
+    """Each file once, with whether it was named itself."""
+    found: dict[Path, bool] = {}
+    for path in paths:
+        if not path.exists():
+            raise MlgoscopeError(f"{path} does not exist.")
+        if not path.is_dir():
+            found[path] = True
+        for folder, subfolders, names in os.walk(path):
+            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+            for name in names:
+                if not name.startswith(".") and (file := Path(folder, name)).is_file():
+                    found.setdefault(file, False)
+    return found
+
+
+def files_in(paths: Sequence[Path]) -> list[File]:
+    """Every file below `paths`, in sorted path order."""
+    paths = [Path(os.path.normpath(path.absolute())) for path in paths]
+    root = os.path.commonpath([path if path.is_dir() else path.parent for path in paths])
+    prefix = len(root.rstrip(os.sep)) + 1
+    neighbours: dict[str, File] = {}
+
+    def entry(path: Path, chosen: bool) -> File:
+        name = os.fsencode(path.as_posix()[prefix:]).decode(errors="replace")
+        return File(name, partial(path.open, "rb"), path, chosen, neighbours)
+
+    files: list[File] = []
+    for path, chosen in paths_below(paths).items():
+        if not path.is_file():
+            raise MlgoscopeError(f"{path} is not a regular file. Save its contents to one first.")
+        files += _unpacked(entry(path, chosen), alone=paths == [path])
+        if chosen:
+            companions = (path.with_suffix(suffix) for suffix in (".in", ".json"))
+            neighbours |= {(near := entry(p, False)).name: near for p in companions if p.is_file()}
+    neighbours |= {file.name: file for file in files}
+    return sorted(files, key=lambda file: file.name.split("/"))
+
+
+def _unpacked(file: File, alone: bool) -> list[File]:
+    if file.path.suffix == ".log":
+        return [file]  # Not opening each of 100,000 logs twice halves the time of a listing.
+    if not file.head().startswith(b"PK\x03\x04"):
+        return [file]
+    with file.open():
+        archive = zipfile.ZipFile(file.path)
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    names = [member.filename for member in members]
+    if (
+        "[Content_Types].xml" in names
+        or "mimetype" in names
+        or all(n.endswith(".npy") for n in names)
+    ):
+        return [file]
+    limits.ARCHIVE_MEMBERS.enforce(len(members), file.name)
+    limits.UNPACKED_BYTES.enforce(max(member.file_size for member in members), file.name)
+    return [
+        replace(
+            file,
+            name=member.filename if alone else f"{file.name}/{member.filename}",
+            opener=partial(archive.open, member),
+            chosen=False,
+        )
+        for member in members
+        if not PurePosixPath(member.filename).name.startswith(".")
+    ]
+
+
+def gunzipped(file: File) -> File:
+    return replace(file, opener=lambda: cast(IO[bytes], io.BufferedReader(_Gunzip(file))))
+
+
+class _Gunzip(io.RawIOBase):
+    """Stops at the limit, which a gzip file does not declare beforehand."""
+
+    def __init__(self, file: File) -> None:
+        self._name = file.name
+        self._packed = file.opener()
+        self._stream = gzip.GzipFile(fileobj=self._packed)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        limits.UNPACKED_BYTES.enforce(self._stream.tell(), self._name)
+        return self._stream.readinto1(buffer)
+
+    def close(self) -> None:
+        self._packed.close()
+        super().close()

@@ -1,0 +1,267 @@
+"""Load a corpus: read every file once to check and count it, and keep what fits in memory."""
+
+import os
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.advisors import GENERIC, Advisor, advisor_for
+from mlgoscope.core import cache
+from mlgoscope.core.errors import MlgoscopeError, counted, listing, warn_all
+from mlgoscope.core.files import StrPath
+from mlgoscope.core.progress import tracked
+from mlgoscope.core.specs import Columns, DType, TensorSpec, row_count
+from mlgoscope.core.tools import SAMPLES
+from mlgoscope.corpus.columns import repeated
+from mlgoscope.corpus.companions import is_recording
+from mlgoscope.corpus.corpus import Corpus, Part
+from mlgoscope.corpus.csv_tables import read_csv
+from mlgoscope.corpus.files import (
+    File,
+    NotACorpusError,
+    Notes,
+    files_in,
+    gunzipped,
+    paths_below,
+    stamp,
+)
+from mlgoscope.corpus.logs import is_log, read_log
+from mlgoscope.corpus.remarks import is_remarks, read_remarks
+from mlgoscope.corpus.traces import is_trace, read_trace
+from mlgoscope.corpus.typed_tables import read_frame, read_npz, read_parquet
+
+CorpusSource = StrPath | Sequence[StrPath] | pd.DataFrame | Corpus
+Reader = Callable[[File, Notes], Iterator[Columns]]
+
+SAMPLE_CORPORA = {
+    "sample-inliner-logs": "clang deciding with its heuristic at -Oz, on zlib and LevelDB",
+    "sample-eviction-logs": "clang at -O2 on zlib, with sample-eviction deciding",
+    "sample-priority-logs": "clang at -O2 on zlib, with sample-priority deciding",
+}
+
+_KEPT_BYTES = 256 << 20
+_TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+
+_Layout = tuple[tuple[str, DType, tuple[int, ...]], ...]
+
+
+def load_corpus(source: CorpusSource, *more: StrPath) -> Corpus:
+    """Load logs, remarks, traces or tables: files, folders, a DataFrame, or a sample's name."""
+    if isinstance(source, Corpus):
+        return source
+    if isinstance(source, pd.DataFrame):
+        loader = _Loader()
+        loader.add("DataFrame", partial(read_frame, source, "DataFrame"), None)
+        corpus = loader.corpus("DataFrame", uuid.uuid4().hex)
+    else:
+        corpus = read_corpus(
+            [*([source] if isinstance(source, str | os.PathLike) else source), *more]
+        )
+    warn_all(corpus.warnings)
+    return corpus
+
+
+def read_corpus(sources: Sequence[StrPath]) -> Corpus:
+    paths = _paths(sources)
+    name = listing([Path(source).absolute().name for source in sources], 3)
+    files = files_in(paths)
+    loader = _Loader()
+    for file in tracked(files, "Loading", len(files)):
+        try:
+            if (found := _reader_for(file)) is not None:
+                reader, file = found
+                loader.add(file.name, partial(reader, file), file)
+        except NotACorpusError as error:
+            if file.chosen:
+                raise
+            loader.skipped.append(file.name)
+            loader.reasons.append(str(error))
+    if not loader.files:
+        reason = f" {loader.reasons[0]}" if loader.reasons else ""
+        skipped = f" Skipped: {listing(loader.skipped)}.{reason}" if loader.skipped else ""
+        raise MlgoscopeError(f"{name} holds no logs, remarks, traces or tables.{skipped}")
+    return loader.corpus(name, _digest(dict.fromkeys(file.path for file in files), files[0].name))
+
+
+def fingerprint(sources: Sequence[StrPath]) -> str:
+    """Changes when any of a corpus's files does."""
+    return _digest(sorted(paths_below(_paths(sources))))
+
+
+def _digest(paths: Iterable[Path], *more: str) -> str:
+    return cache.digest([(str(path), stamp(path)) for path in paths], more)
+
+
+def _paths(sources: Sequence[StrPath]) -> list[Path]:
+    if not sources or "" in sources:
+        raise MlgoscopeError("No corpus was given.")
+    return [
+        SAMPLES / "corpora" / f"{source}.zip"
+        if source in SAMPLE_CORPORA
+        else Path(source).expanduser()
+        for source in sources
+    ]
+
+
+def _reader_for(file: File) -> tuple[Reader, File] | None:
+    """Tell a file's kind by its contents. A log's companion has no reader of its own."""
+    head = file.head()
+    if head.startswith(b"\x1f\x8b\x08"):
+        file = gunzipped(file)
+        head = file.head()
+    is_table = file.name.lower().endswith(_TABLE_SUFFIXES)
+    if not file.chosen and (
+        is_recording(head) or (file.name.endswith(".in") and file.beside(".out"))
+    ):
+        return None
+    if not head and (is_table or not (file.chosen or file.name.endswith((".log", ".out")))):
+        raise NotACorpusError(f"{file.name} is empty.")
+    if is_log(head):
+        return read_log, file
+    if head.startswith(b"PAR1"):
+        return read_parquet, file
+    if head.startswith(b"PK\x03\x04"):
+        return read_npz, file
+    if is_remarks(head):
+        return read_remarks, file
+    if is_trace(head):
+        return read_trace, file
+    if is_table or (file.chosen and b"\0" not in head):
+        return read_csv, file
+    raise NotACorpusError(
+        f"{file.name} is not a corpus: it is no LLVM log, remarks file, TFRecord trace, or CSV "
+        "(UTF-8), Parquet or .npz table."
+    )
+
+
+@dataclass
+class _Scanned:
+    name: str
+    chosen: bool
+    part: Part
+    layouts: Counter[_Layout]
+    notes: Notes
+
+
+@dataclass
+class _Loader:
+    files: list[_Scanned] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    kept_bytes: int = 0
+
+    def add(self, name: str, read: Callable[[Notes], Iterator[Columns]], file: File | None) -> None:
+        notes, kept = Notes(), []
+        layouts: Counter[_Layout] = Counter()
+        before = stamp(file.path) if file else ()
+        for batch in _with_origins(name, read(notes)):
+            layout = tuple([(key, values.dtype, values.shape[1:]) for key, values in batch.items()])
+            layouts[layout] += row_count(batch)
+            if self.kept_bytes <= _KEPT_BYTES:
+                self.kept_bytes += sum([values.nbytes for values in batch.values()])
+            if file is None or self.kept_bytes <= _KEPT_BYTES:
+                kept.append(batch)
+
+        def read_again() -> Iterator[Columns]:
+            if file and stamp(file.path) != before:
+                raise MlgoscopeError(
+                    f"{name} has changed since it was loaded. Load the corpus again."
+                )
+            return _with_origins(name, read(Notes()))
+
+        rows = layouts.total()
+        complete = sum(map(row_count, kept)) == rows
+        part = Part(rows, kept.__iter__ if complete else read_again)
+        self.files.append(_Scanned(name, file is None or file.chosen, part, layouts, notes))
+
+    def corpus(self, name: str, digest: str) -> Corpus:
+        advisor = self._advisor()
+        specs: dict[str, TensorSpec] = {}
+        coverage: Counter[str] = Counter()
+        layouts: Counter[_Layout] = Counter()
+        for file in self.files:
+            for layout in file.layouts.keys() - layouts.keys():
+                _merge(specs, layout, file.name)
+            layouts.update(file.layouts)
+        for layout, rows in layouts.items():
+            coverage.update({column: rows for column, _, _ in layout})
+        unusable = {k: v for file in reversed(self.files) for k, v in file.notes.unusable.items()}
+        warnings = [warning for file in self.files for warning in file.notes.warnings]
+        if self.skipped:
+            warnings.append(
+                f"Skipped {counted(len(self.skipped), 'other file')}: {listing(sorted(self.skipped), 20)}."
+            )
+        if not layouts:
+            warnings.append(f"{name} is empty: it holds no rows. The compiler had nothing to ask.")
+        specs = {column: spec for column, spec in specs.items() if column not in unusable}
+        parts = tuple(file.part for file in self.files)
+        return Corpus(
+            name,
+            advisor,
+            specs,
+            coverage,
+            parts,
+            digest,
+            tuple(warnings),
+            tuple(self.skipped),
+            unusable,
+        )
+
+    def _advisor(self) -> Advisor:
+        """The one advisor that all files share. Stray tables in a folder of logs are skipped."""
+        layouts = {layout for file in self.files for layout in file.layouts}
+        advisors = {layout: advisor_for(name for name, _, _ in layout) for layout in layouts}
+        examples: dict[str, tuple[Advisor, str]] = {}
+        for file in self.files:
+            for advisor in map(advisors.__getitem__, file.layouts):
+                if advisor is not GENERIC:
+                    examples.setdefault(advisor.name, (advisor, file.name))
+        if len(examples) > 1:
+            mixed = " and ".join(f"{name} ({file})" for name, (_, file) in examples.items())
+            raise MlgoscopeError(
+                f"These logs are of different advisors: {mixed}. Load one kind at a time."
+            )
+        if not examples:
+            return GENERIC
+        strays = {
+            file.name
+            for file in self.files
+            if not file.chosen and any(advisors[layout] is GENERIC for layout in file.layouts)
+        }
+        self.skipped += strays
+        self.files = [file for file in self.files if file.name not in strays]
+        return next(iter(examples.values()))[0]
+
+
+def _with_origins(name: str, batches: Iterator[Columns]) -> Iterator[Columns]:
+    done = 0
+    for batch in batches:
+        if rows := row_count(batch):
+            if "module" not in batch:
+                batch["module"] = repeated(name, rows)
+            if "context" not in batch:
+                batch["context"] = repeated("", rows)
+            if "observation" not in batch:
+                batch["observation"] = np.arange(done, done + rows)
+            done += rows
+            yield batch
+
+
+def _merge(specs: dict[str, TensorSpec], layout: _Layout, file: str) -> None:
+    for name, dtype, shape in layout:
+        new = TensorSpec(name, dtype, shape)
+        old = specs.get(name, new)
+        if not (old.accepts(shape) or new.accepts(old.shape)):
+            raise MlgoscopeError(
+                f"{name} has the shape {list(shape)} in {file}, but {list(old.shape)} in the files "
+                "before it. Load them separately."
+            )
+        specs[name] = TensorSpec(
+            name, np.result_type(old.dtype, dtype), max(old.shape, shape, key=len)
+        )

@@ -1,0 +1,111 @@
+"""Give a table's columns their features' names and types, whatever file they came from."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from mlgoscope.advisors import ADVISORS, advisor_for
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.specs import Array, Columns, DType, bare_name, loose_name, take
+from mlgoscope.corpus.cells import CellError, numbers
+from mlgoscope.corpus.columns import DERIVED, NOT_FEATURES, REWARD, TEXT, UNKNOWN
+from mlgoscope.corpus.files import Notes
+from mlgoscope.corpus.spreadsheet import unguarded
+
+KNOWN_NAMES = {name for a in ADVISORS for name in (*a.by_name, a.decision.name)}
+_VECTORS = {feature.name for a in ADVISORS for feature in a.features if feature.is_vector}
+
+
+def split_header(header: str) -> tuple[str, int | None]:
+    """A header's feature, and the element that it holds if it is one of a tensor's."""
+    header, index = unguarded(header.strip()), None
+    if match := re.fullmatch(r"(.+?)\s*\[(\d{1,8})\]", header) or (
+        (match := re.fullmatch(r"(.+?)[ _.](\d{1,8})", header))
+        and loose_name(match[1]) in _VECTORS
+        and match
+    ):
+        header, index = match[1], int(match[2])
+    loose = loose_name(header)
+    known = loose in KNOWN_NAMES or loose in NOT_FEATURES or loose in DERIVED
+    return (loose if known else bare_name(header)), index
+
+
+class Schema:
+    def __init__(self, table: str, headers: Sequence[str], notes: Notes) -> None:
+        self._table, self._headers, self._notes = table, headers, notes
+        self._positions: dict[str, list[tuple[int | None, int]]] = defaultdict(list)
+        for position, header in enumerate(headers):
+            name, element = split_header(header)
+            if name and name not in DERIVED:
+                self._positions[name].append((element, position))
+        advisor = advisor_for(self._positions)
+        self._dtypes: dict[str, DType] = {f.name: f.dtype for f in advisor.features}
+        if advisor.features:
+            self._dtypes[advisor.decision.name] = advisor.decision.dtype
+        self._answers = [
+            n for n in (advisor.decision.name, advisor.default) if n in self._positions
+        ]
+
+    def batches(
+        self, cells: Sequence[Array], describe_row: Callable[[int], str]
+    ) -> Iterator[Columns]:
+        """Type one stretch of rows. It is split where rows start or stop having an answer."""
+        cells = list(cells)
+        unknown = {}
+        for name in self._answers:
+            position = self._positions[name][0][1]
+            if cells[position].dtype == object:
+                unknown[name] = cells[position] == UNKNOWN
+                cells[position] = np.where(unknown[name], "0", cells[position])
+        batch = {}
+        for name in self._positions:
+            try:
+                batch[name] = self._column(name, cells, describe_row)
+            except MlgoscopeError as error:
+                if name in self._dtypes:
+                    raise
+                self._notes.unusable.setdefault(name, str(error))
+        rows = len(cells[0])
+        changes = {int(i) + 1 for flags in unknown.values() for i in np.flatnonzero(np.diff(flags))}
+        edges = sorted({0, rows, *changes})
+        for start, stop in zip(edges, edges[1:], strict=False):
+            absent = {name for name, flags in unknown.items() if flags[start]}
+            yield take({n: v for n, v in batch.items() if n not in absent}, slice(start, stop))
+
+    def _column(
+        self, name: str, cells: Sequence[Array], describe_row: Callable[[int], str]
+    ) -> Array:
+        parts = []
+        for position in self._ordered_positions(name):
+            if name in TEXT:
+                return np.array([_text(cell) for cell in cells[position]], object)
+            whole = np.dtype(np.int64) if name in NOT_FEATURES and name != REWARD else None
+            try:
+                values = numbers(cells[position], self._dtypes.get(name, whole))
+            except CellError as error:
+                raise MlgoscopeError(
+                    f"{self._table}, {describe_row(error.index)}, column "
+                    f"{self._headers[position].strip()} {error.problem}."
+                ) from None
+            parts.append(values if values.ndim > 1 else values[:, None])
+        column = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        return column.reshape(len(column), -1)[:, 0] if name in NOT_FEATURES else column
+
+    def _ordered_positions(self, name: str) -> list[int]:
+        found = sorted(self._positions[name], key=lambda pair: pair[0] or 0)
+        elements = [element for element, _ in found]
+        if elements not in ([None], list(range(len(found)))):
+            headers = [self._headers[position] for _, position in found]
+            if len(set(elements)) < len(elements) or None in elements:
+                raise MlgoscopeError(
+                    f"{self._table} has more than one column for {name}: {headers[:4]}."
+                )
+            gap = min(set(range(len(found))) - set(elements))
+            raise MlgoscopeError(f"{self._table} has no column {name}[{gap}].")
+        return [position for _, position in found]
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None or cell != cell else str(cell)

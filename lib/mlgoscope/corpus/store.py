@@ -1,0 +1,90 @@
+"""A corpus as one Parquet file in the cache, with a policy's verdicts, for DuckDB to aggregate.
+
+Features are stored as f0, f1, …, so that no one's name is ever part of a query.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from mlgoscope.core import cache
+from mlgoscope.core.specs import Array, Columns, row_count
+from mlgoscope.corpus.columns import REWARD, answers, functions, of_chosen
+from mlgoscope.corpus.corpus import Corpus
+
+_LAYOUT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """A policy, as far as the store needs one."""
+
+    digest: str
+    is_scorer: bool
+    judge: Callable[[Columns, int], Columns]
+    """From a batch and the number of its first row, to `decision`, `confidence` and `tie`."""
+
+
+def charted_features(corpus: Corpus) -> dict[str, str]:
+    """The features that have one number a row, with their stored names.
+
+    Of a feature with a value for each candidate, that is the chosen candidate's.
+    """
+    names = [
+        n
+        for n, s in corpus.features.items()
+        if s.size in (1, corpus.slots) and n != corpus.advisor.mask
+    ]
+    return {name: f"f{index}" for index, name in enumerate(names)}
+
+
+def stored(corpus: Corpus, verdicts: Verdicts | None) -> Path:
+    def build(path: Path) -> None:
+        import pyarrow.parquet as pq
+
+        writer, start = None, 0
+        for batch in corpus.batches(label="Indexing"):
+            table = _table(corpus, batch, start, verdicts)
+            writer = writer or pq.ParquetWriter(path, table.schema, compression="lz4")
+            writer.write_table(table)
+            start += len(table)
+        if writer:
+            writer.close()
+
+    key = cache.digest(_LAYOUT_VERSION, corpus.digest, verdicts and verdicts.digest)
+    return cache.cached_file(f"{key}.parquet", build)
+
+
+def _table(corpus: Corpus, batch: Columns, start: int, verdicts: Verdicts | None) -> pa.Table:
+    rows = row_count(batch)
+    logged = answers(batch, corpus.advisor.decision.name)
+    unknown = np.full(rows, np.nan)
+    verdict = verdicts.judge(batch, start) if verdicts else {}
+    decision = verdict.get("decision", logged).astype(np.float64)
+    columns = {
+        "row": pa.array(np.arange(start, start + rows)),
+        "module": pa.array(batch["module"], pa.string()),
+        "function": pa.array(functions(batch), pa.string()),
+        "callee": pa.array(batch["callee"], pa.string())
+        if "callee" in batch
+        else pa.nulls(rows, pa.string()),
+        "line": _nullable(answers(batch, "line")),
+        "decision": _nullable(decision),
+        "confidence": _nullable(verdict.get("confidence", unknown)),
+        "tie": pa.array(verdict.get("tie", np.zeros(rows, bool))),
+        "logged": _nullable(logged),
+        "heuristic": _nullable(answers(batch, corpus.advisor.default)),
+        "reward": _nullable(answers(batch, REWARD)),
+    }
+    for name, stored_name in charted_features(corpus).items():
+        columns[stored_name] = _nullable(
+            of_chosen(batch[name], decision) if name in batch else unknown
+        )
+    return pa.table(columns)
+
+
+def _nullable(values: Array) -> pa.Array:
+    return pa.array(values.astype(np.float64, copy=False), from_pandas=True)

@@ -1,0 +1,326 @@
+"""Aggregates over a filtered corpus. Each is one DuckDB query that returns bins, never raw rows."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.core.errors import MlgoscopeError, counted, suggestion
+from mlgoscope.core.files import StrPath
+from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.core.specs import Array, Columns, TensorSpec, number_text, row_count
+from mlgoscope.corpus.columns import ORIGIN
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.store import Verdicts, charted_features, stored
+from mlgoscope.corpus.writing import TableWriter
+
+_BINS = 16
+_CONFIDENCE_BINS = 20
+_EDGE_SAMPLE_ROWS = 50_000
+_REFERENCES = ("logged", "heuristic")
+
+
+@dataclass(frozen=True)
+class Filter:
+    modules: Sequence[str] = ()
+    functions: Sequence[str] = ()
+    decisions: Sequence[float] = ()
+    disagreeing_with: str | None = None
+    confidence: tuple[float, float] | None = None
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """For a feature, its lowest and highest value, both included."""
+
+
+@cache
+def _database() -> Any:
+    import duckdb
+
+    return duckdb.connect(
+        config={"memory_limit": "1GB", "temp_directory": "", "parquet_metadata_cache": True}
+        | _OFFLINE
+    )
+
+
+_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
+
+
+class Survey(Reportable):
+    """Decisions over a corpus: a policy's, or without one those that were logged."""
+
+    def __init__(self, corpus: Corpus, verdicts: Verdicts | None = None) -> None:
+        if not len(corpus):
+            raise MlgoscopeError(f"{corpus.name} holds no rows.")
+        self.corpus = corpus
+        self.filter = Filter()
+        self.features = charted_features(corpus)
+        self.has_policy = verdicts is not None
+        self.is_scorer = verdicts.is_scorer if verdicts else not corpus.advisor.decision.is_integer
+        self._verdicts = verdicts
+        self._edges: dict[str, Array] = {}
+        self._path = stored(corpus, verdicts)
+
+    @cached_property
+    def references(self) -> list[str]:
+        """What the decisions can be held against."""
+        columns = {
+            "logged": self.corpus.advisor.decision.name * self.has_policy,
+            "heuristic": self.corpus.advisor.default,
+        }
+        return [
+            name
+            for name, column in columns.items()
+            if column in self.corpus.specs and not self.is_scorer
+        ]
+
+    def where(self, **conditions: Any) -> "Survey":
+        """Narrow by modules, functions, decisions, disagreeing_with, confidence or ranges."""
+        narrowed = copy.copy(self)
+        narrowed.filter = replace(self.filter, **conditions)
+        return narrowed
+
+    def label(self, decision: float) -> str:
+        return (
+            "not logged"
+            if pd.isna(decision)
+            else self.corpus.advisor.label(decision, self.corpus.slots)
+        )
+
+    def summary(self) -> dict[str, float]:
+        """Rows, ties, and the share of rows that agree with each reference."""
+        shares = "".join(
+            f", 1 - avg({_disagrees(name)}::INT) AS {name}" for name in self.references
+        )
+        row = self._query(f"count(*) AS rows, count(*) FILTER (tie) AS ties{shares}").iloc[0]
+        return {str(name): float(value) for name, value in row.items()}
+
+    def decisions(self) -> pd.DataFrame:
+        """Rows for each decision; for a scorer, for each range of scores."""
+        if self.is_scorer:
+            return self._binned("decision", "count(*) AS rows")
+        frame = self._query("decision, count(*) AS rows", "GROUP BY ALL ORDER BY decision")
+        return frame.assign(label=frame["decision"].map(self.label))
+
+    def confidence(self) -> pd.DataFrame:
+        low = f"least(floor(confidence * {_CONFIDENCE_BINS}), {_CONFIDENCE_BINS - 1}) / {_CONFIDENCE_BINS}"
+        frame = self._query(
+            f"{low} AS low, {self._outcome} AS outcome, count(*) AS rows",
+            "AND confidence IS NOT NULL GROUP BY ALL ORDER BY ALL",
+        )
+        return self._labelled(frame).assign(high=frame["low"] + 1 / _CONFIDENCE_BINS)
+
+    def confusion(self, reference: str) -> pd.DataFrame:
+        other = _reference(reference)
+        return self._query(
+            f"{other} AS reference, decision, count(*) AS rows",
+            f"AND {other} IS NOT NULL GROUP BY ALL ORDER BY ALL",
+        )
+
+    def ranking(self, by: str, reference: str | None = None, most: int = 20) -> pd.DataFrame:
+        """Modules, functions or callees, by how many of their rows disagree with a reference."""
+        keys = {"module": "module", "function": 'module, "function"', "callee": "callee"}
+        if by not in keys:
+            raise MlgoscopeError(f"Rows cannot be ranked by {by}. {suggestion(by, keys)}")
+        disagreeing = f"count(*) FILTER ({_disagrees(reference)})" if reference else "0"
+        order = f"GROUP BY {keys[by]} ORDER BY disagreeing DESC, rows DESC, {keys[by]} LIMIT {int(most)}"
+        frame = self._query(f"{keys[by]}, count(*) AS rows, {disagreeing} AS disagreeing", order)
+        return frame.assign(share=frame["disagreeing"] / frame["rows"])
+
+    def along(self, feature: str, reference: str | None = None) -> pd.DataFrame:
+        """For each range of a feature and each decision, the rows; for a scorer, the mean score."""
+        if self.is_scorer:
+            return self._binned(
+                self._stored_name(feature), "count(*) AS rows, avg(decision) AS score"
+            )
+        disagreeing = f"count(*) FILTER ({_disagrees(reference)})" if reference else "0"
+        measures = f"{self._outcome} AS outcome, count(*) AS rows, {disagreeing} AS disagreeing"
+        return self._labelled(self._binned(self._stored_name(feature), measures))
+
+    def rewards(self) -> pd.DataFrame:
+        return self._labelled(
+            self._binned("reward", f"{self._outcome} AS outcome, count(*) AS rows")
+        )
+
+    def rows(self, most: int = 200, features: Sequence[str] = ()) -> pd.DataFrame:
+        """The first rows of the selection."""
+        extra = "".join(f", {self._stored_name(name)}" for name in features)
+        shown = f'"row", module, "function", callee, line, decision, confidence, logged, heuristic, reward{extra}'
+        frame = self._query(shown, f"LIMIT {int(most)}").dropna(axis="columns", how="all")
+        return frame.rename(columns={self.features[name]: name for name in features})
+
+    def names(self, kind: str, most: int = 2000) -> list[str]:
+        """The busiest modules or functions."""
+        column = {"module": "module", "function": '"function"'}[kind]
+        return list(
+            self._query(
+                f"{column} AS name", f"GROUP BY name ORDER BY count(*) DESC, name LIMIT {int(most)}"
+            )["name"]
+        )
+
+    def save(self, path: StrPath) -> None:
+        """Write the selection, with all its features, as .csv or .parquet."""
+        self._writer.save(self._selection(), Path(path))
+
+    def write(self, stream: IO[bytes], parquet: bool) -> None:
+        (self._writer.parquet if parquet else self._writer.csv)(self._selection(), stream)
+
+    @property
+    def _writer(self) -> TableWriter:
+        specs, advisor = self.corpus.specs, self.corpus.advisor
+        verdicts = [
+            TensorSpec(f"policy_{name}", np.dtype(float), ()) for name in ("decision", "confidence")
+        ]
+        ordered = [specs[name] for name in dict.fromkeys((*ORIGIN, *specs))]
+        columns = [TensorSpec("row", np.dtype(np.int64), ()), *ordered, *verdicts * self.has_policy]
+        return TableWriter(columns, (advisor.decision.name, advisor.default))
+
+    def _selection(self) -> Iterator[Columns]:
+        chosen = self._query(
+            '"row", decision AS policy_decision, confidence AS policy_confidence', 'ORDER BY "row"'
+        )
+        verdicts = {
+            name: chosen[name].to_numpy(na_value=np.nan if name != "row" else 0)
+            for name in map(str, chosen)
+        }
+        done = 0
+        for piece in self.corpus.pieces_at(verdicts["row"]):
+            rows = slice(done, done := done + row_count(piece))
+            yield piece | {name: values[rows] for name, values in verdicts.items()}
+
+    @property
+    def _outcome(self) -> str:
+        """The decision, with all evictions counted as one, since slots are arbitrary."""
+        if self.corpus.slots:
+            return f"(decision = {self.corpus.slots - 1})::INT"
+        return "0" if self.is_scorer else "decision"
+
+    def _labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
+        def label(outcome: float) -> str:
+            if self.corpus.slots and not pd.isna(outcome):
+                return self.label(self.corpus.slots - 1) if outcome else "evict"
+            return "all rows" if self.is_scorer else self.label(outcome)
+
+        return frame.assign(label=[label(outcome) for outcome in frame["outcome"]])
+
+    def _binned(self, column: str, measures: str) -> pd.DataFrame:
+        """Bins hold about equally many of the corpus's rows, which suits any skew."""
+        if column not in self._edges:
+            stride = len(self.corpus) // _EDGE_SAMPLE_ROWS + 1
+            whole = self.where(**vars(Filter()))
+            values = whole._query(
+                f"{column} AS v", f'AND isfinite({column}) AND "row" % {stride} = 0'
+            )["v"]
+            self._edges[column] = bin_edges(values.to_numpy(float))
+        edges = self._edges[column]
+        frame = self._query(
+            f"CASE WHEN {column} IS NOT NULL THEN {_bin_of(column, edges, 0)} END AS bin, {measures}, "
+            f"min({column}) AS low, max({column}) AS high",
+            "GROUP BY ALL ORDER BY ALL",
+        )
+        bins = frame.groupby("bin", dropna=False)
+        frame = frame.assign(low=bins["low"].transform("min"), high=bins["high"].transform("max"))
+        return frame.assign(
+            range=[range_text(*ends) for ends in zip(frame["low"], frame["high"], strict=True)]
+        )
+
+    def _stored_name(self, feature: str) -> str:
+        if feature not in self.features:
+            raise MlgoscopeError(
+                f"{self.corpus.name} has no feature {feature} to chart. {suggestion(feature, self.features)}"
+            )
+        return self.features[feature]
+
+    def _query(self, selected: str, rest: str = "") -> pd.DataFrame:
+        if not self._path.exists():
+            self._path = stored(self.corpus, self._verdicts)
+        conditions, parameters = self._conditions()
+        with _database().cursor() as cursor:
+            text = f"SELECT {selected} FROM read_parquet(?) WHERE {' AND '.join(conditions)} {rest}"
+            frame: pd.DataFrame = cursor.execute(text, [str(self._path), *parameters]).df()
+        return frame
+
+    def _conditions(self) -> tuple[list[str], list[object]]:
+        chosen = self.filter
+        conditions: list[str] = ["true"]
+        parameters: list[object] = []
+        for column, values in {
+            "module": chosen.modules,
+            '"function"': chosen.functions,
+            "decision": chosen.decisions,
+        }.items():
+            if len(values):
+                conditions.append(f"{column} IN ({', '.join('?' * len(values))})")
+                parameters += [float(value) if column == "decision" else value for value in values]
+        ranges = {self._stored_name(name): ends for name, ends in chosen.ranges.items()}
+        for column, ends in (
+            ranges | ({"confidence": chosen.confidence} if chosen.confidence else {})
+        ).items():
+            if np.isnan(ends[0]):
+                conditions.append(f"{column} IS NULL")
+            else:
+                conditions.append(f"{column} BETWEEN ? AND ?")
+                parameters += map(float, ends)
+        if chosen.disagreeing_with:
+            conditions.append(_disagrees(chosen.disagreeing_with))
+        return conditions, parameters
+
+    def _report(self) -> Iterator[Block]:
+        summary = self.summary()
+        yield Heading(f"{counted(int(summary['rows']), 'row')} of {self.corpus.name}")
+        yield from (
+            f"Agreement with the {name} decision: {summary[name]:.1%}" for name in self.references
+        )
+        yield self.decisions()[["range" if self.is_scorer else "label", "rows"]]
+
+
+def bin_edges(values: Array, bins: int = _BINS) -> Array:
+    """The values at which a new bin starts. A value that fills a bin alone gets its own."""
+    distinct = np.unique(values)
+    if len(distinct) <= bins:
+        return distinct[1:]
+    cuts, repeats = np.unique(
+        np.quantile(values, np.arange(bins) / bins, method="lower"), return_counts=True
+    )
+    after_heavy = distinct[
+        np.minimum(distinct.searchsorted(cuts[repeats > 1], "right"), len(distinct) - 1)
+    ]
+    edges = np.union1d(cuts, after_heavy)
+    tail = values[values >= edges[-1]]
+    if len(edges) < bins // 2 and len(tail) < len(values):  # One value took most of the bins.
+        edges = np.union1d(edges, bin_edges(tail, bins // 2))
+    return edges[1:]
+
+
+def range_text(low: float, high: float) -> str:
+    if pd.isna(low):
+        return "NaN or absent"
+    return number_text(low) if low == high else f"{number_text(low)} to {number_text(high)}"
+
+
+def _bin_of(column: str, edges: Array, first: int) -> str:
+    """A binary search in SQL."""
+    if not len(edges):
+        return str(first)
+    middle = len(edges) // 2
+    below, above = (
+        _bin_of(column, edges[:middle], first),
+        _bin_of(column, edges[middle + 1 :], first + middle + 1),
+    )
+    return f"CASE WHEN {column} < {edges[middle]:.17e} THEN {below} ELSE {above} END"
+
+
+def _reference(name: str) -> str:
+    if name not in _REFERENCES:
+        raise MlgoscopeError(
+            f"Decisions cannot be held against {name}. {suggestion(name, _REFERENCES)}"
+        )
+    return name
+
+
+def _disagrees(reference: str) -> str:
+    """Null where the row has no such answer."""
+    return f"(CASE WHEN {_reference(reference)} IS NOT NULL THEN decision <> {reference} AND NOT tie END)"

@@ -1,0 +1,104 @@
+"""Write rows as CSV or Parquet, so that they are safe to open and load back unchanged."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from mlgoscope.core.files import refuse_foreign, written_whole
+from mlgoscope.core.specs import Array, Columns, TensorSpec, row_count
+from mlgoscope.corpus.columns import UNKNOWN
+from mlgoscope.corpus.corpus import blank
+from mlgoscope.corpus.spreadsheet import guarded
+from mlgoscope.corpus.typed_tables import NULL_IS_UNKNOWN
+
+_CSV_SIGNATURE = "row,module,context,observation,"
+
+
+class TableWriter:
+    def __init__(self, specs: Iterable[TensorSpec], answers: Sequence[str | None] = ()) -> None:
+        """A column in `answers` is marked unknown where a batch lacks it; any other is blank."""
+        self._specs = list(specs)
+        self._answers = answers
+
+    def save(self, batches: Iterable[Columns], path: Path) -> None:
+        parquet = path.suffix.lower() == ".parquet"
+        if not (parquet and _is_our_parquet(path)):
+            refuse_foreign(path, _CSV_SIGNATURE)
+        with written_whole(path) as scratch, scratch.open("wb") as stream:
+            (self.parquet if parquet else self.csv)(batches, stream)
+
+    def csv(self, batches: Iterable[Columns], stream: IO[bytes]) -> None:
+        import pyarrow.csv
+
+        names = [
+            guarded(spec.name if spec.size == 1 else f"{spec.name}[{index}]")
+            for spec in self._specs
+            for index in range(spec.size)
+        ]
+        header = io.StringIO()
+        csv.writer(header, lineterminator="\n").writerow(names)
+        pending = header.getvalue().encode()  # Held back, so that an early error prints nothing.
+        for batch in batches:
+            cells = [cell for spec in self._specs for cell in self._csv_cells(spec, batch)]
+            text = pa.BufferOutputStream()
+            options = pyarrow.csv.WriteOptions(include_header=False)
+            pyarrow.csv.write_csv(pa.table(cells, names=names), text, options)
+            stream.write(pending + text.getvalue().to_pybytes())
+            pending = b""
+        stream.write(pending)
+
+    def parquet(self, batches: Iterable[Columns], stream: IO[bytes]) -> None:
+        import pyarrow.parquet as pq
+
+        schema = pa.schema([self._field(spec) for spec in self._specs], metadata=_PARQUET_SIGNATURE)
+        with pq.ParquetWriter(stream, schema) as writer:
+            for batch in batches:
+                arrays = [self._arrow(spec, batch) for spec in self._specs]
+                writer.write_table(pa.table(arrays, schema=schema))
+
+    def _values(self, spec: TensorSpec, batch: Columns) -> Array | None:
+        rows = row_count(batch)
+        if spec.name not in batch:
+            return None if spec.name in self._answers else blank(spec, rows).reshape(rows, -1)
+        return batch[spec.name].astype(spec.dtype, copy=False).reshape(rows, -1)
+
+    def _csv_cells(self, spec: TensorSpec, batch: Columns) -> list[pa.Array]:
+        values = self._values(spec, batch)
+        if values is None:
+            return [pa.repeat(UNKNOWN, row_count(batch))] * spec.size
+        if spec.dtype != object:
+            return [pa.array(np.ascontiguousarray(column)) for column in values.T]
+        encoded = pa.array(values[:, 0], pa.string()).dictionary_encode()
+        safe = pa.array(map(guarded, encoded.dictionary.to_pylist()), pa.string())
+        return [safe.take(encoded.indices)]
+
+    def _field(self, spec: TensorSpec) -> pa.Field:
+        element = pa.string() if spec.dtype == object else pa.from_numpy_dtype(spec.dtype)
+        kind = element if spec.size == 1 else pa.list_(element, spec.size)
+        return pa.field(
+            spec.name, kind, metadata=NULL_IS_UNKNOWN if spec.name in self._answers else None
+        )
+
+    def _arrow(self, spec: TensorSpec, batch: Columns) -> pa.Array:
+        values = self._values(spec, batch)
+        if values is None:
+            return pa.nulls(row_count(batch), self._field(spec).type)
+        flat = pa.array(values.ravel())
+        return flat if spec.size == 1 else pa.FixedSizeListArray.from_arrays(flat, spec.size)
+
+
+_PARQUET_SIGNATURE: Mapping[bytes, bytes] = {b"writer": b"mlgoscope"}
+
+
+def _is_our_parquet(path: Path) -> bool:
+    import pyarrow.parquet as pq
+
+    try:
+        return bool(path.is_file() and pq.read_schema(path).metadata == _PARQUET_SIGNATURE)
+    except (pa.ArrowException, OSError):
+        return False
