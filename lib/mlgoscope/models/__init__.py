@@ -1,0 +1,1 @@
+"""Read a policy in any of its forms into one `Model`."""

@@ -1,0 +1,128 @@
+"""Ranking a value among quantiles: how converters and the optimiser spell it, and how to spot it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlgoscope.core import builder as tosa
+from mlgoscope.core.graph import INPUT, Op, through
+from mlgoscope.core.specs import Array
+
+Constants = Mapping[Op, Array]
+
+_SHORTEST_TABLE = 3
+RESHAPE, CAST = "tosa.reshape", "tosa.cast"
+
+
+@dataclass(frozen=True, eq=False)
+class Bucketize:
+    """`result` counts the boundaries that each element of `value` reaches."""
+
+    result: Op
+    value: Op
+    boundaries: Array
+    trained: Array
+    """The boundaries before any cast to the feature's type rounded them."""
+    nan_last: bool = False
+    searched: bool = False
+
+    @property
+    def feature(self) -> str | None:
+        origin = through(self.value, RESHAPE, CAST, "tosa.tile", "tosa.identity")
+        return origin.name if origin.kind == INPUT else None
+
+
+def scan(value: Op, boundaries: Array) -> Op:
+    """As the TFLite converter has it: compare with every boundary, and count."""
+    table = tosa.cast(tosa.const(boundaries), value.dtype)
+    table = tosa.reshape(table, (1,) * len(value.shape) + (len(boundaries),))
+    reached = tosa.binary("greater_equal", tosa.reshape(value, (*value.shape, 1)), table)
+    return tosa.reduce("sum", tosa.cast(reached, np.int32), len(value.shape))
+
+
+def search(value: Op, boundaries: Array, nan_last: bool) -> Op:
+    """A branchless binary search over the distinct boundaries, then a look-up of the count."""
+    distinct, repeats = np.unique(boundaries, return_counts=True)
+    size = 1 << len(distinct).bit_length()
+    padded = np.pad(distinct, (0, size - len(distinct)), mode="edge")
+    counts = np.pad(np.cumsum([0, *repeats]), (0, size - len(distinct) - 1), mode="edge")
+    table = tosa.const(padded.reshape(1, size, 1))
+    value = tosa.reshape(value, (1, value.size))
+    position = tosa.const(np.zeros(value.shape, np.int32))
+    for step in (size >> shift for shift in range(1, size.bit_length())):
+        probe = tosa.gather(table, tosa.binary("add", position, tosa.scalar(step - 1, position)))
+        probe = tosa.reshape(probe, value.shape)
+        moved = tosa.binary("add", position, tosa.scalar(step, position))
+        if nan_last:
+            position = tosa.select(tosa.binary("greater", probe, value), position, moved)
+        else:
+            position = tosa.select(tosa.binary("greater_equal", value, probe), moved, position)
+    return tosa.gather(tosa.const(counts.reshape(1, size, 1), np.int32), position)
+
+
+def recognise(op: Op, constants: Constants) -> Bucketize | None:
+    if op.kind == "tosa.reduce_sum":
+        return _recognise_scan(op, constants)
+    return _recognise_search(op, constants) if op.kind == "tosa.gather" else None
+
+
+def _recognise_scan(total: Op, constants: Constants) -> Bucketize | None:
+    reached = through(total.operands[0], CAST)
+    if reached.kind != "tosa.greater_equal" or reached.operands[1] not in constants:
+        return None
+    value, table = reached.operands
+    axis = int(total.attributes["axis"])
+    boundaries = constants[table].ravel()
+    along_axis = value.shape[axis] == 1 and table.shape[axis] == table.size >= _SHORTEST_TABLE
+    counts_fit = total.dtype.itemsize >= 4
+    if not (along_axis and counts_fit and (boundaries[:-1] <= boundaries[1:]).all()):
+        return None
+    return Bucketize(total, value, boundaries, constants[through(table, RESHAPE, CAST)].ravel())
+
+
+def _recognise_search(lookup: Op, constants: Constants) -> Bucketize | None:
+    """Read the parameters off the last step, then check that `search` spells exactly this."""
+    counts, last_step = lookup.operands
+    if counts not in constants or last_step.kind != "tosa.select":
+        return None
+    comparison = last_step.operands[0]
+    if comparison.kind not in ("tosa.greater", "tosa.greater_equal"):
+        return None
+    nan_last = comparison.kind == "tosa.greater"
+    value, probe = comparison.operands[::-1] if nan_last else comparison.operands
+    probe = through(probe, RESHAPE)
+    if (
+        probe.kind != "tosa.gather"
+        or probe.operands[0] not in constants
+        or counts.dtype != np.int32
+    ):
+        return None
+    repeats = np.diff(constants[counts].ravel().astype(np.int64))
+    distinct = constants[probe.operands[0]].ravel()[:-1]
+    if (
+        len(repeats) != len(distinct)
+        or repeats.min(initial=0) < 0
+        or not 0 < repeats.sum() < 1 << 20
+    ):
+        return None
+    boundaries = distinct.repeat(repeats)
+    if not _same(lookup, search(value, boundaries, nan_last), constants, set()):
+        return None
+    return Bucketize(lookup, value, boundaries, boundaries, nan_last, searched=True)
+
+
+def _same(found: Op, spelled: Op, constants: Constants, seen: set[tuple[Op, Op]]) -> bool:
+    if found is spelled or (found, spelled) in seen:
+        return True
+    seen.add((found, spelled))
+    if spelled.is_literal:
+        return found in constants and np.array_equal(constants[found], spelled.values)
+    return (found.kind, found.shape, found.dtype) == (
+        spelled.kind,
+        spelled.shape,
+        spelled.dtype,
+    ) and all(
+        _same(left, right, constants, seen)
+        for left, right in zip(found.operands, spelled.operands, strict=True)
+    )

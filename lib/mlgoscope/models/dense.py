@@ -1,0 +1,122 @@
+"""A dense layer: how converters and the optimiser spell it, and how to spot it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlgoscope.core import builder as tosa
+from mlgoscope.core.graph import Op, through
+from mlgoscope.core.specs import Array
+from mlgoscope.models.bucketize import RESHAPE, Constants
+
+_SWAP_BLOCKS = (1, 0, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """`result` is `value @ weights + bias`, with `value` taken as rows of the weights' height."""
+
+    result: Op
+    value: Op
+    weights: Array
+    bias: Array | None
+    blocked: bool = False
+
+
+def as_conv2d(value: Op, weights: Array, bias: Array) -> Op:
+    """As the TFLite converter has it: a 1x1 convolution."""
+    inputs, units = weights.shape
+    rows = value.size // inputs
+    zero = tosa.const([0], value.dtype)
+    image = tosa.reshape(value, (rows, 1, 1, inputs))
+    kernel = tosa.const(weights.T.reshape(units, 1, 1, inputs))
+    ones = np.ones(2, np.int64)
+    attributes = {
+        "acc_type": value.dtype,
+        "dilation": ones,
+        "pad": np.zeros(4, np.int64),
+        "stride": ones,
+    }
+    operands = (image, kernel, tosa.const(bias), zero, zero)
+    convolved = Op("tosa.conv2d", operands, value.dtype, (rows, 1, 1, units), attributes)
+    return tosa.reshape(convolved, (*value.shape[:-1], units))
+
+
+def in_blocks(value: Op, weights: Array, bias: Array | None, block: int) -> Op:
+    """Sum `block` inputs at a time, then add up the blocks.
+
+    MLIR puts the sum innermost, and a compiler may not reorder a sum of floats. It does unroll a
+    short one, though, and then vectorises the loop over the units around it.
+    """
+    inputs, units = weights.shape
+    rows, blocks = value.size // inputs, inputs // block
+    if rows == 1 or blocks == 1:
+        pieces = tosa.reshape(value, (blocks, rows, block))
+    else:
+        pieces = tosa.transpose(tosa.reshape(value, (rows, blocks, block)), _SWAP_BLOCKS)
+    total = tosa.matmul(pieces, tosa.const(weights.reshape(blocks, block, units)))
+    if blocks > 1:
+        total = tosa.reduce("sum", total, 0)
+    return (
+        total if bias is None else tosa.binary("add", total, tosa.const(bias.reshape(1, 1, units)))
+    )
+
+
+def recognise(op: Op, constants: Constants, earlier: Mapping[Op, Dense]) -> Dense | None:
+    if op.dtype.kind != "f" or op in constants:
+        return None
+    match op.kind:
+        case "tosa.conv2d":
+            return _recognise_conv2d(op, constants)
+        case "tosa.matmul" if op.shape[0] == 1 and _has_constant_weights(op, constants):
+            return Dense(op, op.operands[0], constants[op.operands[1]][0], None)
+        case "tosa.reduce_sum":
+            return _recognise_blocks(op, constants)
+        case "tosa.add":
+            return _recognise_bias(op, constants, earlier)
+    return None
+
+
+def _has_constant_weights(op: Op, constants: Constants) -> bool:
+    return op.operands[0].dtype == op.dtype and all(
+        operand in constants for operand in op.operands[1:]
+    )
+
+
+def _recognise_conv2d(op: Op, constants: Constants) -> Dense | None:
+    image, kernel, bias = op.operands[:3]
+    pointwise = kernel.shape[1:3] == (1, 1) and not op.attributes["pad"].any()
+    if not (pointwise and image.shape[:3] == op.shape[:3] and _has_constant_weights(op, constants)):
+        return None
+    weights = np.ascontiguousarray(constants[kernel][:, 0, 0].T)
+    return Dense(op, image, weights, np.broadcast_to(constants[bias], op.shape[-1:]))
+
+
+def _recognise_blocks(total: Op, constants: Constants) -> Dense | None:
+    product = total.operands[0]
+    if (
+        product.kind != "tosa.matmul"
+        or total.attributes["axis"]
+        or not _has_constant_weights(product, constants)
+    ):
+        return None
+    value = product.operands[0]
+    if value.shape[1] > 1:
+        if value.kind != "tosa.transpose" or tuple(value.attributes["perms"]) != _SWAP_BLOCKS:
+            return None
+        value = value.operands[0]
+    return Dense(
+        total, value, constants[product.operands[1]].reshape(-1, total.shape[2]), None, blocked=True
+    )
+
+
+def _recognise_bias(total: Op, constants: Constants, earlier: Mapping[Op, Dense]) -> Dense | None:
+    for product, bias in (total.operands, total.operands[::-1]):
+        layer = earlier.get(through(product, RESHAPE))
+        if layer and layer.bias is None and bias in constants and product.shape == total.shape:
+            units = layer.weights.shape[1]
+            added = np.broadcast_to(constants[bias], total.shape).reshape(-1, units)
+            if (added == added[0]).all():
+                return Dense(total, layer.value, layer.weights, added[0], layer.blocked)
+    return None

@@ -1,0 +1,161 @@
+"""Find the model in a file, folder or archive, and tell its format by its contents."""
+
+import json
+import re
+import tempfile
+import zipfile
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+from mlgoscope.core import cache, limits
+from mlgoscope.core.errors import MlgoscopeError, first_line, listing, suggestion
+from mlgoscope.core.files import StrPath, reporting_os_errors
+from mlgoscope.core.graph import Graph
+from mlgoscope.core.worker import in_worker
+from mlgoscope.models.model import Model, Source
+from mlgoscope.models.samples import SAMPLE_MODELS, sample_path
+from mlgoscope.models.tflite_reader import convert_tflite, is_tflite, prepare_tflite
+from mlgoscope.models.tosa_reader import BYTECODE_MAGIC, read_tosa
+
+ModelSource = StrPath | Model
+
+_PREFERRED = (
+    "model.tflite",
+    "*.tflite",
+    "model.tosa.mlir",
+    "*.mlir",
+    "*.mlirbc",
+    "model.onnx",
+    "*.onnx",
+)
+_SAVED_MODEL = (
+    "It is a TensorFlow SavedModel without a TFLite file, and mlgoscope does not use TensorFlow. "
+    "Convert it with ml-compiler-opt's policy_saver.convert_mlgo_model, or with "
+    "tf.lite.TFLiteConverter.from_saved_model, and load the model.tflite that results."
+)
+
+
+def load_model(source: ModelSource) -> Model:
+    """Load a TOSA, ONNX or TFLite file, a policy folder, a release zip, or a sample by name."""
+    if isinstance(source, Model):
+        return source
+    path = Path(source).expanduser()
+    sample = sample_path(source) if isinstance(source, str) and not path.is_file() else None
+    if not sample and not (source and path.exists()):
+        hint = suggestion(str(source), SAMPLE_MODELS)
+        raise MlgoscopeError(f"{source} is neither a file nor a sample's name. {hint}")
+    name = path.absolute().name
+    if name.startswith("model."):
+        name = f"{path.absolute().parent.name}/{name}"
+    try:
+        with reporting_os_errors("read it"):
+            return _load(sample or path, name)
+    except MlgoscopeError as error:
+        raise MlgoscopeError(f"Cannot load {name}. {error}") from error
+
+
+def model_of(graph: Graph, name: str, text: str) -> Model:
+    """A model for a graph that was built, not read. `text` is its TOSA."""
+    return Model(name, "TOSA text", len(text), cache.digest(text), graph, None)
+
+
+def _load(path: Path, name: str, in_archive: bool = False) -> Model:
+    if path.is_dir():
+        return _load(_model_in(path), name, in_archive)
+    if not path.is_file():
+        raise MlgoscopeError("It is not a regular file.")
+    limits.MODEL_BYTES.enforce(path.stat().st_size, "It")
+    data = path.read_bytes()
+    if data.startswith(b"PK") and not in_archive:
+        with tempfile.TemporaryDirectory() as folder:
+            _unzip(path, folder)
+            return _load(Path(folder), name, in_archive=True)
+    if not data.strip():
+        raise MlgoscopeError("It is empty.")
+    if path.name.startswith("saved_model.pb"):
+        return _load(path.parent, name, in_archive)
+    if is_tflite(data):
+        source = in_worker("Reading it", limits.LOAD_SECONDS, prepare_tflite, data)
+        return _converted(name, "TFLite", data, _named_by_output_spec(source, path))
+    if data.startswith(b"\x08"):  # The tag of ModelProto's first field, ir_version.
+        source = in_worker("Reading it", limits.LOAD_SECONDS, _prepare_onnx, data, path.parent)
+        return _converted(name, "ONNX", data, source)
+    if data.startswith(BYTECODE_MAGIC):
+        form, content = "TOSA bytecode", data
+    elif b"\0" not in data and re.search(rb"\b(module|func\.func)\b", data):
+        form, content = "TOSA text", data.decode("utf-8-sig", "replace").encode()
+    else:
+        raise MlgoscopeError(
+            "It is not a model: neither TOSA (UTF-8 text or bytecode), ONNX nor TFLite."
+        )
+    graph, notes = in_worker("Reading it", limits.LOAD_SECONDS, read_tosa, content)
+    return Model(name, form, len(data), cache.digest(data), graph, None, tuple(notes))
+
+
+def _converted(name: str, form: str, data: bytes, source: Source) -> Model:
+    model = Model(name, form, len(data), cache.digest(source.data, source.result), None, source)
+    try:
+        graph = in_worker("The conversion", limits.LOAD_SECONDS, _convert, source)
+    except MlgoscopeError as error:
+        note = f"It does not convert to TOSA, so it has no stages and runs on {source.runtime}. {error}"
+        return replace(model, notes=(note,), unconverted=str(error))
+    return replace(model, graph=graph)
+
+
+def _prepare_onnx(data: bytes, folder: Path) -> Source:
+    from mlgoscope.models.onnx_reader import prepare_onnx
+
+    return prepare_onnx(data, folder)
+
+
+def _convert(source: Source) -> Graph:
+    if source.runtime == "LiteRT":
+        return convert_tflite(source)
+    from mlgoscope.models.onnx_reader import convert_onnx
+
+    return convert_onnx(source)
+
+
+def _named_by_output_spec(source: Source, path: Path) -> Source:
+    """In a policy folder, output_spec.json gives the decision the name that LLVM logs."""
+    spec = path.with_name("output_spec.json")
+    if not spec.is_file():
+        return source
+    try:
+        name = str(json.loads(spec.read_bytes())[0]["logging_name"])
+    except (ValueError, LookupError, TypeError) as error:
+        raise MlgoscopeError(
+            f"The output_spec.json beside it is damaged: {first_line(error)}."
+        ) from error
+    return replace(source, result=replace(source.result, name=name))
+
+
+def _model_in(folder: Path) -> Path:
+    """The shallowest model of the most original format."""
+    levels = [list(folder.glob("*/" * depth + "[!.]*")) for depth in range(4)]
+    for files in levels:
+        for pattern in _PREFERRED:
+            found = sorted(file for file in files if file.match(pattern) and file.is_file())
+            greedy = [
+                file for file in found if "collect" not in str(file.relative_to(folder))
+            ] or found
+            if len(greedy) > 1:
+                names = listing(str(file.relative_to(folder)) for file in greedy)
+                raise MlgoscopeError(f"It holds several models ({names}). Name one of them.")
+            if greedy:
+                return greedy[0]
+    if any(file.name.startswith("saved_model.pb") for files in levels for file in files):
+        raise MlgoscopeError(_SAVED_MODEL)
+    raise MlgoscopeError("It holds no .tflite, .mlir or .onnx file.")
+
+
+def _unzip(path: Path, folder: str) -> None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+            limits.ARCHIVE_MEMBERS.enforce(len(members), "It")
+            limits.MODEL_BYTES.enforce(sum(member.file_size for member in members), "Unpacked, it")
+            archive.extractall(folder)  # This keeps every member inside the folder.
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+        raise MlgoscopeError(f"It is a damaged zip file: {first_line(error)}.") from error

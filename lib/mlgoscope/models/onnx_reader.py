@@ -1,0 +1,179 @@
+"""Prepare an ONNX policy for ONNX Runtime, and convert it to TOSA. Runs in a worker."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, external_data_helper, helper
+
+from mlgoscope.core import limits
+from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.graph import Graph
+from mlgoscope.core.specs import TensorSpec, bare_name
+from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes
+from mlgoscope.models.model import Source
+from mlgoscope.models.onnx_rewrites import prune, replace_all, standardise
+from mlgoscope.models.outputs import decision_index
+from mlgoscope.models.tosa_reader import SAMPLING_POLICY, read_tosa
+
+_OPSET = 17
+_TO_TOSA = "torch-onnx-to-torch-backend-pipeline,torch-backend-to-tosa-backend-pipeline"
+_AFTER_ARGMAX = {
+    "Min",
+    "Max",
+    "Clip",
+    "Cast",
+    "Reshape",
+    "Squeeze",
+    "Unsqueeze",
+    "Expand",
+    "Identity",
+    "Gather",
+}
+
+
+def prepare_onnx(data: bytes, folder: Path | None) -> Source:
+    """Keep the decision, in standard ops, with a batch of one and the logits exposed."""
+    try:
+        model = onnx.load_from_string(data)
+        if not model.graph.output:
+            raise MlgoscopeError("It is an ONNX file without a graph; it is probably cut short.")
+        _load_external_data(model, folder)
+        return _prepared(model)
+    except MlgoscopeError:
+        raise
+    except Exception as error:  # protobuf, onnx and ONNX Runtime share no base class.
+        raise MlgoscopeError(f"It is a damaged or invalid ONNX file: {first_line(error)}") from None
+
+
+def open_onnx(data: bytes) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
+
+
+def convert_onnx(source: Source) -> Graph:
+    from torch_mlir.dialects import torch as torch_dialect
+    from torch_mlir.extras import onnx_importer
+
+    model = onnx.load_from_string(source.data)
+    del model.graph.output[1:]
+    with mlir_context() as ir:
+        try:
+            if all(o.version < _OPSET for o in model.opset_import if o.domain in ("", "ai.onnx")):
+                model = onnx.version_converter.convert_version(model, _OPSET)
+            model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+            torch_dialect.register_dialect(ir.Context.current)
+            info = onnx_importer.ModelInfo(model)
+            module = info.create_module(context=ir.Context.current).operation
+            onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
+            run_passes(module, _TO_TOSA)
+        except Exception as error:  # The importer raises whatever it meets.
+            raise MlgoscopeError(_conversion_failure(error)) from None
+        text = module.get_asm()
+    return read_tosa(text, [spec.name for spec in source.inputs], source.result.name)[0]
+
+
+def _conversion_failure(error: Exception) -> str:
+    _, found, rest = str(error).partition('name = "onnx.')
+    return (
+        f"torch-mlir cannot convert its {rest.partition(chr(34))[0]} op."
+        if found
+        else diagnostic(error)
+    )
+
+
+def _load_external_data(model: onnx.ModelProto, folder: Path | None) -> None:
+    tensors = [*model.graph.initializer, *(a.t for n in model.graph.node for a in n.attribute)]
+    external = [tensor for tensor in tensors if external_data_helper.uses_external_data(tensor)]
+    for name in {external_data_helper.ExternalDataInfo(tensor).location for tensor in external}:
+        path = (folder / name).resolve() if folder else None
+        if not (folder and path and path.is_relative_to(folder.resolve()) and path.is_file()):
+            raise MlgoscopeError(
+                f"Its weights are in {name}, which is not a file inside the model's own folder. "
+                "Put the two side by side, or in one zip file."
+            )
+        limits.MODEL_BYTES.enforce(path.stat().st_size, name)
+    external_data_helper.load_external_data_for_model(model, str(folder or Path("/nonexistent")))
+
+
+def _prepared(model: onnx.ModelProto) -> Source:
+    graph = model.graph
+    if any(node.op_type == "Multinomial" for node in graph.node):
+        raise MlgoscopeError(SAMPLING_POLICY)
+    weights = {table.name for table in graph.initializer}
+    replace_all(graph.input, [value for value in graph.input if value.name not in weights])
+    for value in graph.input:
+        for axis, dimension in enumerate(value.type.tensor_type.shape.dim):
+            if dimension.dim_value < 1:
+                if axis:
+                    raise MlgoscopeError(
+                        f"Axis {axis} of {value.name} has no fixed size. Export it with one."
+                    )
+                dimension.dim_value = 1
+    standardise(model)
+    tensors = [output for output in graph.output if output.type.HasField("tensor_type")]
+    dtypes = [_dtype(output) for output in tensors]
+    result = tensors[decision_index([bare_name(output.name) for output in tensors], dtypes)].name
+    logits = _logits(graph, result)
+    replace_all(
+        graph.output, [helper.make_empty_tensor_value_info(name) for name in [result, *logits]]
+    )
+    del graph.value_info[:]
+    used = prune(graph)
+    model.ir_version = min(max(model.ir_version, 7), 10)
+    if not any(opset.domain in ("", "ai.onnx") for opset in model.opset_import):
+        model.opset_import.append(helper.make_opsetid("", _OPSET))
+    # Strict inference also refuses the bad axes on which the importer would hang.
+    model = onnx.shape_inference.infer_shapes(
+        model, check_type=True, strict_mode=True, data_prop=True
+    )
+    inputs = tuple(_spec(value) for value in model.graph.input)
+    data = model.SerializeToString()
+    zeros = {
+        value.name: spec.zeros(1)[0, ...] for value, spec in zip(graph.input, inputs, strict=True)
+    }
+    decision, *scores = open_onnx(data).run(None, zeros)
+    if decision.dtype.kind not in "iufb":
+        raise MlgoscopeError("Its decision is a string. Train it with integer labels.")
+    choices = sum(values.size for values in scores if values.dtype.kind == "f")
+    names = frozenset(bare_name(name) for name in used)
+    return Source(
+        "ONNX Runtime",
+        data,
+        inputs,
+        names,
+        TensorSpec(bare_name(result), decision.dtype, decision.shape),
+        choices,
+    )
+
+
+def _dtype(value: onnx.ValueInfoProto) -> Any:
+    element = value.type.tensor_type.elem_type
+    return (
+        np.dtype(np.int64)
+        if element == TensorProto.STRING
+        else helper.tensor_dtype_to_np_dtype(element)
+    )
+
+
+def _spec(value: onnx.ValueInfoProto) -> TensorSpec:
+    shape = tuple(dimension.dim_value for dimension in value.type.tensor_type.shape.dim)
+    spec = TensorSpec(bare_name(value.name), _dtype(value), shape)
+    limits.TENSOR_ELEMENTS.enforce(spec.size, spec.name)
+    return spec
+
+
+def _logits(graph: onnx.GraphProto, value: str) -> list[str]:
+    for node in reversed(graph.node):
+        if value in node.output:
+            if node.op_type == "ArgMax":
+                return [node.input[0]]
+            if node.op_type not in _AFTER_ARGMAX:
+                break
+            value = node.input[node.op_type == "Gather"]
+    return []

@@ -1,0 +1,146 @@
+"""Spell the nodes that exporters leave behind in standard ONNX, which both ORT and MLIR know."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from mlgoscope.core.specs import Array
+
+
+class _Nodes:
+    """Collects the nodes that replace one."""
+
+    def __init__(self, model: onnx.ModelProto, node: onnx.NodeProto) -> None:
+        self.graph, self.node = model.graph, node
+        self.attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        self.opset = next(
+            (o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), 17
+        )
+        self.nodes: list[onnx.NodeProto] = []
+
+    def add(self, kind: str, *inputs: str | Array, output: str = "", **attributes: Any) -> str:
+        output = output or f"{self.node.output[0]}/{len(self.nodes)}"
+        names = []
+        for index, value in enumerate(inputs):
+            names.append(value if isinstance(value, str) else f"{output}/constant{index}")
+            if not isinstance(value, str):
+                self.graph.initializer.append(numpy_helper.from_array(value, names[-1]))
+        self.nodes.append(helper.make_node(kind, names, [output], **attributes))
+        return output
+
+    def along_last_axis(self, kind: str, value: str, **attributes: Any) -> str:
+        if self.opset < 13:
+            return self.add(kind, value, axes=[-1], **attributes)
+        return self.add(kind, value, np.array([-1]), **attributes)
+
+    def floats(self, name: str, default: float = 0) -> Array:
+        return np.array(self.attributes.get(name, [default]), np.float32)
+
+    def float_input(self) -> str:
+        return self.add("Cast", self.node.input[0], to=TensorProto.FLOAT)
+
+    def linear(self) -> str:
+        bias = self.floats("intercepts")
+        weights = self.floats("coefficients").reshape(len(bias), -1).T.copy()
+        return self.add("Add", self.add("MatMul", self.float_input(), weights), bias)
+
+    def class_label(self, index: str, classes: Array, output: str) -> None:
+        """Classes named by strings stay as their indices."""
+        if classes.dtype.kind not in "iu" or np.array_equal(classes, np.arange(len(classes))):
+            self.add("Identity", index, output=output)
+        else:
+            self.add("Gather", classes.astype(np.int64), index, output=output)
+
+
+def _bucketize(new: _Nodes) -> bool:
+    value = new.along_last_axis("Unsqueeze", new.float_input())
+    reached = new.add("GreaterOrEqual", value, new.floats("boundaries"))
+    total = new.along_last_axis(
+        "ReduceSum", new.add("Cast", reached, to=TensorProto.INT32), keepdims=0
+    )
+    new.add("Identity", total, output=new.node.output[0])
+    return True
+
+
+def _scaler(new: _Nodes) -> bool:
+    centred = new.add("Sub", new.float_input(), new.floats("offset"))
+    new.add("Mul", centred, new.floats("scale", 1), output=new.node.output[0])
+    return True
+
+
+def _class_lookup(new: _Nodes) -> bool:
+    tables = [table for table in new.graph.initializer if table.name == new.node.input[0]]
+    if len(tables) != 1 or len(tables[0].dims) != 1:
+        return False
+    classes = numpy_helper.to_array(tables[0])
+    if classes.dtype.kind == "f":
+        return False
+    new.class_label(new.node.input[1], classes, new.node.output[0])
+    return True
+
+
+def _linear_regressor(new: _Nodes) -> bool:
+    if (
+        new.attributes.get("post_transform", b"NONE") != b"NONE"
+        or "intercepts" not in new.attributes
+    ):
+        return False
+    new.add("Identity", new.linear(), output=new.node.output[0])
+    return True
+
+
+def _linear_classifier(new: _Nodes) -> bool:
+    classes = np.array(
+        new.attributes.get("classlabels_ints", new.attributes.get("classlabels_strings"))
+    )
+    transforms = {b"NONE": "Identity", b"SOFTMAX": "Softmax", b"LOGISTIC": "Sigmoid"}
+    transform = transforms.get(new.attributes.get("post_transform", b"NONE"))
+    if transform is None or len(new.floats("intercepts")) != len(classes):
+        return False
+    scores = new.add(transform, new.linear(), output=new.node.output[1])
+    new.class_label(new.add("ArgMax", scores, axis=1, keepdims=0), classes, new.node.output[0])
+    return True
+
+
+_REWRITES: dict[str, Callable[[_Nodes], bool]] = {
+    "ArrayFeatureExtractor": _class_lookup,
+    "Bucketize": _bucketize,
+    "LinearClassifier": _linear_classifier,
+    "LinearRegressor": _linear_regressor,
+    "Scaler": _scaler,
+}
+
+
+def standardise(model: onnx.ModelProto) -> None:
+    nodes: list[onnx.NodeProto] = []
+    for node in model.graph.node:
+        new = _Nodes(model, node)
+        rewritten = node.op_type in _REWRITES and _REWRITES[node.op_type](new)
+        nodes += new.nodes if rewritten else [node]
+    replace_all(model.graph.node, nodes)
+
+
+def prune(graph: onnx.GraphProto) -> set[str]:
+    """Drop what the outputs do not need, such as scikit-learn's ZipMap. Returns what they do."""
+    needed = {output.name for output in graph.output}
+    kept = []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            kept.append(node)
+            needed |= _reads(node)
+    replace_all(graph.node, kept[::-1])
+    replace_all(graph.initializer, [table for table in graph.initializer if table.name in needed])
+    return needed
+
+
+def replace_all(field: Any, items: list[Any]) -> None:
+    del field[:]
+    field.extend(items)
+
+
+def _reads(node: onnx.NodeProto) -> set[str]:
+    nested = [inner for attribute in node.attribute for inner in attribute.g.node]
+    return set(node.input).union(*map(_reads, nested))

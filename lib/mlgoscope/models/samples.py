@@ -1,0 +1,53 @@
+"""The policies that ship with mlgoscope. sample_models/README.md says how each was made."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlgoscope.core.tools import SAMPLES
+
+
+@dataclass(frozen=True)
+class Sample:
+    description: str
+    corpus: str
+    has_onnx: bool = False
+
+
+SAMPLE_MODELS = {
+    "sample-inliner": Sample(
+        "A production-shaped inliner, trained to imitate LLVM's -Oz heuristic.",
+        "sample-inliner-logs",
+        True,
+    ),
+    "sample-inliner-next": Sample(
+        "A second checkpoint of sample-inliner, with a defect for Compare to find.",
+        "sample-inliner-logs",
+    ),
+    "three-features": Sample(
+        "An inliner with hand-chosen weights, small enough to read in full.", "sample-inliner-logs"
+    ),
+    "always-inline": Sample("A mock that inlines whatever it is asked.", "sample-inliner-logs"),
+    "sample-eviction": Sample(
+        "A production-shaped eviction policy that imitates a simple rule, not LLVM's heuristic: "
+        "choose the legal slot with the lowest use_def_density.",
+        "sample-eviction-logs",
+        True,
+    ),
+    "first-unmasked": Sample(
+        "A mock that evicts the first legal candidate.", "sample-eviction-logs"
+    ),
+    "sample-priority": Sample(
+        "A production-shaped priority policy that imitates a simple rule, not LLVM's heuristic: "
+        "longer live ranges first.",
+        "sample-priority-logs",
+        True,
+    ),
+}
+
+
+def sample_path(name: str) -> Path | None:
+    """NAME is a sample's TOSA, and NAME.onnx its ONNX form."""
+    if name in SAMPLE_MODELS:
+        return SAMPLES / f"{name}.tosa.mlir"
+    sample = SAMPLE_MODELS.get(name.removesuffix(".onnx"))
+    return SAMPLES / name if sample and sample.has_onnx else None

@@ -1,0 +1,199 @@
+"""What a graph's ops add up to: quantile tables, dense layers, a mask and logits."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from mlgoscope.core.errors import counted
+from mlgoscope.core.graph import INPUT, Graph, Op, inputs_of, needed_for, through
+from mlgoscope.core.semantics import constant_values
+from mlgoscope.core.specs import Array
+from mlgoscope.models import bucketize, dense
+from mlgoscope.models.bucketize import CAST, RESHAPE, Bucketize
+from mlgoscope.models.dense import Dense
+
+_VIEWS = (RESHAPE, "tosa.identity")
+_ACTIVATIONS = {
+    "tosa.tanh": "tanh",
+    "tosa.sigmoid": "sigmoid",
+    "tosa.erf": "GELU",
+    "tosa.exp": "exp",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    title: str
+    detail: str
+    result: Op
+    parameters: int = 0
+
+
+class Structure:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.constants = constant_values(graph)
+        self.used = frozenset(inputs_of(graph.result))
+        self.buckets: dict[Op, Bucketize] = {}
+        self.dense: dict[Op, Dense] = {}
+        for op in graph.ops:
+            if op not in self.constants:
+                if ranking := bucketize.recognise(op, self.constants):
+                    self.buckets[op] = ranking
+                elif layer := dense.recognise(op, self.constants, self.dense):
+                    self.dense[op] = layer
+
+    @cached_property
+    def shortcuts(self) -> dict[Op, Op]:
+        """For the last op of each pattern, one op that computes the same from the pattern's input."""
+        patterns: dict[Op, Bucketize | Dense] = {**self.buckets, **self.dense}
+        return {
+            op: Op(
+                type(pattern).__name__.lower(),
+                (pattern.value,),
+                op.dtype,
+                op.shape,
+                {"pattern": pattern},
+            )
+            for op, pattern in patterns.items()
+        }
+
+    @cached_property
+    def essential(self) -> list[Op]:
+        """The ops that remain once each pattern counts as one."""
+        return [
+            op for op in needed_for([self.graph.result], self.shortcuts) if op not in self.constants
+        ]
+
+    @cached_property
+    def quantiles(self) -> dict[str, Array]:
+        return {r.feature: r.trained for r in self.buckets.values() if r.feature is not None}
+
+    @cached_property
+    def index_limits(self) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for op in self.essential:
+            if op.kind == "tosa.gather":
+                index, entries = through(op.operands[1], *_VIEWS, CAST), op.operands[0].shape[1]
+                if index.kind == INPUT:
+                    found[index.name] = min(entries, found.get(index.name, entries))
+        return found
+
+    @cached_property
+    def logits(self) -> Op | None:
+        """What the final argmax reads, or the result if that is a vector of floats."""
+        op = self.graph.result
+        if op.size > 1 and op.dtype.kind == "f":
+            return op
+        while op.kind != "tosa.argmax":
+            # Clipping the index, or looking up a class's label, has one operand that varies.
+            varying = {operand for operand in op.operands if operand not in self.constants}
+            if len(varying) != 1 or op.size > 1:
+                return None
+            (op,) = varying
+        scores = op.operands[0]
+        origin = through(scores, *_VIEWS, CAST)
+        is_mock = scores in self.constants or (origin.kind == INPUT and origin.dtype.kind != "f")
+        return (
+            scores
+            if op.size == 1 < scores.size and scores.dtype.kind == "f" and not is_mock
+            else None
+        )
+
+    @cached_property
+    def unmasked_logits(self) -> Op | None:
+        """The logits before a mask lowered some, if one does."""
+        op = through(self.logits, *_VIEWS) if self.logits else None
+        if op is None:
+            return None
+        if op.kind == "tosa.select":
+            branches = op.operands[1:]
+        elif op.kind == "tosa.add" and all(term.kind == "tosa.mul" for term in op.operands):
+            branches = tuple(
+                f for term in op.operands for f in term.operands[:2]
+            )  # tf2onnx's select
+        else:
+            return None
+        scores = [
+            b
+            for b in branches
+            if b.size == op.size and any(n in self.dense for n in needed_for([b]))
+        ]
+        return scores[0] if len(scores) == 1 else None
+
+    @cached_property
+    def layers(self) -> list[Layer]:
+        """The network as one would draw it."""
+        layers = []
+        products = [self.dense[op] for op in self.essential if op in self.dense]
+        if products:
+            width = products[0].weights.shape[0]
+            ranked = f"{counted(len(self.quantiles), 'feature')} ranked among quantiles; " * bool(
+                self.quantiles
+            )
+            entries = sum(len(ranking.boundaries) for ranking in self.buckets.values())
+            layers.append(
+                Layer(
+                    "normalised inputs",
+                    f"{ranked}{counted(width, 'value')}",
+                    products[0].value,
+                    entries,
+                )
+            )
+        for number, product in enumerate(products, 1):
+            inputs, units = product.weights.shape
+            rows = product.result.size // units
+            activation, result = self._activation(product.result)
+            detail = f"{inputs} → {units}{f', {activation}' if activation else ''}"
+            detail += f", for each of {rows} rows" * (rows > 1)
+            parameters = product.weights.size + units * (product.bias is not None)
+            layers.append(Layer(f"dense {number}", detail, result, parameters))
+        if self.logits and self.unmasked_logits:
+            layers.append(Layer("mask", "illegal candidates get the lowest score", self.logits))
+        if self.logits and self.logits is not self.graph.result:
+            layers.append(
+                Layer("argmax", f"the largest of {self.logits.size} logits", self.graph.result)
+            )
+        return layers
+
+    @cached_property
+    def owners(self) -> dict[Op, str]:
+        """The feature or layer that each op works for."""
+        owners: dict[Op, str] = {}
+        sources: dict[Op, frozenset[str]] = {}
+        in_network = {op for layer in self.dense.values() for op in needed_for([layer.value])}
+        for op in self.graph.ops:
+            own = [op.name] if op.kind == INPUT else []
+            sources[op] = frozenset(own).union(*(sources[operand] for operand in op.operands))
+        first = needed_for([self.layers[0].result]) if in_network else self.graph.ops
+        for op in (*self.graph.inputs, *first):
+            if len(sources[op]) == 1 and (op.kind == INPUT or len(self.used) > 1):
+                owners[op] = f"feature {next(iter(sources[op]))}"
+        for layer in self.layers:
+            for op in needed_for([layer.result]):
+                if op not in self.constants:
+                    owners.setdefault(op, layer.title)
+        for op in reversed(self.graph.ops):  # A constant belongs with the op that reads it.
+            for operand in op.operands:
+                if operand in self.constants:
+                    owners[operand] = owners.get(op, "result")
+        return {op: owners.get(op, "result") for op in self.graph.ops}
+
+    def _activation(self, op: Op) -> tuple[str, Op]:
+        """Name the function that follows a product, and find its result."""
+        while len(users := self._users.get(op, [])) == 1 and users[0].kind in _VIEWS:
+            op = users[0]
+        if len(users) != 1:
+            return "", op
+        (user,) = users
+        if user.kind == "tosa.clamp":
+            low, high = user.attributes["min_val"], user.attributes["max_val"]
+            return ("ReLU" if low == 0 and high > 1e30 else f"clamped to {low:g}…{high:g}"), user
+        return (_ACTIVATIONS[user.kind], user) if user.kind in _ACTIVATIONS else ("", op)
+
+    @cached_property
+    def _users(self) -> dict[Op, list[Op]]:
+        users: dict[Op, list[Op]] = {}
+        for op in self.graph.ops:
+            for operand in set(op.operands):
+                users.setdefault(operand, []).append(op)
+        return users
