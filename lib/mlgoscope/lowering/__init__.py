@@ -1,0 +1,1 @@
+"""From TOSA to C++ through MLIR's passes, keeping every stage."""

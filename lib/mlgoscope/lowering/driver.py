@@ -1,0 +1,148 @@
+"""Run a pipeline pass by pass in a worker."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from functools import lru_cache
+
+from mlgoscope.core import limits
+from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
+from mlgoscope.core.graph import Graph
+from mlgoscope.core.tools import configured
+from mlgoscope.core.tosa_text import tosa_text
+from mlgoscope.core.worker import in_worker
+from mlgoscope.lowering.backends import Snapshot, apply, bundled_version, tool_version
+from mlgoscope.lowering.header import header_for
+from mlgoscope.lowering.pipelines import PIPELINES, Pass, parse_pipeline
+from mlgoscope.lowering.provenance import origin_in, split_locations
+from mlgoscope.lowering.stages import Lowering, Stage
+from mlgoscope.models.loading import ModelSource, load_model
+
+_GENERIC_OP = re.compile(r'^\s*(?:%\S+ = )?"(\w+\.[\w.]+)"\(.*$', re.MULTILINE)
+_WEIGHT_FIELDS = re.compile(
+    r'(?:^\s*"emitc\.field"\(\) <\{initial_value = dense.*\n)+', re.MULTILINE
+)
+_SYMBOL = re.compile(r'sym_name = "[^"]*"')
+_UNSAFE_IN_CPP = re.compile(r'["\\{}]|\?\?')
+_TENSOR_RESULT = (
+    "The result is a tensor, so it becomes a field and operator() returns nothing. LLVM's runner "
+    "needs one decision; `export` adds the argmax."
+)
+
+
+def lower(model: ModelSource, pipeline: str = "auto") -> Lowering:
+    """Lower a model to C++ by `auto`, `llvm`, `draft`, `extended`, or passes in mlir-opt syntax.
+
+    A pass that fails is no exception: the result has the stages so far, and `failure` says why.
+    """
+    lowering = lower_graph(load_model(model).require_graph("Lowering"), pipeline)
+    warn_all(lowering.notes)
+    return lowering
+
+
+def lower_graph(graph: Graph, pipeline: str = "auto") -> Lowering:
+    tools = configured("MLGOSCOPE_MLIR_OPT"), configured("MLGOSCOPE_MLIR_TRANSLATE")
+    if pipeline != "auto":
+        return _lowered(graph, pipeline, *tools)
+    lowering = _lowered(graph, "llvm", *tools)
+    if objection := lowering.llvm_objection:
+        note = f"LLVM's own build would reject this model. {objection}"
+        if lowering.failure and (extended := _lowered(graph, "extended", *tools)).cpp:
+            return replace(extended, notes=(f"{note} The extended pipeline was used instead.",))
+        return replace(lowering, notes=() if lowering.failure else (note,))
+    if graph.result.size > 1:
+        return replace(lowering, notes=(_TENSOR_RESULT,))
+    return lowering
+
+
+def readable_tosa(graph: Graph) -> str:
+    """The graph in TOSA's usual syntax, verified."""
+    return split_locations(
+        in_worker("Printing", limits.LOAD_SECONDS, apply, tosa_text(graph), None, None).pretty
+    )[0]
+
+
+@lru_cache(maxsize=12)
+def _lowered(
+    graph: Graph, pipeline: str, mlir_opt: str | None, mlir_translate: str | None
+) -> Lowering:
+    passes = parse_pipeline(pipeline)
+    name = pipeline if pipeline in PIPELINES else "edited"
+    mlir = tool_version(mlir_opt) if mlir_opt else bundled_version()
+    if mlir_translate:
+        mlir += f"; C++ by {tool_version(mlir_translate)}"
+    stages: list[Stage] = []
+    text = tosa_text(graph)
+    for step in (None, *passes):
+        try:
+            text, stage = in_worker(
+                "It", limits.LOWER_SECONDS, _run_step, text, step, len(stages), mlir_opt
+            )
+        except MlgoscopeError as error:
+            if step is None:
+                raise MlgoscopeError(f"{mlir} cannot read the model's TOSA: {error}") from error
+            failure = f"{step.name} (line {step.line} of the pipeline) failed: {_located(str(error), graph)}"
+            return Lowering(name, mlir, tuple(stages), failure=failure, failed_line=step.line)
+        stages.append(replace(stage, changed=not stages or stage.text != stages[-1].text))
+    lowering = Lowering(name, mlir, tuple(stages))
+    try:
+        _refuse_unsafe_names(graph)
+        _refuse_leftovers(text, graph)
+        header = in_worker("Printing C++", limits.LOWER_SECONDS, header_for, text, mlir_translate)
+    except MlgoscopeError as error:
+        return replace(lowering, failure=str(error))
+    return replace(lowering, header=header)
+
+
+def _run_step(text: str, step: Pass | None, index: int, mlir_opt: str | None) -> tuple[str, Stage]:
+    snapshot = apply(text, step, mlir_opt)
+    if step and step.name == "wrap-emitc-func-in-class":
+        snapshot = _with_sorted_weights(snapshot, mlir_opt)
+    ops = Counter(found[1] for found in _GENERIC_OP.finditer(snapshot.generic))
+    del ops["builtin.module"]
+    stage = Stage(
+        index, step or Pass("input"), *split_locations(snapshot.pretty), ops, snapshot.seconds, True
+    )
+    return snapshot.generic, stage
+
+
+def _with_sorted_weights(snapshot: Snapshot, mlir_opt: str | None) -> Snapshot:
+    """The pass lists them in the order of their addresses, which differs from run to run."""
+
+    def in_order(fields: re.Match[str]) -> str:
+        return "".join(sorted(fields[0].splitlines(keepends=True), key=_SYMBOL.findall))
+
+    reprinted = apply(_WEIGHT_FIELDS.sub(in_order, snapshot.generic), None, mlir_opt)
+    return replace(reprinted, seconds=snapshot.seconds)
+
+
+def _refuse_unsafe_names(graph: Graph) -> None:
+    for name in (graph.result_name, *(op.name for op in graph.inputs)):
+        if _UNSAFE_IN_CPP.search(name) or not name.isprintable():
+            raise MlgoscopeError(
+                f"The name {name!r} cannot go into C++: MLIR pastes it between quotes as it is. "
+                "Rename it without quotes, backslashes, braces or control characters."
+            )
+
+
+def _refuse_leftovers(generic: str, graph: Graph) -> None:
+    origins: dict[str, int] = {}
+    for found in _GENERIC_OP.finditer(generic):
+        if not found[1].startswith("emitc.") and found[1] != "builtin.module":
+            origins.setdefault(found[1], origin_in(found[0].rpartition(" loc(")[2]))
+    # Casts are only the seams around the ops that did not convert.
+    causes = [op for op in origins if op != "builtin.unrealized_conversion_cast"] or list(origins)
+    if causes:
+        named = [
+            f"{op} (from {graph.ops[origins[op]].kind})" if origins[op] >= 0 else op
+            for op in causes
+        ]
+        raise MlgoscopeError(
+            f"The pipeline leaves ops that are not EmitC, so there is no C++: {listing(named)}."
+        )
+
+
+def _located(message: str, graph: Graph) -> str:
+    return re.sub(
+        r'(?:loc\()?"op(\d+)"\)?', lambda found: f"at {graph.ops[int(found[1])].kind}", message
+    )

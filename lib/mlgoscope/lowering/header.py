@@ -1,0 +1,86 @@
+"""The last stage as a header that compiles alone, and what one decision costs in memory."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.files import SIGNATURE
+from mlgoscope.lowering.backends import filtered
+from mlgoscope.lowering.emitc_printer import Printer, split_array
+from mlgoscope.lowering.provenance import UNTRACED
+from mlgoscope.models.mlir import diagnostic, mlir_context, walk
+
+_INCLUDES = [
+    f"#include <math.h>  // {SIGNATURE}, which adds the five C headers.",
+    *(f"#include <{name}.h>" for name in ("stddef", "stdint", "stdlib", "string")),
+]
+
+
+@dataclass(frozen=True)
+class Footprint:
+    weight_bytes: int
+    stack_bytes: int
+    """The sum of the local arrays. A compiler may overlay some, or keep them in registers."""
+    heap_allocations: int
+
+
+@dataclass(frozen=True)
+class Header:
+    text: str
+    origins: tuple[int, ...]
+    footprint: Footprint | None
+
+
+def header_for(emitc: str, mlir_translate: str | None) -> Header:
+    """Print the C++, with the user's mlir-translate if there is one. Runs in a worker."""
+    try:
+        text, origins, footprint = _printed(emitc)
+    except MlgoscopeError:
+        if mlir_translate is None:
+            raise
+        text, origins, footprint = "", [], None
+    if mlir_translate:
+        ours, text = text, filtered([mlir_translate, "--mlir-to-cpp"], emitc)
+        if text.count("\n") != ours.count("\n"):
+            origins = []
+    lines = [*_INCLUDES, *text.rstrip("\n").split("\n")]
+    if (named := re.search(r"^class (\w+) ", text, re.MULTILINE)) and named[1] != "Model":
+        lines.append(f"using Model = {named[1]};")
+    origins = [UNTRACED] * len(_INCLUDES) + origins
+    return Header(
+        "\n".join(lines) + "\n\n", (*origins, *[UNTRACED] * (len(lines) - len(origins))), footprint
+    )
+
+
+def _printed(emitc: str) -> tuple[str, list[int], Footprint | None]:
+    with mlir_context() as ir:
+        try:
+            module = ir.Module.parse(emitc)
+        except ir.MLIRError as error:
+            raise MlgoscopeError(
+                f"Set MLGOSCOPE_MLIR_TRANSLATE to match: {diagnostic(error)}"
+            ) from None
+        printer = Printer(ir, module)
+        return printer.text, printer.origins, _footprint(list(walk(module.operation)))
+
+
+def _footprint(ops: list[Any]) -> Footprint:
+    weights = [
+        op
+        for op in ops
+        if op.name in ("emitc.field", "emitc.global") and "initial_value" in op.attributes
+    ]
+    callees = [op.attributes["callee"].value for op in ops if op.name == "emitc.call_opaque"]
+    return Footprint(
+        sum(_array_bytes(op.attributes["type"].value) for op in weights),
+        sum(_array_bytes(op.result.type) for op in ops if op.name == "emitc.variable"),
+        sum(callee in ("malloc", "aligned_alloc") for callee in callees),
+    )
+
+
+def _array_bytes(kind: Any) -> int:
+    element, shape = split_array(str(kind))
+    bits = re.search(r"\d+$", element)
+    return math.prod(shape) * math.ceil(int(bits[0] if bits else 64) / 8) if shape else 0

@@ -1,0 +1,120 @@
+"""The named pipelines, and a parser that splits `mlir-opt` syntax into single passes."""
+
+import re
+from dataclasses import dataclass
+
+from mlgoscope.core.errors import MlgoscopeError, suggestion
+
+_LLVM = """\
+func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor),
+symbol-privatize,
+scalarize-single-element-tensor-return,
+one-shot-bufferize{bufferize-function-boundaries=true function-boundary-type-conversion=identity-layout-map buffer-alignment=0},
+buffer-results-to-out-params{hoist-static-allocs=true},
+func.func(promote-buffers-to-stack),
+buffer-deallocation-pipeline,
+func.func(convert-linalg-to-loops),
+expand-strided-metadata,
+canonicalize,
+memref-elide-reinterpret-cast,
+convert-to-emitc,
+math-expand-ops{ops=rsqrt},
+arith-expand{include-min-max-f=true include-min-max-i=true},
+convert-math-to-emitc,
+convert-arith-to-emitc,
+wrap-emitc-func-in-class{class-name-format=Model},
+mlgo-add-reflection-map{included-field-attrs=tf_saved_model.index_path}"""  # noqa: E501
+
+_DRAFT_CHANGES = {
+    "func.func(promote-buffers-to-stack),\n": "",
+    "{include-min-max-f=true include-min-max-i=true}": "",
+    "{class-name-format=Model}": "",
+}
+
+_EXTENDED_CHANGES = {
+    "func.func(convert-linalg-to-loops)": "mlgoscope-copy-to-linalg,\nfunc.func(convert-linalg-to-loops)",
+    "expand-strided-metadata": (
+        "fold-memref-alias-ops,\nexpand-strided-metadata,\nfunc.func(affine-expand-index-ops),\nlower-affine"
+    ),
+    "convert-math-to-emitc": "convert-math-to-emitc,\nmlgoscope-math-to-libm",
+    "convert-arith-to-emitc": "convert-arith-to-emitc,\nreconcile-unrealized-casts",
+}
+
+
+def _changed(changes: dict[str, str]) -> str:
+    return re.sub("|".join(map(re.escape, changes)), lambda match: changes[match[0]], _LLVM)
+
+
+PIPELINES = {
+    "llvm": _LLVM,
+    "draft": _changed(_DRAFT_CHANGES),
+    "extended": _changed(_EXTENDED_CHANGES),
+}
+"""`llvm` is that of llvm/cmake/modules/MLGOLower.cmake; `draft`, of LLVM pull request 209829."""
+
+_TOKEN = re.compile(
+    r"(?P<space>[\s,]+|(?://|#).*)|(?P<open>[\w.]+)\s*\(|(?P<close>\))|(?P<name>[\w-]+)"
+)
+
+
+@dataclass(frozen=True)
+class Pass:
+    name: str
+    options: str = ""
+    anchors: tuple[str, ...] = ()
+    """The ops that it is nested in, below the module."""
+    line: int = 0
+
+    @property
+    def scope(self) -> str:
+        return "each function" if self.anchors else "the module"
+
+    def __str__(self) -> str:
+        return f"{''.join(f'{a}(' for a in self.anchors)}{self.name}{self.options}{')' * len(self.anchors)}"
+
+
+def parse_pipeline(pipeline: str) -> list[Pass]:
+    """A named pipeline, or a list of passes with or without `builtin.module(...)` around it."""
+    text = PIPELINES.get(pipeline, pipeline).strip("'\"")
+    if (
+        pipeline not in PIPELINES
+        and re.fullmatch(r"[a-z]+", text)
+        and text not in ("canonicalize", "cse", "inline", "sccp")
+    ):
+        raise MlgoscopeError(
+            f"There is no pipeline called {text}. {suggestion(text, ['auto', *PIPELINES])}"
+        )
+    passes: list[Pass] = []
+    anchors: list[str] = []
+    position = 0
+    while position < len(text):
+        line = text.count("\n", 0, position) + 1
+        token = _TOKEN.match(text, position)
+        if token is None or (token["close"] and not anchors):
+            raise MlgoscopeError(f"Line {line} of the pipeline has a stray {text[position]!r}.")
+        position = token.end()
+        if token["open"]:
+            anchors.append(token["open"])
+        elif token["close"]:
+            anchors.pop()
+        elif token["name"]:
+            options = _braced(text, position, line)
+            position += len(options)
+            nested = anchors[1:] if anchors[:1] == ["builtin.module"] else anchors
+            passes.append(Pass(token["name"], " ".join(options.split()), tuple(nested), line))
+    if anchors:
+        raise MlgoscopeError(f"The pipeline never closes {anchors[-1]}(.")
+    if not passes:
+        raise MlgoscopeError("The pipeline holds no pass.")
+    return passes
+
+
+def _braced(text: str, start: int, line: int) -> str:
+    if not text[start:].lstrip().startswith("{"):
+        return ""
+    depth = 0
+    for brace in re.finditer("[{}]", text[start:]):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return text[start : start + brace.end()]
+    raise MlgoscopeError(f"Line {line} of the pipeline never closes its {{.")

@@ -1,0 +1,127 @@
+"""The result of lowering a model."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, write_texts
+from mlgoscope.core.report import Block, Code, Heading, Reportable
+from mlgoscope.lowering.header import Footprint, Header
+from mlgoscope.lowering.pass_notes import PASS_NOTES, UNKNOWN_PASS
+from mlgoscope.lowering.pipelines import Pass
+from mlgoscope.lowering.provenance import UNTRACED
+
+
+@dataclass(frozen=True, repr=False)
+class Stage(Reportable):
+    """The module as one pass left it."""
+
+    index: int
+    step: Pass
+    text: str
+    origins: tuple[int, ...]
+    """For each line, the index of the TOSA op that it came from, or -1."""
+    ops: Counter[str]
+    seconds: float
+    changed: bool
+
+    @property
+    def name(self) -> str:
+        return self.step.name
+
+    @property
+    def description(self) -> str:
+        return PASS_NOTES.get(self.name, UNKNOWN_PASS)
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.index:02d}-{self.name}.mlir"
+
+    @property
+    def dialects(self) -> Counter[str]:
+        return Counter(op.partition(".")[0] for op in self.ops.elements())
+
+    def _report(self) -> Iterator[Block]:
+        yield Heading(f"Stage {self.index}: {self.name}")
+        yield self.description
+        yield Code(self.text, "mlir")
+
+
+@dataclass(frozen=True, repr=False)
+class Lowering(Reportable):
+    pipeline: str
+    """A pipeline's name, or "edited"."""
+    mlir: str
+    """Which MLIR produced the stages."""
+    stages: tuple[Stage, ...]
+    header: Header | None = None
+    failure: str | None = None
+    """Why there is no C++."""
+    failed_line: int | None = None
+    """The line of the pipeline at which a pass failed."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def cpp(self) -> str | None:
+        return self.header.text if self.header else None
+
+    @property
+    def footprint(self) -> Footprint | None:
+        return self.header.footprint if self.header else None
+
+    @property
+    def llvm_objection(self) -> str | None:
+        """Why LLVM could not use the outcome, if it could not."""
+        if self.cpp is None:
+            return self.failure
+        if "reflectionMap" not in self.cpp:
+            return (
+                "The class has no reflectionMap, because the inputs lack tf_saved_model.index_path."
+            )
+        return None
+
+    @property
+    def traced_share(self) -> float:
+        """Of the lines of operator(), the share whose TOSA op is known."""
+        if self.header is None:
+            return 0.0
+        lines = self.header.text.split("\n")
+        start = next((number for number, line in enumerate(lines) if "operator()" in line), 0)
+        body = self.header.origins[start:]
+        return sum(origin != UNTRACED for origin in body) / len(body)
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            [
+                (s.index, s.name, s.step.scope, s.changed, s.ops.total(), s.seconds * 1000)
+                for s in self.stages
+            ],
+            columns=["stage", "pass", "runs on", "changed", "ops", "ms"],
+        )
+
+    def files(self) -> dict[str, str]:
+        texts = {s.file_name: f"// {SIGNATURE}: after {s.step}\n{s.text}" for s in self.stages}
+        return texts | ({"model.h": self.cpp} if self.cpp else {})
+
+    def save(self, folder: StrPath) -> None:
+        """Write each stage and model.h, and remove what an earlier lowering left there."""
+        folder, files = Path(folder), self.files()
+        write_texts(folder, files)
+        for path in (*folder.glob("[0-9][0-9]*-*.mlir"), *folder.glob("model.h")):
+            if path.name not in files and path.stat().st_size and is_ours(path):
+                path.unlink()
+
+    def _report(self) -> Iterator[Block]:
+        yield Heading(f"The {self.pipeline} pipeline, on {self.mlir}")
+        yield from self.notes
+        yield self.to_frame()
+        if self.failure:
+            yield self.failure
+        elif size := self.footprint:
+            yield (
+                f"C++: {size.weight_bytes:,} bytes of weights; per decision, {size.stack_bytes:,} "
+                f"bytes of local arrays and {size.heap_allocations} heap allocations."
+            )
