@@ -120,6 +120,15 @@ class Corpus(Reportable):
                     )
                 start = stop
 
+    def rows_in_context_of(self, row: int) -> Array:
+        """The rows of the same module and context as `row`."""
+        part = int(np.searchsorted(self._starts, row, "right")) - 1
+        places = [(b["module"], b["context"]) for b in self.parts[part].read()]
+        modules, contexts = (np.concatenate(column) for column in zip(*places, strict=True))
+        start = self._starts[part]
+        same = (modules == modules[row - start]) & (contexts == contexts[row - start])
+        return np.asarray(start + np.flatnonzero(same))
+
     def sample(self, most: int, seed: int = 0) -> Columns:
         """Up to `most` rows in their order, the same for the same seed, numbered in `row`."""
         if (most, seed) in self._samples:

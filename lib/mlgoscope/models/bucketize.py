@@ -28,6 +28,13 @@ class Bucketize:
     searched: bool = False
 
     @property
+    def rounded_down(self) -> Array:
+        """The places where a cast to an integer moved a boundary that only the ceiling keeps."""
+        if self.boundaries.dtype.kind == "f":
+            return np.zeros(0, int)
+        return np.flatnonzero((self.boundaries < self.trained) & (np.abs(self.trained) < 2**24))
+
+    @property
     def feature(self) -> str | None:
         origin = through(self.value, RESHAPE, CAST, "tosa.tile", "tosa.identity")
         return origin.name if origin.kind == INPUT else None

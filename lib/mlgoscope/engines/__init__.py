@@ -1,0 +1,1 @@
+"""Ways to run a model. Each takes bound inputs and gives `Outputs`."""

@@ -1,0 +1,125 @@
+"""Feed a model's inputs by name, from a corpus or from values that someone typed."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from mlgoscope.advisors import GENERIC
+from mlgoscope.core.errors import FeatureError, MlgoscopeError, listing, suggestion
+from mlgoscope.core.specs import Array, Columns, TensorSpec, row_count
+from mlgoscope.corpus.cells import CellError, exactly, numbers
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.models.model import Model
+
+
+class Binding:
+    """Which column feeds each input that the model uses."""
+
+    def __init__(self, model: Model, corpus: Corpus) -> None:
+        if GENERIC not in (model.advisor, corpus.advisor) and model.advisor is not corpus.advisor:
+            raise MlgoscopeError(
+                f"{model.name} is for the {model.advisor.name} advisor, but {corpus.name} holds "
+                f"{corpus.advisor.name} rows. Choose a model and a corpus of one kind."
+            )
+        self.model, self.corpus = model, corpus
+        found = {spec.name: corpus.column_for(spec.name) for spec in model.used_inputs}
+        self.columns = {name: column for name, column in found.items() if column}
+
+    @property
+    def missing(self) -> dict[str, int]:
+        """The inputs that some rows lack, and how many rows do."""
+        coverage = self.corpus.coverage
+        lacking = {
+            s.name: len(self.corpus) - coverage[self.columns.get(s.name, "")]
+            for s in self.model.used_inputs
+        }
+        return {name: rows for name, rows in lacking.items() if rows}
+
+    @property
+    def warnings(self) -> list[str]:
+        names = [
+            name if rows == len(self.corpus) else f"{name} (in {rows:,} rows)"
+            for name, rows in self.missing.items()
+        ]
+        return (
+            [f"{self.corpus.name} lacks {listing(names, 40)}: taken as 0, as LLVM would."]
+            if names
+            else []
+        )
+
+    def feeds(self, batch: Columns, rows: Array | int = 0) -> Columns:
+        """`rows` numbers the batch's rows, or its first, for messages."""
+        count = row_count(batch)
+        feeds = {}
+        for spec in self.model.used_inputs:
+            column = batch.get(self.columns.get(spec.name, ""))
+            try:
+                feeds[spec.name] = (
+                    spec.zeros(count)
+                    if column is None
+                    else fitted(self.model, spec, column, self.corpus.name)
+                )
+            except CellError as error:
+                row = rows + error.index if isinstance(rows, int) else rows[error.index]
+                raise FeatureError(
+                    spec.name, f"{self.corpus.name}, row {row}, column {spec.name} {error.problem}."
+                ) from None
+        return feeds
+
+    def sample(self, most: int, seed: int = 0) -> tuple[Columns, Columns]:
+        """Seeded rows: as logged, and as feeds."""
+        batch = self.corpus.sample(most, seed)
+        return batch, self.feeds(batch, batch["row"])
+
+
+def fitted(model: Model, spec: TensorSpec, column: Array, giver: str) -> Array:
+    """A column in the input's type and shape. Raises CellError for a value that does not fit."""
+    if not spec.accepts(column.shape[1:]):
+        raise FeatureError(
+            spec.name,
+            f"{spec.name} has the shape {list(spec.shape)} in the model, but {list(column.shape[1:])} in {giver}.",
+        )
+    values = (numbers if column.dtype.kind in "OU" else exactly)(column, spec.dtype).reshape(
+        len(column), *spec.shape
+    )
+    if (entries := model.index_limits.get(spec.name)) and len(
+        stray := np.argwhere((values < 0) | (values >= entries))
+    ):
+        problem = f"holds {values[tuple(stray[0])]}, but the model looks it up in a table of 0 to {entries - 1}"
+        raise CellError(stray[0][0], problem)
+    return values
+
+
+def typed_value(model: Model, name: str, value: object) -> Array:
+    """One input's value as a single row. A lone number fills a tensor."""
+    specs = {spec.name: spec for spec in model.inputs}
+    if name not in specs:
+        raise FeatureError(
+            name, f"{model.name} has no input called {name}. {suggestion(str(name), specs)}"
+        )
+    spec = specs[name]
+    cells = np.array(value, object if not isinstance(value, np.ndarray) else None)
+    try:
+        values = numbers(cells.ravel(), spec.dtype).reshape(cells.shape)
+        return fitted(
+            model,
+            spec,
+            np.full(spec.shape, values)[None] if not values.ndim else values[None],
+            "the value given",
+        )
+    except CellError as error:
+        raise FeatureError(name, f"{name} {error.problem}.") from None
+
+
+def typed_row(model: Model, values: Mapping[str, object]) -> Columns:
+    """Feeds for one row, in which omitted inputs are 0."""
+    given = {name: typed_value(model, name, value) for name, value in values.items()}
+    return {spec.name: spec.zeros(1) for spec in model.inputs} | given
+
+
+def with_unused(model: Model, feeds: Columns, rows: int) -> list[Array]:
+    """Every input in order, for the engines that need even those that nothing reads."""
+    return [
+        np.ascontiguousarray(feeds[s.name]) if s.name in feeds else s.zeros(rows)
+        for s in model.inputs
+    ]

@@ -1,0 +1,150 @@
+"""Choose an engine by name."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from mlgoscope.core import limits
+from mlgoscope.core.errors import MlgoscopeError, suggestion
+from mlgoscope.core.graph import Graph
+from mlgoscope.core.specs import Array, Columns, TensorSpec, take
+from mlgoscope.core.tosa_text import tosa_text
+from mlgoscope.core.worker import in_worker
+from mlgoscope.engines.binding import with_unused
+from mlgoscope.engines.cpp import CompiledHeader
+from mlgoscope.engines.drawn_rows import drawn_rows
+from mlgoscope.engines.evaluator import Evaluator
+from mlgoscope.engines.jit import run_jit
+from mlgoscope.engines.outputs import Outputs, softmax
+from mlgoscope.engines.source import run_source
+from mlgoscope.lowering.driver import lower_graph
+from mlgoscope.models.model import Model
+
+Engine = Callable[[Columns, int], Outputs]
+"""Takes feeds and their number of rows; a model that reads no input has no feeds to count."""
+
+Native = Callable[[list[Array], int], Array]
+_WORKER_VALUES = 1 << 21
+_PROBE_ROWS = 16
+
+
+@lru_cache(maxsize=32)
+def engine_for(model: Model, name: str = "batch") -> Engine:
+    if name not in ENGINES:
+        raise MlgoscopeError(f"There is no engine called {name}. {suggestion(name, ENGINES)}")
+    engine = ENGINES[name](model)
+
+    def run(feeds: Columns, rows: int) -> Outputs:
+        if rows:
+            return engine(feeds, rows)
+        logits = np.empty((0, model.choices), np.float32) if model.choices else None
+        return Outputs(np.empty(0, np.float32 if model.kind == "scorer" else np.int64), logits)
+
+    return run
+
+
+def probabilities(model: Model, logits: Array) -> Array:
+    return logits if _gives_probabilities(model) else softmax(logits)
+
+
+def confidence(model: Model, outputs: Outputs) -> Array:
+    """The probability of the decision taken; NaN unless the model is a chooser."""
+    if outputs.logits is None:
+        return np.full(len(outputs.decisions), np.nan, np.float32)
+    return np.asarray(probabilities(model, outputs.logits).max(axis=1, initial=0))
+
+
+@lru_cache(maxsize=32)
+def _gives_probabilities(model: Model) -> bool:
+    """Whether the model ends in a softmax or its like, judged by a few rows."""
+    try:
+        logits = engine_for(model)(drawn_rows(model, _PROBE_ROWS), _PROBE_ROWS).logits
+    except MlgoscopeError:
+        return False  # Made-up rows may divide by zero where real ones do not.
+    with np.errstate(all="ignore"):
+        return logits is not None and bool(
+            (logits >= 0).all() and np.allclose(logits.sum(axis=1), 1, atol=1e-4)
+        )
+
+
+def _batch(model: Model) -> Engine:
+    if model.structure is None:
+        return _source(model)
+    result, logits = model.structure.graph.result, model.structure.logits
+    try:
+        evaluator = Evaluator(model.structure, [result, logits] if logits else [result])
+    except MlgoscopeError:
+        if model.source is None:
+            raise
+        return _source(model)
+    return lambda feeds, rows: Outputs.of(*evaluator(feeds, rows))
+
+
+def _source(model: Model) -> Engine:
+    source = model.source
+    if source is None:
+        raise MlgoscopeError(
+            f"{model.name} is TOSA, which has no runtime of its own. Load the TFLite or ONNX file "
+            "that it was converted from."
+        )
+
+    def run(inputs: list[Array], rows: int) -> Outputs:
+        return in_worker(source.runtime, limits.ENGINE_SECONDS, run_source, source, inputs, rows)
+
+    return _in_chunks(model, run)
+
+
+def _jit(model: Model) -> Engine:
+    return _native(model, "jit", lambda graph: jit_stage(tosa_text(graph), graph))
+
+
+def _cpp(model: Model) -> Engine:
+    def compiled(graph: Graph) -> Native:
+        lowering = lower_graph(graph)
+        if lowering.cpp is None:
+            raise MlgoscopeError(f"The cpp engine has no header to run. {lowering.failure}")
+        return CompiledHeader(lowering.cpp, len(graph.inputs), result_spec(graph)).run
+
+    return _native(model, "cpp", compiled)
+
+
+def jit_stage(mlir: str, graph: Graph) -> Native:
+    result = result_spec(graph)
+    return lambda inputs, rows: in_worker(
+        "The JIT-compiled model", limits.ENGINE_SECONDS, run_jit, mlir, result, inputs, rows
+    )
+
+
+def result_spec(graph: Graph) -> TensorSpec:
+    return TensorSpec(graph.result_name, graph.result.dtype, graph.result.shape)
+
+
+def _native(model: Model, name: str, prepare: Callable[[Graph], Native]) -> Engine:
+    """The model as it ships gives the decision; a copy cut off at the logits gives those."""
+    graph = model.require_graph(f"The {name} engine")
+    logits = model.structure.logits if model.structure else None
+    graphs = [graph, graph.returning(logits)] if logits and logits is not graph.result else [graph]
+    functions = [prepare(graph) for graph in graphs]
+    return _in_chunks(
+        model, lambda inputs, rows: Outputs.of(*(run(inputs, rows) for run in functions))
+    )
+
+
+def _in_chunks(model: Model, run: Callable[[list[Array], int], Outputs]) -> Engine:
+    size = max(1, _WORKER_VALUES // max(1, sum(spec.size for spec in model.inputs)))
+
+    def chunk(feeds: Columns, start: int, rows: int) -> Outputs:
+        return run(with_unused(model, take(feeds, slice(start, start + rows)), rows), rows)
+
+    return lambda feeds, rows: Outputs.joined(
+        [chunk(feeds, i, min(size, rows - i)) for i in range(0, rows, size)]
+    )
+
+
+ENGINES: dict[str, Callable[[Model], Engine]] = {
+    "batch": _batch,
+    "source": _source,
+    "jit": _jit,
+    "cpp": _cpp,
+}

@@ -1,0 +1,115 @@
+"""Evaluate a graph over many rows at once, with numpy alone."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.core.graph import INPUT, Op, needed_for
+from mlgoscope.core.semantics import KERNELS
+from mlgoscope.core.specs import Array, Columns
+from mlgoscope.models.bucketize import Bucketize
+from mlgoscope.models.dense import Dense
+from mlgoscope.models.structure import Structure
+
+_CHUNK_ELEMENTS = 200_000
+"""The largest value in a chunk of rows. Beyond about this, it leaves the processor's cache."""
+
+_LOOKUP_ENTRIES = 1 << 17
+
+
+class Evaluator:
+    """Computes the values of `wanted`, which may be any of the graph's ops."""
+
+    def __init__(self, structure: Structure, wanted: Sequence[Op]) -> None:
+        shortcuts = {
+            op: new for op, new in structure.shortcuts.items() if op not in structure.constants
+        }
+        order = needed_for(wanted, shortcuts)
+        slots = {op: slot for slot, op in enumerate(order)}
+        varying = [op for op in order if op not in structure.constants]
+        if unknown := {op.kind for op in varying if op.kind not in (*KERNELS, INPUT)}:
+            raise MlgoscopeError(
+                f"The batch engine cannot evaluate {listing(sorted(unknown))}. Try --engine jit or cpp."
+            )
+        self._start = [
+            structure.constants[op][None] if op in structure.constants else None for op in order
+        ]
+        self._inputs = [(slots[op], op.name) for op in varying if op.kind == INPUT]
+        self._wanted = [slots[op] for op in wanted]
+        steps = [(op, shortcuts.get(op, op)) for op in varying if op.kind != INPUT]
+        last_use = {operand: op for op, step in steps for operand in step.operands}
+        self._steps = [
+            (
+                slots[op],
+                _kernel(step),
+                [slots[operand] for operand in step.operands],
+                [slots[o] for o in set(step.operands) if last_use[o] is op and o not in wanted],
+            )
+            for op, step in steps
+        ]
+        self._chunk = max(1, _CHUNK_ELEMENTS // max((op.size for op in varying), default=1))
+
+    def __call__(self, feeds: Columns, rows: int) -> list[Array]:
+        with np.errstate(all="ignore"):
+            if rows <= self._chunk:
+                return self._evaluate(feeds, 0, rows)
+            chunks = [
+                self._evaluate(feeds, i, min(i + self._chunk, rows))
+                for i in range(0, rows, self._chunk)
+            ]
+        return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
+
+    def _evaluate(self, feeds: Columns, start: int, stop: int) -> list[Array]:
+        values: list[Array] = self._start.copy()  # type: ignore[assignment]
+        for slot, name in self._inputs:
+            values[slot] = feeds[name][start:stop]
+        for slot, kernel, operands, finished in self._steps:
+            values[slot] = kernel(*[values[operand] for operand in operands])
+            for operand in finished:
+                values[operand] = _RELEASED
+        results = [values[slot] for slot in self._wanted]
+        return [r if len(r) == stop - start else r.repeat(stop - start, 0) for r in results]
+
+
+_RELEASED = np.empty(0)
+
+
+def _kernel(op: Op) -> Callable[..., Array]:
+    match op.attributes.get("pattern"):
+        case Bucketize() as ranking:
+            return _bucketize(ranking)
+        case Dense() as layer:
+            return partial(_dense, layer)
+    return partial(KERNELS[op.kind], op)
+
+
+def _dense(layer: Dense, value: Array) -> Array:
+    product: Array = value.reshape(-1, len(layer.weights)) @ layer.weights
+    if layer.bias is not None:
+        product += layer.bias
+    return product.reshape(len(value), *layer.result.shape)
+
+
+def _bucketize(ranking: Bucketize) -> Callable[[Array], Array]:
+    distinct, repeats = np.unique(ranking.boundaries, return_counts=True)
+    counts = np.cumsum([0, *repeats]).astype(ranking.result.dtype)
+    shape = (-1, *ranking.result.shape)
+
+    def search(value: Array) -> Array:
+        places = distinct.searchsorted(value, "right")
+        if value.dtype.kind == "f" and not ranking.nan_last:
+            places[np.isnan(value)] = 0  # numpy sorts NaN last; it reaches no boundary.
+        return counts.take(places).reshape(shape)
+
+    if (
+        distinct.dtype != np.int64
+        or not -(1 << 62) < distinct[0] <= distinct[-1] < int(distinct[0]) + _LOOKUP_ENTRIES
+    ):
+        return search
+    below, top = distinct[0] - 1, distinct[-1]
+    table = counts.take(distinct.searchsorted(np.arange(below, top + 1), "right"))
+    return lambda value: table.take(np.maximum(np.minimum(value, top), below) - below).reshape(
+        shape
+    )

@@ -1,0 +1,71 @@
+"""What a model answers for a batch of rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlgoscope.core.specs import Array
+
+TIE = 1e-5
+"""Two best logits this close are a tie: rounding may pick either."""
+
+
+@dataclass(frozen=True)
+class Outputs:
+    decisions: Array
+    logits: Array | None
+
+    @classmethod
+    def of(cls, result: Array, logits: Array | None = None) -> "Outputs":
+        """Where the result is itself a vector of floats, the decision is its largest element."""
+        result = result.reshape(len(result), -1)
+        if result.shape[1] > 1 and result.dtype.kind == "f":
+            return cls(result.argmax(axis=1), result)
+        decisions = result[:, 0] if result.dtype.kind == "f" else result[:, 0].astype(np.int64)
+        return cls(decisions, None if logits is None else logits.reshape(len(logits), -1))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Outputs"]) -> "Outputs":
+        logits = [part.logits for part in parts if part.logits is not None]
+        return cls(
+            np.concatenate([p.decisions for p in parts]), np.concatenate(logits) if logits else None
+        )
+
+    @property
+    def gaps(self) -> Array:
+        """How far the best logit lies above the next; infinite without logits."""
+        if self.logits is None:
+            return np.full(len(self.decisions), np.inf)
+        with np.errstate(all="ignore"):
+            if self.logits.shape[1] == 2:
+                return np.asarray(np.abs(self.logits[:, 0] - self.logits[:, 1]))
+            best = np.partition(self.logits, -2, axis=1)
+            return np.asarray(best[:, -1] - best[:, -2])
+
+    @property
+    def ties(self) -> Array:
+        return self.gaps <= TIE
+
+    def differs_from(self, other: "Outputs") -> Array:
+        """Rows whose decisions differ by more than a tie, or a score by more than rounding."""
+        if self.decisions.dtype.kind == "f":
+            return ~close(self.decisions, other.decisions)
+        return np.asarray((self.decisions != other.decisions) & ~self.ties & ~other.ties)
+
+    def strays_from(self, other: "Outputs") -> Array:
+        """Rows whose decisions differ, or whose logits do by more than rounding."""
+        if self.logits is None or other.logits is None:
+            return self.differs_from(other)
+        return np.asarray(self.differs_from(other) | ~close(self.logits, other.logits).all(axis=1))
+
+
+def close(left: Array, right: Array) -> Array:
+    """Equal but for the rounding of a few hundred float operations."""
+    return np.isclose(left, right, rtol=1e-4, atol=1e-4, equal_nan=True)
+
+
+def softmax(logits: Array) -> Array:
+    with np.errstate(all="ignore"):
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))

@@ -1,0 +1,45 @@
+"""Run a model as it was trained, on LiteRT or ONNX Runtime. Runs in a worker."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.specs import Array
+from mlgoscope.engines.outputs import Outputs
+from mlgoscope.models.model import Source
+
+
+def run_source(source: Source, inputs: list[Array], rows: int) -> Outputs:
+    invoke = _runtime(source)
+    try:
+        results = [invoke([values[row, ...] for values in inputs]) for row in range(rows)]
+    except Exception as error:  # ONNX Runtime's errors derive from Exception directly.
+        raise MlgoscopeError(f"{source.runtime} failed: {first_line(error)}") from None
+    result, *logits = (np.stack(column) for column in zip(*results, strict=True))
+    return Outputs.of(result, logits[0] if source.logits else None)
+
+
+@lru_cache(maxsize=2)
+def _runtime(source: Source) -> Callable[[list[Array]], list[Array]]:
+    if source.runtime == "ONNX Runtime":
+        from mlgoscope.models.onnx_reader import open_onnx
+
+        session = open_onnx(source.data)
+        names = [value.name for value in session.get_inputs()]
+        return lambda row: list(session.run(None, dict(zip(names, row, strict=True))))
+
+    from mlgoscope.models.tflite_reader import open_tflite
+
+    interpreter = open_tflite(source.data)
+    feeds = [detail["index"] for detail in interpreter.get_input_details()]
+    fetches = [detail["index"] for detail in interpreter.get_output_details()]
+
+    def invoke(row: list[Array]) -> list[Array]:
+        for index, value in zip(feeds, row, strict=True):
+            interpreter.set_tensor(index, value)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in fetches]
+
+    return invoke
