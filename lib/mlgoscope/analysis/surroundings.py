@@ -1,0 +1,124 @@
+"""What lies around a row: the output along one or two features, and the nearest logged rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.analysis.context import Context, Variable, varied
+from mlgoscope.analysis.counterfactuals import stops, thinned
+from mlgoscope.analysis.shapley import Contest
+from mlgoscope.core.errors import listing
+from mlgoscope.core.specs import Array, Columns, number_text
+from mlgoscope.corpus.columns import functions, of_chosen
+from mlgoscope.engines.engine import probabilities
+
+_CURVE_POINTS = 200
+_MAP_SIDE = 40
+_MAP_DOTS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionMap:
+    x: str
+    y: str
+    cells: pd.DataFrame
+    """Columns x, y, decision, label and output, with all other features as in the explained row."""
+    rows: pd.DataFrame
+    """Columns x, y and label for logged rows, each with the decision that it really gets."""
+    here: tuple[float, float]
+
+
+def curve(context: Context, row: Columns, contest: Contest, variable: Variable) -> pd.DataFrame:
+    values = _axis(context, row, variable, _CURVE_POINTS)
+    frame = _outputs(context, row, contest, {variable: values})
+    return frame.assign(value=values, current=values == variable.of(row)[0])
+
+
+def decision_map(
+    context: Context, row: Columns, contest: Contest, x: Variable, y: Variable
+) -> DecisionMap:
+    across, up = (
+        grid.ravel() for grid in np.meshgrid(*(_axis(context, row, v, _MAP_SIDE) for v in (x, y)))
+    )
+    cells = _outputs(context, row, contest, {x: across, y: up}).assign(x=across, y=up)
+    dots = thinned(np.arange(context.rows if context.corpus else 0), _MAP_DOTS)
+    decisions = context.outputs.decisions
+
+    def logged(variable: Variable) -> Array:
+        if context.per_candidate(variable.spec):
+            return of_chosen(context.feeds[variable.spec.name], decisions)[dots]
+        return np.asarray(variable.of(context.feeds)[dots])
+
+    def label(decision: float) -> str:
+        if context.model.mask or context.model.kind == "scorer":
+            return "chosen candidates" if context.model.mask else "logged rows"
+        return context.model.label(decision)
+
+    rows = pd.DataFrame(
+        {"x": logged(x), "y": logged(y), "label": [label(d) for d in decisions[dots]]}
+    )
+    return DecisionMap(str(x), str(y), cells, rows, (x.of(row)[0], y.of(row)[0]))
+
+
+def neighbours(context: Context, row: Columns, decision: float, most: int) -> pd.DataFrame:
+    """Distance is the mean gap in percentiles over the inputs that the model uses."""
+    columns = ["row", "module", "function", "decision", "distance", "differs most in"]
+    model = context.model
+    others = np.flatnonzero(context.outputs.decisions != decision)
+    if not (context.corpus and len(others) and model.used_inputs) or model.kind == "scorer":
+        return pd.DataFrame(columns=columns)
+    gaps = {}
+    for spec in model.used_inputs:
+        elements = [Variable(spec, element) for element in range(spec.size)]
+        apart = [
+            context.percentile(v, v.of(context.feeds)[others]) - context.percentile(v, v.of(row))
+            for v in elements
+        ]
+        gaps[spec] = np.nan_to_num(np.abs(apart)).mean(axis=0)
+    distances = np.mean(list(gaps.values()), axis=0)
+    found = []
+    for nearest in np.argsort(distances, kind="stable")[:most]:
+        index = others[nearest]
+        furthest = sorted(
+            (spec for spec in gaps if gaps[spec][nearest]), key=lambda spec: -gaps[spec][nearest]
+        )[:3]
+        details = [
+            s.name + f" = {number_text(context.feeds[s.name][index])}" * (s.size == 1)
+            for s in furthest
+        ]
+        place = (
+            context.logged["row"][index],
+            context.logged["module"][index],
+            functions(context.logged)[index],
+        )
+        found.append(
+            (
+                *place,
+                model.label(context.outputs.decisions[index]),
+                distances[nearest],
+                listing(details),
+            )
+        )
+    return pd.DataFrame(found, columns=columns)
+
+
+def _axis(context: Context, row: Columns, variable: Variable, most: int) -> Array:
+    current = variable.of(row)
+    return np.union1d(
+        thinned(stops(context, variable, current[0]), most), current[np.isfinite(current)]
+    )
+
+
+def _outputs(
+    context: Context, row: Columns, contest: Contest, values: dict[Variable, Array]
+) -> pd.DataFrame:
+    """`output` is the probability of the explained row's decision, or the score."""
+    outputs = context.run(*varied(row, values))
+    output = (
+        outputs.decisions
+        if outputs.logits is None
+        else probabilities(context.model, outputs.logits)[:, contest.winner]
+    )
+    labels = [context.model.label(decision) for decision in outputs.decisions]
+    return pd.DataFrame({"decision": outputs.decisions, "label": labels, "output": output})
