@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from mlgoscope.analysis.scoring import scored_batches
 from mlgoscope.core.errors import FeatureError
 from mlgoscope.core.specs import Array, Columns
@@ -13,8 +15,6 @@ from mlgoscope.engines.drawn_rows import drawn_rows
 from mlgoscope.engines.engine import engine_for
 from mlgoscope.engines.outputs import Outputs
 from mlgoscope.models.model import Model
-
-import numpy as np
 
 _SAMPLED_ROWS = 100_000
 _DRAWN_ROWS = 5_000

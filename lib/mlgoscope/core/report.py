@@ -60,7 +60,11 @@ def fold_constants(text: str) -> str:
 
 def _as_text(block: Block) -> str:
     if isinstance(block, pd.DataFrame):
-        return "(none)" if block.empty else block.to_string(index=False, float_format=number_text)
+        return (
+            "(none)"
+            if block.empty
+            else block.to_string(index=False, float_format=number_text, max_colwidth=90)
+        )
     return fold_constants(block.text) if isinstance(block, Code) else block
 
 

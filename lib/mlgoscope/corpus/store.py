@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from mlgoscope.core import cache
+from mlgoscope.core.names import demangled
 from mlgoscope.core.specs import Array, Columns, row_count
 from mlgoscope.corpus.columns import REWARD, answers, functions, of_chosen
 from mlgoscope.corpus.corpus import Corpus
@@ -67,10 +68,8 @@ def _table(corpus: Corpus, batch: Columns, start: int, verdicts: Verdicts | None
     columns = {
         "row": pa.array(np.arange(start, start + rows)),
         "module": pa.array(batch["module"], pa.string()),
-        "function": pa.array(functions(batch), pa.string()),
-        "callee": pa.array(batch["callee"], pa.string())
-        if "callee" in batch
-        else pa.nulls(rows, pa.string()),
+        "function": _readable(functions(batch)),
+        "callee": _readable(batch["callee"]) if "callee" in batch else pa.nulls(rows, pa.string()),
         "line": _nullable(answers(batch, "line")),
         "decision": _nullable(decision),
         "confidence": _nullable(verdict.get("confidence", unknown)),
@@ -84,6 +83,13 @@ def _table(corpus: Corpus, batch: Columns, start: int, verdicts: Verdicts | None
             of_chosen(batch[name], decision) if name in batch else unknown
         )
     return pa.table(columns)
+
+
+def _readable(symbols: Array) -> pa.Array:
+    encoded = pa.array(symbols, pa.string()).dictionary_encode()
+    return pa.array(map(demangled, encoded.dictionary.to_pylist()), pa.string()).take(
+        encoded.indices
+    )
 
 
 def _nullable(values: Array) -> pa.Array:

@@ -1,0 +1,207 @@
+"""Attribute a change in size to the decisions in which a policy departs from the heuristic.
+
+The sizes of single flips do not add up. These do: let the policy take the first k decisions and
+the heuristic the rest, and step k over the departures.
+"""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.advisors import INLINER
+from mlgoscope.compiler.builds import Build
+from mlgoscope.compiler.compiles import Compiler
+from mlgoscope.compiler.deciders import heuristic, scripted
+from mlgoscope.compiler.executors import job_count
+from mlgoscope.compiler.jobs import Job
+from mlgoscope.compiler.process import CompileError
+from mlgoscope.compiler.recorded import Recording, size_change
+from mlgoscope.compiler.recording import record
+from mlgoscope.compiler.sizes import measure
+from mlgoscope.core.errors import MlgoscopeError, counted
+from mlgoscope.core.names import demangled
+from mlgoscope.core.progress import progress
+from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.corpus.loading import read_corpus
+from mlgoscope.models.loading import ModelSource, load_model
+
+ORDER_CAVEAT = (
+    "Decisions are handed to the policy in compile order, and the parts depend on that order: a "
+    "callee's deletion, for one, is credited to the last call inlined."
+)
+DEFAULT_BUDGET = 300
+
+_ROUND = 4
+"""Spans refined at a time. It is fixed so that the result does not depend on the machine."""
+
+
+@dataclass(frozen=True)
+class Part:
+    module: str
+    callee: str
+    bytes: int
+    decisions: int
+
+
+@dataclass(frozen=True, repr=False)
+class Blame(Reportable):
+    heuristic_bytes: int
+    policy_bytes: int
+    callees: tuple[Part, ...]
+    """Those that cost most come first."""
+    compiles: int
+
+    @property
+    def unattributed_bytes(self) -> int:
+        return self.policy_bytes - self.heuristic_bytes - sum(part.bytes for part in self.callees)
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            map(vars, self.callees), columns=["module", "callee", "bytes", "decisions"]
+        )
+
+    def to_dict(self) -> dict[str, object]:
+        return vars(self) | {
+            "callees": [vars(part) for part in self.callees],
+            "unattributed_bytes": self.unattributed_bytes,
+        }
+
+    def _report(self) -> Iterator[Block]:
+        yield Heading(size_change(self.heuristic_bytes, self.policy_bytes))
+        frame = self.to_frame()
+        yield frame.loc[sorted(frame["bytes"].abs().astype(int).nlargest(20).index)]
+        yield (
+            f"{counted(len(frame), 'callee')} found in {counted(self.compiles, 'compile')}; "
+            f"{self.unattributed_bytes:,} bytes are unattributed."
+            + " A larger budget would place them."
+            * bool(self.unattributed_bytes)
+        )
+        yield ORDER_CAVEAT
+
+
+def blame(
+    model: ModelSource,
+    build: Build,
+    *,
+    budget: int = DEFAULT_BUDGET,
+    clang: str | None = None,
+    flags: Sequence[str] = (),
+    jobs: int | None = None,
+) -> Blame:
+    """Find the callees whose inlining decisions cost the bytes, in at most `budget` more compiles."""
+    policy = load_model(model)
+    if policy.advisor.default is None and policy.used_inputs:
+        raise MlgoscopeError(
+            f"blame is for the inliner only: it needs a heuristic to depart from, and {policy.name} is of the {policy.advisor.name} kind."
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        recording = record(
+            build, folder, policy, advisor=INLINER.name, clang=clang, flags=flags, jobs=jobs
+        )
+        return blame_recording(recording, budget, job_count(jobs))
+
+
+def blame_recording(recording: Recording, budget: int, jobs: int) -> Blame:
+    compiles = 0
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(jobs) as pool:
+        lines = {line["module"]: line for line in recording.modules if line["rows"]}
+        files = [
+            _File(job, lines[job.unit.module], Path(scratch))
+            for job in recording.jobs
+            if job.unit.module in lines
+        ]
+        spans = [
+            _Span(file, 0, len(file.callees), file.before, file.after)
+            for file in files
+            if file.callees
+        ]
+        with progress("Blaming", min(budget, sum(span.stop - 1 for span in spans))) as advance:
+            while compiles < budget and (
+                mixed := [span for span in spans if span.split is not None]
+            ):
+                chosen = sorted(mixed, key=_urgency)[: min(_ROUND, budget - compiles)]
+                list(pool.map(lambda file: file.compiler, {span.file for span in chosen}))
+                halves = [half for pair in pool.map(_Span.halves, chosen) for half in pair]
+                spans = [span for span in spans if span not in chosen] + halves
+                compiles += len(chosen)
+                advance(len(chosen))
+    totals: Counter[tuple[str, str]] = Counter()
+    decisions: Counter[tuple[str, str]] = Counter()
+    for span in spans:
+        if span.split is None:
+            key = (span.file.job.unit.module, demangled(span.file.callees[span.start]))
+            totals[key] += span.after - span.before
+            decisions[key] += span.stop - span.start
+    parts = [
+        Part(*key, totals[key], decisions[key])
+        for key in sorted(totals, key=lambda key: (-totals[key], key))
+    ]
+    return Blame(recording.heuristic_bytes, recording.policy_bytes, tuple(parts), compiles)
+
+
+class _File:
+    def __init__(self, job: Job, line: dict[str, int], scratch: Path) -> None:
+        self.job, self._scratch = job, scratch
+        self.before, self.after = line["heuristic_bytes"], line["policy_bytes"]
+        rows = read_corpus([job.path(".log")]).to_columns(
+            (INLINER.decision.name, str(INLINER.default), "callee")
+        )
+        self._decisions = rows[INLINER.decision.name].ravel().tolist()
+        self._departures = np.flatnonzero(rows[INLINER.decision.name] != rows[str(INLINER.default)])
+        self.callees = [name or "(unnamed)" for name in rows["callee"][self._departures]]
+
+    @cached_property
+    def compiler(self) -> Compiler:
+        """From bitcode, provided that this gives the size which the source gave."""
+        source = Compiler(self.job.clang, self.job.unit, Path(tempfile.mkdtemp(dir=self._scratch)))
+        try:
+            bitcode = source.bitcode()
+            return bitcode if self._size(bitcode, self._decisions) == self.after else source
+        except CompileError:
+            return source
+
+    def size_after(self, departures: int) -> int:
+        return self._size(self.compiler, self._decisions[: self._departures[departures - 1] + 1])
+
+    def _size(self, compiler: Compiler, script: list[float]) -> int:
+        with tempfile.TemporaryDirectory() as scratch:
+            compiler = replace(compiler, scratch=Path(scratch))
+            compiler.ask(INLINER, scripted(script, heuristic(compiler.clang)))
+            return measure(compiler.object, functions=False).total
+
+
+@dataclass(frozen=True)
+class _Span:
+    """A stretch of one file's departures, with the object's size before and after them."""
+
+    file: _File
+    start: int
+    stop: int
+    before: int
+    after: int
+
+    @cached_property
+    def split(self) -> int | None:
+        """The change of callee nearest the middle, if there is one."""
+        callees = self.file.callees
+        changes = [i for i in range(self.start + 1, self.stop) if callees[i] != callees[i - 1]]
+        return min(changes, key=lambda i: abs(2 * i - self.start - self.stop), default=None)
+
+    def halves(self) -> tuple["_Span", "_Span"]:
+        assert self.split is not None
+        size = self.file.size_after(self.split)
+        return replace(self, stop=self.split, after=size), replace(
+            self, start=self.split, before=size
+        )
+
+
+def _urgency(span: _Span) -> tuple[bool, int]:
+    """Files that grew come before those that shrank, and large parts before small ones."""
+    return span.file.after <= span.file.before, -abs(span.after - span.before)

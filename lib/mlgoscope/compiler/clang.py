@@ -1,0 +1,129 @@
+"""Find a clang, and probe that its channel works."""
+
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from mlgoscope.advisors import INLINER
+from mlgoscope.advisors.inliner import DEFAULT_FLAG, DISPLACED_FEATURE
+from mlgoscope.compiler.builds import Unit
+from mlgoscope.compiler.channel import converse
+from mlgoscope.core import limits
+from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.tools import CLANG_VERSIONS, configured, run_tool, zig
+
+_PROBE = "static int one(int x) { return x + 1; }\nint two(int x) { return one(x) * one(x + 2); }\n"
+
+
+@dataclass(frozen=True)
+class Clang:
+    command: tuple[str, ...]
+    version: str
+    misplaces_default: bool = False
+    c_headers: tuple[str, ...] = ()
+    cxx_headers: tuple[str, ...] = ()
+
+    def command_for(self, unit: Unit, output: Path) -> list[str]:
+        if unit.is_cc1:
+            return [*self.command, *unit.flags, unit.source, "-o", str(output)]
+        mode = ["--driver-mode=g++"] * ("++" in Path(unit.compiler).name)
+        headers = self.cxx_headers if unit.is_cxx else self.c_headers
+        quiet = ["-Qunused-arguments", "-fno-crash-diagnostics"]
+        return [
+            *self.command,
+            *mode,
+            *headers,
+            *unit.flags,
+            *quiet,
+            "-c",
+            unit.source,
+            "-o",
+            str(output),
+        ]
+
+
+def find_clang(chosen: str | None = None, unit: Unit | None = None) -> Clang:
+    """The one chosen, in MLGOSCOPE_CLANG, in the build, on PATH or in ziglang, in that order."""
+    if os.name == "nt":
+        raise MlgoscopeError("Driving a compiler needs named pipes, which Windows lacks. Use WSL.")
+    if chosen and not shutil.which(chosen):
+        raise MlgoscopeError(f"{chosen} is not a program that can be run.")
+    if named := chosen or configured("MLGOSCOPE_CLANG"):
+        return _probed(str(Path(str(shutil.which(named))).absolute()))
+    names = ["clang", *(f"clang-{version}" for version in CLANG_VERSIONS)]
+    if unit and "clang" in Path(unit.compiler).name:
+        names.insert(
+            0, str(unit.directory / unit.compiler) if "/" in unit.compiler else unit.compiler
+        )
+    problems = []
+    for path in filter(None, [*map(shutil.which, names), zig()]):
+        try:
+            return _probed(path)
+        except MlgoscopeError as error:
+            problems.append(str(error))
+    raise MlgoscopeError(
+        " ".join(
+            [
+                *problems[:1],
+                "Install clang 17 or later, run `pip install ziglang`, or name one in MLGOSCOPE_CLANG.",
+            ]
+        )
+    )
+
+
+@lru_cache(maxsize=16)
+def _probed(path: str) -> Clang:
+
+    # `zig cc` turns -Oz into -Os, tunes for this processor and caches. `zig clang` is plain clang.
+    command = (path, "clang") if Path(path).stem == "zig" else (path,)
+    version = first_line(run_tool([*command, "--version"], limits.LOAD_SECONDS).stdout)
+    if "clang" not in version:
+        raise MlgoscopeError(f"{path} is not clang.")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        clang = Clang(command, version)
+        if len(command) > 1:
+            c, cxx = (
+                _zig_headers(path, driver, folder / f"empty.{driver}") for driver in ("cc", "c++")
+            )
+            clang = Clang(command, f"{version}, from the ziglang wheel", False, c, cxx)
+        (folder / "probe.c").write_text(_PROBE)
+        probe = clang.command_for(
+            Unit("probe", folder, "", ("-Oz",), "probe.c"), folder / "probe.o"
+        )
+        try:
+            asked = converse(
+                probe, [*INLINER.channel_flags, DEFAULT_FLAG], folder, lambda *_: 0
+            ).columns()
+        except MlgoscopeError as error:
+            raise MlgoscopeError(
+                f"{path} has no interactive channel: {first_line(error)}"
+            ) from error
+    if not len(asked.get(DISPLACED_FEATURE, ())):
+        raise MlgoscopeError(f"{path} compiles, but asks nothing through its interactive channel.")
+    # The heuristic inlines `one`, so a default of 0 means that it was written elsewhere.
+    return replace(clang, misplaces_default=not asked[str(INLINER.default)].any())
+
+
+def _zig_headers(path: str, driver: str, empty: Path) -> tuple[str, ...]:
+    """The target and the header folders that zig's own driver would pass to clang."""
+    source = empty.with_suffix(".c" if driver == "cc" else ".cpp")
+    source.touch()
+    shown = run_tool(
+        [path, driver, "-###", "-O1", "-c", str(source), "-o", f"{source}.o"], limits.LOAD_SECONDS
+    )
+    words = shlex.split(next((line for line in shown.stderr.splitlines() if '"-cc1"' in line), ""))
+    flags = ["-nostdinc"]
+    for option, value in zip(words, words[1:], strict=False):
+        if option == "-triple":
+            flags += ["-target", re.sub(r"(?<=[a-z])\d+(\.\d+)+", "", value)]
+        elif option == "-isystem":
+            flags += [option, str(Path(value).absolute())]
+        elif option == "-D" and value != "NDEBUG":
+            flags += [option, value]
+    return tuple(flags)

@@ -1,0 +1,140 @@
+"""Compile one unit with someone deciding, and put names to the rows."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from mlgoscope.advisors import INLINER, Advisor
+from mlgoscope.advisors.inliner import DEFAULT_FLAG, DISPLACED_FEATURE
+from mlgoscope.compiler.builds import Unit
+from mlgoscope.compiler.channel import Decider, Exchange, converse
+from mlgoscope.compiler.clang import Clang
+from mlgoscope.compiler.deciders import heuristic, scripted
+from mlgoscope.compiler.process import CompileError, compile_plainly
+from mlgoscope.core.specs import Array
+from mlgoscope.corpus.columns import CALL_SITE
+from mlgoscope.corpus.log_format import header_line, parse_header
+from mlgoscope.corpus.remarks import Remark, parse_remarks
+
+CallSites = dict[str, list[str | int]]
+
+_UNNAMED = Remark("", "", "", 0, 0, "", (), (), inline=False)
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """Compiles one unit, writing only to `scratch`."""
+
+    clang: Clang
+    unit: Unit
+    scratch: Path
+
+    @property
+    def object(self) -> Path:
+        return self.scratch / "object.o"
+
+    def plain(self) -> list[str]:
+        """The build as it is. Returns the files that it read."""
+        rule = self.scratch / "object.d"
+        listed = [] if self.unit.is_cc1 else ["-MD", "-MF", str(rule)]
+        compile_plainly(
+            [*self.clang.command_for(self.unit, self.object), *listed], self.unit.directory
+        )
+        text = rule.read_text(errors="replace").partition(": ")[2] if rule.exists() else ""
+        names = [
+            re.sub(r"\\([ #])", r"\1", word) for word in re.findall(r"(?:\\[ #]|[^\s\\])+", text)
+        ]
+        return [
+            str(self.unit.directory / name) for name in dict.fromkeys([self.unit.source, *names])
+        ]
+
+    def ask(
+        self, advisor: Advisor, decide: Decider, default: bool = True, flags: Sequence[str] = ()
+    ) -> Exchange:
+        channel = [*advisor.channel_flags, *[DEFAULT_FLAG] * (default and advisor is INLINER)]
+        return converse(
+            [*self.clang.command_for(self.unit, self.object), *flags],
+            channel,
+            self.unit.directory,
+            decide,
+        )
+
+    def inlined(self, decide: Decider | None) -> tuple[Exchange, CallSites]:
+        """With `decide`, or the heuristic, inlining. The rows hold the heuristic's answer too."""
+        record = self.scratch / "remarks.yaml"
+        record.unlink(missing_ok=True)
+        flags = self.unit.front_end(
+            "-opt-record-file", str(record), "-opt-record-passes", "inline-ml"
+        )
+        if self.clang.misplaces_default:
+            exchange = self._inlined_twice(decide, flags)
+        else:
+            exchange = self.ask(INLINER, decide or heuristic(self.clang), flags=flags)
+        return exchange, _call_sites(
+            exchange, list(parse_remarks(record.read_bytes())) if record.exists() else []
+        )
+
+    def bitcode(self) -> "Compiler":
+        """The same compile from the front end's output, so that it need not run again."""
+        if self.unit.is_cc1:
+            return self
+        path = self.scratch / "front-end.bc"
+        flags = ["-emit-llvm", *self.unit.front_end("-disable-llvm-passes", "-emit-llvm-uselists")]
+        compile_plainly([*self.clang.command_for(self.unit, path), *flags], self.unit.directory)
+        return replace(
+            self, unit=replace(self.unit, flags=(*self.unit.flags, "-x", "ir"), source=str(path))
+        )
+
+    def _inlined_twice(self, decide: Decider | None, flags: list[str]) -> Exchange:
+        """LLVM 19 sends the block count or the default, never both, so one compile replays the other."""
+        if decide is None:
+            with_default = self.ask(INLINER, heuristic(self.clang))
+            exchange = self.ask(INLINER, scripted(with_default.decisions, _diverged), False, flags)
+        else:
+            exchange = self.ask(INLINER, decide, False, flags)
+            with_default = self.ask(INLINER, scripted(exchange.decisions, _diverged))
+        if exchange.header is None or with_default.header is None:
+            return exchange
+        defaults: Array = with_default.columns()[DISPLACED_FEATURE]
+        payloads = [
+            payload + default.tobytes()
+            for payload, default in zip(exchange.payloads, defaults, strict=True)
+        ]
+        header = replace(
+            parse_header(header_line(with_default.header.features)), advice=exchange.header.advice
+        )
+        return replace(exchange, header=header, payloads=payloads)
+
+
+def _diverged(*_: object) -> float:
+    raise CompileError(
+        "The compiler asked more on a second run. Its compiles are not deterministic."
+    )
+
+
+def _call_sites(exchange: Exchange, remarks: list[Remark]) -> CallSites:
+    """Mandatory inlinings add remarks that had no question, so join in order on the values."""
+    found = []
+    if remarks and exchange.payloads:
+        columns = exchange.columns()
+        rows = np.stack(
+            [columns[name].reshape(len(exchange.payloads), -1)[:, 0] for name in remarks[0].names],
+            axis=1,
+        )
+        position = 0
+        for values, decision in zip(
+            map(tuple, rows.astype(np.int64).tolist()), exchange.decisions, strict=True
+        ):
+            ahead = (
+                i
+                for i in range(position, len(remarks))
+                if (remarks[i].values, remarks[i].inline) == (values, decision)
+            )
+            match = next(ahead, None)
+            found.append(_UNNAMED if match is None else remarks[match])
+            position = position if match is None else match + 1
+    found += [_UNNAMED] * (len(exchange.payloads) - len(found))
+    return {name: [getattr(remark, name) for remark in found] for name in CALL_SITE}
