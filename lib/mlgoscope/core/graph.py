@@ -1,7 +1,7 @@
 """A TOSA function as plain data."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -70,14 +70,6 @@ class Graph:
     def returning(self, result: Op, name: str | None = None) -> "Graph":
         """The same inputs, and only the ops that `result` needs."""
         return Graph.of(self.inputs, result, name or self.result_name)
-
-    def rewritten(self, rewrite: Callable[[Op, tuple[Op, ...]], Op | None]) -> "Graph":
-        """Offer each op, with its already rewritten operands, to be replaced."""
-        new: dict[Op, Op] = {}
-        for op in self.ops:
-            operands = tuple(new[operand] for operand in op.operands)
-            new[op] = rewrite(op, operands) or op.with_operands(*operands)
-        return self.returning(new[self.result])
 
 
 def needed_for(results: Iterable[Op], shortcuts: Mapping[Op, Op] | None = None) -> list[Op]:

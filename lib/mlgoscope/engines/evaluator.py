@@ -22,10 +22,8 @@ _LOOKUP_ENTRIES = 1 << 17
 class Evaluator:
     """Computes the values of `wanted`, which may be any of the graph's ops."""
 
-    def __init__(self, structure: Structure, wanted: Sequence[Op]) -> None:
-        shortcuts = {
-            op: new for op, new in structure.shortcuts.items() if op not in structure.constants
-        }
+    def __init__(self, structure: Structure, wanted: Sequence[Op], op_by_op: bool = False) -> None:
+        shortcuts = {} if op_by_op else structure.shortcuts
         order = needed_for(wanted, shortcuts)
         slots = {op: slot for slot, op in enumerate(order)}
         varying = [op for op in order if op not in structure.constants]

@@ -10,6 +10,9 @@ from mlgoscope.core.specs import Array
 TIE = 1e-5
 """Two best logits this close are a tie: rounding may pick either."""
 
+_MASKED = 1e8
+"""Beyond this size, a logit is a mask's stand-in for infinity."""
+
 
 @dataclass(frozen=True)
 class Outputs:
@@ -61,8 +64,11 @@ class Outputs:
 
 
 def close(left: Array, right: Array) -> Array:
-    """Equal but for the rounding of a few hundred float operations."""
-    return np.isclose(left, right, rtol=1e-4, atol=1e-4, equal_nan=True)
+    """Equal but for the rounding of a few hundred float operations, at the row's scale."""
+    sizes = np.abs(left.reshape(len(left), -1))
+    scale = sizes.max(axis=1, where=sizes < _MASKED, initial=1).reshape(-1, *[1] * (left.ndim - 1))
+    with np.errstate(all="ignore"):
+        return np.isclose(left, right, rtol=1e-4, atol=1e-4 * scale, equal_nan=True)
 
 
 def softmax(logits: Array) -> Array:

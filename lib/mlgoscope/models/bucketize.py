@@ -51,20 +51,26 @@ def scan(value: Op, boundaries: Array) -> Op:
 def search(value: Op, boundaries: Array, nan_last: bool) -> Op:
     """A branchless binary search over the distinct boundaries, then a look-up of the count."""
     distinct, repeats = np.unique(boundaries, return_counts=True)
-    size = 1 << len(distinct).bit_length()
+    size = max(4, 1 << len(distinct).bit_length())
     padded = np.pad(distinct, (0, size - len(distinct)), mode="edge")
     counts = np.pad(np.cumsum([0, *repeats]), (0, size - len(distinct) - 1), mode="edge")
     table = tosa.const(padded.reshape(1, size, 1))
     value = tosa.reshape(value, (1, value.size))
-    position = tosa.const(np.zeros(value.shape, np.int32))
-    for step in (size >> shift for shift in range(1, size.bit_length())):
-        probe = tosa.gather(table, tosa.binary("add", position, tosa.scalar(step - 1, position)))
-        probe = tosa.reshape(probe, value.shape)
-        moved = tosa.binary("add", position, tosa.scalar(step, position))
+
+    def advanced(probe: Op, if_reached: Op, otherwise: Op) -> Op:
         if nan_last:
-            position = tosa.select(tosa.binary("greater", probe, value), position, moved)
-        else:
-            position = tosa.select(tosa.binary("greater_equal", value, probe), moved, position)
+            return tosa.select(tosa.binary("greater", probe, value), otherwise, if_reached)
+        return tosa.select(tosa.binary("greater_equal", value, probe), if_reached, otherwise)
+
+    def index(number: int) -> Op:
+        return tosa.const([[number]], np.int32)
+
+    step = size // 2
+    position = advanced(tosa.scalar(padded[step - 1], value), index(step), index(0))
+    while step := step // 2:
+        probe = tosa.gather(table, tosa.binary("add", position, index(step - 1)))
+        moved = tosa.binary("add", position, index(step))
+        position = advanced(tosa.reshape(probe, value.shape), moved, position)
     return tosa.gather(tosa.const(counts.reshape(1, size, 1), np.int32), position)
 
 

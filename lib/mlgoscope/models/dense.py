@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
@@ -9,8 +10,6 @@ from mlgoscope.core import builder as tosa
 from mlgoscope.core.graph import Op, through
 from mlgoscope.core.specs import Array
 from mlgoscope.models.bucketize import RESHAPE, Constants
-
-_SWAP_BLOCKS = (1, 0, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,20 +46,23 @@ def in_blocks(value: Op, weights: Array, bias: Array | None, block: int) -> Op:
     """Sum `block` inputs at a time, then add up the blocks.
 
     MLIR puts the sum innermost, and a compiler may not reorder a sum of floats. It does unroll a
-    short one, though, and then vectorises the loop over the units around it.
+    short one, though, and then vectorises the loop over the units around it. The blocks are
+    gathered because LLVM's pipeline can neither slice a buffer nor split one of its axes.
     """
     inputs, units = weights.shape
-    rows, blocks = value.size // inputs, inputs // block
-    if rows == 1 or blocks == 1:
-        pieces = tosa.reshape(value, (blocks, rows, block))
-    else:
-        pieces = tosa.transpose(tosa.reshape(value, (rows, blocks, block)), _SWAP_BLOCKS)
-    total = tosa.matmul(pieces, tosa.const(weights.reshape(blocks, block, units)))
-    if blocks > 1:
-        total = tosa.reduce("sum", total, 0)
-    return (
-        total if bias is None else tosa.binary("add", total, tosa.const(bias.reshape(1, 1, units)))
-    )
+    rows = value.size // inputs
+    source = tosa.reshape(value, (rows, inputs, 1))
+    terms = []
+    for chosen in np.array_split(np.arange(inputs), -(-inputs // block)):
+        piece = tosa.gather(source, tosa.const(np.tile(chosen, (rows, 1)), np.int32))
+        terms.append(
+            tosa.matmul(
+                tosa.reshape(piece, (1, rows, len(chosen))), tosa.const(weights[None, chosen])
+            )
+        )
+    if bias is not None:
+        terms.append(tosa.const(bias.reshape(1, 1, units)))
+    return reduce(partial(tosa.binary, "add"), terms)
 
 
 def recognise(op: Op, constants: Constants, earlier: Mapping[Op, Dense]) -> Dense | None:
@@ -71,10 +73,10 @@ def recognise(op: Op, constants: Constants, earlier: Mapping[Op, Dense]) -> Dens
             return _recognise_conv2d(op, constants)
         case "tosa.matmul" if op.shape[0] == 1 and _has_constant_weights(op, constants):
             return Dense(op, op.operands[0], constants[op.operands[1]][0], None)
-        case "tosa.reduce_sum":
-            return _recognise_blocks(op, constants)
         case "tosa.add":
-            return _recognise_bias(op, constants, earlier)
+            return _recognise_bias(op, constants, earlier) or _recognise_blocks(
+                op, constants, earlier
+            )
     return None
 
 
@@ -93,21 +95,30 @@ def _recognise_conv2d(op: Op, constants: Constants) -> Dense | None:
     return Dense(op, image, weights, np.broadcast_to(constants[bias], op.shape[-1:]))
 
 
-def _recognise_blocks(total: Op, constants: Constants) -> Dense | None:
-    product = total.operands[0]
-    if (
-        product.kind != "tosa.matmul"
-        or total.attributes["axis"]
-        or not _has_constant_weights(product, constants)
+def _recognise_blocks(total: Op, constants: Constants, earlier: Mapping[Op, Dense]) -> Dense | None:
+    terms, rest = [], total
+    while rest.kind == "tosa.add":
+        rest, term = rest.operands
+        terms.append(term)
+    products = [earlier.get(term) for term in (rest, *reversed(terms))]
+    blocks = [p for p in products if p and p.bias is None and p.result.shape == total.shape]
+    pieces = [through(block.value, RESHAPE) for block in blocks]
+    if len(blocks) < len(products) or any(
+        p.kind != "tosa.gather" or p.operands[1] not in constants for p in pieces
     ):
         return None
-    value = product.operands[0]
-    if value.shape[1] > 1:
-        if value.kind != "tosa.transpose" or tuple(value.attributes["perms"]) != _SWAP_BLOCKS:
-            return None
-        value = value.operands[0]
+    source = pieces[0].operands[0]
+    rows, inputs, depth = source.shape
+    if any(piece.operands[0] is not source for piece in pieces) or (rows, depth) != (
+        total.shape[1],
+        1,
+    ):
+        return None
+    chosen = np.concatenate([constants[piece.operands[1]] for piece in pieces], axis=1)
+    if chosen.shape[1] != inputs or (chosen != np.arange(inputs)).any():
+        return None
     return Dense(
-        total, value, constants[product.operands[1]].reshape(-1, total.shape[2]), None, blocked=True
+        total, source, np.concatenate([block.weights for block in blocks]), None, blocked=True
     )
 
 

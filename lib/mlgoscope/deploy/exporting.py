@@ -1,0 +1,159 @@
+"""Write everything that embedding a set of models takes."""
+
+import io
+import re
+import shlex
+import zipfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mlgoscope.advisors import ADVISORS
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.files import SIGNATURE, StrPath, write_texts
+from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.core.specs import Array, DType
+from mlgoscope.corpus.log_format import C_TYPES
+from mlgoscope.deploy.embedding import Embedded, embedded, identifier
+from mlgoscope.deploy.optimizer import Optimization
+from mlgoscope.engines.drawn_rows import drawn_rows
+from mlgoscope.engines.engine import engine_for
+from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.models.model import Model
+
+_SAMPLE_ROWS = 6
+_CLEAR_GAP = 1e-3
+_SHARED_FILES = ("mlgo_runner.h", "registry.h", "example.cpp", "CMakeLists.txt", "README.md")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Export(Reportable):
+    files: dict[str, str]
+    cmake_line: str
+    """The option for LLVM's own build; empty if it has no slot for any of the models."""
+    clang_flags: dict[str, str]
+    """For each model that LLVM's build can hold, the flags that select it."""
+
+    def to_zip(self) -> bytes:
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            for name, text in self.files.items():
+                archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
+        return packed.getvalue()
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "files": list(self.files),
+            "cmake_line": self.cmake_line,
+            "clang_flags": self.clang_flags,
+        }
+
+    def _report(self) -> Iterator[Block]:
+        yield Heading(f"Exported {', '.join(self.files)}")
+        if not self.cmake_line:
+            yield "LLVM_MLGO_MODELS has no slot for this advisor; use the header with ReleaseModeModelRunner."
+            return
+        yield f"Configure LLVM with:\n  {self.cmake_line}"
+        yield "\n".join(
+            f"Select {name} with:\n  clang {flags}" for name, flags in self.clang_flags.items()
+        )
+
+
+def export(
+    models: Mapping[str, ModelSource | Optimization], output: StrPath | None = None
+) -> Export:
+    """Make each named model's TOSA and header, a registry and an example, and write them to `output`."""
+    if not models:
+        raise MlgoscopeError("Name at least one model to export.")
+    folder = None if output is None else Path(output).absolute()
+    if folder and re.search("[,;]", str(folder)):
+        raise MlgoscopeError(
+            f"LLVM_MLGO_MODELS cannot hold a path with a comma or semicolon, as {folder} has."
+        )
+    entries = [
+        embedded(name, m.model if isinstance(m, Optimization) else load_model(m))
+        for name, m in models.items()
+    ]
+    for index, entry in enumerate(entries):
+        for other in entries[:index]:
+            if entry.namespace.lower() == other.namespace.lower():
+                raise MlgoscopeError(
+                    f"{other.name} and {entry.name} would be one name in C++. Rename one."
+                )
+    built = [entry for entry in entries if entry.model.advisor.build_kind]
+    flags = {
+        e.name: " ".join(
+            f"-mllvm {flag.format(name=e.name)}" for flag in e.model.advisor.select_flags
+        )
+        for e in built
+    }
+
+    def listed(place: object) -> str:
+        return ";".join(
+            f"{e.name},{place}/{e.name}.tosa.mlir,{e.model.advisor.build_kind}" for e in built
+        )
+
+    portable_line = f'-DLLVM_MLGO_MODELS="{listed("$PWD")}"' * bool(built)
+    files = {}
+    for entry in entries:
+        files[f"{entry.name}.tosa.mlir"] = f"// {SIGNATURE}, for LLVM_MLGO_MODELS.\n{entry.tosa}"
+        files[f"{entry.name}.h"] = _render(
+            "model.h", entry=entry, model=entry.model, generated=_class_of(entry)
+        )
+    for name in _SHARED_FILES:
+        files[name] = _render(
+            name, entries=entries, advisors=ADVISORS, cmake_line=portable_line, clang_flags=flags
+        )
+    if folder is None:
+        return Export(files, portable_line, flags)
+    write_texts(folder, files)
+    return Export(files, f"-DLLVM_MLGO_MODELS={shlex.quote(listed(folder))}" * bool(built), flags)
+
+
+def _class_of(entry: Embedded) -> str:
+    """The generated code, without the includes, which cannot stand inside a namespace."""
+    code = re.sub(r"^#include .*\n", "", entry.cpp, flags=re.MULTILINE).strip()
+    return code.replace("-9223372036854775808", "INT64_MIN")
+
+
+def _render(template: str, **values: Any) -> str:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("mlgoscope.deploy"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"identifier": identifier, "c_type": _c_type, "samples": _samples}
+    return environment.get_template(f"{template}.jinja").render(signature=SIGNATURE, **values)
+
+
+def _c_type(dtype: DType) -> str:
+    return C_TYPES.get(dtype, "bool")
+
+
+def _samples(model: Model) -> list[tuple[dict[Any, str], str]]:
+    """A few rows that cover several decisions and are no ties, with what the evaluator decides."""
+    rows = 200
+    feeds = drawn_rows(model, rows)
+    outputs = engine_for(model)(feeds, rows)
+    clear = np.flatnonzero(~(outputs.gaps < _CLEAR_GAP) & np.isfinite(outputs.decisions))
+    firsts = clear[np.unique(outputs.decisions[clear], return_index=True)[1]]
+    chosen = list(dict.fromkeys([*sorted(firsts), *clear]))[:_SAMPLE_ROWS]
+    return [
+        (
+            {spec: _literals(feeds[spec.name][row]) for spec in model.used_inputs},
+            str(outputs.decisions[row]),
+        )
+        for row in chosen
+    ]
+
+
+def _literals(values: Array) -> str:
+    suffix = "f" * (values.dtype == np.float32)
+    return ", ".join(f"{value!s}{suffix}".lower() for value in np.nan_to_num(values).flat)
