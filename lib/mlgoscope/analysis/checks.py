@@ -10,9 +10,11 @@ from mlgoscope.analysis.stage_verification import Verification, verify_stages
 from mlgoscope.analysis.subject import Subject
 from mlgoscope.core.errors import counted
 from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, load_corpus
 from mlgoscope.lowering.driver import lower_graph
 from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.models.model import Model
 
 CHECKS = sorted(
     (
@@ -50,8 +52,7 @@ class Findings(Reportable):
 
     def verify_stages(self, pipeline: str = "auto") -> Verification:
         """Run the same rows through every stage that can execute, and find the first to differ."""
-        graph = self._subject.model.require_graph("Verifying stages")
-        return verify_stages(self._subject, lower_graph(graph, pipeline))
+        return verify(self._subject.model, self._subject.corpus, pipeline)
 
     def to_dict(self) -> dict[str, object]:
         return {"findings": [finding.to_dict() for finding in self.findings], "scope": self.scope}
@@ -73,3 +74,8 @@ def check(model: ModelSource, corpus: CorpusSource | None = None, seed: int = 0)
             " To compare the shipped model with the trained one, check its TFLite or ONNX file."
         )
     return Findings(findings, scope, Subject(subject.model, subject.corpus, seed))
+
+
+def verify(model: Model, corpus: Corpus | None, pipeline: str) -> Verification:
+    lowering = lower_graph(model.require_graph("Verifying stages"), pipeline)
+    return verify_stages(Subject(model, corpus), lowering)

@@ -12,10 +12,11 @@ from mlgoscope.analysis.drift import Drift, between_corpora, from_training, ks_d
 from mlgoscope.analysis.rules import learn_rules, matches
 from mlgoscope.analysis.scoring import scored_batches
 from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
+from mlgoscope.core.names import demangled
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.core.specs import Array, Columns, number_text, row_count
 from mlgoscope.corpus.columns import answers, functions, of_chosen
-from mlgoscope.corpus.corpus import Corpus, frame_of
+from mlgoscope.corpus.corpus import Corpus, readable_frame
 from mlgoscope.corpus.loading import CorpusSource, load_corpus
 from mlgoscope.corpus.store import charted_features
 from mlgoscope.engines.binding import Binding
@@ -83,14 +84,14 @@ class Comparison(Reportable):
             raise MlgoscopeError(
                 f"Changes cannot be grouped by {by}. Choose from {', '.join(self._places)}."
             )
-        found = [(*key, count) for key, count in self._places[by].most_common(most)]
+        found = [(*map(demangled, key), count) for key, count in self._places[by].most_common(most)]
         return pd.DataFrame(found, columns=[*["module"] * (by == "function"), by, "changed"])
 
     def most_confident(self, most: int = 10) -> pd.DataFrame:
         changed = np.flatnonzero(self.differs)
         rows = changed[np.argsort(-self.sureness[changed], kind="stable")[:most]]
         logged = self.corpus.take(rows)
-        frame = frame_of(
+        frame = readable_frame(
             {"row": rows, "module": logged["module"], "function": functions(logged)}
             | {n: logged[n] for n in ("callee", "line") if n in logged}
         )

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.graph import Op
 from mlgoscope.core.specs import Array, Columns, number_text
 from mlgoscope.engines.evaluator import Evaluator
@@ -13,6 +14,21 @@ def values_of(model: Model, row: Columns, ops: list[Op]) -> list[Array]:
     if model.structure is None or not ops:
         return []
     return [values[0] for values in Evaluator(model.structure, ops)(row, 1)]
+
+
+def op_descriptions(model: Model, row: Columns) -> list[str]:
+    """For each TOSA op, what it works for and its value in this row."""
+    if model.structure is None:
+        return []
+    ops = list(model.structure.graph.ops)
+    try:
+        values = [f" = {number_text(value)}" for value in values_of(model, row, ops)]
+    except MlgoscopeError:
+        values = [""] * len(ops)
+    return [
+        f"{op.kind}, in {model.structure.owners[op]}. For the what-if row: {op.dtype.name}{list(op.shape)}{value}"
+        for op, value in zip(ops, values, strict=True)
+    ]
 
 
 def buckets(model: Model, row: Columns, slot: int) -> pd.DataFrame:

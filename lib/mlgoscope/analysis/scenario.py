@@ -6,10 +6,12 @@ import zlib
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
+from mlgoscope.analysis.context import Variable
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
-from mlgoscope.core.specs import Array, Columns, plain
+from mlgoscope.core.specs import Array, Columns, number_text, plain
 from mlgoscope.engines.binding import typed_row, typed_value
 from mlgoscope.models.model import Model
 
@@ -105,3 +107,19 @@ class StoredScenario:
             n: typed_value(model, n, value) for n, value in self.changes.items() if n in known
         }
         return Scenario(start, changes, self.row), unknown
+
+
+def differences(model: Model, before: Columns, after: Columns) -> pd.DataFrame:
+    """Each number that differs between two rows."""
+    found = []
+    for spec in model.used_inputs:
+        old, new = before[spec.name].ravel(), after[spec.name].ravel()
+        for element in np.flatnonzero((old != new) & ~(np.isnan(old) & np.isnan(new))):
+            found.append(
+                (
+                    str(Variable(spec, int(element))),
+                    number_text(old[element]),
+                    number_text(new[element]),
+                )
+            )
+    return pd.DataFrame(found, columns=["feature", "before", "now"])

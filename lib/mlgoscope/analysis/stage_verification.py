@@ -66,7 +66,7 @@ def verify_stages(subject: Subject, lowering: Lowering) -> Verification:
                 results[-1][1] if stage.text == previous else outcome(jit_stage(stage.text, graph))
             )
         previous = stage.text
-        results.append((stage.file_name.removesuffix(".mlir"), result))
+        results.append((stage.title, result))
     if lowering.cpp:
         header = partial(CompiledHeader, lowering.cpp, len(graph.inputs), result_spec(graph))
         results.append(("C++", outcome(lambda inputs, rows: header().run(inputs, rows))))

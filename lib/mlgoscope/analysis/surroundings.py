@@ -9,6 +9,7 @@ from mlgoscope.analysis.context import Context, Variable, varied
 from mlgoscope.analysis.counterfactuals import stops, thinned
 from mlgoscope.analysis.shapley import Contest
 from mlgoscope.core.errors import listing
+from mlgoscope.core.names import demangled
 from mlgoscope.core.specs import Array, Columns, number_text
 from mlgoscope.corpus.columns import functions, of_chosen
 from mlgoscope.engines.engine import probabilities
@@ -90,7 +91,7 @@ def neighbours(context: Context, row: Columns, decision: float, most: int) -> pd
         place = (
             context.logged["row"][index],
             context.logged["module"][index],
-            functions(context.logged)[index],
+            demangled(functions(context.logged)[index]),
         )
         found.append(
             (

@@ -7,16 +7,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from mlgoscope.advisors import INLINER
 from mlgoscope.compiler.jobs import Job, Record
 from mlgoscope.compiler.overrides import size_with_override
 from mlgoscope.core.errors import MlgoscopeError, counted, first_line, suggestion
 from mlgoscope.core.files import written_whole
 from mlgoscope.core.names import demangled
 from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.corpus.columns import CALL_SITE
 from mlgoscope.corpus.companions import recording_fields
-from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.corpus import Corpus, readable_frame
 from mlgoscope.corpus.loading import load_corpus
 
 MANIFEST = "manifest.json"
@@ -94,6 +97,22 @@ class Recording(Reportable):
                 for n in before | after
             ]
         return _by_growth(pd.DataFrame(rows, columns=["module", "function", *_SIZES[:2]]))
+
+    def call_sites(self, module: str) -> pd.DataFrame:
+        """One module's inlining decisions, with the heuristic's beside them and their rows in `corpus`."""
+        names = ("module", "observation", *CALL_SITE)
+        answers = {"decision": INLINER.decision.name, "heuristic": str(INLINER.default)}
+        rows = self.corpus.to_columns([*names, *answers.values()])
+        if "callee" not in rows:
+            raise MlgoscopeError("Only a recording of the inliner has call sites.")
+        own = np.flatnonzero(rows["module"] == f"{module}.log")
+        frame = readable_frame({"row": own} | {name: rows[name][own] for name in names[1:]})
+        return frame.assign(
+            **{
+                title: [INLINER.label(d) for d in rows[name][own, 0]]
+                for title, name in answers.items()
+            }
+        )
 
     def override(self, module: str, observation: int) -> int:
         """The bytes by which a module's object changes if one inlining decision is reversed."""

@@ -1,8 +1,11 @@
 """The errors and warnings that are addressed to users."""
 
 import difflib
+import re
 import warnings
 from collections.abc import Iterable
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class MlgoscopeError(Exception):
@@ -50,3 +53,8 @@ def first_line(error: BaseException | str) -> str:
     """The gist of another library's message."""
     lines = str(error).strip().splitlines()
     return lines[0][:400] if lines else type(error).__name__
+
+
+def printable(text: str) -> str:
+    """Keep escape sequences in a stranger's names from steering the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)

@@ -1,7 +1,9 @@
 """Write files whole or not at all, and never over someone else's."""
 
+import io
 import os
 import uuid
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -61,3 +63,12 @@ def write_texts(folder: Path, texts: Mapping[str, str]) -> None:
     for name, text in texts.items():
         with written_whole(folder / name) as scratch:
             scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def zipped(texts: Mapping[str, str]) -> bytes:
+    """The same bytes every time, since the members carry no date."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, text in texts.items():
+            archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from mlgoscope.core.errors import printable
 from mlgoscope.core.specs import number_text
 
 _CODE_LINES = 200
 _LONG_CONSTANT = re.compile(r'(?<=dense<)["\[][^>]{100,}(?=>)|(?<== \{)[^{}]{100,}(?=\};)')
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Heading(str):
@@ -41,11 +41,6 @@ class Reportable:
 
     def _repr_html_(self) -> str:
         return f"<div>{''.join(map(_as_html, self._report()))}</div>"
-
-
-def printable(text: str) -> str:
-    """Keep escape sequences in a stranger's names from steering the terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def fold_constants(text: str) -> str:

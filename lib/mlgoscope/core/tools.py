@@ -18,6 +18,9 @@ HOME = _PACKAGE / "_home" if (_PACKAGE / "_home").is_dir() else _PACKAGE.parents
 
 SAMPLES = HOME / "sample_models"
 
+OPENING_CHOICE = "_MLGOSCOPE_OPENING_CHOICE"
+"""The variable through which `mlgoscope app MODEL CORPUS` tells the pages what to open."""
+
 CLANG_VERSIONS = range(30, 16, -1)
 
 

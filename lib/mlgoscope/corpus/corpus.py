@@ -11,6 +11,7 @@ import pandas as pd
 
 from mlgoscope.advisors import Advisor
 from mlgoscope.core.errors import MlgoscopeError, counted
+from mlgoscope.core.names import demangled
 from mlgoscope.core.progress import progress
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.core.specs import Array, Columns, TensorSpec, loose_name, row_count, take
@@ -196,3 +197,13 @@ def frame_of(columns: Columns) -> pd.DataFrame:
             for name, values in columns.items()
         }
     )
+
+
+def readable_frame(columns: Columns) -> pd.DataFrame:
+    """As `frame_of`, with functions' names demangled."""
+    symbols = {
+        name: [demangled(s) for s in columns[name]]
+        for name in ("function", "caller", "callee")
+        if name in columns
+    }
+    return frame_of(columns).assign(**symbols)

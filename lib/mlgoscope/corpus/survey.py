@@ -95,6 +95,8 @@ class Survey(Reportable):
         shares = "".join(
             f", 1 - avg({_disagrees(name)}::INT) AS {name}" for name in self.references
         )
+        if self.corpus.slots:
+            shares += f", avg({self._outcome}) AS declined"
         row = self._query(f"count(*) AS rows, count(*) FILTER (tie) AS ties{shares}").iloc[0]
         return {str(name): float(value) for name, value in row.items()}
 

@@ -1,9 +1,7 @@
 """Write everything that embedding a set of models takes."""
 
-import io
 import re
 import shlex
-import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +11,7 @@ import numpy as np
 
 from mlgoscope.advisors import ADVISORS
 from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.core.files import SIGNATURE, StrPath, write_texts
+from mlgoscope.core.files import SIGNATURE, StrPath, write_texts, zipped
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.core.specs import Array, DType
 from mlgoscope.corpus.log_format import C_TYPES
@@ -38,11 +36,7 @@ class Export(Reportable):
     """For each model that LLVM's build can hold, the flags that select it."""
 
     def to_zip(self) -> bytes:
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w") as archive:
-            for name, text in self.files.items():
-                archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
-        return packed.getvalue()
+        return zipped(self.files)
 
     def to_dict(self) -> dict[str, object]:
         return {

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.files import SIGNATURE
 from mlgoscope.lowering.backends import filtered
 from mlgoscope.lowering.emitc_printer import Printer, split_array
@@ -24,6 +24,12 @@ class Footprint:
     stack_bytes: int
     """The sum of the local arrays. A compiler may overlay some, or keep them in registers."""
     heap_allocations: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.weight_bytes:,} bytes of weights. Each decision takes up to "
+            f"{self.stack_bytes:,} bytes of stack and {counted(self.heap_allocations, 'heap allocation')}."
+        )
 
 
 @dataclass(frozen=True)

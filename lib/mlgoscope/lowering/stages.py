@@ -1,5 +1,7 @@
 """The result of lowering a model."""
 
+import difflib
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, write_texts
-from mlgoscope.core.report import Block, Code, Heading, Reportable
+from mlgoscope.core.report import Block, Code, Heading, Reportable, fold_constants
 from mlgoscope.lowering.header import Footprint, Header
 from mlgoscope.lowering.pass_notes import PASS_NOTES, UNKNOWN_PASS
 from mlgoscope.lowering.pipelines import Pass
@@ -37,8 +39,15 @@ class Stage(Reportable):
         return PASS_NOTES.get(self.name, UNKNOWN_PASS)
 
     @property
-    def file_name(self) -> str:
-        return f"{self.index:02d}-{self.name}.mlir"
+    def title(self) -> str:
+        return f"{self.index:02d}-{self.name}"
+
+    @property
+    def facts(self) -> str:
+        if not self.index:
+            return ""
+        outcome = "changed the IR" if self.changed else "changed nothing"
+        return f"It runs on {self.step.scope}, took {self.seconds * 1000:.1f} ms, and {outcome}."
 
     @property
     def dialects(self) -> Counter[str]:
@@ -46,7 +55,7 @@ class Stage(Reportable):
 
     def _report(self) -> Iterator[Block]:
         yield Heading(f"Stage {self.index}: {self.name}")
-        yield self.description
+        yield f"{self.description} {self.facts}"
         yield Code(self.text, "mlir")
 
 
@@ -93,6 +102,31 @@ class Lowering(Reportable):
         body = self.header.origins[start:]
         return sum(origin != UNTRACED for origin in body) / len(body)
 
+    @property
+    def stops_early(self) -> bool:
+        """Whether an edited pipeline ran to its end without aiming for C++."""
+        return (
+            self.pipeline == "edited"
+            and not self.failed_line
+            and "emitc" not in self.stages[-1].dialects
+        )
+
+    def diff(self, index: int) -> str:
+        """What the pass before stage `index` changed, ignoring how values are numbered."""
+        before, after = (
+            fold_constants(self.stages[i].text).splitlines() for i in (max(0, index - 1), index)
+        )
+        shapes = ([re.sub(r"%[\w#]+", "%", line) for line in lines] for lines in (before, after))
+        lines = []
+        for hunk in difflib.SequenceMatcher(None, *shapes).get_grouped_opcodes():
+            lines.append(f"// line {hunk[0][3] + 1}")
+            for tag, start, stop, new_start, new_stop in hunk:
+                lines += [f"-{line}" for line in before[start:stop] if tag != "equal"]
+                lines += [
+                    f"{' ' if tag == 'equal' else '+'}{line}" for line in after[new_start:new_stop]
+                ]
+        return "\n".join(lines)
+
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(
             [
@@ -103,7 +137,9 @@ class Lowering(Reportable):
         )
 
     def files(self) -> dict[str, str]:
-        texts = {s.file_name: f"// {SIGNATURE}: after {s.step}\n{s.text}" for s in self.stages}
+        texts = {
+            f"{s.title}.mlir": f"// {SIGNATURE}: after {s.step}\n{s.text}" for s in self.stages
+        }
         return texts | ({"model.h": self.cpp} if self.cpp else {})
 
     def save(self, folder: StrPath) -> None:
@@ -120,8 +156,5 @@ class Lowering(Reportable):
         yield self.to_frame()
         if self.failure:
             yield self.failure
-        elif size := self.footprint:
-            yield (
-                f"C++: {size.weight_bytes:,} bytes of weights; per decision, {size.stack_bytes:,} "
-                f"bytes of local arrays and {size.heap_allocations} heap allocations."
-            )
+        elif self.footprint:
+            yield f"The C++ has {self.footprint}"
