@@ -1,0 +1,121 @@
+"""Commands that drive a compiler, or make files for one."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+import mlgoscope as ms
+from mlgoscope.cli.terminal import json_option, show
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _build_options(command: F) -> F:
+    for option in (
+        click.option(
+            "-j",
+            "--jobs",
+            type=click.IntRange(1),
+            help="Files at a time; by default, one for each processor.",
+        ),
+        click.option(
+            "--flags",
+            multiple=True,
+            metavar="FLAGS",
+            help="Added to every command, as in --flags=-Oz.",
+        ),
+        click.option("--clang", metavar="PATH", help="Use it in place of the build's compiler."),
+        click.option(
+            "-p", "project", metavar="PATH", help="A compile_commands.json, or a bitcode corpus."
+        ),
+        click.argument("command", nargs=-1, metavar="[-- clang ARGS...]"),
+    ):
+        command = option(command)
+    return command
+
+
+def _build(project: str | None, command: tuple[str, ...]) -> str | tuple[str, ...]:
+    if bool(project) == bool(command):
+        raise click.UsageError("Give either -p PATH, or -- and a compile command.")
+    return project or command
+
+
+def _words(flags: tuple[str, ...]) -> list[str]:
+    try:
+        return [word for text in flags for word in shlex.split(text)]
+    except ValueError as error:
+        raise click.UsageError(f"--flags: {error}.") from error
+
+
+@click.command()
+@click.option("-o", "--output", required=True, type=Path, metavar="DIR")
+@click.option("--policy", metavar="MODEL", help="By default, the heuristic decides.")
+@click.option(
+    "--advisor", metavar="NAME", help="inliner, eviction or priority; by default, the policy's."
+)
+@_build_options
+@click.option("--scheduler", metavar="ADDRESS", help="Spread the files over a Dask cluster.")
+@click.option("--keep-objects", is_flag=True, help="Keep each object beside its log.")
+@json_option
+def record(
+    project: str | None,
+    command: tuple[str, ...],
+    flags: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Compile a build, log every decision, and measure the objects."""
+    show(ms.record(_build(project, command), flags=_words(flags), **options), as_json)
+
+
+@click.command()
+@click.argument("model")
+@_build_options
+@click.option(
+    "--budget", type=click.IntRange(0), default=300, show_default=True, help="Compiles to spend."
+)
+@json_option
+def blame(
+    model: str,
+    project: str | None,
+    command: tuple[str, ...],
+    flags: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Find the callees whose inlining decisions cost the bytes."""
+    show(ms.blame(model, _build(project, command), flags=_words(flags), **options), as_json)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("corpus", nargs=-1)
+@click.option("-o", "--output", required=True, type=Path, metavar="FILE")
+@click.option(
+    "--repair", is_flag=True, help="Bucket NaN and fractional boundaries as the trained model does."
+)
+@json_option
+def optimize(
+    model: str, corpus: tuple[str, ...], output: Path, repair: bool, as_json: bool
+) -> None:
+    """Write TOSA that decides the same, and that LLVM compiles to faster C++."""
+    show(ms.optimize(model, corpus or None, output, repair), as_json)
+
+
+@click.command()
+@click.argument("models", nargs=-1, required=True, metavar="NAME=MODEL...")
+@click.option("-o", "--output", required=True, type=Path, metavar="DIR")
+@json_option
+def export(models: tuple[str, ...], output: Path, as_json: bool) -> None:
+    """Write each model's TOSA and C++, a registry, and an example program."""
+    named: dict[str, str] = {}
+    for name, equals, model in (entry.partition("=") for entry in models):
+        if not equals or name in named:
+            raise click.UsageError(
+                f"{name} is given twice." if equals else f"Write NAME=MODEL, not {name}."
+            )
+        named[name] = model
+    show(ms.export(named, output), as_json)

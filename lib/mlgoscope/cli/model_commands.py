@@ -1,0 +1,157 @@
+"""Commands that look at a model, alone or over a corpus."""
+
+import sys
+from pathlib import Path
+
+import click
+
+import mlgoscope as ms
+from mlgoscope.cli.terminal import json_option, show, show_json
+from mlgoscope.core.errors import MlgoscopeError, warn_all
+
+_CORPUS = click.argument("corpus", nargs=-1, required=True)
+_SEED = click.option(
+    "--seed", type=click.IntRange(0), default=0, help="For the rows that are drawn."
+)
+
+
+@click.command()
+@click.argument("model")
+@json_option
+def info(model: str, as_json: bool) -> None:
+    """Describe a model: its advisor, inputs and layers."""
+    show(ms.load_model(model), as_json)
+
+
+@click.command()
+@click.argument("model")
+@click.option("-o", "--output", required=True, type=Path, metavar="DIR")
+@click.option(
+    "--pipeline", default="auto", help="auto, llvm, draft, extended, or passes in mlir-opt syntax."
+)
+@click.option(
+    "--verify", is_flag=True, help="Run every stage that can execute; exit 1 if one differs."
+)
+@json_option
+def lower(model: str, output: Path, pipeline: str, verify: bool, as_json: bool) -> None:
+    """Write each MLIR stage, and the C++ as model.h."""
+    from mlgoscope.analysis import checks
+
+    loaded = ms.load_model(model)
+    warn_all(loaded.notes if loaded.graph else ())
+    lowering = ms.lower(loaded, pipeline)
+    lowering.save(output)
+    if lowering.failure and not lowering.stops_early:
+        raise MlgoscopeError(
+            f"{lowering.failure} The {len(lowering.stages)} stages so far are in {output}."
+        )
+    verification = checks.verify(loaded, None, pipeline) if verify else None
+    if as_json:
+        fields = {
+            "pipeline": lowering.pipeline,
+            "mlir": lowering.mlir,
+            "files": list(lowering.files()),
+            "notes": lowering.notes,
+        }
+        show_json(
+            fields | ({"first_difference": verification.first_difference} if verification else {})
+        )
+    else:
+        click.echo(f"{lowering}\n\n{verification}" if verification else str(lowering))
+    sys.exit(int(bool(verification and verification.first_difference)))
+
+
+@click.command()
+@click.argument("model")
+@_CORPUS
+@click.option(
+    "-o",
+    "--output",
+    type=Path,
+    metavar="FILE",
+    help="A .csv or .parquet file; by default, CSV is printed.",
+)
+@click.option("--engine", default="batch", help="batch, source, jit or cpp.")
+@json_option
+def score(
+    model: str, corpus: tuple[str, ...], output: Path | None, engine: str, as_json: bool
+) -> None:
+    """Give the model's decision for every row."""
+    from mlgoscope.analysis.scoring import score_table
+
+    loaded, rows = ms.load_model(model), ms.load_corpus(corpus)
+    if as_json and output is None:
+        show_json(
+            {
+                "rows": len(rows),
+                "scores": ms.score(loaded, rows, engine).to_frame().to_dict("records"),
+            }
+        )
+        return
+    writer, batches = score_table(loaded, rows, engine)
+    if output is None or str(output) == "-":
+        writer.csv(batches, sys.stdout.buffer)
+    else:
+        writer.save(batches, output)
+        if as_json:
+            show_json({"rows": len(rows), "output": str(output)})
+
+
+@click.command()
+@click.argument("model")
+@click.argument("corpus", nargs=-1)
+@_SEED
+@json_option
+def check(model: str, corpus: tuple[str, ...], seed: int, as_json: bool) -> None:
+    """Look for what would make a policy misbehave. Exits with 1 on an error."""
+    findings = ms.check(model, corpus or None, seed)
+    show(findings, as_json)
+    sys.exit(0 if findings.ok else 1)
+
+
+@click.command()
+@click.argument("model")
+@_CORPUS
+@click.option("--row", required=True, type=int, help="Counted from 0.")
+@click.option(
+    "--set", "changes", multiple=True, metavar="FEATURE=VALUE", help="Change a feature first."
+)
+@_SEED
+@json_option
+def explain(
+    model: str,
+    corpus: tuple[str, ...],
+    row: int,
+    changes: tuple[str, ...],
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Say why a row gets its decision, and what would change it."""
+    values = {
+        name: value.split(",") for name, _, value in (change.partition("=") for change in changes)
+    }
+    show(ms.explain(model, corpus, row, values, seed), as_json)
+
+
+@click.command()
+@click.argument("model")
+@_CORPUS
+@click.option(
+    "--against", metavar="MODEL|heuristic|logged|training", help="By default, the heuristic."
+)
+@click.option(
+    "--against-corpus", multiple=True, metavar="CORPUS", help="Rank features by drift instead."
+)
+@json_option
+def compare(
+    model: str,
+    corpus: tuple[str, ...],
+    against: str | None,
+    against_corpus: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Count and describe the decisions that change, or the features that drift."""
+    if against and against_corpus:
+        raise click.UsageError("Give --against or --against-corpus, not both.")
+    other = ms.load_corpus(against_corpus) if against_corpus else against or "heuristic"
+    show(ms.compare(ms.load_model(model), corpus, other), as_json)

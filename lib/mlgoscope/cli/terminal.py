@@ -1,0 +1,72 @@
+"""Results go to standard output; progress, warnings and errors to standard error."""
+
+import json
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import click
+
+from mlgoscope.core.errors import MlgoscopeError, MlgoscopeWarning, printable
+from mlgoscope.core.progress import Advance, showing_progress
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+
+
+class Result(Protocol):
+    def to_dict(self) -> dict[str, object]: ...
+
+
+class UnusableInput(click.ClickException):
+    exit_code = 2
+
+
+def show(result: Result, as_json: bool) -> None:
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        click.echo(str(result))
+
+
+def show_json(fields: object) -> None:
+    click.echo(json.dumps(_jsonable(fields), indent=1))
+
+
+@contextmanager
+def terminal() -> Iterator[None]:
+    said: set[str] = set()
+
+    def show_warning(message: Warning | str, category: type[Warning], *_: object) -> None:
+        if issubclass(category, MlgoscopeWarning) and str(message) not in said:
+            said.add(str(message))
+            click.echo(f"Warning: {printable(str(message))}", err=True)
+
+    with warnings.catch_warnings(), showing_progress(_bar):
+        warnings.simplefilter("always", MlgoscopeWarning)
+        warnings.showwarning = show_warning  # type: ignore[assignment]
+        try:
+            yield
+        except MlgoscopeError as error:
+            raise UnusableInput(printable(str(error))) from error
+
+
+@contextmanager
+def _bar(label: str, total: int) -> Iterator[Advance]:
+    from tqdm import tqdm
+
+    with tqdm(
+        desc=label, total=total, delay=1, leave=False, disable=None, unit_scale=total > 9999
+    ) as bar:
+        yield bar.update
+
+
+def _jsonable(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    value = value.item() if hasattr(value, "item") else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,145 @@
+"""Figures for a survey of a corpus."""
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from mlgoscope.corpus.survey import Survey
+from mlgoscope.plots.style import BLUE, SKY, colour_of, figure, ranked_bars, text
+
+
+def decisions(survey: Survey) -> go.Figure:
+    """How often each decision is taken; for eviction, each slot; for a scorer, each range of scores."""
+    frame = survey.decisions()
+    if survey.is_scorer:
+        return _by_range(frame.assign(label="all rows"), "rows", "score", "rows")
+    labels = [label.removeprefix("evict slot ") for label in frame["label"]]
+    bars = go.Bar(
+        x=labels,
+        y=frame["rows"],
+        marker_color=[colour_of(label) for label in frame["label"]],
+        customdata=frame[["decision"]].to_numpy().tolist(),
+    )
+    return figure("slot chosen" if survey.corpus.slots else "decision", "rows", bars).update_xaxes(
+        type="category"
+    )
+
+
+def confidence(survey: Survey) -> go.Figure:
+    """How sure the policy is of the decisions that it takes."""
+    bars = [
+        go.Bar(
+            x=(part["low"] + part["high"]) / 2,
+            y=part["rows"],
+            width=0.045,
+            name=label,
+            marker_color=colour_of(str(label)),
+            customdata=part[["low", "high"]].to_numpy().tolist(),
+        )
+        for label, part in survey.confidence().groupby("label")
+    ]
+    drawn = figure(
+        "probability of the decision taken",
+        "rows",
+        *bars,
+        barmode="stack",
+        showlegend=len(bars) < 8,
+    )
+    return drawn.update_xaxes(tickformat=".0%")
+
+
+def confusion(survey: Survey, reference: str = "logged") -> go.Figure:
+    """The decisions against the "logged" ones or the "heuristic"."""
+    table = survey.confusion(reference).pivot_table(
+        values="rows", index="reference", columns="decision", fill_value=0, aggfunc="sum"
+    )
+    rows, columns = (
+        [survey.label(d).removeprefix("evict slot ") for d in axis]
+        for axis in (table.index, table.columns)
+    )
+    cells = go.Heatmap(
+        z=table.to_numpy().tolist(),
+        x=columns,
+        y=rows,
+        colorscale=[[0, "#E8F3FA"], [1, BLUE]],
+        texttemplate="%{z:,}" if len(rows) < 8 else None,
+        showscale=len(rows) >= 8,
+    )
+    drawn = figure(
+        "policy's decision" if survey.has_policy else "logged decision",
+        f"{reference} decision",
+        cells,
+    )
+    return drawn.update_xaxes(type="category").update_yaxes(type="category", autorange="reversed")
+
+
+def ranking(survey: Survey, by: str = "module", reference: str | None = None) -> go.Figure:
+    """Modules, functions or callees by their disagreements with a reference, or by their rows."""
+    frame = survey.ranking(by, reference, most=12)
+    measure = f"rows that disagree with the {reference} decision" if reference else "rows"
+    drawn = ranked_bars(
+        frame[by].replace("", "(unnamed)"),
+        frame["disagreeing" if reference else "rows"],
+        measure,
+        by,
+    )
+    return drawn.update_traces(customdata=frame[[by]].to_numpy().tolist())
+
+
+def rate(survey: Survey, feature: str, reference: str | None = None) -> go.Figure:
+    """Each decision's share along a feature, with the disagreement; for a scorer, the mean score."""
+    frame = survey.along(feature, reference)
+    if survey.is_scorer:
+        return _by_range(frame.assign(label="all rows"), "score", feature, "mean score")
+    totals = frame.groupby("range")["rows"].transform("sum")
+    drawn = _by_range(frame.assign(share=frame["rows"] / totals), "share", feature, "share of rows")
+    if reference:
+        sums = frame.groupby("range", sort=False)[["disagreeing", "rows"]].sum()
+        line = {"color": "#555555", "dash": "dot"}
+        marker = {"color": "white", "size": 8, "line": {"color": "black", "width": 1.5}}
+        drawn.add_scatter(
+            x=list(sums.index),
+            y=sums["disagreeing"] / sums["rows"],
+            name=f"disagrees with {reference}",
+            mode="lines+markers",
+            line=line,
+            marker=marker,
+        )
+    return drawn.update_yaxes(tickformat=".0%")
+
+
+def distribution(survey: Survey, feature: str, reference: str | None = None) -> go.Figure:
+    """A feature's values, split by decision, in ranges that suit its skew."""
+    frame = survey.along(feature, reference)
+    return _by_range(
+        frame.assign(label="all rows") if survey.is_scorer else frame, "rows", feature, "rows"
+    )
+
+
+def rewards(survey: Survey) -> go.Figure:
+    """The logged rewards, split by decision."""
+    return _by_range(survey.rewards(), "rows", "reward", "rows")
+
+
+def importance(frame: pd.DataFrame) -> go.Figure:
+    """The result of `Scores.importance()`."""
+    top = frame.head(20)
+    return ranked_bars(
+        top["feature"], top["importance"], "mean absolute Shapley value", "feature", SKY
+    )
+
+
+def _by_range(frame: pd.DataFrame, measure: str, x: str, y: str) -> go.Figure:
+    bars = [
+        go.Bar(
+            x=part["range"],
+            y=part[measure],
+            name=text(label),
+            marker_color=colour_of(str(label)),
+            customdata=part[["low", "high"]].to_numpy().tolist(),
+        )
+        for label, part in frame.groupby("label")
+    ]
+    drawn = figure(x, y, *bars, barmode="stack", showlegend=1 < len(bars) < 8, height=360)
+    return drawn.update_xaxes(
+        type="category", categoryorder="array", categoryarray=list(dict.fromkeys(frame["range"]))
+    )

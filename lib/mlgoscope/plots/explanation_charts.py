@@ -1,0 +1,222 @@
+"""Figures for one decision."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+
+from mlgoscope.analysis.explanation import Explanation
+from mlgoscope.core.specs import Array, number_text
+from mlgoscope.plots.style import (
+    BLUE,
+    DOWN,
+    GREY,
+    NEUTRAL,
+    ORANGE,
+    SKY,
+    UP,
+    colour_of,
+    figure,
+    text,
+    with_row_labels,
+)
+
+_STEPS = 10
+_TICKS = 9
+
+
+def waterfall(explanation: Explanation) -> go.Figure:
+    """From the background's mean margin to this row's, one input at a time."""
+    frame = explanation.to_frame()
+    steps = [(f"{name} = {value}", share) for name, value, share in frame.itertuples(index=False)]
+    return waterfall_of(
+        ("background", explanation.baseline), steps, "this row", "margin", "input", "+.3g"
+    )
+
+
+def waterfall_of(
+    start: tuple[str, float],
+    steps: Sequence[tuple[str, float]],
+    end: str,
+    x: str,
+    y: str,
+    form: str,
+) -> go.Figure:
+    """The largest steps come singly, and the rest as one."""
+    if len(steps) > _STEPS + 1:
+        steps = [
+            *steps[:_STEPS],
+            (f"{len(steps) - _STEPS} others", sum(value for _, value in steps[_STEPS:])),
+        ]
+    values = [start[1], *(value for _, value in steps)]
+    bars = go.Waterfall(
+        orientation="h",
+        y=list(range(len(steps) + 2)),
+        x=[*values, 0],
+        measure=["absolute", *["relative"] * len(steps), "total"],
+        text=[format(value, form) for value in (*values, sum(values))],
+        textposition="auto",
+        cliponaxis=False,
+        hoverinfo="text",
+        increasing_marker_color=UP,
+        decreasing_marker_color=DOWN,
+        totals_marker_color=NEUTRAL,
+        connector_line={"color": GREY, "width": 1},
+    )
+    labels = [text(label) for label in (start[0], *(label for label, _ in steps), end)]
+    return with_row_labels(figure(x, y, bars, margin={"r": 45}), labels)
+
+
+def curve(explanation: Explanation, feature: str) -> go.Figure:
+    """The output along one feature. Values are evenly spaced in rank, which suits any skew."""
+    frame = explanation.curve(feature)
+    places, values = np.arange(len(frame)), [number_text(value) for value in frame["value"]]
+    traces = [
+        go.Scatter(
+            x=places,
+            y=frame["output"],
+            line={"color": GREY, "shape": "hvh"},
+            mode="lines",
+            hoverinfo="skip",
+            showlegend=False,
+        )
+    ]
+    labels = (
+        frame["label"]
+        if explanation.model.kind == "chooser"
+        else frame["label"].map(lambda _: "output")
+    )
+    for label, part in frame.groupby(labels):
+        hover = [values[place] for place in part.index]
+        colour = _colour(explanation, str(label))
+        traces.append(
+            go.Scatter(
+                x=part.index,
+                y=part["output"],
+                mode="markers",
+                name=label,
+                marker_color=colour,
+                hovertext=hover,
+                hoverinfo="y+text",
+            )
+        )
+    here = frame[frame["current"]]
+    traces.append(_here(here.index, here["output"]))
+    drawn = figure(
+        str(explanation.variable(feature)), _output_name(explanation), *traces, height=360
+    )
+    return drawn.update_xaxes(**_ticks(frame["value"].to_numpy()))
+
+
+def decision_map(explanation: Explanation, x: str, y: str) -> go.Figure:
+    """The output over two features, with the corpus's rows as dots."""
+    found = explanation.decision_map(x, y)
+    table = found.cells.pivot_table(values="output", index="y", columns="x", dropna=False)
+    across, up = table.columns.to_numpy(), table.index.to_numpy()
+    chooses, own = explanation.model.kind == "chooser", colour_of(explanation.outcome.label)
+    scale = (
+        [[0, BLUE if own == ORANGE else ORANGE], [0.5, "#F4F4F4"], [1, own]]
+        if chooses
+        else "Cividis"
+    )
+    labels = found.cells.pivot_table(
+        values="label", index="y", columns="x", aggfunc="first"
+    ).to_numpy()
+    traces = [
+        go.Heatmap(
+            z=table.to_numpy().tolist(),
+            text=labels.tolist(),
+            hoverinfo="z+text",
+            colorscale=scale,
+            opacity=0.65,
+            zmin=0 if chooses else None,
+            zmax=1 if chooses else None,
+            colorbar={
+                "title": {"text": _output_name(explanation), "side": "right"},
+                "thickness": 12,
+            },
+        )
+    ]
+    rng = np.random.default_rng(0)
+    for label, part in found.rows.dropna().groupby("label"):
+        dots = [
+            _place(axis, part[name].to_numpy()) + rng.uniform(-0.35, 0.35, len(part))
+            for name, axis in (("x", across), ("y", up))
+        ]
+        marker = {
+            "color": colour_of(str(label)),
+            "size": 6,
+            "line": {"color": "white", "width": 0.7},
+        }
+        traces.append(
+            go.Scatter(
+                x=dots[0], y=dots[1], mode="markers", name=label, marker=marker, hoverinfo="name"
+            )
+        )
+    traces.append(
+        _here(
+            *(
+                _place(axis, np.array([value]))
+                for axis, value in zip((across, up), found.here, strict=True)
+            )
+        )
+    )
+    drawn = figure(found.x, found.y, *traces, height=440)
+    return drawn.update_xaxes(**_ticks(across), showgrid=False).update_yaxes(
+        **_ticks(up), showgrid=False
+    )
+
+
+def activations(explanation: Explanation, layer: str) -> go.Figure:
+    """One layer's values: bars, or a heat map with a line for each candidate."""
+    values = explanation.activations()[layer]
+    values = np.where(np.abs(values) < 1e8, values, np.nan)
+    if len(values) > 1:
+        return figure(
+            f"unit of {layer}",
+            "slot",
+            go.Heatmap(z=values.tolist(), colorscale="Cividis"),
+            height=300,
+        )
+    return figure(
+        f"unit of {layer}", "value", go.Bar(y=values[0].tolist(), marker_color=SKY), height=200
+    )
+
+
+def _colour(explanation: Explanation, label: str) -> str:
+    """Evictions share a colour, so one of another slot than the explained is set apart."""
+    other_slot = label.startswith("evict slot") and label != explanation.outcome.label
+    return SKY if other_slot else colour_of(label)
+
+
+def _output_name(explanation: Explanation) -> str:
+    return (
+        f"probability of “{explanation.outcome.label}”"
+        if explanation.model.kind == "chooser"
+        else "output"
+    )
+
+
+def _here(x: object, y: object) -> go.Scatter:
+    marker = {
+        "symbol": "star",
+        "size": 16,
+        "color": "white",
+        "line": {"color": "black", "width": 1.5},
+    }
+    return go.Scatter(x=x, y=y, mode="markers", marker=marker, name="this row")
+
+
+def _place(axis: Array, values: Array) -> Array:
+    return np.interp(values, axis, np.arange(len(axis))) if len(axis) else np.zeros(len(values))
+
+
+def _ticks(values: Array) -> dict[str, object]:
+    places = np.unique(
+        np.linspace(0, len(values) - 1, min(_TICKS, len(values))).round().astype(int)
+    )
+    return {
+        "tickvals": places.tolist(),
+        "ticktext": [number_text(values[place]) for place in places],
+        "zeroline": False,
+    }

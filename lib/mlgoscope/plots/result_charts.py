@@ -1,0 +1,111 @@
+"""Figures for a lowering, a comparison and a blame."""
+
+import plotly.graph_objects as go
+
+from mlgoscope.analysis.comparison import Comparison
+from mlgoscope.analysis.drift import Drift
+from mlgoscope.compiler.blaming import Blame
+from mlgoscope.lowering.stages import Lowering
+from mlgoscope.models.model import Model
+from mlgoscope.plots.explanation_charts import waterfall_of
+from mlgoscope.plots.style import (
+    GREEN,
+    GREY,
+    PALETTE,
+    PINK,
+    SKY,
+    figure,
+    ranked_bars,
+    text,
+    with_row_labels,
+)
+
+_DIALECTS = ("tosa", "linalg", "tensor", "memref", "scf", "arith", "emitc")
+
+
+def network(model: Model) -> go.Figure:
+    """The network, layer by layer."""
+    boxes = [
+        ("inputs", f"{len(model.used_inputs)} used", 0),
+        *model.layers().itertuples(index=False),
+    ]
+    boxes.append(("decision", text(model.result.name), 0))
+    drawn = figure("", "", height=20 + 62 * len(boxes), margin={"t": 4, "b": 4})
+    for place, (title, detail, parameters) in enumerate(boxes):
+        colour = SKY if title.startswith("dense") else GREY
+        drawn.add_shape(
+            type="rect",
+            x0=0.01,
+            x1=0.99,
+            y0=place - 0.36,
+            y1=place + 0.36,
+            line_color=colour,
+            fillcolor=colour,
+            opacity=0.25,
+        )
+        count = f" · {parameters:,} parameters" * bool(parameters)
+        drawn.add_annotation(
+            x=0.5, y=place, text=f"<b>{title}</b>{count}<br>{detail}", showarrow=False
+        )
+        if place:
+            drawn.add_annotation(x=0.5, y=place - 0.5, text="↓", showarrow=False)
+    drawn.update_xaxes(visible=False, range=[0, 1], fixedrange=True)
+    return drawn.update_yaxes(visible=False, range=[len(boxes) - 0.5, -0.5], fixedrange=True)
+
+
+def dialects(lowering: Lowering) -> go.Figure:
+    """Each dialect's ops after each pass."""
+    counts = [stage.dialects for stage in lowering.stages]
+    series = {name: [count[name] for count in counts] for name in _DIALECTS}
+    series["other"] = [
+        sum(n for name, n in count.items() if name not in _DIALECTS) for count in counts
+    ]
+    bars = [
+        go.Bar(
+            y=list(range(len(counts))), x=values, name=name, orientation="h", marker_color=colour
+        )
+        for (name, values), colour in zip(series.items(), PALETTE, strict=True)
+    ]
+    drawn = with_row_labels(
+        figure("ops", "after pass", *bars, barmode="stack"), [text(s.name) for s in lowering.stages]
+    )
+    return drawn.update_layout(showlegend=True)
+
+
+def changes(comparison: Comparison, by: str = "module") -> go.Figure:
+    """The modules, functions or callees in which most decisions change."""
+    frame = comparison.places(by, most=12)
+    return ranked_bars(
+        frame[by].replace("", "(unnamed)"), frame["changed"], "decisions changed", by
+    )
+
+
+def drift(result: Drift, feature: str | None = None) -> go.Figure:
+    """Features ranked by drift or, given one, its two distributions."""
+    if feature is None:
+        frame = result.to_frame().head(20)
+        return ranked_bars(
+            frame["feature"], frame["drift"], "drift (0 same, 1 no overlap)", "feature"
+        )
+    sides = result.distributions(feature).groupby("side", sort=False)
+    bars = [
+        go.Bar(x=part["range"], y=part["share"], name=text(side), marker_color=colour, opacity=0.6)
+        for (side, part), colour in zip(sides, (GREEN, PINK), strict=False)
+    ]
+    drawn = figure(feature, "share of values", *bars, barmode="overlay", height=380)
+    return drawn.update_xaxes(type="category").update_yaxes(tickformat=".0%")
+
+
+def blame(result: Blame) -> go.Figure:
+    """From the plain build's size to the policy's, callee by callee."""
+    several = len({part.module for part in result.callees}) > 1
+    steps = [
+        (f"{part.callee} in {part.module}" if several else part.callee, part.bytes)
+        for part in result.callees
+    ]
+    if result.unattributed_bytes:
+        steps.append(("unattributed", result.unattributed_bytes))
+    steps.sort(key=lambda step: -abs(step[1]))
+    return waterfall_of(
+        ("plain build", 0), steps, "with the policy", "bytes added to the object", "callee", "+,"
+    )

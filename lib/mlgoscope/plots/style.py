@@ -1,0 +1,77 @@
+"""One colour-blind-safe palette (Okabe and Ito's), in which a decision keeps its colour."""
+
+import html
+from collections.abc import Iterable
+
+import plotly.graph_objects as go
+
+BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, GREY = PALETTE = (
+    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#8C8C8C",
+)  # fmt: skip
+
+UP, DOWN, NEUTRAL = RED, GREEN, GREY
+"""For what raises or lowers a total. Blue and orange are kept for decisions."""
+
+_DECISIONS = {
+    "inline": BLUE,
+    "do not inline": ORANGE,
+    "evict": BLUE,
+    "evict nothing": ORANGE,
+    "not logged": GREY,
+}
+_LABEL_CHARACTERS = 44
+
+
+def colour_of(label: str) -> str:
+    if label.startswith("evict slot"):
+        return _DECISIONS["evict"]
+    if label in _DECISIONS:
+        return _DECISIONS[label]
+    return PALETTE[int(label) % 7] if label.isdecimal() else SKY
+
+
+def text(name: object) -> str:
+    """Plotly reads some HTML in labels, so a name is escaped; a long one loses its middle."""
+    name, half = str(name), _LABEL_CHARACTERS // 2
+    return html.escape(
+        name if len(name) <= _LABEL_CHARACTERS else f"{name[:half]}…{name[-half:]}", quote=False
+    )
+
+
+def figure(x: str, y: str, *traces: object, height: int = 320, **layout: object) -> go.Figure:
+    drawn = go.Figure(list(traces))
+    drawn.update_layout(
+        height=height,
+        margin={"l": 10, "r": 10, "t": 30, "b": 10},
+        legend={"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0, "traceorder": "normal"},
+        xaxis={"title": text(x), "automargin": True},
+        yaxis={"title": text(y), "automargin": True},
+    )
+    return drawn.update_layout(**layout)
+
+
+def ranked_bars(
+    names: Iterable[object], values: Iterable[float], x: str, y: str, colour: str = SKY
+) -> go.Figure:
+    """Horizontal bars, the first on top. They stand at 0, 1, …, so equal labels stay apart."""
+    labels = [text(name) for name in names]
+    bars = go.Bar(
+        x=list(values),
+        y=list(range(len(labels))),
+        orientation="h",
+        marker_color=colour,
+        hovertext=labels,
+        hoverinfo="x+text",
+    )
+    return with_row_labels(figure(x, y, bars), labels)
+
+
+def with_row_labels(drawn: go.Figure, labels: list[str]) -> go.Figure:
+    drawn.update_yaxes(
+        tickvals=list(range(len(labels))),
+        ticktext=labels,
+        autorange="reversed",
+        showgrid=False,
+        zeroline=False,
+    )
+    return drawn.update_layout(height=110 + 24 * len(labels), showlegend=False)
