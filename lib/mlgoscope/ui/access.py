@@ -1,0 +1,37 @@
+"""What visitors may do once the server is open to other hosts."""
+
+import os
+from typing import Literal
+from urllib.parse import urlsplit
+
+import streamlit as st
+
+Ability = Literal["paths", "pipelines", "compilers"]
+
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_WHAT = {
+    "paths": "Reading the server's files",
+    "pipelines": "Editing the pipeline",
+    "compilers": "Running compilers",
+}
+
+
+def is_shared() -> bool:
+    """A visitor who came by another name came through a proxy, or through a rebound DNS name."""
+    visited = urlsplit(f"//{st.context.headers.get('Host', 'localhost')}").hostname
+    private = st.get_option("server.address") in _LOOPBACK and visited in _LOOPBACK
+    return not private or os.environ.get("MLGOSCOPE_SHARED", "0") not in ("", "0")
+
+
+def allowed(ability: Ability) -> bool:
+    granted = os.environ.get("MLGOSCOPE_ALLOW", "").replace(",", " ").split()
+    return ability in granted or not is_shared()
+
+
+def permits(ability: Ability) -> bool:
+    """As `allowed`, and says so in the page if not."""
+    if not allowed(ability):
+        st.info(
+            f"{_WHAT[ability]} is off, because this server is open to others. Its operator can set `MLGOSCOPE_ALLOW={ability}`."
+        )
+    return allowed(ability)

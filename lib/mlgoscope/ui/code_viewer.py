@@ -1,0 +1,32 @@
+"""Linked panes of code. Only the lines in view exist in the page, so length does not slow it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from importlib.resources import files
+
+import streamlit as st
+
+from mlgoscope.core import cache
+
+
+@dataclass(frozen=True)
+class Pane:
+    title: str
+    text: str
+    origins: Sequence[int] = ()
+    """Lines of the same origin light up together, in every pane."""
+    badges: Mapping[int, Sequence[tuple[str, str]]] = field(default_factory=dict)
+    """Labels and their colours, by line number."""
+    is_diff: bool = False
+
+
+def show_code(
+    key: str, panes: Sequence[Pane], origins: Sequence[str] = (), height: int = 560
+) -> None:
+    """`origins` describes each origin, for when it is clicked."""
+    assets = {
+        kind: (files(__package__) / f"code_viewer.{kind}").read_text() for kind in ("js", "css")
+    }
+    viewer = st.components.v2.component("code_viewer", js=assets["js"], css=assets["css"])
+    data = {"panes": [asdict(pane) for pane in panes], "origins": list(origins), "height": height}
+    viewer(key=key, data=data | {"digest": cache.digest(data)})

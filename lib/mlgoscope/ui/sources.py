@@ -1,0 +1,164 @@
+"""Choose a model or a corpus: a sample, an upload or a path. The choice holds across pages."""
+
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import streamlit as st
+
+from mlgoscope.core.tools import OPENING_CHOICE
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.loading import SAMPLE_CORPORA, fingerprint, read_corpus
+from mlgoscope.models.loading import load_model
+from mlgoscope.models.model import Model
+from mlgoscope.models.samples import SAMPLE_MODELS
+from mlgoscope.ui.access import permits
+from mlgoscope.ui.elements import private_folder, remembered
+
+SAMPLE, UPLOAD, PATH, NONE = "Sample", "Upload", "Path", "None"
+GIVEN = "Given"
+"""What the command line named, or a recording that was opened as the corpus."""
+
+sample_model = cache(load_model)
+
+
+@cache
+def sample_corpus(name: str) -> Corpus:
+    return read_corpus([name])
+
+
+def pick_model(
+    label: str, key: str, default: str = "sample-inliner", optional: bool = False
+) -> Model | None:
+    kind = _kind(label, key, optional)
+    if kind == SAMPLE:
+        st.session_state.setdefault(f"{key} sample", default)
+        name = st.selectbox(
+            f"{label} sample",
+            list(SAMPLE_MODELS),
+            key=f"{key} sample",
+            persist_state="session",
+            label_visibility="collapsed",
+        )
+        return sample_model(name)
+    paths = _paths(
+        label,
+        key,
+        kind,
+        "A TOSA, ONNX or TFLite file, a policy folder, or a release zip.",
+        several=False,
+    )
+    return remembered(key, _state_of(paths), lambda: load_model(paths[0])) if paths else None
+
+
+def pick_corpus(label: str, key: str, model: Model | None, optional: bool = False) -> Corpus | None:
+    kind = _kind(label, key, optional)
+    if kind == SAMPLE:
+        if model is None:
+            name = st.selectbox(
+                f"{label} sample",
+                list(SAMPLE_CORPORA),
+                key=f"{key} sample",
+                persist_state="session",
+                label_visibility="collapsed",
+            )
+        elif (name := f"sample-{model.advisor.name}-logs") not in SAMPLE_CORPORA:
+            st.caption(
+                "No sample has this model's inputs. Upload a table whose columns bear their names."
+            )
+            return None
+        return sample_corpus(name)
+    paths = _paths(
+        label,
+        key,
+        kind,
+        "Logs, remarks, traces or tables; singly, zipped or in a folder.",
+        several=True,
+    )
+    return remembered(key, _state_of(paths), lambda: read_corpus(paths)) if paths else None
+
+
+def use_sample_model(name: str) -> None:
+    """Takes effect when the sidebar is next drawn, since a drawn widget cannot be set."""
+    st.session_state.setdefault("requested", {}).update(
+        {"model kind": SAMPLE, "model sample": name}
+    )
+
+
+def use_corpus(path: Path) -> None:
+    st.session_state.setdefault("requested", {}).update(
+        {"corpus kind": GIVEN, "corpus given": [str(path)]}
+    )
+
+
+def apply_requests() -> None:
+    if "requested" not in st.session_state and (
+        opening := json.loads(os.environ.get(OPENING_CHOICE, "[]"))
+    ):
+        st.session_state.update({"model given": opening[:1], "corpus given": opening[1:]})
+    st.session_state.update(st.session_state.get("requested", {}))
+    st.session_state["requested"] = {}
+
+
+def _kind(label: str, key: str, optional: bool) -> str:
+    given = [GIVEN] * bool(st.session_state.get(f"{key} given"))
+    st.session_state.setdefault(f"{key} kind", given[0] if given else SAMPLE)
+    kinds = [*given, SAMPLE, UPLOAD, PATH, *[NONE] * optional]
+    return (
+        st.segmented_control(
+            f"**{label}**",
+            kinds,
+            key=f"{key} kind",
+            required=True,
+            persist_state="session",
+            wrap=True,
+        )
+        or SAMPLE
+    )
+
+
+def _paths(label: str, key: str, kind: str, accepted: str, several: bool) -> list[str]:
+    if kind == GIVEN:
+        return list(st.session_state[f"{key} given"])
+    if kind == PATH and permits("paths"):
+        typed = st.text_input(
+            f"{label} path",
+            key=f"{key} path",
+            persist_state="session",
+            placeholder=accepted,
+            label_visibility="collapsed",
+        )
+        return [path] if (path := typed.strip().strip("'\"")) else []
+    if kind != UPLOAD:
+        return []
+    st.file_uploader(
+        accepted,
+        accept_multiple_files=several,
+        key=f"{key} files",
+        on_change=_keep_upload,
+        args=(key,),
+    )
+    return list(st.session_state.get(f"{key} uploaded", []))
+
+
+def _keep_upload(key: str) -> None:
+    """An uploader forgets its files on another page, so they are kept on disk."""
+    for earlier in st.session_state.get(f"{key} uploaded", [])[:1]:
+        shutil.rmtree(Path(earlier).parent, ignore_errors=True)
+    uploads = st.session_state[f"{key} files"] or []
+    folder, paths = private_folder(), []
+    for upload in uploads if isinstance(uploads, list) else [uploads]:
+        name = Path(upload.name.replace("\0", "")).name.lstrip(".")[-60:] or "upload"
+        path = folder / (f"{len(paths)}-{name}" if (folder / name).exists() else name)
+        path.write_bytes(upload.getbuffer())
+        paths.append(str(path))
+    st.session_state[f"{key} uploaded"] = paths
+
+
+def _state_of(paths: Sequence[str]) -> tuple[str, ...]:
+    """Changes when the files do. A sample's name has none."""
+    present = [path for path in paths if Path(path).expanduser().exists()]
+    return (*paths, fingerprint(present) if present else "")

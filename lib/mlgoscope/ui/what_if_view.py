@@ -1,0 +1,169 @@
+"""One decision: the starting row, the verdict, and the editor beside its explanations."""
+
+import numpy as np
+import streamlit as st
+
+from mlgoscope.analysis.context import Context
+from mlgoscope.analysis.explanation import Explanation
+from mlgoscope.analysis.scenario import Scenario, StoredScenario, differences
+from mlgoscope.analysis.scoring import decision_for
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.names import demangled, short_name
+from mlgoscope.core.specs import Columns
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.models.model import Model
+from mlgoscope.ui import explanation_view, scenarios
+from mlgoscope.ui.editor import editor
+from mlgoscope.ui.elements import fragment, guarded, md, remembered, table
+
+
+def starting_point(model: Model, corpus: Corpus | None) -> None:
+    scenario = scenarios.current_scenario(model, corpus)
+
+    def start(row: int | None) -> None:
+        st.session_state["arriving"] = row
+        if row is None:
+            scenarios.start_from(model, corpus, None)
+
+    def load() -> None:
+        if upload := st.session_state["scenario file"]:
+            try:
+                st.session_state["arriving"] = StoredScenario.from_json(upload.getvalue())
+            except MlgoscopeError as error:
+                st.session_state["arriving"] = error
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        if corpus:
+            st.session_state["row"] = scenario.row if _logged(corpus, model, scenario) else None
+            st.number_input(
+                "Start from row",
+                0,
+                len(corpus) - 1,
+                None,
+                key="row",
+                width=160,
+                placeholder="not logged",
+                on_change=lambda: start(st.session_state["row"]),
+            )
+        st.button("Start from the median", on_click=start, args=(None,))
+        with st.popover("Load a scenario"):
+            st.file_uploader("A scenario saved from this page", key="scenario file", on_change=load)
+
+
+@fragment
+def workbench(model: Model, corpus: Corpus | None) -> None:
+    """The verdict is drawn first, so that an edit shows before anything slower is computed."""
+    scenario = scenarios.current_scenario(model, corpus)
+    logged = _logged(corpus, model, scenario)
+    key = (model.digest, corpus and corpus.digest, scenario)
+    row = scenario.row if logged else None
+    explanation = remembered(
+        "explanation", key, lambda: Explanation(Context.of(model, corpus), scenario.features, row)
+    )
+    _verdict(explanation, scenario, logged)
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        _controls(model, scenario)
+        editor(explanation, scenario)
+    with right, guarded():
+        _differences(model, scenario)
+        explanation_view.views(explanation)
+    scenarios.write_url(model, scenario)
+
+
+def _logged(corpus: Corpus | None, model: Model, scenario: Scenario) -> Columns:
+    """The starting row as logged. A scenario from elsewhere may name a row of another corpus."""
+    row = scenario.row
+    if not corpus or row is None or not 0 <= row < len(corpus):
+        return {}
+    logged = remembered("logged row", (corpus.digest, row), lambda: corpus.take([row]))
+    shared = [spec.name for spec in model.used_inputs if spec.name in logged]
+    same = all(
+        np.array_equal(
+            logged[n].astype(scenario.start[n].dtype).ravel(),
+            scenario.start[n].ravel(),
+            equal_nan=True,
+        )
+        for n in shared
+    )
+    return logged if same else {}
+
+
+def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> None:
+    model, outcome = explanation.model, explanation.outcome
+    figures = {
+        {"scorer": "Score", "chooser": "Decision"}.get(model.kind, "Output"): outcome.label
+        + " (tie)" * outcome.tie
+    }
+    if outcome.confidence is not None:
+        figures["Probability"] = f"{outcome.confidence:.1%}"
+    if rank := explanation.rank():
+        figures["Rank in its function"] = f"{rank[0]:,} of {rank[1]:,}"
+    for title, column in (
+        ("Heuristic", model.advisor.default),
+        ("Logged", model.advisor.decision.name),
+    ):
+        if column in logged:
+            figures[title + ", before edits" * bool(scenario.changes)] = model.label(
+                logged[column].flat[0]
+            )
+    with st.container(border=True, key="verdict"):
+        for column, (title, value) in zip(st.columns(4), figures.items(), strict=False):
+            column.metric(title, value)
+        st.caption(md(_place(logged)) if logged else "Not a row of this corpus.")
+
+
+def _place(logged: Columns) -> str:
+    fields = {name: values[0] for name, values in logged.items() if values.ndim == 1}
+    if fields.get("callee"):
+        caller, callee = (short_name(demangled(fields.get(n, ""))) for n in ("caller", "callee"))
+        return f"{caller} calls {callee} at {fields.get('file', '')}:{fields.get('line', '')} ({fields.get('outcome', '')})"
+    return ", ".join(
+        filter(
+            None,
+            [
+                fields["module"],
+                demangled(fields["context"]),
+                f"observation {fields['observation']}",
+            ],
+        )
+    )
+
+
+def _controls(model: Model, scenario: Scenario) -> None:
+    def pin(pinned: Scenario | None) -> None:
+        st.session_state["pinned"] = pinned
+
+    is_pinned = st.session_state.get("pinned") is not None
+    with st.container(horizontal=True):
+        st.button(
+            "Reset",
+            on_click=scenarios.set_scenario,
+            args=(Scenario(scenario.start, row=scenario.row),),
+            disabled=not scenario.changes,
+        )
+        st.button(
+            "Unpin" if is_pinned else "Pin",
+            on_click=pin,
+            args=(None if is_pinned else scenario,),
+            help="Keep this scenario to compare with.",
+        )
+        st.download_button(
+            "Save",
+            lambda: scenario.to_json(model),
+            "scenario.json",
+            "application/json",
+            on_click="ignore",
+        )
+
+
+def _differences(model: Model, scenario: Scenario) -> None:
+    pinned = st.session_state.get("pinned")
+    title, other = ("pinned", pinned.features) if pinned else ("start", scenario.start)
+    with st.container():
+        if pinned or scenario.changes:
+            st.markdown(
+                f"**{'Pinned scenario' if pinned else 'Starting row'}:** {md(decision_for(model, other))}"
+            )
+            if len(frame := differences(model, other, scenario.features)):
+                table(frame.rename(columns={"before": title}))
