@@ -14,7 +14,7 @@ from mlgoscope.models.bucketize import scan
 from mlgoscope.models.dense import as_conv2d
 
 FLOAT = np.dtype(np.float32)
-LOWEST = np.finfo(FLOAT).min
+LOWEST = float(np.finfo(FLOAT).min)
 LEFTOVERS = (
     TensorSpec("step_type", np.dtype(np.int32), (1,)),
     TensorSpec("reward", FLOAT, (1,)),

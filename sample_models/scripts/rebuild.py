@@ -101,7 +101,8 @@ def inliner(workshop: Workshop) -> None:
     unseen = workshop.record("inliner", ["leveldb"])
     for name in ("sample-inliner", "sample-inliner-next", "three-features"):
         print(
-            f"{name}: {ms.score(name, unseen).survey().summary()['heuristic']:.2%} of LevelDB's {len(unseen):,} rows"
+            f"{name}: {ms.score(name, unseen).survey().summary()['heuristic']:.2%} of LevelDB's"
+            f" {len(unseen):,} rows"
         )
     workshop.ship("inliner", ["leveldb", "zlib"])
 
@@ -148,9 +149,8 @@ def priority(workshop: Workshop) -> None:
             "rule": unseen.to_frame()["li_size"],
         }
     )
-    print(
-        f"sample-priority: rank correlation {both.rank().corr().iloc[0, 1]:.4f} on zlib's {len(unseen):,} rows"
-    )
+    correlation = both["model"].rank().corr(both["rule"].rank())
+    print(f"sample-priority: rank correlation {correlation:.4f} on zlib's {len(unseen):,} rows")
     workshop.ship("priority", ["zlib"], "sample-priority")
 
 

@@ -105,7 +105,7 @@ class Comparison(Reportable):
 
     @cached_property
     def rules(self) -> pd.DataFrame:
-        """Coverage is the share of the changes that a rule matches; precision, of its matches that changed."""
+        """Coverage: the share of changes that a rule matches. Precision: of matches that change."""
         names = [
             name for name in charted_features(self.corpus) if name != self.corpus.advisor.default
         ]
@@ -301,6 +301,7 @@ def _other_side(
             else f"LLVM reports none for the {corpus.advisor.name} advisor"
         )
         raise MlgoscopeError(
-            f"{corpus.name} does not hold the {against} decision: {why}. Compare with another model instead."
+            f"{corpus.name} does not hold the {against} decision: {why}. Compare with another model"
+            " instead."
         )
     return [column], lambda batch, start: Outputs(answers(batch, column), None)

@@ -1,4 +1,4 @@
-"""The smallest changes that flip a decision: fewest features, then least distance in percentiles."""
+"""The smallest changes that flip a decision: fewest features, then fewest percentiles."""
 
 import math
 from dataclasses import dataclass
@@ -156,8 +156,9 @@ class _Search:
         )
         decision = int(self.context.run(feeds, 1).decisions[0])
         clauses = [
-            f"{variable} {'falls to' if value < variable.of(self.row)[0] else 'reaches'} "
-            f"{number_text(value) if variable.spec.is_integer else plain(value)} (now {number_text(variable.of(self.row))})"
+            f"{variable} {'falls to' if value < variable.of(self.row)[0] else 'reaches'}"
+            f" {number_text(value) if variable.spec.is_integer else plain(value)} (now"
+            f" {number_text(variable.of(self.row))})"
             for variable, value in changes.items()
         ]
         return Counterfactual(
@@ -215,7 +216,7 @@ class _Search:
         self, variable: Variable, last_miss: float, side: Array, held: Changes
     ) -> float | None:
         """Try a coarse selection, then close in between the last miss and the first hit."""
-        hit = None
+        hit: float | None = None
         while len(side):
             places = thinned(np.arange(len(side)), self.line_budget)
             flips = self._try({variable: side[places]}, held)[0]

@@ -57,8 +57,10 @@ class Drift(Reportable):
                         range_text(group[0], group[-1]) if len(group) else "" for group in groups
                     ],
                     "side": name,
-                    "share": np.bincount(edges.searchsorted(side, "right"), minlength=len(groups))
-                    / len(side),
+                    "share": (
+                        np.bincount(edges.searchsorted(side, "right"), minlength=len(groups))
+                        / len(side)
+                    ),
                 }
             )
             for name, side in zip(self.names, sides, strict=True)
@@ -89,7 +91,8 @@ def ks_distance(left: Array, right: Array) -> float:
 def between_corpora(corpus: Corpus, other: Corpus) -> Drift:
     if GENERIC not in (corpus.advisor, other.advisor) and corpus.advisor is not other.advisor:
         raise MlgoscopeError(
-            f"{corpus.name} holds {corpus.advisor.name} rows, but {other.name} {other.advisor.name} rows."
+            f"{corpus.name} holds {corpus.advisor.name} rows, but {other.name} {other.advisor.name}"
+            " rows."
         )
     names = (corpus.name, other.name + " (the other)" * (other.name == corpus.name))
     return _drift(

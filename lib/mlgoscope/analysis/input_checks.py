@@ -57,8 +57,8 @@ def misplaced_default(subject: Subject) -> Iterator[Problem]:
             cleared |= set(batch["module"][(blocks > 1) | (blocks < 0) | (default != 0)])
     if modules := sorted(suspect - cleared):
         yield Problem(
-            f"In {listing(modules, 3)}, {names[0]} holds only 0 and 1 while {names[1]} is always 0. "
-            "LLVM 19 writes the heuristic's answer over the block count.",
+            f"In {listing(modules, 3)}, {names[0]} holds only 0 and 1 while {names[1]} is always 0."
+            " LLVM 19 writes the heuristic's answer over the block count.",
             "Record again with `mlgoscope record`, which works around it, or with a later clang.",
             names,
         )
@@ -72,9 +72,12 @@ def unused_input(subject: Subject) -> Iterator[Problem]:
         leftovers = [name for name in unused if name in TRAINING_LEFTOVERS]
         yield Problem(
             f"No op reads {listing(unused)}.",
-            f"That is normal for {listing(leftovers)}, which training adds. Retrain if another should matter."
-            if leftovers
-            else "Retrain if one of them should matter.",
+            (
+                f"That is normal for {listing(leftovers)}, which training adds. Retrain if another"
+                " should matter."
+                if leftovers
+                else "Retrain if one of them should matter."
+            ),
             unused,
         )
 
@@ -89,7 +92,8 @@ def ignored_feature(subject: Subject) -> Iterator[Problem]:
     if ignored := [name for name in logged if loose_name(name) not in known]:
         yield Problem(
             f"The model has no input for {listing(ignored)}.",
-            "That is harmless: a model may be older than its compiler. Retrain to make use of them.",
+            "That is harmless: a model may be older than its compiler. Retrain to make use of"
+            " them.",
             ignored,
         )
 

@@ -26,7 +26,8 @@ def op_descriptions(model: Model, row: Columns) -> list[str]:
     except MlgoscopeError:
         values = [""] * len(ops)
     return [
-        f"{op.kind}, in {model.structure.owners[op]}. For the what-if row: {op.dtype.name}{list(op.shape)}{value}"
+        f"{op.kind}, in {model.structure.owners[op]}. For the what-if row:"
+        f" {op.dtype.name}{list(op.shape)}{value}"
         for op, value in zip(ops, values, strict=True)
     ]
 
@@ -75,7 +76,7 @@ def candidates(model: Model, row: Columns, logits: Array | None, decision: float
     legal = row[model.mask.name].ravel() != 0 if model.mask else np.ones(model.slots, bool)
     status = np.where(slots == decision, "chosen", np.where(legal, "legal", "masked"))
     frame = pd.DataFrame(
-        {"slot": slots, "meaning": [model.label(slot) for slot in slots], "status": status}
+        {"slot": slots, "meaning": list(map(model.label, range(model.slots))), "status": status}
     )
     if logits is not None and len(logits) == model.slots:
         unmasked = model.structure.unmasked_logits if model.structure else None

@@ -87,8 +87,11 @@ def _grow(
         best, condition = max(options, key=lambda option: option[0], default=(0, None))
         if condition is None or best < score + _LEAST_GAIN:
             break
-        rule, score, rows = (*rule, condition), best, rows & condition.holds(columns)
-    return rule
+        kept = [
+            c for c in rule if (c.feature, c.at_least) != (condition.feature, condition.at_least)
+        ]
+        rule, score, rows = (*kept, condition), best, rows & condition.holds(columns)
+    return tuple(sorted(rule, key=lambda condition: (condition.feature, not condition.at_least)))
 
 
 def _score(hits: Array, matched: Array, wanted: int) -> Array:

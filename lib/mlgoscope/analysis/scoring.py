@@ -12,7 +12,8 @@ from mlgoscope.core.specs import Array, Columns, TensorSpec, row_count
 from mlgoscope.corpus.columns import CALL_SITE, ORIGIN
 from mlgoscope.corpus.corpus import Corpus, blank, frame_of
 from mlgoscope.corpus.loading import CorpusSource, load_corpus
-from mlgoscope.corpus.survey import Survey, Verdicts
+from mlgoscope.corpus.store import Verdicts
+from mlgoscope.corpus.survey import Survey
 from mlgoscope.corpus.writing import TableWriter
 from mlgoscope.engines.binding import Binding, typed_row
 from mlgoscope.engines.engine import confidence, engine_for, probabilities

@@ -33,7 +33,10 @@ def engines_disagree(subject: Subject) -> Iterator[Problem]:
     with_nan = [name for name in culprits if np.isnan(rows.feeds[name][differing]).any()]
     cause = f" Responsible: {listing(culprits)}." if culprits else ""
     if with_nan:
-        cause += f" NaN in {listing(with_nan)} falls in the last bucket in TFLite, but in the first in TOSA."
+        cause += (
+            f" NaN in {listing(with_nan)} falls in the last bucket in TFLite, but in the first in"
+            " TOSA."
+        )
     examples = differing[:_EXAMPLES]
     yield Problem(
         f"On {len(differing)} of {len(rows):,} {rows.origin}, {model.source.runtime} decides "
@@ -101,8 +104,8 @@ def rounded_boundaries(subject: Subject) -> Iterator[Problem]:
     if evidence:
         features = [feature for feature, *_ in evidence]
         yield Problem(
-            f"Fractional boundaries of {listing(features)} were rounded down in TOSA, so some values "
-            "land in a higher bucket than they did in training.",
+            f"Fractional boundaries of {listing(features)} were rounded down in TOSA, so some"
+            " values land in a higher bucket than they did in training.",
             "`mlgoscope optimize --repair` on the TFLite file restores them.",
             features,
             pd.DataFrame(

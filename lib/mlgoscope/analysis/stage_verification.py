@@ -53,7 +53,10 @@ def verify_stages(subject: Subject, lowering: Lowering) -> Verification:
         except MlgoscopeError as error:
             return f"{'differs' if 'crashed' in str(error) else 'not run'}: {error}"
         if len(differing):
-            return f"differs in {len(differing):,} rows, first in row {subject.rows.numbers[chosen[differing[0]]]}"
+            return (
+                f"differs in {len(differing):,} rows, first in row"
+                f" {subject.rows.numbers[chosen[differing[0]]]}"
+            )
         return "same"
 
     results: list[tuple[str, str]] = []

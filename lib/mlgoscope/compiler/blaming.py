@@ -95,11 +95,12 @@ def blame(
     flags: Sequence[str] = (),
     jobs: int | None = None,
 ) -> Blame:
-    """Find the callees whose inlining decisions cost the bytes, in at most `budget` more compiles."""
+    """Find the callees whose decisions cost the bytes, in at most `budget` more compiles."""
     policy = load_model(model)
     if policy.advisor.default is None and policy.used_inputs:
         raise MlgoscopeError(
-            f"blame is for the inliner only: it needs a heuristic to depart from, and {policy.name} is of the {policy.advisor.name} kind."
+            f"blame is for the inliner only: it needs a heuristic to depart from, and {policy.name}"
+            f" is of the {policy.advisor.name} kind."
         )
     with tempfile.TemporaryDirectory() as folder:
         recording = record(

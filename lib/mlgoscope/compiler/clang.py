@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 from mlgoscope.advisors import INLINER
@@ -66,14 +67,8 @@ def find_clang(chosen: str | None = None, unit: Unit | None = None) -> Clang:
             return _probed(path)
         except MlgoscopeError as error:
             problems.append(str(error))
-    raise MlgoscopeError(
-        " ".join(
-            [
-                *problems[:1],
-                "Install clang 17 or later, run `pip install ziglang`, or name one in MLGOSCOPE_CLANG.",
-            ]
-        )
-    )
+    fix = "Install clang 17 or later, run `pip install ziglang`, or name one in MLGOSCOPE_CLANG."
+    raise MlgoscopeError(" ".join([*problems[:1], fix]))
 
 
 @lru_cache(maxsize=16)
@@ -119,7 +114,7 @@ def _zig_headers(path: str, driver: str, empty: Path) -> tuple[str, ...]:
     )
     words = shlex.split(next((line for line in shown.stderr.splitlines() if '"-cc1"' in line), ""))
     flags = ["-nostdinc"]
-    for option, value in zip(words, words[1:], strict=False):
+    for option, value in pairwise(words):
         if option == "-triple":
             flags += ["-target", re.sub(r"(?<=[a-z])\d+(\.\d+)+", "", value)]
         elif option == "-isystem":

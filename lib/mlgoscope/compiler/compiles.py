@@ -89,7 +89,7 @@ class Compiler:
         )
 
     def _inlined_twice(self, decide: Decider | None, flags: list[str]) -> Exchange:
-        """LLVM 19 sends the block count or the default, never both, so one compile replays the other."""
+        """LLVM 19 sends the block count or the default, never both, so it compiles twice."""
         if decide is None:
             with_default = self.ask(INLINER, heuristic(self.clang))
             exchange = self.ask(INLINER, scripted(with_default.decisions, _diverged), False, flags)

@@ -57,7 +57,8 @@ class Policy:
         for spec in self._supplied:
             if spec.dtype != offered[spec.name].dtype or not spec.accepts(offered[spec.name].shape):
                 raise MlgoscopeError(
-                    f"{spec.name} is {spec} in {self.model.name}, but the compiler sends {offered[spec.name]}."
+                    f"{spec.name} is {spec} in {self.model.name}, but the compiler sends"
+                    f" {offered[spec.name]}."
                 )
         self._zeros = {
             spec.name: spec.zeros(1) for spec in self.model.used_inputs if spec.name not in offered

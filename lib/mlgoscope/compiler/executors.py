@@ -1,4 +1,4 @@
-"""Where jobs run: a local process pool, or a Dask cluster. Both are `concurrent.futures` executors."""
+"""Where jobs run: a local process pool or a Dask cluster, behind one `Executor` interface."""
 
 import os
 from collections.abc import Iterator

@@ -22,8 +22,9 @@ _DROPPED = re.compile(
     r"|-stats-file=.*|-coverage-notes-file=.*"
 )
 _TAKES_A_VALUE = {
-    "-I", "-D", "-U", "-x", "-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-isysroot",
-    "-include-pch", "-mllvm", "-Xclang", "-target", "-main-file-name", "-Xpreprocessor", "-Xassembler",
+    "-I", "-D", "-U", "-x", "-include", "-imacros", "-isystem", "-iquote", "-idirafter",
+    "-isysroot", "-include-pch", "-mllvm", "-Xclang", "-target", "-main-file-name",
+    "-Xpreprocessor", "-Xassembler",
 }  # fmt: skip
 _SOURCE = re.compile(r"[^-].*\.(c|cc|cp|cpp|cxx|c\+\+|C|m|mm|i|ii|ll|bc|s|S)")
 

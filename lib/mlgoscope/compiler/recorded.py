@@ -68,11 +68,13 @@ class Recording(Reportable):
         ]
         if replaced := self.total("illegal_choices"):
             found.append(
-                f"The policy chose a masked slot {counted(replaced, 'time')}; the best legal one was sent instead."
+                f"The policy chose a masked slot {counted(replaced, 'time')}; the best legal one"
+                " was sent instead."
             )
         if self.modules and not self.rows:
             found.append(
-                "The compiler asked nothing. It needs optimisation on (such as -Oz), and something to decide."
+                "The compiler asked nothing. It needs optimisation on (such as -Oz), and something"
+                " to decide."
             )
         return found
 
@@ -99,7 +101,7 @@ class Recording(Reportable):
         return _by_growth(pd.DataFrame(rows, columns=["module", "function", *_SIZES[:2]]))
 
     def call_sites(self, module: str) -> pd.DataFrame:
-        """One module's inlining decisions, with the heuristic's beside them and their rows in `corpus`."""
+        """One module's inlining decisions, the heuristic's, and their rows in `corpus`."""
         names = ("module", "observation", *CALL_SITE)
         answers = {"decision": INLINER.decision.name, "heuristic": str(INLINER.default)}
         rows = self.corpus.to_columns([*names, *answers.values()])
@@ -144,7 +146,8 @@ class Recording(Reportable):
 
     def _report(self) -> Iterator[Block]:
         yield Heading(
-            f"{counted(self.rows, 'row')} from {counted(len(self.modules), 'file')}, by {self.manifest['compiler']}"
+            f"{counted(self.rows, 'row')} from {counted(len(self.modules), 'file')}, by"
+            f" {self.manifest['compiler']}"
         )
         yield (
             f"Objects: {size_change(self.heuristic_bytes, self.policy_bytes)}\n"
@@ -160,7 +163,10 @@ class Recording(Reportable):
 
 
 def size_change(before: int, after: int) -> str:
-    return f"{before:,} bytes in the plain build, {after:,} as decided ({(after - before) / max(1, before):+.1%})"
+    return (
+        f"{before:,} bytes in the plain build, {after:,} as decided"
+        f" ({(after - before) / max(1, before):+.1%})"
+    )
 
 
 def _by_growth(frame: pd.DataFrame) -> pd.DataFrame:

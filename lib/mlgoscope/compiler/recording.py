@@ -63,7 +63,8 @@ def _advisor_of(model: Model | None, name: str | None) -> Advisor:
     if model is None:
         if advisor.default is None:
             raise MlgoscopeError(
-                f"LLVM reports no heuristic answer for {advisor.name}, so recording it needs a policy."
+                f"LLVM reports no heuristic answer for {advisor.name}, so recording it needs a"
+                " policy."
             )
         return advisor
     if advisor is GENERIC or (
@@ -71,7 +72,8 @@ def _advisor_of(model: Model | None, name: str | None) -> Advisor:
     ):
         wanted = "one of LLVM's advisors" if advisor is GENERIC else f"the {advisor.name} advisor"
         raise MlgoscopeError(
-            f"{model.name} is a policy of the {model.advisor.name} kind, so it cannot answer for {wanted}."
+            f"{model.name} is a policy of the {model.advisor.name} kind, so it cannot answer for"
+            f" {wanted}."
         )
     if misfits := [why for spec in model.used_inputs if (why := advisor.misfit(spec, model.slots))]:
         raise MlgoscopeError(
@@ -159,5 +161,6 @@ def _refuse_another(earlier: dict[str, Any], manifest: dict[str, Any], folder: P
         if m["module"] not in wanted and (folder / f"{m['module']}.log").exists()
     ]:
         raise MlgoscopeError(
-            f"{folder} holds logs that are not of this build ({listing(others, 3)}). Remove them, or record in another folder."
+            f"{folder} holds logs that are not of this build ({listing(others, 3)}). Remove them,"
+            " or record in another folder."
         )

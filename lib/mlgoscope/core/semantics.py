@@ -182,7 +182,7 @@ def cast(op: Op, x: Array) -> Array:
         return x.astype(op.dtype)
     low, high = _extremes(op)
     rounded = np.rint(x, dtype=np.float64)
-    return np.where(rounded < high, np.maximum(rounded, low).astype(op.dtype), high)
+    return np.asarray(np.where(rounded < high, np.maximum(rounded, low).astype(op.dtype), high))
 
 
 @implements("tosa.reshape")
@@ -192,7 +192,7 @@ def reshape(op: Op, x: Array, sizes: Array) -> Array:
 
 @implements("tosa.transpose")
 def transpose(op: Op, x: Array) -> Array:
-    return x.transpose(0, *(op.attributes["perms"] + 1))
+    return np.transpose(x, [0, *(int(axis) + 1 for axis in op.attributes["perms"])])
 
 
 @implements("tosa.reverse")
@@ -202,7 +202,7 @@ def reverse(op: Op, x: Array) -> Array:
 
 @implements("tosa.tile")
 def tile(op: Op, x: Array, multiples: Array) -> Array:
-    return np.tile(x, (1, *multiples[0]))
+    return np.asarray(np.tile(x, (1, *multiples[0])))
 
 
 @implements("tosa.slice")

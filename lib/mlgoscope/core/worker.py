@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.limits import Limit
@@ -29,7 +29,6 @@ def in_worker(doing: str, limit: Limit, function: Callable[..., T], *arguments: 
     except queue.Empty:
         pool = process_pool(1)
     try:
-        outcome: T | MlgoscopeError
         outcome = pool.submit(_guarded, limit.most, function, *arguments).result(limit.most)
     except BaseException as error:
         pool.shutdown(kill_workers=True)
@@ -47,7 +46,7 @@ def in_worker(doing: str, limit: Limit, function: Callable[..., T], *arguments: 
         pool.shutdown()
     if isinstance(outcome, MlgoscopeError):
         raise outcome
-    return outcome
+    return cast(T, outcome)
 
 
 def process_pool(workers: int) -> Executor:

@@ -39,10 +39,7 @@ def exactly(values: Array, dtype: DType) -> Array:
         return values
     with np.errstate(invalid="ignore", over="ignore"):
         converted = values.astype(dtype)
-    if dtype.kind == "f":
-        wrong = np.isinf(converted) & np.isfinite(values)
-    else:
-        wrong = converted != values
+    wrong = np.isinf(converted) & np.isfinite(values) if dtype.kind == "f" else converted != values
     if wrong.any():
         place = tuple(np.argwhere(wrong)[0])
         value = values[place]

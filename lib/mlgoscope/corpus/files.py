@@ -108,7 +108,7 @@ def files_in(paths: Sequence[Path]) -> list[File]:
 
     def entry(path: Path, chosen: bool) -> File:
         name = os.fsencode(path.as_posix()[prefix:]).decode(errors="replace")
-        return File(name, partial(path.open, "rb"), path, chosen, neighbours)
+        return File(name, lambda: path.open("rb"), path, chosen, neighbours)
 
     files: list[File] = []
     for path, chosen in paths_below(paths).items():

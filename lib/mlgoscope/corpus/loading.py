@@ -102,9 +102,11 @@ def _paths(sources: Sequence[StrPath]) -> list[Path]:
     if not sources or "" in sources:
         raise MlgoscopeError("No corpus was given.")
     return [
-        SAMPLES / "corpora" / f"{source}.zip"
-        if source in SAMPLE_CORPORA
-        else Path(source).expanduser()
+        (
+            SAMPLES / "corpora" / f"{source}.zip"
+            if source in SAMPLE_CORPORA
+            else Path(source).expanduser()
+        )
         for source in sources
     ]
 
@@ -195,7 +197,8 @@ class _Loader:
         warnings = [warning for file in self.files for warning in file.notes.warnings]
         if self.skipped:
             warnings.append(
-                f"Skipped {counted(len(self.skipped), 'other file')}: {listing(sorted(self.skipped), 20)}."
+                f"Skipped {counted(len(self.skipped), 'other file')}:"
+                f" {listing(sorted(self.skipped), 20)}."
             )
         if not layouts:
             warnings.append(f"{name} is empty: it holds no rows. The compiler had nothing to ask.")

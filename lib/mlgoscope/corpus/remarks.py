@@ -32,7 +32,8 @@ _CHUNK_BYTES = 8 << 20
 _END = re.compile(rb"\n\.\.\.\r?(?:\n|\Z)")
 _REMARK = re.compile(
     r"Pass: +inline-ml\nName: +(?P<name>\w+)\n"
-    r"(?:DebugLoc: +\{ File: (?P<file>.*?),\s+Line: (?P<line>\d{1,9}),\s+Column: (?P<column>\d{1,9}) \}\n)?"
+    r"(?:DebugLoc: +\{ File: (?P<file>.*?),\s+Line: (?P<line>\d{1,9}),\s+Column:"
+    r" (?P<column>\d{1,9}) \}\n)?"
     r"Function: +(?P<caller>.*)\n(?:Hotness:.*\n)?Args:\n +- Callee: +(?P<callee>.*)\n"
 )
 _FEATURE = re.compile(r"- (\w+): +'(-?\d{1,18})'")
@@ -97,7 +98,8 @@ def read_remarks(file: File, notes: Notes) -> Iterator[Columns]:
                 yield batch
     if pending.strip():
         notes.warnings.append(
-            f"{file.name} ends inside a remark. Read: the {counted(rows, 'complete row')} before it."
+            f"{file.name} ends inside a remark. Read: the {counted(rows, 'complete row')}"
+            " before it."
         )
     elif not rows:
         raise NotACorpusError(

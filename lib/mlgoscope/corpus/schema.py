@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,11 +22,10 @@ _VECTORS = {feature.name for a in ADVISORS for feature in a.features if feature.
 def split_header(header: str) -> tuple[str, int | None]:
     """A header's feature, and the element that it holds if it is one of a tensor's."""
     header, index = unguarded(header.strip()), None
-    if match := re.fullmatch(r"(.+?)\s*\[(\d{1,8})\]", header) or (
-        (match := re.fullmatch(r"(.+?)[ _.](\d{1,8})", header))
-        and loose_name(match[1]) in _VECTORS
-        and match
-    ):
+    numbered = re.fullmatch(r"(.+?)[ _.](\d{1,8})", header)
+    if numbered and loose_name(numbered[1]) not in _VECTORS:
+        numbered = None  # It may be a scalar whose name ends in a number.
+    if match := re.fullmatch(r"(.+?)\s*\[(\d{1,8})\]", header) or numbered:
         header, index = match[1], int(match[2])
     loose = loose_name(header)
     known = loose in KNOWN_NAMES or loose in NOT_FEATURES or loose in DERIVED
@@ -45,7 +45,7 @@ class Schema:
         if advisor.features:
             self._dtypes[advisor.decision.name] = advisor.decision.dtype
         self._answers = [
-            n for n in (advisor.decision.name, advisor.default) if n in self._positions
+            n for n in self._positions if n in (advisor.decision.name, advisor.default)
         ]
 
     def batches(
@@ -70,7 +70,7 @@ class Schema:
         rows = len(cells[0])
         changes = {int(i) + 1 for flags in unknown.values() for i in np.flatnonzero(np.diff(flags))}
         edges = sorted({0, rows, *changes})
-        for start, stop in zip(edges, edges[1:], strict=False):
+        for start, stop in pairwise(edges):
             absent = {name for name, flags in unknown.items() if flags[start]}
             yield take({n: v for n, v in batch.items() if n not in absent}, slice(start, stop))
 

@@ -41,12 +41,13 @@ def _database() -> Any:
     import duckdb
 
     return duckdb.connect(
-        config={"memory_limit": "1GB", "temp_directory": "", "parquet_metadata_cache": True}
-        | _OFFLINE
+        config={
+            "memory_limit": "1GB",
+            "temp_directory": "",
+            "parquet_metadata_cache": True,
+            "autoinstall_known_extensions": False,
+        }
     )
-
-
-_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 
 
 class Survey(Reportable):
@@ -108,7 +109,10 @@ class Survey(Reportable):
         return frame.assign(label=frame["decision"].map(self.label))
 
     def confidence(self) -> pd.DataFrame:
-        low = f"least(floor(confidence * {_CONFIDENCE_BINS}), {_CONFIDENCE_BINS - 1}) / {_CONFIDENCE_BINS}"
+        low = (
+            f"least(floor(confidence * {_CONFIDENCE_BINS}), {_CONFIDENCE_BINS - 1}) /"
+            f" {_CONFIDENCE_BINS}"
+        )
         frame = self._query(
             f"{low} AS low, {self._outcome} AS outcome, count(*) AS rows",
             "AND confidence IS NOT NULL GROUP BY ALL ORDER BY ALL",
@@ -128,7 +132,10 @@ class Survey(Reportable):
         if by not in keys:
             raise MlgoscopeError(f"Rows cannot be ranked by {by}. {suggestion(by, keys)}")
         disagreeing = f"count(*) FILTER ({_disagrees(reference)})" if reference else "0"
-        order = f"GROUP BY {keys[by]} ORDER BY disagreeing DESC, rows DESC, {keys[by]} LIMIT {int(most)}"
+        order = (
+            f"GROUP BY {keys[by]} ORDER BY disagreeing DESC, rows DESC, {keys[by]} LIMIT"
+            f" {int(most)}"
+        )
         frame = self._query(f"{keys[by]}, count(*) AS rows, {disagreeing} AS disagreeing", order)
         return frame.assign(share=frame["disagreeing"] / frame["rows"])
 
@@ -150,8 +157,15 @@ class Survey(Reportable):
     def rows(self, most: int = 200, features: Sequence[str] = ()) -> pd.DataFrame:
         """The first rows of the selection."""
         extra = "".join(f", {self._stored_name(name)}" for name in features)
-        shown = f'"row", module, "function", callee, line, decision, confidence, logged, heuristic, reward{extra}'
-        frame = self._query(shown, f"LIMIT {int(most)}").dropna(axis="columns", how="all")
+        shown = (
+            '"row", module, "function", callee, line, decision, confidence, logged, heuristic,'
+            f" reward{extra}"
+        )
+        frame = (
+            self._query(shown, f"LIMIT {int(most)}")
+            .replace("", None)
+            .dropna(axis="columns", how="all")
+        )
         return frame.rename(columns={self.features[name]: name for name in features})
 
     def names(self, kind: str, most: int = 2000) -> list[str]:
@@ -219,8 +233,8 @@ class Survey(Reportable):
             self._edges[column] = bin_edges(values.to_numpy(float))
         edges = self._edges[column]
         frame = self._query(
-            f"CASE WHEN {column} IS NOT NULL THEN {_bin_of(column, edges, 0)} END AS bin, {measures}, "
-            f"min({column}) AS low, max({column}) AS high",
+            f"CASE WHEN {column} IS NOT NULL THEN {_bin_of(column, edges, 0)} END AS bin,"
+            f" {measures}, min({column}) AS low, max({column}) AS high",
             "GROUP BY ALL ORDER BY ALL",
         )
         bins = frame.groupby("bin", dropna=False)
@@ -232,7 +246,8 @@ class Survey(Reportable):
     def _stored_name(self, feature: str) -> str:
         if feature not in self.features:
             raise MlgoscopeError(
-                f"{self.corpus.name} has no feature {feature} to chart. {suggestion(feature, self.features)}"
+                f"{self.corpus.name} has no feature {feature} to chart."
+                f" {suggestion(feature, self.features)}"
             )
         return self.features[feature]
 
@@ -249,14 +264,15 @@ class Survey(Reportable):
         chosen = self.filter
         conditions: list[str] = ["true"]
         parameters: list[object] = []
-        for column, values in {
+        listed: dict[str, Sequence[object]] = {
             "module": chosen.modules,
             '"function"': chosen.functions,
-            "decision": chosen.decisions,
-        }.items():
+            "decision": list(map(float, chosen.decisions)),
+        }
+        for column, values in listed.items():
             if len(values):
                 conditions.append(f"{column} IN ({', '.join('?' * len(values))})")
-                parameters += [float(value) if column == "decision" else value for value in values]
+                parameters += values
         ranges = {self._stored_name(name): ends for name, ends in chosen.ranges.items()}
         for column, ends in (
             ranges | ({"confidence": chosen.confidence} if chosen.confidence else {})
@@ -325,4 +341,7 @@ def _reference(name: str) -> str:
 
 def _disagrees(reference: str) -> str:
     """Null where the row has no such answer."""
-    return f"(CASE WHEN {_reference(reference)} IS NOT NULL THEN decision <> {reference} AND NOT tie END)"
+    return (
+        f"(CASE WHEN {_reference(reference)} IS NOT NULL THEN decision <> {reference} AND NOT tie"
+        " END)"
+    )

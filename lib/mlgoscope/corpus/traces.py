@@ -18,7 +18,7 @@ from mlgoscope.corpus.files import File, NotACorpusError, Notes
 
 _FRAME = struct.Struct("<QI")
 
-# The fields that traces use, as (name, number, type, repeated). On the wire a map is a list of entries.
+# Fields as (name, number, type, repeated). On the wire a map is a list of entries.
 _SCHEMA = {
     "Floats": [("value", 1, "float", True)],
     "Integers": [("value", 1, "int64", True)],

@@ -46,7 +46,8 @@ def read_npz(file: File, notes: Notes) -> Iterator[Columns]:
         members = zipfile.ZipFile(data).infolist()
         if not all(member.filename.endswith(".npy") for member in members):
             raise NotACorpusError(
-                f"{file.name} is a workbook or a nested archive. Save the sheet as CSV, or unpack it."
+                f"{file.name} is a workbook or a nested archive. Save the sheet as CSV, or"
+                " unpack it."
             )
         limits.ARRAY_FILE_BYTES.enforce(sum(member.file_size for member in members), file.name)
         data.seek(0)

@@ -41,8 +41,8 @@ def identifier(name: str) -> str:
 def embedded(name: str, model: Model) -> Embedded:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}", name):
         raise MlgoscopeError(
-            f"{name!r} cannot name a model: it becomes a file's name and a flag's value. Start with "
-            "a letter or digit, and use up to 64 of those and _ . + -"
+            f"{name!r} cannot name a model: it becomes a file's name and a flag's value. Start with"
+            " a letter or digit, and use up to 64 of those and _ . + -"
         )
     if name.lower() in _TAKEN_NAMES:
         raise MlgoscopeError(

@@ -48,7 +48,10 @@ class Export(Reportable):
     def _report(self) -> Iterator[Block]:
         yield Heading(f"Exported {', '.join(self.files)}")
         if not self.cmake_line:
-            yield "LLVM_MLGO_MODELS has no slot for this advisor; use the header with ReleaseModeModelRunner."
+            yield (
+                "LLVM_MLGO_MODELS has no slot for this advisor; use the header with"
+                " ReleaseModeModelRunner."
+            )
             return
         yield f"Configure LLVM with:\n  {self.cmake_line}"
         yield "\n".join(
@@ -59,7 +62,7 @@ class Export(Reportable):
 def export(
     models: Mapping[str, ModelSource | Optimization], output: StrPath | None = None
 ) -> Export:
-    """Make each named model's TOSA and header, a registry and an example, and write them to `output`."""
+    """Make each named model's TOSA and header, a registry and an example, in `output` if given."""
     if not models:
         raise MlgoscopeError("Name at least one model to export.")
     folder = None if output is None else Path(output).absolute()

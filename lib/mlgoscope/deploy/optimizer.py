@@ -68,14 +68,15 @@ def optimize(
     output: StrPath | None = None,
     repair: bool = False,
 ) -> Optimization:
-    """Rewrite a model to run faster through LLVM's pipeline, and verify it before anything is written.
+    """Rewrite a model to run faster through LLVM's pipeline, and verify it before writing.
 
     With `repair`, NaN and fractional boundaries are bucketed as in the trained model.
     """
     original, loaded = load_model(model), None if corpus is None else load_corpus(corpus)
     if repair and original.source is None:
         raise MlgoscopeError(
-            f"A repair is verified against the trained model, and {original.name} is TOSA. Give its TFLite or ONNX file."
+            f"A repair is verified against the trained model, and {original.name} is TOSA. Give its"
+            " TFLite or ONNX file."
         )
     # An ONNX graph is converted as it stands, so only TFLite's buckets have anything to repair.
     repairs = (
@@ -108,14 +109,17 @@ def _finished(
         notes += (
             f"{vectorise_dense.name} was left out: reordered sums gave other results on some rows.",
         )
-    text = f"// {SIGNATURE}, from a model of the same inputs and decisions.\n{readable_tosa(rewritten)}"
+    text = (
+        f"// {SIGNATURE}, from a model of the same inputs and"
+        f" decisions.\n{readable_tosa(rewritten)}"
+    )
     reread = in_worker("Reading the result", limits.LOAD_SECONDS, read_tosa, text)[0]
     result = model_of(reread, f"{original.name} (optimised)", text)
     rows = _verify(original, reread, loaded, repair)
     reference = original.source.runtime if repair and original.source else "the original"
     verification = (
-        f"It agrees with {reference} on {rows:,} rows: {'the corpus, ' * bool(loaded)}values at and "
-        "beside every bucket boundary, NaN and infinities."
+        f"It agrees with {reference} on {rows:,} rows: {'the corpus, ' * bool(loaded)}values at and"
+        " beside every bucket boundary, NaN and infinities."
     )
     applied = pd.DataFrame(
         [(r.name, n, r.description) for r, n in counts.items()],
@@ -181,8 +185,9 @@ def _verify(original: Model, graph: Graph, corpus: Corpus | None, against_source
         differing = _beyond_rounding(reference(feeds, rows), Outputs.of(*evaluate(feeds, rows)))
         if differing:
             raise _DiffersError(
-                f"The optimised model differs from {'the trained one' if against_source else 'the original'} "
-                f"on {differing:,} of {rows:,} rows, when tried on {probed}. Nothing was written."
+                "The optimised model differs from"
+                f" {'the trained one' if against_source else 'the original'} on {differing:,} of"
+                f" {rows:,} rows, when tried on {probed}. Nothing was written."
             )
         total += rows
     return total
@@ -200,7 +205,7 @@ def _rows(
 
 
 def _beyond_rounding(expected: Outputs, actual: Outputs) -> int:
-    """Where the logits agree, a different winner is rounding; the same winner must give the same decision."""
+    """Where logits agree, another winner is rounding; the same one must give the same decision."""
     if expected.logits is None or actual.logits is None:
         return int(expected.differs_from(actual).sum())
     same_winner = expected.logits.argmax(axis=1) == actual.logits.argmax(axis=1)

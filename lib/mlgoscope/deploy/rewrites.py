@@ -1,4 +1,4 @@
-"""The optimiser's rewrites. Each takes a graph to one that computes the same, and counts its changes."""
+"""The optimiser's rewrites. Each takes a graph to an equal one, and counts its changes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

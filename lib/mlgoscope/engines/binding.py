@@ -77,7 +77,8 @@ def fitted(model: Model, spec: TensorSpec, column: Array, giver: str) -> Array:
     if not spec.accepts(column.shape[1:]):
         raise FeatureError(
             spec.name,
-            f"{spec.name} has the shape {list(spec.shape)} in the model, but {list(column.shape[1:])} in {giver}.",
+            f"{spec.name} has the shape {list(spec.shape)} in the model, but"
+            f" {list(column.shape[1:])} in {giver}.",
         )
     values = (numbers if column.dtype.kind in "OU" else exactly)(column, spec.dtype).reshape(
         len(column), *spec.shape
@@ -85,7 +86,10 @@ def fitted(model: Model, spec: TensorSpec, column: Array, giver: str) -> Array:
     if (entries := model.index_limits.get(spec.name)) and len(
         stray := np.argwhere((values < 0) | (values >= entries))
     ):
-        problem = f"holds {values[tuple(stray[0])]}, but the model looks it up in a table of 0 to {entries - 1}"
+        problem = (
+            f"holds {values[tuple(stray[0])]}, but the model looks it up in a table of 0 to"
+            f" {entries - 1}"
+        )
         raise CellError(stray[0][0], problem)
     return values
 

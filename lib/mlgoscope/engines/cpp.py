@@ -45,9 +45,11 @@ class CompiledHeader:
             loads="\n    ".join(
                 f"load(model->fieldName{i}, inputs[{i}], row);" for i in range(inputs)
             ),
-            call=f"(*model)(); auto &result = model->fieldName{inputs};"
-            if in_field
-            else "auto result = (*model)();",
+            call=(
+                f"(*model)(); auto &result = model->fieldName{inputs};"
+                if in_field
+                else "auto result = (*model)();"
+            ),
         )
         self._command = [
             *(compiler or cxx()),
@@ -82,7 +84,8 @@ class CompiledHeader:
         if finished.returncode:
             errors = [line for line in finished.stderr.splitlines() if "error" in line]
             raise MlgoscopeError(
-                f"{self._command[0]} cannot compile the header: {(errors or [finished.stderr])[0][:400]}"
+                f"{self._command[0]} cannot compile the header:"
+                f" {(errors or [finished.stderr])[0][:400]}"
             )
 
 

@@ -29,7 +29,8 @@ class Evaluator:
         varying = [op for op in order if op not in structure.constants]
         if unknown := {op.kind for op in varying if op.kind not in (*KERNELS, INPUT)}:
             raise MlgoscopeError(
-                f"The batch engine cannot evaluate {listing(sorted(unknown))}. Try --engine jit or cpp."
+                f"The batch engine cannot evaluate {listing(sorted(unknown))}. Try --engine jit or"
+                " cpp."
             )
         self._start = [
             structure.constants[op][None] if op in structure.constants else None for op in order

@@ -81,7 +81,10 @@ def _lowered(
         except MlgoscopeError as error:
             if step is None:
                 raise MlgoscopeError(f"{mlir} cannot read the model's TOSA: {error}") from error
-            failure = f"{step.name} (line {step.line} of the pipeline) failed: {_located(str(error), graph)}"
+            failure = (
+                f"{step.name} (line {step.line} of the pipeline) failed:"
+                f" {_located(str(error), graph)}"
+            )
             return Lowering(name, mlir, tuple(stages), failure=failure, failed_line=step.line)
         stages.append(replace(stage, changed=not stages or stage.text != stages[-1].text))
     lowering = Lowering(name, mlir, tuple(stages))

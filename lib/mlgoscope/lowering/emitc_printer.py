@@ -160,7 +160,8 @@ class Printer:
             case "member_call_opaque":
                 return f"{operands[0]}.{self._call(op, operands[1:])}"
         raise MlgoscopeError(
-            f"mlgoscope's printer does not know {op.name}. Set MLGOSCOPE_MLIR_TRANSLATE to use MLIR's own."
+            f"mlgoscope's printer does not know {op.name}. Set MLGOSCOPE_MLIR_TRANSLATE to use"
+            " MLIR's own."
         )
 
     def _call(self, op: Any, operands: list[str]) -> str:
@@ -175,7 +176,8 @@ class Printer:
         if isinstance(attribute, self._ir.DenseElementsAttr):
             element = str(attribute.type.element_type)
             cpp_type(element)
-            return f"{{{', '.join(_number(v, element) for v in np.array(attribute).ravel().tolist())}}}"
+            values = np.array(attribute).ravel().tolist()
+            return f"{{{', '.join(_number(value, element) for value in values)}}}"
         if isinstance(attribute, self._ir.TypeAttr):
             return cpp_type(str(attribute.value))
         if isinstance(attribute, self._ir.BoolAttr | self._ir.IntegerAttr | self._ir.FloatAttr):

@@ -27,8 +27,9 @@ class Footprint:
 
     def __str__(self) -> str:
         return (
-            f"{self.weight_bytes:,} bytes of weights. Each decision takes up to "
-            f"{self.stack_bytes:,} bytes of stack and {counted(self.heap_allocations, 'heap allocation')}."
+            f"{self.weight_bytes:,} bytes of weights. Each decision takes up to"
+            f" {self.stack_bytes:,} bytes of stack and"
+            f" {counted(self.heap_allocations, 'heap allocation')}."
         )
 
 

@@ -10,8 +10,9 @@ PASS_NOTES = {
         "the next pass knows only elementwise ops and reductions."
     ),
     "tosa-to-linalg": (
-        "Turns elementwise ops, reductions and gathers into linalg.generic: a loop nest described "
-        "by index maps, around scalar arithmetic. Rounding and the treatment of NaN are settled here."
+        "Turns elementwise ops, reductions and gathers into linalg.generic: a loop nest described"
+        " by index maps, around scalar arithmetic. Rounding and the treatment of NaN are settled"
+        " here."
     ),
     "tosa-to-arith": (
         "Turns tosa.const into arith.constant. Bufferisation knows how to store those as globals."
@@ -53,8 +54,8 @@ PASS_NOTES = {
         "passes meet only one kind of view."
     ),
     "canonicalize": (
-        "Folds constants, removes loops that run once and deletes unused ops. Most of a batch-of-one "
-        "model's loops vanish here."
+        "Folds constants, removes loops that run once and deletes unused ops. Most of a"
+        " batch-of-one model's loops vanish here."
     ),
     "memref-elide-reinterpret-cast": (
         "Indexes the underlying buffer directly where a view only adds or drops axes of length "
@@ -97,7 +98,9 @@ PASS_NOTES = {
         "Spells the linearising and delinearising of indices as plain affine arithmetic, which the "
         "next pass can lower."
     ),
-    "lower-affine": "Turns affine index arithmetic and loops into arith and scf ops, which EmitC takes.",
+    "lower-affine": (
+        "Turns affine index arithmetic and loops into arith and scf ops, which EmitC takes."
+    ),
     "mlgoscope-math-to-libm": (
         "Not one of MLIR's passes. Calls C's library for the math ops that convert-math-to-emitc "
         "does not know."

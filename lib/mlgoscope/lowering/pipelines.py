@@ -32,7 +32,9 @@ _DRAFT_CHANGES = {
 }
 
 _EXTENDED_CHANGES = {
-    "func.func(convert-linalg-to-loops)": "mlgoscope-copy-to-linalg,\nfunc.func(convert-linalg-to-loops)",
+    "func.func(convert-linalg-to-loops)": (
+        "mlgoscope-copy-to-linalg,\nfunc.func(convert-linalg-to-loops)"
+    ),
     "expand-strided-metadata": (
         "fold-memref-alias-ops,\nexpand-strided-metadata,\nfunc.func(affine-expand-index-ops),\nlower-affine"
     ),
@@ -70,7 +72,7 @@ class Pass:
         return "each function" if self.anchors else "the module"
 
     def __str__(self) -> str:
-        return f"{''.join(f'{a}(' for a in self.anchors)}{self.name}{self.options}{')' * len(self.anchors)}"
+        return "(".join([*self.anchors, self.name + self.options]) + ")" * len(self.anchors)
 
 
 def parse_pipeline(pipeline: str) -> list[Pass]:

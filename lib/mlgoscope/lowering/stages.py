@@ -116,9 +116,9 @@ class Lowering(Reportable):
         before, after = (
             fold_constants(self.stages[i].text).splitlines() for i in (max(0, index - 1), index)
         )
-        shapes = ([re.sub(r"%[\w#]+", "%", line) for line in lines] for lines in (before, after))
+        old, new = ([re.sub(r"%[\w#]+", "%", line) for line in lines] for lines in (before, after))
         lines = []
-        for hunk in difflib.SequenceMatcher(None, *shapes).get_grouped_opcodes():
+        for hunk in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes():
             lines.append(f"// line {hunk[0][3] + 1}")
             for tag, start, stop, new_start, new_stop in hunk:
                 lines += [f"-{line}" for line in before[start:stop] if tag != "equal"]

@@ -1,4 +1,4 @@
-"""Ranking a value among quantiles: how converters and the optimiser spell it, and how to spot it."""
+"""Ranking a value among quantiles: how it is spelled in TOSA, and how to spot it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -111,7 +111,7 @@ def _recognise_search(lookup: Op, constants: Constants) -> Bucketize | None:
         or counts.dtype != np.int32
     ):
         return None
-    repeats = np.diff(constants[counts].ravel().astype(np.int64))
+    repeats: Array = np.diff(constants[counts].ravel().astype(np.int64))
     distinct = constants[probe.operands[0]].ravel()[:-1]
     if (
         len(repeats) != len(distinct)

@@ -98,7 +98,10 @@ def _converted(name: str, form: str, data: bytes, source: Source) -> Model:
     try:
         graph = in_worker("The conversion", limits.LOAD_SECONDS, _convert, source)
     except MlgoscopeError as error:
-        note = f"It does not convert to TOSA, so it has no stages and runs on {source.runtime}. {error}"
+        note = (
+            f"It does not convert to TOSA, so it has no stages and runs on {source.runtime}."
+            f" {error}"
+        )
         return replace(model, notes=(note,), unconverted=str(error))
     return replace(model, graph=graph)
 

@@ -122,7 +122,7 @@ class Model(Reportable):
         rows = []
         for spec in sorted(self.inputs, key=lambda spec: (spec not in self.used_inputs, spec.name)):
             table = self.quantiles.get(spec.name)
-            spread = [] if table is None else np.quantile(table, [0, 0.5, 1], method="lower")
+            spread = () if table is None else np.quantile(table, [0, 0.5, 1], method="lower")
             rows.append(
                 {
                     "input": spec.name,

@@ -44,7 +44,7 @@ class Structure:
 
     @cached_property
     def shortcuts(self) -> dict[Op, Op]:
-        """For the last op of each pattern, one op that computes the same from the pattern's input."""
+        """For each pattern's last op, one op that computes the same from the pattern's input."""
         patterns: dict[Op, Bucketize | Dense] = {**self.buckets, **self.dense}
         return {
             op: Op(

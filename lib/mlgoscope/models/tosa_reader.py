@@ -34,8 +34,8 @@ def read_tosa(
             module = ir.Module.parse(data)
         except ir.MLIRError as error:
             raise MlgoscopeError(
-                f"MLIR cannot parse it: {diagnostic(error)}. If it is whole, and comes from another "
-                "version of MLIR, save it with `mlir-opt --mlir-print-op-generic`."
+                f"MLIR cannot parse it: {diagnostic(error)}. If it is whole, and comes from another"
+                " version of MLIR, save it with `mlir-opt --mlir-print-op-generic`."
             ) from None
         function, notes = _entry_point(module)
         _refuse_foreign_ops(module)
@@ -73,7 +73,10 @@ def _entry_point(module: Any) -> tuple[Any, list[str]]:
 
     entry = max(functions, key=likelihood)
     others = [function.name.value for function in functions if function != entry]
-    note = f"Left out: {listing(others)}. LLVM's build takes one function; `export` writes such a file."
+    note = (
+        f"Left out: {listing(others)}. LLVM's build takes one function; `export` writes such a"
+        " file."
+    )
     return entry, [note] if others else []
 
 
@@ -215,7 +218,8 @@ class _Reader:
         blob = bytes.fromhex(self.resources.get(key[1], "")) if key else b""
         if len(blob) != math.prod(attribute.type.shape) * dtype.itemsize:
             raise MlgoscopeError(
-                f"The values of {str(attribute)[:60]} are not in the file. Save it without eliding constants."
+                f"The values of {str(attribute)[:60]} are not in the file. Save it without eliding"
+                " constants."
             )
         return np.frombuffer(blob, dtype)
 

@@ -8,7 +8,7 @@ from mlgoscope.plots.style import BLUE, SKY, colour_of, figure, ranked_bars, tex
 
 
 def decisions(survey: Survey) -> go.Figure:
-    """How often each decision is taken; for eviction, each slot; for a scorer, each range of scores."""
+    """How often each decision or slot is chosen; for a scorer, each range of scores."""
     frame = survey.decisions()
     if survey.is_scorer:
         return _by_range(frame.assign(label="all rows"), "rows", "score", "rows")
@@ -53,7 +53,7 @@ def confusion(survey: Survey, reference: str = "logged") -> go.Figure:
         values="rows", index="reference", columns="decision", fill_value=0, aggfunc="sum"
     )
     rows, columns = (
-        [survey.label(d).removeprefix("evict slot ") for d in axis]
+        [survey.label(float(d)).removeprefix("evict slot ") for d in axis]
         for axis in (table.index, table.columns)
     )
     cells = go.Heatmap(
@@ -75,7 +75,7 @@ def confusion(survey: Survey, reference: str = "logged") -> go.Figure:
 def ranking(survey: Survey, by: str = "module", reference: str | None = None) -> go.Figure:
     """Modules, functions or callees by their disagreements with a reference, or by their rows."""
     frame = survey.ranking(by, reference, most=12)
-    measure = f"rows that disagree with the {reference} decision" if reference else "rows"
+    measure = f"rows unlike {reference}" if reference else "rows"
     drawn = ranked_bars(
         frame[by].replace("", "(unnamed)"),
         frame["disagreeing" if reference else "rows"],
@@ -86,7 +86,7 @@ def ranking(survey: Survey, by: str = "module", reference: str | None = None) ->
 
 
 def rate(survey: Survey, feature: str, reference: str | None = None) -> go.Figure:
-    """Each decision's share along a feature, with the disagreement; for a scorer, the mean score."""
+    """Each decision's share along a feature, and the disagreement; or the mean score."""
     frame = survey.along(feature, reference)
     if survey.is_scorer:
         return _by_range(frame.assign(label="all rows"), "score", feature, "mean score")

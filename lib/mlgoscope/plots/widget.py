@@ -14,7 +14,7 @@ from mlgoscope.models.loading import ModelSource
 
 
 def what_if(model: ModelSource, corpus: CorpusSource | None = None, row: int | None = None) -> Any:
-    """An ipywidgets box with a field for each used input, beside the explanation of what they hold."""
+    """An ipywidgets box with a field for each used input, beside their explanation."""
     import ipywidgets
 
     start = explain(model, corpus, row)

@@ -32,6 +32,7 @@ def permits(ability: Ability) -> bool:
     """As `allowed`, and says so in the page if not."""
     if not allowed(ability):
         st.info(
-            f"{_WHAT[ability]} is off, because this server is open to others. Its operator can set `MLGOSCOPE_ALLOW={ability}`."
+            f"{_WHAT[ability]} is off, because this server is open to others. Its operator can set"
+            f" `MLGOSCOPE_ALLOW={ability}`."
         )
     return allowed(ability)

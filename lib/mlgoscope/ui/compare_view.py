@@ -59,7 +59,9 @@ def chosen_comparison(model: Model | None, corpus: Corpus) -> Comparison | Drift
             f"other {model.advisor.name}",
             _OTHER_SAMPLES.get(model.advisor.name, "three-features"),
         )
-    return other and remembered(
+    if other is None:
+        return None
+    return remembered(
         "comparison", (*key, other.digest), partial(compare_decisions, model, corpus, other)
     )
 
@@ -100,7 +102,8 @@ def drift(result: Drift) -> None:
             "distributions",
         )
     st.caption(
-        "Drift is the largest gap between the two cumulative distributions (Kolmogorov-Smirnov), leaving out NaN."
+        "Drift is the largest gap between the two cumulative distributions (Kolmogorov-Smirnov),"
+        " leaving out NaN."
     )
     if result.unshared:
         st.caption(f"On one side only: {md(listing(result.unshared))}.")
@@ -117,7 +120,8 @@ def _rules(comparison: Comparison) -> None:
         )
     )
     st.caption(
-        "Coverage is the share of the changes that a rule matches. Precision is the share of its matches that changed."
+        "Coverage is the share of the changes that a rule matches. Precision is the share of its"
+        " matches that changed."
     )
 
 

@@ -56,7 +56,7 @@ class _Request:
             return record(Path(self.name).expanduser(), folder / "recording", model, flags=flags)
         limits.SOURCE_BYTES.enforce(len(self.text), "This source")
         (folder / self.name).write_text(self.text, encoding="utf-8")
-        # A description of its own lets clang run in the folder, so that messages name no other path.
+        # A database of its own runs clang in the folder, so that messages name no other path.
         entry = {"directory": ".", "file": self.name, "arguments": ["cc", self.name]}
         (folder / "compile_commands.json").write_text(json.dumps([entry]))
         return record(folder, folder / "recording", model, flags=flags)
@@ -154,18 +154,26 @@ def _call_sites(recording: Recording, model: Model | None) -> None:
             height=420,
         )
     st.caption(
-        "A call that was itself inlined is asked about again in each caller, so a line may have several decisions."
+        "A call that was itself inlined is asked about again in each caller, so a line may have"
+        " several decisions."
     )
     if st.toggle("Only where the policy departs from the heuristic", disabled=model is None):
         sites = sites[sites["decision"] != sites["heuristic"]]
-    table(sites.drop(columns=["row", "file", "column"]), height=250)
+    table(
+        sites[["observation", "caller", "callee", "line", "decision", "heuristic", "outcome"]],
+        height=250,
+        column_config={"outcome": st.column_config.TextColumn(width=190)},
+    )
     if sites.empty:
         return
     by_observation = sites.set_index("observation")
 
     def describe(observation: int) -> str:
         site = by_observation.loc[observation]
-        return f"{observation}: {short_name(str(site['caller']))} calls {short_name(str(site['callee']))}, line {site['line']} ({site['decision']})"
+        return (
+            f"{observation}: {short_name(str(site['caller']))} calls"
+            f" {short_name(str(site['callee']))}, line {site['line']} ({site['decision']})"
+        )
 
     observation = st.selectbox("Call site", list(by_observation.index), format_func=describe)
     with st.container(horizontal=True):
@@ -180,7 +188,8 @@ def _call_sites(recording: Recording, model: Model | None) -> None:
         )
     if cost is not None:
         st.success(
-            f"Reversing this decision changes the object by **{cost:+,} bytes**. Later decisions were taken afresh."
+            f"Reversing this decision changes the object by **{cost:+,} bytes**. Later decisions"
+            " were taken afresh."
         )
 
 
@@ -191,7 +200,8 @@ def _badges(sites: pd.DataFrame, file_name: str) -> dict[int, list[tuple[str, st
         own.groupby(["line", "callee", "decision", "heuristic"], sort=False).size().reset_index()
     )
     for line, callee, decision, heuristic, count in counts.itertuples(index=False):
-        label = f"{short_name(callee)}: {decision}{f' ×{count}' * (count > 1)}{', unlike the heuristic' * (decision != heuristic)}"
+        label = f"{short_name(callee)}: {decision}" + f" ×{count}" * (count > 1)
+        label += ", unlike the heuristic" * (decision != heuristic)
         badges.setdefault(int(line), []).append((label, colour_of(decision)))
     return badges
 

@@ -53,7 +53,7 @@ def filtered(survey: Survey) -> Survey:
         **keep,
     )
     st.session_state.setdefault(f"{_PREFIX}confidence", _ANY_CONFIDENCE)
-    confidence = columns[4].slider(
+    confidence: Any = columns[4].slider(
         "Confidence",
         0.0,
         1.0,
@@ -79,6 +79,10 @@ def generation() -> int:
 def select(name: str, value: object) -> None:
     st.session_state[f"{_PREFIX}{name}"] = value
     st.session_state["selections"] = generation() + 1
+
+
+def select_names(name: str, bars: list[list[str]]) -> None:
+    select(name, [bar[0] for bar in bars])
 
 
 def select_range(feature: str, bars: list[list[float | None]]) -> None:

@@ -98,18 +98,23 @@ def _agreement(survey: Survey) -> None:
 def _places(survey: Survey) -> None:
     reference = _reference(survey, "places")
     for column, by in zip(st.columns(2), ("module", "function"), strict=True):
+        if by == "function" and not any(survey.names(by, most=2)):
+            column.info(
+                "These logs name no functions. `mlgoscope record` adds callers and callees."
+            )
+            continue
         with column:
             chart(
                 plots.ranking(survey, by, reference),
                 _key(by),
-                lambda bars, by=by: filters.select(f"{by}s", [bar[0] for bar in bars]),
-            )  # type: ignore[misc]
+                partial(filters.select_names, f"{by}s"),
+            )
     if "callee" in survey.corpus.specs:
         chart(plots.ranking(survey, "callee", reference), "callee")
 
 
 def _features(survey: Survey, model: Model | None) -> None:
-    leading = importance(Context.of(model, survey.corpus))["feature"] if model else []
+    leading = list(importance(Context.of(model, survey.corpus))["feature"]) if model else []
     names = [
         name for name in dict.fromkeys([*leading, *survey.features]) if name in survey.features
     ]
@@ -128,7 +133,8 @@ def _features(survey: Survey, model: Model | None) -> None:
         survey.corpus.slots
     )
     st.caption(
-        f"Ranges hold about equally many rows, where the values allow. Click one to filter by it.{chosen}"
+        "Ranges hold about equally many rows, where the values allow. Click one to filter by"
+        f" it.{chosen}"
     )
 
 

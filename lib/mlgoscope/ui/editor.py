@@ -18,6 +18,8 @@ from mlgoscope.ui.elements import md
 from mlgoscope.ui.scenarios import set_scenario
 
 _SLIDER_STOPS = 100
+_LEADING = 3
+"""The groups of this many of the most influential features start open."""
 
 
 def editor(explanation: Explanation, scenario: Scenario) -> None:
@@ -31,12 +33,12 @@ def editor(explanation: Explanation, scenario: Scenario) -> None:
     groups: dict[str, list[TensorSpec]] = {}
     for spec in specs:
         groups.setdefault(model.advisor.feature(spec.name).group, []).append(spec)
-    for index, (group, members) in enumerate(groups.items()):
-        changed = sum(spec.name in scenario.changes for spec in members)
+    for group, members in groups.items():
+        is_leading = any(spec in specs[:_LEADING] for spec in members)
         section = st.expander(
             group.capitalize(),
-            expanded=index == 0 or bool(changed),
-            key=f"group {group}",
+            expanded=is_leading,
+            key=f"group {group} {model.digest}",
             on_change="rerun",
         )
         with section:
@@ -70,7 +72,8 @@ def _field(explanation: Explanation, scenario: Scenario, variable: Variable) -> 
     if not np.array_equal(value, start, equal_nan=True):
         facts.insert(0, f"**was {number_text(start)}**")
     st.markdown(
-        f"**{md(name)}**  \n:small[{md(model.advisor.feature(name).meaning)} :gray[{' · '.join(facts)}]]"
+        f"**{md(name)}**  \n:small[{md(model.advisor.feature(name).meaning)}"
+        f" :gray[{' · '.join(facts)}]]"
     )
     left, right = st.columns([2, 5], vertical_alignment="center")
     left.text_input(
@@ -112,7 +115,8 @@ def _stops(explanation: Explanation, variable: Variable, start: Array) -> list[f
 
 def _vector(model: Model, scenario: Scenario, spec: TensorSpec) -> None:
     st.markdown(
-        f"**{md(spec.name)}** :gray[:small[{md(spec)}]]  \n:small[{md(model.advisor.feature(spec.name).meaning)}]"
+        f"**{md(spec.name)}** :gray[:small[{md(spec)}]] "
+        f" \n:small[{md(model.advisor.feature(spec.name).meaning)}]"
     )
     values, start = scenario.features[spec.name].ravel(), scenario.start[spec.name].ravel()
     texts = {

@@ -24,7 +24,9 @@ _CHART_CONFIG = {"displayModeBar": False}
 
 def md(text: object) -> str:
     """Text that Markdown shows as it is, so that a name cannot become an image or a link."""
-    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", str(text)).replace("\n", "  \n")
+    return re.sub(r"(?!(?<=[a-z0-9])_[a-z0-9])[!-/:-@\[-`{-~]", r"\\\g<0>", str(text)).replace(
+        "\n", "  \n"
+    )
 
 
 def message(text: object) -> str:

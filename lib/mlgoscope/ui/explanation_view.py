@@ -1,6 +1,7 @@
 """The views of one explanation. Only the open one is computed."""
 
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -44,12 +45,14 @@ def _candidates(explanation: Explanation) -> None:
 
     formats = {
         name: st.column_config.NumberColumn(format="%.4g")
-        for name in frame.select_dtypes("floating")
+        for name in frame.select_dtypes(["float32", "float64"])
     }
-    options = {"column_config": formats | {"choice": st.column_config.TextColumn(pinned=True)}}
+    options: dict[str, Any] = {
+        "column_config": formats | {"choice": st.column_config.TextColumn(pinned=True)}
+    }
     table(legal.style.apply(shade, axis=1), height="content", **options)  # type: ignore[arg-type]
     with st.expander(f"Masked slots ({len(frame) - len(legal)})"):
-        table(frame[frame["status"] == "masked"], **options)  # type: ignore[arg-type]
+        table(frame[frame["status"] == "masked"], **options)
 
 
 def _attribution(explanation: Explanation) -> None:
@@ -58,7 +61,8 @@ def _attribution(explanation: Explanation) -> None:
     precision = f"sampled, to within about {2 * max(errors.values()):.2g}" if errors else "exact"
     source = "the corpus" if explanation.context.corpus else "the model's training ranges"
     st.caption(
-        f"The margin is {md(explanation.margin_meaning)}. Bars are Shapley values ({precision}) against rows drawn from {source}."
+        f"The margin is {md(explanation.margin_meaning)}. Bars are Shapley values ({precision})"
+        f" against rows drawn from {source}."
     )
 
 
@@ -98,7 +102,8 @@ def _map(explanation: Explanation) -> None:
         "map",
     )
     st.caption(
-        "The ground holds the other features as in this row. Dots are logged rows, whose other features differ."
+        "The ground holds the other features as in this row. Dots are logged rows, whose other"
+        " features differ."
     )
 
 
@@ -109,7 +114,8 @@ def _neighbours(explanation: Explanation) -> None:
         return
     table(frame.round(1))
     st.caption(
-        f"Rows that get another decision, among {explanation.context.rows:,}. Distance is the mean gap in percentiles."
+        f"Rows that get another decision, among {explanation.context.rows:,}. Distance is the mean"
+        " gap in percentiles."
     )
     with st.container(horizontal=True):
         for row in frame["row"]:

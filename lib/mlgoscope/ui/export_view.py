@@ -11,13 +11,17 @@ from mlgoscope.models.model import Model
 from mlgoscope.ui.access import permits
 from mlgoscope.ui.elements import md, on_demand, prose_table, remembered, warn
 
-_REPAIR_HELP = "Bucket NaN and fractional boundaries as the trained model does. It needs the TFLite or ONNX file, to verify against."
+_REPAIR_HELP = (
+    "Bucket NaN and fractional boundaries as the trained model does. It needs the TFLite or ONNX"
+    " file, to verify against."
+)
 
 
 def chosen_optimization(model: Model, corpus: Corpus | None) -> Optimization | None:
     model.require_graph("Exporting")
     st.markdown(
-        "Rewrites the TOSA so that LLVM's unmodified pipeline makes faster C++ of it, verifies that it decides the same, and packs what embedding it takes."
+        "Rewrites the TOSA so that LLVM's unmodified pipeline makes faster C++ of it, verifies that"
+        " it decides the same, and packs what embedding it takes."
     )
     repair = st.checkbox(
         "Repair the differences from the trained model",
@@ -54,8 +58,8 @@ def measurements(optimization: Optimization) -> None:
             middle.metric("Allocations", f"{figures['heap allocations']:.0f}")
             right.metric("C++", f"{figures['bytes of C++'] / 1000:,.0f} kB")
             st.caption(
-                f"{figures['lines of C++']:,.0f} lines, {figures['weight bytes']:,.0f} bytes of weights"
-                + f"; **{speedup:.1f} times as fast**" * (name == "optimised")
+                f"{figures['lines of C++']:,.0f} lines, {figures['weight bytes']:,.0f} bytes of"
+                " weights" + f"; **{speedup:.1f} times as fast**" * (name == "optimised")
             )
 
 
@@ -73,7 +77,8 @@ def download(optimization: Optimization) -> None:
     st.caption(f"It holds {md(', '.join(packed.files))}.")
     if packed.cmake_line:
         st.markdown(
-            "In the unpacked folder, configure LLVM with the first line; select the model with the second."
+            "In the unpacked folder, configure LLVM with the first line; select the model with the"
+            " second."
         )
         st.code(
             "\n".join(

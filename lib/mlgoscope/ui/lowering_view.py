@@ -77,7 +77,8 @@ def explorer(model: Model, corpus: Corpus | None, lowering: Lowering) -> None:
             panes.append(Pane(name, fold_constants(stages[name].text), stages[name].origins))
         elif lowering.header:
             column.caption(
-                f"{lowering.footprint or ''} {lowering.traced_share:.0%} of the function's lines are traced."
+                f"{lowering.footprint or ''} {lowering.traced_share:.0%} of the function's lines"
+                " are traced."
             )
             panes.append(
                 Pane("model.h", fold_constants(lowering.header.text), lowering.header.origins)
@@ -104,23 +105,22 @@ def difference(lowering: Lowering) -> None:
         )
     ]
     st.caption(
-        f"{md(stage.description)} {stage.facts} Lines that differ only in the numbers of their values count as equal."
+        f"{md(stage.description)} {stage.facts} Lines that differ only in the numbers of their"
+        " values count as equal."
     )
     if stage.changed:
         show_code("difference", [Pane(stage.title, lowering.diff(stage.index), is_diff=True)])
 
 
 def passes(lowering: Lowering) -> None:
-    left, right = st.columns(2)
-    with left:
-        chart(plots.dialects(lowering), "dialects")
-    with right:
-        table(lowering.to_frame().drop(columns="stage").round(1), height="content")
+    chart(plots.dialects(lowering), "dialects")
+    table(lowering.to_frame().round(1), height="content")
 
 
 def verification(model: Model, corpus: Corpus | None, pipeline: str) -> None:
     st.markdown(
-        "Runs the same rows through every stage that can execute, and names the first whose decisions differ."
+        "Runs the same rows through every stage that can execute, and names the first whose"
+        " decisions differ."
     )
     key = (model.digest, corpus and corpus.digest, pipeline)
     if permits("compilers") and (

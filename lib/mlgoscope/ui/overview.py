@@ -25,7 +25,8 @@ _KINDS = {"chooser": "{choices} logits", "scorer": "a score", "opaque": "no logi
 def facts(model: Model) -> None:
     sample = SAMPLE_MODELS.get(model.name)
     st.markdown(
-        f"**{md(model.name)}**. {md(sample.description) if sample else ''}\n\n{md(model.advisor.purpose)}"
+        f"**{md(model.name)}**."
+        f" {md(sample.description) if sample else ''}\n\n{md(model.advisor.purpose)}"
     )
     warn(model.notes)
     figures = {

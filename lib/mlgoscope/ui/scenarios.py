@@ -71,7 +71,8 @@ def take_arrival(model: Model, corpus: Corpus | None) -> list[str]:
             set_scenario(scenario)
             if unknown:  # It stays, to be opened whole once its model is chosen.
                 return [
-                    f"This scenario was made with {arriving.model}. {model.name} has no {listing(unknown)}."
+                    f"This scenario was made with {arriving.model}. {model.name} has no"
+                    f" {listing(unknown)}."
                 ]
             if arriving.model != model.name:
                 warnings.append(

@@ -149,7 +149,9 @@ def _keep_upload(key: str) -> None:
     for earlier in st.session_state.get(f"{key} uploaded", [])[:1]:
         shutil.rmtree(Path(earlier).parent, ignore_errors=True)
     uploads = st.session_state[f"{key} files"] or []
-    folder, paths = private_folder(), []
+    folder = private_folder() / "upload"
+    folder.mkdir()
+    paths: list[str] = []
     for upload in uploads if isinstance(uploads, list) else [uploads]:
         name = Path(upload.name.replace("\0", "")).name.lstrip(".")[-60:] or "upload"
         path = folder / (f"{len(paths)}-{name}" if (folder / name).exists() else name)

@@ -92,20 +92,21 @@ def _logged(corpus: Corpus | None, model: Model, scenario: Scenario) -> Columns:
 def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> None:
     model, outcome = explanation.model, explanation.outcome
     figures = {
-        {"scorer": "Score", "chooser": "Decision"}.get(model.kind, "Output"): outcome.label
-        + " (tie)" * outcome.tie
+        {"scorer": "Score", "chooser": "Decision"}.get(model.kind, "Output"): (
+            outcome.label + " (tie)" * outcome.tie
+        )
     }
     if outcome.confidence is not None:
         figures["Probability"] = f"{outcome.confidence:.1%}"
     if rank := explanation.rank():
         figures["Rank in its function"] = f"{rank[0]:,} of {rank[1]:,}"
-    for title, column in (
+    for title, name in (
         ("Heuristic", model.advisor.default),
         ("Logged", model.advisor.decision.name),
     ):
-        if column in logged:
+        if name in logged:
             figures[title + ", before edits" * bool(scenario.changes)] = model.label(
-                logged[column].flat[0]
+                logged[name].flat[0]
             )
     with st.container(border=True, key="verdict"):
         for column, (title, value) in zip(st.columns(4), figures.items(), strict=False):
@@ -117,7 +118,10 @@ def _place(logged: Columns) -> str:
     fields = {name: values[0] for name, values in logged.items() if values.ndim == 1}
     if fields.get("callee"):
         caller, callee = (short_name(demangled(fields.get(n, ""))) for n in ("caller", "callee"))
-        return f"{caller} calls {callee} at {fields.get('file', '')}:{fields.get('line', '')} ({fields.get('outcome', '')})"
+        return (
+            f"{caller} calls {callee} at {fields.get('file', '')}:{fields.get('line', '')}"
+            f" ({fields.get('outcome', '')})"
+        )
     return ", ".join(
         filter(
             None,
@@ -163,7 +167,8 @@ def _differences(model: Model, scenario: Scenario) -> None:
     with st.container():
         if pinned or scenario.changes:
             st.markdown(
-                f"**{'Pinned scenario' if pinned else 'Starting row'}:** {md(decision_for(model, other))}"
+                f"**{'Pinned scenario' if pinned else 'Starting row'}:**"
+                f" {md(decision_for(model, other))}"
             )
             if len(frame := differences(model, other, scenario.features)):
                 table(frame.rename(columns={"before": title}))

@@ -14,38 +14,46 @@ _MODES = [
     ("heuristic", "Hand-written rules decide. This is every ordinary build."),
     (
         "development",
-        "A TFLite model, or the heuristic, decides, and each decision is logged for training. It needs a special build of LLVM.",
+        (
+            "A TFLite model, or the heuristic, decides, and each decision is logged for training."
+            " It needs a special build of LLVM."
+        ),
     ),
     ("release", "A model that was compiled into LLVM decides."),
     (
         "interactive",
-        "Another process decides, over two named pipes. Any recent clang can do this, and mlgoscope uses it.",
+        (
+            "Another process decides, over two named pipes. Any recent clang can do this, and"
+            " mlgoscope uses it."
+        ),
     ),
 ]
 
 
 def where_the_compiler_asks() -> None:
     st.markdown(
-        "The inliner visits each **call site**, callees before their callers, and asks an **advisor** "
-        "whether to inline it. The ML advisor writes a few dozen numbers about the call into a "
-        "**runner**, which evaluates a model and returns the **decision**. What follows is the "
-        "**outcome**: the attempt may fail, or leave the callee unused and so deleted.\n\n"
-        "Some calls never reach the model. `always_inline` is **mandatory**; `noinline`, direct "
-        "recursion and calls that cannot legally be inlined are refused; and once the module has "
-        "doubled in size, the advisor stops asking."
+        "The inliner visits each **call site**, callees before their callers, and asks an"
+        " **advisor** whether to inline it. The ML advisor writes a few dozen numbers about the"
+        " call into a **runner**, which evaluates a model and returns the **decision**. What"
+        " follows is the **outcome**: the attempt may fail, or leave the callee unused and so"
+        " deleted.\n\nSome calls never reach the model. `always_inline` is **mandatory**;"
+        " `noinline`, direct recursion and calls that cannot legally be inlined are refused; and"
+        " once the module has doubled in size, the advisor stops asking."
     )
     prose_table(pd.DataFrame(_MODES, columns=["mode", "who decides"]))
     corpus, model = sample_corpus("sample-inliner-logs"), sample_model("sample-inliner")
     row = len(corpus) - st.slider("Step through real call sites in zlib", 1, 200, 20)
     site = {name: values.flat[0] for name, values in corpus.take([row]).items()}
     st.markdown(
-        f"In **{md(site['file'])}**, line {site['line']}, **{md(demangled(site['caller']))}** calls "
-        f"**{md(demangled(site['callee']))}**. The callee has {site['callee_basic_block_count']} blocks "
-        f"and {site['callee_users']} users, and the estimated cost is {site['cost_estimate']:,}."
+        f"In **{md(site['file'])}**, line {site['line']}, **{md(demangled(site['caller']))}** calls"
+        f" **{md(demangled(site['callee']))}**. The callee has {site['callee_basic_block_count']}"
+        f" blocks and {site['callee_users']} users, and the estimated cost is"
+        f" {site['cost_estimate']:,}."
     )
     outcome = explain(model, corpus, row).outcome
     question(
-        "What does the sample policy decide here? A negative cost means that inlining should shrink the code.",
+        "What does the sample policy decide here? A negative cost means that inlining should shrink"
+        " the code.",
         list(model.advisor.labels.values()),
         outcome.label,
         f"It says {md(outcome)}. Under the heuristic, the outcome was: {site['outcome']}.",
@@ -57,12 +65,13 @@ def features_and_quantiles() -> None:
     model, corpus = sample_model("sample-inliner"), sample_corpus("sample-inliner-logs")
     edges = model.quantiles["cost_estimate"]
     st.markdown(
-        f"A **feature** is one number about the call. Features are badly skewed: in training, "
-        f"`cost_estimate` ran from {edges[0]:,.0f} to {edges[-1]:,.0f}, yet half of its values lay between "
-        f"{edges[len(edges) // 4]:,.0f} and {edges[-len(edges) // 4]:,.0f}. A network fed that directly would see only the "
-        f"extremes. So each value is ranked among {len(edges)} **quantiles** of the training data, and the "
-        "network gets the rank, from 0 to 1, with its square and its root. The tables are thus a "
-        "record of what the model was trained on; beyond their ends, all values look alike."
+        "A **feature** is one number about the call. Features are badly skewed: in training,"
+        f" `cost_estimate` ran from {edges[0]:,.0f} to {edges[-1]:,.0f}, yet half of its values lay"
+        f" between {edges[len(edges) // 4]:,.0f} and {edges[-len(edges) // 4]:,.0f}. A network fed"
+        f" that directly would see only the extremes. So each value is ranked among {len(edges)}"
+        " **quantiles** of the training data, and the network gets the rank, from 0 to 1, with its"
+        " square and its root. The tables are thus a record of what the model was trained on;"
+        " beyond their ends, all values look alike."
     )
     value = st.number_input("cost_estimate", -100_000, 100_000, 0, 5, width=200)
 
@@ -75,7 +84,8 @@ def features_and_quantiles() -> None:
         )
 
     st.markdown(
-        f"{value:,} reaches **{bucket(value)}** of the boundaries, so the network sees **{bucket(value) / len(edges):.3f}**."
+        f"{value:,} reaches **{bucket(value)}** of the boundaries, so the network sees"
+        f" **{bucket(value) / len(edges):.3f}**."
     )
     chart(
         plots.curve(explain(model, corpus, changes={"cost_estimate": value}), "cost_estimate"),
@@ -90,7 +100,8 @@ def features_and_quantiles() -> None:
         "Which change of cost_estimate moves the network's input most?",
         list(moves),
         largest,
-        f"It crosses {moves[largest]} boundaries; the others cross {' and '.join(str(n) for n in moves.values() if n != moves[largest])}.",
+        f"It crosses {moves[largest]} boundaries; the others cross"
+        f" {' and '.join(str(n) for n in moves.values() if n != moves[largest])}.",
     )
     onward("Corpus", "See the distributions", "sample-inliner")
 
@@ -100,9 +111,10 @@ def policy_by_hand() -> None:
     assert model.structure
     (layer,) = model.structure.dense.values()
     st.markdown(
-        "The sample `three-features` has a real policy's shape, at a size that fits on a page. Each "
-        "input is ranked among four boundaries. One **dense layer** multiplies the ranks by weights "
-        "and adds a bias, which gives a **logit** for each choice. `argmax` takes the larger."
+        "The sample `three-features` has a real policy's shape, at a size that fits on a page. Each"
+        " input is ranked among four boundaries. One **dense layer** multiplies the ranks by"
+        " weights and adds a bias, which gives a **logit** for each choice. `argmax` takes the"
+        " larger."
     )
     names = [spec.name for spec in model.inputs]
     values = {
@@ -126,12 +138,14 @@ def policy_by_hand() -> None:
     )
     assert layer.bias is not None
     st.markdown(
-        f"The logit of “inline” is the last column's sum plus a bias of {layer.bias[1]:.1f}. That of “do not inline” is always {layer.bias[0]:.0f}."
+        f"The logit of “inline” is the last column's sum plus a bias of {layer.bias[1]:.1f}. That"
+        f" of “do not inline” is always {layer.bias[0]:.0f}."
     )
     question(
         "What does argmax decide?",
         list(model.advisor.labels.values()),
         explanation.outcome.label,
-        f"The logit of “inline” is {ranks @ weights + layer.bias[1]:.2f}, so the policy says {md(explanation.outcome)}.",
+        f"The logit of “inline” is {ranks @ weights + layer.bias[1]:.2f}, so the policy says"
+        f" {md(explanation.outcome)}.",
     )
     onward("What if", "Take it further", "three-features")

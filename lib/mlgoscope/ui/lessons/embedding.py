@@ -16,12 +16,12 @@ from mlgoscope.ui.sources import sample_corpus, sample_model
 
 def tosa_to_cpp() -> None:
     st.markdown(
-        "LLVM has no ML runtime in a release build; MLIR turns the model into plain C++ beforehand. "
-        "It does so in steps, between **dialects**: `tosa` has whole-tensor ops, `linalg` loop nests, "
-        "`scf` and `memref` loops and memory, and `emitc` one op for each piece of C++. A **function "
-        "pass** sees one function at a time. A **module pass** sees them all, and so may change "
-        "signatures or add globals. The largest step is **bufferisation**, in which values that "
-        "merely exist are given places in memory."
+        "LLVM has no ML runtime in a release build; MLIR turns the model into plain C++ beforehand."
+        " It does so in steps, between **dialects**: `tosa` has whole-tensor ops, `linalg` loop"
+        " nests, `scf` and `memref` loops and memory, and `emitc` one op for each piece of C++. A"
+        " **function pass** sees one function at a time. A **module pass** sees them all, and so"
+        " may change signatures or add globals. The largest step is **bufferisation**, in which"
+        " values that merely exist are given places in memory."
     )
     model = sample_model("three-features")
     lowering = lower(model)
@@ -46,10 +46,10 @@ def tosa_to_cpp() -> None:
 def binding_a_model() -> None:
     model, corpus = sample_model("three-features"), sample_corpus("sample-inliner-logs")
     st.markdown(
-        "The generated class has a field for each input, and a **reflection map** from **names** to "
-        "those fields. LLVM's runner looks up each of its features there, and from then on writes "
-        "straight into the field. Nothing checks the type. A build may hold several models: "
-        "`LLVM_MLGO_MODELS` lists them in a **registry**, and `-mllvm -mlgo-model=NAME` picks one."
+        "The generated class has a field for each input, and a **reflection map** from **names** to"
+        " those fields. LLVM's runner looks up each of its features there, and from then on writes"
+        " straight into the field. Nothing checks the type. A build may hold several models:"
+        " `LLVM_MLGO_MODELS` lists them in a **registry**, and `-mllvm -mlgo-model=NAME` picks one."
     )
     st.code(
         next(
@@ -59,9 +59,10 @@ def binding_a_model() -> None:
         wrap_lines=True,
     )
     st.markdown(
-        f"Because binding is by name, **a model may be older than its compiler**. This clang offers "
-        f"{len(corpus.features)} features and the model knows {len(model.inputs)}; the rest are written to scratch "
-        "memory. The reverse is silent too: an input that the compiler does not supply stays 0."
+        "Because binding is by name, **a model may be older than its compiler**. This clang offers"
+        f" {len(corpus.features)} features and the model knows {len(model.inputs)}; the rest are"
+        " written to scratch memory. The reverse is silent too: an input that the compiler does"
+        " not supply stays 0."
     )
     call = {"cost_estimate": 120, "callee_users": 6, "nr_ctant_params": 1}
     supplied = st.multiselect("Features that the compiler supplies", list(call), list(call))

@@ -16,12 +16,12 @@ from mlgoscope.ui.sources import sample_corpus, sample_model
 def eviction_and_the_mask() -> None:
     model, corpus = sample_model("sample-eviction"), sample_corpus("sample-eviction-logs")
     st.markdown(
-        "When the register allocator finds no free register for a **live range**, it may **evict** "
-        "the ranges that hold one; they go back in the queue, to be split or spilled. The policy sees "
-        f"{model.slots} **slots**: the registers in allocation order and, last, the range itself, which means "
-        "“evict nothing”. One small network scores each slot. Many slots are not legal, so the "
-        "**mask** sets their scores to the lowest float before `argmax`. A masked choice would crash "
-        "the compiler."
+        "When the register allocator finds no free register for a **live range**, it may **evict**"
+        " the ranges that hold one; they go back in the queue, to be split or spilled. The policy"
+        f" sees {model.slots} **slots**: the registers in allocation order and, last, the range"
+        " itself, which means “evict nothing”. One small network scores each slot. Many slots are"
+        " not legal, so the **mask** sets their scores to the lowest float before `argmax`. A"
+        " masked choice would crash the compiler."
     )
     logged = corpus.sample(200)
     row = int(logged["row"][np.abs(logged["mask"].sum(axis=(1, 2)) - 6).argmin()])
@@ -41,7 +41,8 @@ def eviction_and_the_mask() -> None:
         column_config={name: st.column_config.NumberColumn(format="%.4g") for name in columns[2:]},
     )
     question(
-        f"With all of these legal, the policy says “{start.outcome.label}”. What if that slot is masked?",
+        f"With all of these legal, the policy says “{start.outcome.label}”. What if that slot is"
+        " masked?",
         [model.label(slot) for slot in legal if slot != start.decision],
         model.label(start.contest.runner_up),
         "Slots are scored one by one, so the runner-up wins.",
@@ -58,9 +59,10 @@ def debugging_case() -> None:
     comparison = remembered("lesson comparison", None, lambda: compare_decisions(bad, corpus, good))
     most = comparison.directions().iloc[0]
     st.markdown(
-        f"A new checkpoint, `sample-inliner-next`, was meant to behave like `sample-inliner`. Replayed on "
-        f"the same {comparison.rows:,} call sites, **{comparison.changed:,} decisions change**, {most['rows']:,} of them from "
-        f"“{most['from']}” to “{most['to']}”. Take one of those, and look along each feature in both checkpoints."
+        "A new checkpoint, `sample-inliner-next`, was meant to behave like `sample-inliner`."
+        f" Replayed on the same {comparison.rows:,} call sites, **{comparison.changed:,} decisions"
+        f" change**, {most['rows']:,} of them from “{most['from']}” to “{most['to']}”. Take one of"
+        " those, and look along each feature in both checkpoints."
     )
     row = int(comparison.most_confident(1)["row"].iloc[0])
     names = sorted(good.quantiles)
@@ -76,7 +78,8 @@ def debugging_case() -> None:
         "Which feature is at fault?",
         names,
         culprit["feature"],
-        f"Its {md(culprit['difference'])}. The table was rebuilt from other code, and the weights were not retrained, so the same value now has another rank.",
+        f"Its {md(culprit['difference'])}. The table was rebuilt from other code, and the weights"
+        " were not retrained, so the same value now has another rank.",
     )
     onward("Compare", "Compare the checkpoints", "sample-inliner")
 
