@@ -1,5 +1,6 @@
 """Run native code that may crash or hang in another process, so that only its own call fails."""
 
+import atexit
 import os
 import queue
 import signal
@@ -20,6 +21,7 @@ _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 # A crash fails every job in a pool, so each call borrows a pool of one.
 _idle: queue.LifoQueue[Any] = queue.LifoQueue()
+atexit.register(_idle.queue.clear)  # Collected any later, a pool prints a traceback.
 
 
 def in_worker(doing: str, limit: Limit, function: Callable[..., T], *arguments: Any) -> T:

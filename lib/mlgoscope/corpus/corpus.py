@@ -98,10 +98,11 @@ class Corpus(Reportable):
 
     def take(self, rows: Sequence[int] | Array) -> Columns:
         """The given rows, in the given order. A column that only some have is blank in the rest."""
-        rows = np.asarray(rows, np.int64)
+        rows = np.asarray(rows)
         if len(stray := rows[(rows < 0) | (rows >= len(self))]):
             known = f"rows 0 to {len(self) - 1:,}" if len(self) else "no rows"
             raise MlgoscopeError(f"There is no row {stray[0]}: {self.name} has {known}.")
+        rows = rows.astype(np.int64)
         order = np.argsort(rows, kind="stable")
         pieces = list(self.pieces_at(rows[order]))
         if not pieces:

@@ -1,12 +1,13 @@
 """Read delimited text. DuckDB splits the cells, but its guesses at headers and types misread."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.specs import Array, Columns
 from mlgoscope.corpus.columns import TEXT
@@ -18,8 +19,9 @@ _BATCH_ROWS = 8192
 _HEADER_SEARCH_ROWS = 50
 _NUMERIC = re.compile(r"[-+]?([\d.,]+(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _SPLIT = """
-    FROM read_csv(?, all_varchar = true, header = false, null_padding = true, skip = 0,
-                  comment = '', quote = '"', escape = '"', parallel = false)
+    FROM read_csv(?, delim = ?, columns = ?, auto_detect = false, header = false,
+                  null_padding = true, comment = '', quote = '"', escape = '"', parallel = false,
+                  strict_mode = false)
 """
 
 
@@ -59,28 +61,56 @@ def _split(path: Path, name: str) -> Iterator[Array]:
     import duckdb
     import pyarrow.compute as pc
 
+    separator, width = _layout(path)
+    columns = {f"c{index}": "VARCHAR" for index in range(width + 1)}  # The spare shows stray cells.
     try:
         with duckdb.connect() as database:
-            for batch in database.sql(_SPLIT, params=[str(path)]).to_arrow_reader(_BATCH_ROWS):
+            for batch in database.sql(
+                _SPLIT, params=[str(path), separator, columns]
+            ).to_arrow_reader(_BATCH_ROWS):
                 filled = [column.fill_null("") for column in batch.columns]
                 blanked = [pc.if_else(pc.utf8_is_space(column), "", column) for column in filled]
                 yield np.stack([c.to_numpy(zero_copy_only=False) for c in blanked], axis=1)
     except (duckdb.Error, OSError, UnicodeError) as error:
-        reason = (
-            "it is not UTF-8" if re.search("unicode|utf-8", str(error), re.I) else first_line(error)
-        )
+        reason = "it is not UTF-8" if "Invalid unicode" in str(error) else first_line(error)
         reason = reason.replace(str(path), name).rstrip(".")
         raise NotACorpusError(
             f"{name} cannot be read as a table: {reason}. Save it as CSV in UTF-8."
         ) from error
 
 
+def _layout(path: Path) -> tuple[str, int]:
+    """The separator that yields feature names or numbers, and the most cells in a row.
+
+    A title row misleads DuckDB's own guess at both.
+    """
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = file.read(limits.LOG_LINE_BYTES.most).split("\n")[:_HEADER_SEARCH_ROWS]
+
+    def evidence(separator: str) -> tuple[int, int]:
+        rows = [line.replace('"', "").split(separator) for line in lines]
+        return max(map(_feature_names, rows)), max(map(_numbers, rows))
+
+    separator = max("\t;|,", key=evidence)
+    width = 1 + max(line.count(separator) for line in lines)
+    limits.TABLE_COLUMNS.enforce(width, "The table")
+    return separator, width
+
+
+def _feature_names(row: Iterable[str]) -> int:
+    return sum(split_header(cell)[0] in KNOWN_NAMES for cell in row)
+
+
+def _numbers(row: Iterable[str]) -> int:
+    return sum(bool(_NUMERIC.fullmatch(cell.strip())) for cell in row)
+
+
 def _header_row(rows: Array, name: str) -> int:
     """The row with the most feature names; failing that, the last words above the numbers."""
-    known = [sum(split_header(cell)[0] in KNOWN_NAMES for cell in row) for row in rows]
+    known = list(map(_feature_names, rows))
     if max(known):
         return int(np.argmax(known))
-    numeric = [sum(bool(_NUMERIC.fullmatch(cell.strip())) for cell in row) for row in rows]
+    numeric = list(map(_numbers, rows))
     first = int(np.argmax(numeric))
     above = [i for i in range(first) if not numeric[i] and (rows[i] != "").sum() >= numeric[first]]
     if not above:

@@ -12,7 +12,7 @@ from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.specs import Array, Columns, DType, bare_name, loose_name, take
 from mlgoscope.corpus.cells import CellError, numbers
 from mlgoscope.corpus.columns import DERIVED, NOT_FEATURES, REWARD, TEXT, UNKNOWN
-from mlgoscope.corpus.files import Notes
+from mlgoscope.corpus.files import NotACorpusError, Notes
 from mlgoscope.corpus.spreadsheet import unguarded
 
 KNOWN_NAMES = {name for a in ADVISORS for name in (*a.by_name, a.decision.name)}
@@ -67,6 +67,9 @@ class Schema:
                 if name in self._dtypes:
                     raise
                 self._notes.unusable.setdefault(name, str(error))
+        if not batch:
+            reason = next(iter(self._notes.unusable.values()), "")
+            raise NotACorpusError(f"{self._table} has no column of numbers. {reason}")
         rows = len(cells[0])
         changes = {int(i) + 1 for flags in unknown.values() for i in np.flatnonzero(np.diff(flags))}
         edges = sorted({0, rows, *changes})

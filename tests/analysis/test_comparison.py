@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import ks_2samp
+
+import mlgoscope as ms
+from tests.support import refused
+
+
+def test_the_trained_inliner_against_the_heuristic(inliner, inliner_logs, expected):
+    comparison = ms.compare(inliner, inliner_logs, "heuristic")
+    assert (comparison.changed, comparison.rows) == (2922, 16_715)
+    frame = inliner_logs.to_frame().assign(policy=expected("inliner-llvm11")["decision"])
+    changed = frame[frame["policy"] != frame["inlining_default"]]
+    directions = comparison.directions().set_index("to")["rows"]
+    assert directions["inline"] == changed["policy"].sum()
+    assert comparison.places().iloc[0].tolist() == [*next(changed["module"].value_counts().items())]
+    assert set(comparison.most_confident()["row"]) <= set(changed.index)
+    assert len(comparison.rules)
+    for rule in comparison.rules.itertuples():
+        query = rule.rule.replace(",", "")
+        assert rule.coverage == pytest.approx(len(changed.query(query)) / len(changed))
+        assert rule.precision == pytest.approx(len(changed.query(query)) / len(frame.query(query)))
+
+
+def test_the_second_checkpoint_s_defect_is_found():
+    comparison = ms.compare("sample-inliner-next", "sample-inliner-logs", "sample-inliner")
+    assert comparison.model_differences()["feature"].tolist() == ["cost_estimate"]
+    assert "cost_estimate" in comparison.rules["rule"][0]
+    assert comparison.rules["precision"][0] > 0.9
+    assert {"callee", "line"} <= set(comparison.most_confident())
+    assert "Replaying a log is not recompiling" in str(comparison)
+
+
+def test_scorers_are_compared_by_their_order_within_a_function():
+    rows = pd.DataFrame(
+        {
+            "context": [*"fffgg"],
+            "li_size": [10, 500, 9000, 10, 9000],
+            "priority": [1.0, 2.0, 3.0, 9.0, 8.0],
+        }
+    )
+    assert ms.compare("sample-priority", rows, "logged").differs.tolist() == [0, 0, 0, 1, 1]
+
+
+def test_a_missing_heuristic_is_said():
+    with refused("LLVM reports none for the eviction advisor"):
+        ms.compare("sample-eviction", "sample-eviction-logs", "heuristic")
+
+
+def test_drift_is_the_kolmogorov_smirnov_distance():
+    rng = np.random.default_rng(0)
+    ours, theirs = (
+        pd.DataFrame({"callee_users": rng.poisson(3, 400), "cost_estimate": rng.poisson(mean, 400)})
+        for mean in (20, 30)
+    )
+    drift = ms.compare(None, ours, ms.load_corpus(theirs))
+    assert drift.to_frame()[["feature", "drift"]].values.tolist() == [
+        [name, pytest.approx(ks_2samp(ours[name], theirs[name]).statistic)]
+        for name in ("cost_estimate", "callee_users")
+    ]
+    shares = drift.distributions("cost_estimate").groupby("side")["share"].sum()
+    assert shares.tolist() == pytest.approx([1, 1])
+    training = ms.compare("three-features", ours, "training").to_frame().set_index("feature")
+    wanted = ks_2samp(ours["cost_estimate"], [-30, 5, 50, 200]).statistic
+    assert training["drift"]["cost_estimate"] == pytest.approx(wanted)

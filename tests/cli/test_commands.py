@@ -1,0 +1,129 @@
+import io
+import json
+import subprocess
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from mlgoscope.cli.main import main
+from tests.compiler.projects import SOURCES
+from tests.support import MLGOSCOPE, log_bytes, written
+
+
+def invoke(*words, status=0):
+    result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def as_json(command, *words, status=0):
+    return json.loads(invoke(command, "--json", *words, status=status).stdout)
+
+
+def test_info():
+    info = as_json("info", "three-features")
+    assert info["advisor"] == "inliner"
+    assert info["inputs"][0] == {
+        "name": "cost_estimate",
+        "dtype": "int64",
+        "shape": [1],
+        "used": True,
+    }
+
+
+def test_lower(tmp_path):
+    invoke("lower", "three-features", "-o", tmp_path)
+    assert "class Model" in (tmp_path / "model.h").read_text()
+    failed = invoke("lower", "three-features", "-o", tmp_path, "--pipeline", "draft", status=2)
+    assert "arith." in failed.stderr
+    assert (tmp_path / "00-input.mlir").exists() and not (tmp_path / "model.h").exists()
+
+
+def test_score_keeps_results_and_warnings_apart(tmp_path):
+    written(tmp_path / "sub/=a.log", log_bytes({"cost_estimate": [-100, 500]}, {0: ["+f"]}))
+    result = invoke("score", "three-features", tmp_path)
+    frame = pd.read_csv(io.StringIO(result.stdout))
+    assert list(frame) == [
+        "row",
+        "module",
+        "context",
+        "observation",
+        "decision",
+        "logit_0",
+        "logit_1",
+    ]
+    assert frame.iloc[1].tolist() == [1, "sub/=a.log", "'+f", 1, 0, 0, pytest.approx(-4.8)]
+    assert "taken as 0" in result.stderr
+    invoke("score", "three-features", tmp_path / "sub", "-o", tmp_path / "out.parquet")
+    assert pd.read_parquet(tmp_path / "out.parquet")["decision"].tolist() == [1, 0]
+
+
+def test_score_does_not_write_over_its_input(tmp_path):
+    table = written(tmp_path / "t.csv", "cost_estimate\n1\n")
+    invoke("score", "three-features", table, "-o", table, status=2)
+    assert table.read_text() == "cost_estimate\n1\n"
+
+
+def test_check_s_exit_status(data):
+    arguments = data / "models/eviction-untrained/model.tflite", data / "logs/eviction"
+    first = as_json("check", *arguments, status=1)["findings"][0]
+    assert (first["code"], first["severity"]) == ("engines-disagree", "error")
+    assert "605" in first["message"] and first["features"] == ["use_def_density"]
+    invoke("check", data / "models/inliner-llvm11/model.tflite", data / "logs/inliner")
+
+
+def test_explain():
+    fields = as_json(
+        "explain", "three-features", "sample-inliner-logs", "--row", 3, "--set", "cost_estimate=500"
+    )
+    assert fields["decision"] == 0
+    assert fields["baseline"] + sum(fields["attributions"].values()) == pytest.approx(
+        fields["margin"]
+    )
+    assert fields["counterfactuals"][0]["changes"] == {"cost_estimate": 4}
+    assert fields["counterfactuals"][0]["decision"] == 1
+
+
+def test_compare(tmp_path):
+    table = written(tmp_path / "t.csv", "cost_estimate,inlining_default\n500,1\n500,0\n-99,1\n")
+    for against, changed in (("heuristic", 1), ("always-inline", 2)):
+        fields = as_json("compare", "three-features", table, "--against", against)
+        assert (fields["rows"], fields["changed"]) == (3, changed)
+
+
+def test_record_and_blame(tmp_path, clang):
+    build = "--", clang, "-Oz", "-c", SOURCES / "emitter.c"
+    recorded = as_json("record", "-o", tmp_path, "--policy", "always-inline", *build)
+    blamed = as_json("blame", "always-inline", *build)
+    growth = recorded["policy_bytes"] - recorded["heuristic_bytes"]
+    assert recorded["rows"] and growth > 0
+    assert sum(part["bytes"] for part in blamed["callees"]) + blamed["unattributed_bytes"] == growth
+    assert blamed["callees"][0].keys() >= {"module", "callee", "bytes"}
+
+
+def test_optimize_then_export(tmp_path):
+    invoke("optimize", "three-features", "sample-inliner-logs", "-o", tmp_path / "fast.mlir")
+    printed = invoke("export", f"fast={tmp_path}/fast.mlir", "-o", tmp_path / "out").stdout
+    assert "-DLLVM_MLGO_MODELS=fast," in printed
+    assert {"fast.h", "fast.tosa.mlir", "registry.h"} <= {
+        p.name for p in (tmp_path / "out").iterdir()
+    }
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "info nothing.tflite",
+        "score three-features sample-eviction-logs",
+        "score three-features sample-inliner-logs --engine gpu",
+        "explain three-features sample-inliner-logs --row 99999999999999999999",
+        "record -o out -p missing.json",
+    ],
+)
+def test_unusable_input_is_one_message(tmp_path, line):
+    finished = subprocess.run(
+        [MLGOSCOPE, *line.split()], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert (finished.returncode, finished.stdout) == (2, "")
+    assert finished.stderr.startswith("Error: ") and finished.stderr.count("\n") == 1

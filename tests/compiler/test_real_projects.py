@@ -1,0 +1,88 @@
+"""Lua, zlib, LevelDB and JsonCpp, against logs and sizes that were made without mlgoscope."""
+
+import numpy as np
+import pytest
+
+import mlgoscope as ms
+from tests.support import logged_rows, run
+
+SIZES = {
+    "lua": (199_195, 210_982),
+    "zlib": (69_711, 71_093),
+    "leveldb": (157_115, 147_565),
+    "jsoncpp": (108_201, 110_004),
+}
+
+pytestmark = pytest.mark.usefixtures("clang")
+
+
+@pytest.fixture
+def lcode(sources, monkeypatch):
+    monkeypatch.chdir(sources / "lua")
+    return ["clang-22", "-DLUA_USE_LINUX", "-w", "-DNDEBUG", "-Oz", "-c", "src/lcode.c"]
+
+
+@pytest.mark.parametrize("name", SIZES)
+def test_the_heuristic_gives_the_plain_build_and_the_reference_rows(data, sources, tmp_path, name):
+    recording = ms.record(sources / name, tmp_path)
+    assert recording.heuristic_bytes == recording.policy_bytes == SIZES[name][0]
+    for module in recording.modules:
+        assert module["identical"]
+        reference = data / "logs/inliner" / name / f"{module['module'].replace('/', '_')}.log"
+        np.testing.assert_equal(
+            logged_rows(tmp_path / f"{module['module']}.log"), logged_rows(reference)
+        )
+
+
+@pytest.mark.parametrize("name", SIZES)
+def test_the_trained_inliner_s_sizes(sources, tmp_path, inliner, name):
+    recording = ms.record(sources / name, tmp_path, inliner)
+    assert (recording.heuristic_bytes, recording.policy_bytes) == SIZES[name]
+    assert "" not in set(recording.corpus.to_frame()["callee"])
+
+
+def test_call_sites(lcode, tmp_path, expected):
+    sites, wanted = (
+        ms.record(lcode, tmp_path).call_sites("src/lcode.c"),
+        expected("lcode-call-sites"),
+    )
+    places = ["observation", "caller", "callee", "file", "line", "column"]
+    assert sites[places].values.tolist() == wanted[places].values.tolist()
+    assert set(zip(wanted["result"], sites["outcome"], strict=True)) == {
+        ("InliningSuccess", "inlined"),
+        ("InliningSuccessWithCalleeDeleted", "inlined and callee deleted"),
+        ("IniningNotAttempted", "not inlined"),
+    }
+
+
+def test_blame(lcode, inliner):
+    blame = ms.blame(inliner, lcode)
+    assert (blame.heuristic_bytes, blame.policy_bytes, blame.unattributed_bytes) == (
+        12_665,
+        15_014,
+        0,
+    )
+    assert sum(part.bytes for part in blame.callees) == 2349
+    assert (blame.callees[0].callee, blame.callees[0].bytes) == ("luaK_code", 1445)
+
+
+def test_a_small_budget_leaves_the_rest_unattributed(lcode, inliner):
+    blame = ms.blame(inliner, lcode, budget=6)
+    assert blame.compiles == 6 and 0 < blame.unattributed_bytes <= 2349
+    assert "A larger budget" in str(blame)
+
+
+def test_lua_runs_when_built_under_the_eviction_sample(sources, tmp_path, clang):
+    recording = ms.record(
+        sources / "lua", tmp_path, "sample-eviction", flags=["-O2"], keep_objects=True
+    )
+    assert recording.rows > 1000 and not all(module["identical"] for module in recording.modules)
+    objects = [path for path in tmp_path.rglob("*.o") if path.name != "luac.c.o"]
+    run(clang, *objects, "-lm", "-ldl", "-o", tmp_path / "lua")
+    program = """
+        local function fib(n) return n < 2 and n or fib(n - 1) + fib(n - 2) end
+        local words = {}
+        for word in ("pear fig apple"):gmatch("%a+") do words[#words + 1] = word:upper() end
+        table.sort(words)
+        print(fib(20), table.concat(words, "-"), ("%.3f"):format(math.sqrt(2)))"""
+    assert run(tmp_path / "lua", "-e", program) == "6765\tAPPLE-FIG-PEAR\t1.414\n"

@@ -1,0 +1,83 @@
+"""Reference data and system tools. A test that lacks one skips, which CI counts as a failure."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+import mlgoscope as ms
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("MLGOSCOPE_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"CI allows no skip: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_settings(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("MLGOSCOPE_") and not name.startswith("MLGOSCOPE_TEST_"):
+                patch.delenv(name)
+        patch.setenv("MLGOSCOPE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+def _folder(setting, what):
+    if not os.environ.get(setting):
+        pytest.skip(f"set {setting} to {what}; see CONTRIBUTING.md")
+    return Path(os.environ[setting]).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def data():
+    return _folder("MLGOSCOPE_TEST_DATA", "the reference models and logs")
+
+
+@pytest.fixture(scope="session")
+def sources():
+    return _folder("MLGOSCOPE_TEST_SOURCES", "the sources of Lua, zlib, LevelDB and JsonCpp")
+
+
+@pytest.fixture(scope="session")
+def tool():
+    return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+@pytest.fixture(scope="session")
+def clang(tool):
+    return tool("clang-22")
+
+
+@pytest.fixture(scope="session")
+def inliner(data):
+    return ms.load_model(data / "models/inliner-llvm11/model.tflite")
+
+
+@pytest.fixture(scope="session")
+def eviction(data):
+    return ms.load_model(data / "models/eviction-untrained/model.tflite")
+
+
+@pytest.fixture(scope="session")
+def inliner_logs(data):
+    return ms.load_corpus(data / "logs/inliner")
+
+
+@pytest.fixture(scope="session")
+def eviction_logs(data):
+    return ms.load_corpus(data / "logs/eviction")
+
+
+@pytest.fixture(scope="session")
+def expected(data):
+    return lambda name: pd.read_csv(data / "expected" / f"{name}.csv")

@@ -1,0 +1,164 @@
+import re
+import sys
+
+import numpy as np
+import pytest
+
+import mlgoscope as ms
+from mlgoscope.core import builder as tosa
+from mlgoscope.lowering import driver
+from mlgoscope.lowering.pass_notes import UNKNOWN_PASS
+from mlgoscope.lowering.pipelines import PIPELINES
+from tests.support import built, refused, run, written
+
+UNROLLING = PIPELINES["llvm"].replace(
+    "convert-linalg-to-loops", "convert-linalg-to-affine-loops,affine-loop-unroll,lower-affine"
+)
+TO_CFG = PIPELINES["llvm"].partition("memref-elide")[0] + "convert-scf-to-cf"
+
+
+def test_llvm_s_pipeline_pass_by_pass(inliner):
+    lowering = ms.lower(inliner)
+    names = [stage.name for stage in lowering.stages]
+    assert (lowering.pipeline, lowering.failure, len(names)) == ("llvm", None, 22)
+    assert (names[1], names[-1]) == ("tosa-to-linalg-named", "mlgo-add-reflection-map")
+    assert [stage.step.scope for stage in lowering.stages[4:6]] == ["each function", "the module"]
+    assert set(lowering.stages[-1].dialects) == {"emitc"}
+    assert lowering.traced_share >= 0.9
+    assert lowering.footprint.heap_allocations == lowering.cpp.count("malloc(") == 22
+
+
+def test_every_named_pass_is_explained():
+    for pipeline in PIPELINES:
+        stages = ms.lower("always-inline", pipeline).stages
+        assert UNKNOWN_PASS not in [stage.description for stage in stages]
+
+
+def test_a_line_of_cpp_leads_back_to_its_op():
+    model = ms.load_model("sample-inliner")
+    header = ms.lower(model).header
+    lines = zip(header.text.splitlines(), header.origins, strict=False)
+    roots = [model.graph.ops[origin] for line, origin in lines if "sqrtf(" in line]
+    assert {op.kind for op in roots} == {"tosa.rsqrt"}
+    assert {model.structure.owners[op] for op in roots} == {f"feature {n}" for n in model.quantiles}
+
+
+def test_the_same_model_gives_the_same_text():
+    script = "import mlgoscope as ms; print(ms.lower('sample-inliner').files())"
+    assert run(sys.executable, "-c", script) == f"{ms.lower('sample-inliner').files()}\n"
+
+
+def test_a_diff_shows_what_a_pass_changed():
+    lowering = ms.lower("three-features")
+    lines = lowering.diff(1).splitlines()
+    assert any(line.startswith("-") and "tosa.conv2d" in line for line in lines)
+    assert not any(line[0] in "+-" and "tosa.argmax" in line for line in lines)
+    assert lowering.diff(next(s.index for s in lowering.stages if not s.changed)) == ""
+
+
+def test_a_named_pipeline_names_the_op_that_stops_it_and_never_falls_back(inliner):
+    lowering = ms.lower(inliner, "draft")
+    assert lowering.cpp is None and lowering.stages[-1].name == "convert-math-to-emitc"
+    assert re.search(r"convert-arith-to-emitc .* at tosa\..*arith\.(min|max)", lowering.failure)
+
+
+def test_auto_falls_back_and_says_so():
+    x = tosa.feature("x", "f", (1,))
+    model = built([x], tosa.unary("tanh", x))
+    assert "math.tanh (from tosa.tanh)" in ms.lower(model, "llvm").failure
+    with pytest.warns(UserWarning, match="LLVM's own build would reject this model"):
+        assert "tanhf(" in ms.lower(model).cpp
+
+
+def test_edited_pipelines():
+    plain, unrolled = ms.lower("three-features"), ms.lower("three-features", UNROLLING)
+    assert unrolled.cpp.count("for (") < plain.cpp.count("for (")
+    assert "cf.cond_br" in ms.lower("three-features", TO_CFG).stages[-1].text
+
+
+def test_a_bad_pass_is_named_with_its_line():
+    lowering = ms.lower("three-features", "canonicalize,\nno-such-pass,\ncse")
+    assert (lowering.failed_line, len(lowering.stages)) == (2, 2)
+    assert "'no-such-pass' does not refer to a registered pass" in lowering.failure
+    with refused("never closes func.func"):
+        ms.lower("three-features", "func.func(cse")
+
+
+def test_the_user_s_own_mlir_opt(monkeypatch, tool):
+    monkeypatch.setenv("MLGOSCOPE_MLIR_OPT", tool("mlir-opt-22"))
+    lowering = ms.lower(
+        "three-features", TO_CFG.replace("scalarize-single-element-tensor-return,", "")
+    )
+    assert "mlir-opt-22" in lowering.mlir and lowering.stops_early
+    assert "cf.cond_br" in lowering.stages[-1].text and max(lowering.stages[-1].origins) > 0
+
+
+def test_an_older_mlir_opt_fails_at_the_pass_that_it_lacks(monkeypatch, tool):
+    monkeypatch.setenv("MLGOSCOPE_MLIR_OPT", tool("mlir-opt-22"))
+    lowering = ms.lower("three-features", "llvm")
+    assert lowering.mlir.startswith("MLIR 22.") and len(lowering.stages) == 6
+    assert lowering.failure.startswith("scalarize-single-element-tensor-return (line 3")
+
+
+def _for_llvm_22(lowering):
+    """The last stage in generic form, without the one op that LLVM 22 does not have."""
+    text = driver.in_worker(
+        "Printing", driver.limits.LOAD_SECONDS, driver.apply, lowering.stages[-1].text, None, None
+    ).generic
+    return re.sub(
+        r'"emitc.member_call_opaque"(\(.*?\) <\{.*?callee = ")',
+        r'"emitc.call_opaque"\1MEMBER_',
+        text,
+    )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "three-features",
+        "always-inline",
+        "first-unmasked",
+        "sample-priority.onnx",
+        "inliner-llvm11/model.tosa.mlir",
+        "inliner-llvm11/model.onnx",
+        "eviction-untrained/model.tosa.mlir",
+        "unroll-acpo/model.tosa.mlir",
+        "unroll-acpo/model.onnx",
+    ],
+)
+def test_the_printer_equals_mlir_translate(request, tool, name):
+    source = request.getfixturevalue("data") / "models" / name if "/" in name else name
+    lowering = ms.lower(source)
+    theirs = run(tool("mlir-translate-22"), "--mlir-to-cpp", input=_for_llvm_22(lowering))
+    theirs = re.sub(r"MEMBER_(\w+)\((\w+), ", r"\2.\1(", theirs)
+    assert lowering.cpp.split("\n", 5)[5] == theirs
+
+
+def test_the_user_s_own_mlir_translate(monkeypatch, tmp_path):
+    script = "#!/bin/sh\necho 'LLVM version 99.1'; echo 'class Theirs {};'\n"
+    written(tmp_path / "translate", script).chmod(0o755)
+    monkeypatch.setenv("MLGOSCOPE_MLIR_TRANSLATE", str(tmp_path / "translate"))
+    lowering = ms.lower("always-inline")
+    assert "C++ by MLIR 99.1" in lowering.mlir and "using Model = Theirs;" in lowering.cpp
+
+
+def test_the_saved_header_compiles_alone_and_binds_by_name(tmp_path, tool):
+    ms.lower("three-features").save(tmp_path)
+    program = """#include "model.h"
+    int main() {
+      Model model{};
+      *reinterpret_cast<int64_t *>(model.reflectionMap.at("cost_estimate")) = -100;
+      int cheap = model();
+      *reinterpret_cast<int64_t *>(model.reflectionMap.at("cost_estimate")) = 500;
+      return !(cheap == 1 && model() == 0);
+    }"""
+    run(tool("g++"), written(tmp_path / "main.cpp", program), "-o", tmp_path / "main")
+    run(tmp_path / "main")
+    assert (tmp_path / "02-tosa-to-linalg.mlir").is_file()
+
+
+def test_a_tensor_result_is_noted():
+    x = tosa.feature("x", np.float32, (1, 3))
+    lowering = ms.lower(built([x], tosa.unary("abs", x)))
+    assert "void operator()" in lowering.cpp
+    assert "operator() returns nothing" in lowering.notes[0]
