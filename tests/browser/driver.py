@@ -4,7 +4,6 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,8 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import Browser, Locator, Page, sync_playwright
 
-MLGOSCOPE = str(Path(sys.executable).with_name("mlgoscope"))
+from tests.support import MLGOSCOPE
+
 CHROMIUM = shutil.which(os.environ.get("MLGOSCOPE_TEST_CHROMIUM", "chromium"))
 LAPTOP = (1366, 768)
 
@@ -100,6 +100,10 @@ class Visitor:
     def text(self):
         return self.page.get_by_test_id("stMain").inner_text()
 
+    @property
+    def errors(self):
+        return self.page.get_by_test_id("stAlertContentError").all_inner_texts()
+
     def part(self, key) -> Locator:
         return self.page.locator(f".st-key-{key}")
 
@@ -119,6 +123,16 @@ class Visitor:
 
     def tab(self, name):
         self.page.get_by_role("tab", name=name, exact=True).click()
+        return self.settle()
+
+    def every_tab(self):
+        names = self.page.get_by_role("tab").all_inner_texts()
+        for name in names:
+            assert not self.tab(name).errors, name
+        return names
+
+    def pick_lesson(self, title):
+        self.page.get_by_test_id("stMain").get_by_role("radio", name=title.split(". ")[-1]).click()
         return self.settle()
 
     def tick(self, text, within=None):

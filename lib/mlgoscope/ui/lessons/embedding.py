@@ -31,7 +31,7 @@ def tosa_to_cpp() -> None:
     panes = [
         Pane(each.title, fold_constants(each.text), each.origins) for each in (stages[0], stage)
     ]
-    show_code("lesson", panes, op_descriptions(model, explain(model).features), height=340)
+    show_code("lesson stages", panes, op_descriptions(model, explain(model).features), height=340)
     first = next(each for each in stages if "memref" in each.dialects)
     options = sorted({first.name, "tosa-to-linalg", "convert-linalg-to-loops", "convert-to-emitc"})
     question(

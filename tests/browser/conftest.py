@@ -1,0 +1,24 @@
+import pytest
+
+from tests.browser.driver import CHROMIUM, Visitor, chromium, serving
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        pytest.skip("chromium is not installed; MLGOSCOPE_TEST_CHROMIUM can name another")
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def url(browser):
+    with serving() as (address, _):
+        yield address
+
+
+@pytest.fixture
+def visitor(browser, url):
+    opened = Visitor(browser, url)
+    yield opened
+    opened.close()
