@@ -18,8 +18,8 @@ UNKNOWN = "unknown"
 
 
 def repeated(text: str, rows: int) -> Array:
-    """A text column that takes no memory."""
-    return np.broadcast_to(np.array(text, object), (rows,))
+    """A text column whose rows share one string."""
+    return np.array([text], object).repeat(rows)
 
 
 def answers(batch: Columns, name: str | None) -> Array:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
@@ -34,6 +34,14 @@ class Notes:
     """Columns that are no error unless a model asks for them, each with the error."""
 
 
+class Stamp(NamedTuple):
+    """Changes whenever the file does."""
+
+    size: int = 0
+    modified: int = 0
+    changed: int = 0
+
+
 @dataclass(frozen=True)
 class File:
     name: str
@@ -41,6 +49,8 @@ class File:
     opener: Callable[[], IO[bytes]]
     path: Path
     """What holds it on disk."""
+    stamp: Stamp
+    """That of `path`, when it was listed."""
     chosen: bool
     """Whether the user named it, rather than its folder."""
     neighbours: dict[str, "File"] = field(default_factory=dict, repr=False, compare=False)
@@ -74,13 +84,12 @@ class File:
             yield path
 
 
-def stamp(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file does."""
+def stamp(path: Path) -> Stamp:
     try:
         status = path.stat()
     except OSError:
-        return ()
-    return (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return Stamp()
+    return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def paths_below(paths: Sequence[Path]) -> dict[Path, bool]:
@@ -89,12 +98,15 @@ def paths_below(paths: Sequence[Path]) -> dict[Path, bool]:
     for path in paths:
         if not path.exists():
             raise MlgoscopeError(f"{path} does not exist.")
-        if not path.is_dir():
+        if path.is_file():
             found[path] = True
+        elif not path.is_dir():
+            raise MlgoscopeError(f"{path} is not a regular file. Save its contents to one first.")
         for folder, subfolders, names in os.walk(path):
+            parent = Path(folder)
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
             for name in names:
-                if not name.startswith(".") and (file := Path(folder, name)).is_file():
+                if not name.startswith(".") and (file := parent / name).is_file():
                     found.setdefault(file, False)
     return found
 
@@ -108,13 +120,11 @@ def files_in(paths: Sequence[Path]) -> list[File]:
 
     def entry(path: Path, chosen: bool) -> File:
         name = os.fsencode(path.as_posix()[prefix:]).decode(errors="replace")
-        return File(name, lambda: path.open("rb"), path, chosen, neighbours)
+        return File(name, lambda: path.open("rb"), path, stamp(path), chosen, neighbours)
 
     files: list[File] = []
     for path, chosen in paths_below(paths).items():
-        if not path.is_file():
-            raise MlgoscopeError(f"{path} is not a regular file. Save its contents to one first.")
-        files += _unpacked(entry(path, chosen), alone=paths == [path])
+        files += _unpacked(entry(path, chosen), alone=chosen and len(paths) == 1)
         if chosen:
             companions = (path.with_suffix(suffix) for suffix in (".in", ".json"))
             neighbours |= {(near := entry(p, False)).name: near for p in companions if p.is_file()}
@@ -123,7 +133,7 @@ def files_in(paths: Sequence[Path]) -> list[File]:
 
 
 def _unpacked(file: File, alone: bool) -> list[File]:
-    if file.path.suffix == ".log":
+    if file.name.endswith(".log"):
         return [file]  # Not opening each of 100,000 logs twice halves the time of a listing.
     if not file.head().startswith(b"PK\x03\x04"):
         return [file]

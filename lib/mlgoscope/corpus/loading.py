@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, counted, listing, warn_all
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.progress import tracked
-from mlgoscope.core.specs import Columns, DType, TensorSpec, row_count
+from mlgoscope.core.specs import Columns, TensorSpec, row_count
 from mlgoscope.core.tools import SAMPLES
 from mlgoscope.corpus.columns import repeated
 from mlgoscope.corpus.companions import is_recording
@@ -47,8 +47,6 @@ SAMPLE_CORPORA = {
 
 _KEPT_BYTES = 256 << 20
 _TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
-
-_Layout = tuple[tuple[str, DType, tuple[int, ...]], ...]
 
 
 def load_corpus(source: CorpusSource, *more: StrPath) -> Corpus:
@@ -86,16 +84,13 @@ def read_corpus(sources: Sequence[StrPath]) -> Corpus:
         reason = f" {loader.reasons[0]}" if loader.reasons else ""
         skipped = f" Skipped: {listing(loader.skipped)}.{reason}" if loader.skipped else ""
         raise MlgoscopeError(f"{name} holds no logs, remarks, traces or tables.{skipped}")
-    return loader.corpus(name, _digest(dict.fromkeys(file.path for file in files), files[0].name))
+    stamps = {str(file.path): file.stamp for file in files}
+    return loader.corpus(name, cache.digest(stamps, files[0].name))
 
 
 def fingerprint(sources: Sequence[StrPath]) -> str:
     """Changes when any of a corpus's files does."""
-    return _digest(sorted(paths_below(_paths(sources))))
-
-
-def _digest(paths: Iterable[Path], *more: str) -> str:
-    return cache.digest([(str(path), stamp(path)) for path in paths], more)
+    return cache.digest({str(path): stamp(path) for path in sorted(paths_below(_paths(sources)))})
 
 
 def _paths(sources: Sequence[StrPath]) -> list[Path]:
@@ -142,6 +137,15 @@ def _reader_for(file: File) -> tuple[Reader, File] | None:
     )
 
 
+@dataclass(frozen=True, eq=False)
+class _Layout:
+    """A batch's columns. Thousands of files share a few of these, which compare by identity."""
+
+    specs: dict[str, TensorSpec]
+    row_bytes: int
+    advisor: Advisor
+
+
 @dataclass
 class _Scanned:
     name: str
@@ -156,22 +160,21 @@ class _Loader:
     files: list[_Scanned] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
+    layouts: dict[object, _Layout] = field(default_factory=dict)
     kept_bytes: int = 0
 
     def add(self, name: str, read: Callable[[Notes], Iterator[Columns]], file: File | None) -> None:
         notes, kept = Notes(), []
         layouts: Counter[_Layout] = Counter()
-        before = stamp(file.path) if file else ()
         for batch in _with_origins(name, read(notes)):
-            layout = tuple([(key, values.dtype, values.shape[1:]) for key, values in batch.items()])
-            layouts[layout] += row_count(batch)
-            if self.kept_bytes <= _KEPT_BYTES:
-                self.kept_bytes += sum([values.nbytes for values in batch.values()])
+            layout, rows = self._layout(batch), row_count(batch)
+            layouts[layout] += rows
+            self.kept_bytes += rows * layout.row_bytes
             if file is None or self.kept_bytes <= _KEPT_BYTES:
                 kept.append(batch)
 
         def read_again() -> Iterator[Columns]:
-            if file and stamp(file.path) != before:
+            if file and stamp(file.path) != file.stamp:
                 raise MlgoscopeError(
                     f"{name} has changed since it was loaded. Load the corpus again."
                 )
@@ -182,17 +185,27 @@ class _Loader:
         part = Part(rows, kept.__iter__ if complete else read_again)
         self.files.append(_Scanned(name, file is None or file.chosen, part, layouts, notes))
 
+    def _layout(self, batch: Columns) -> _Layout:
+        columns = batch.values()
+        key = (*batch, *[c.dtype for c in columns], *[c.shape[1:] for c in columns])
+        if key not in self.layouts:
+            specs = {name: TensorSpec(name, c.dtype, c.shape[1:]) for name, c in batch.items()}
+            row_bytes = sum(column[:1].nbytes for column in columns)
+            self.layouts[key] = _Layout(specs, row_bytes, advisor_for(specs))
+        return self.layouts[key]
+
     def corpus(self, name: str, digest: str) -> Corpus:
         advisor = self._advisor()
         specs: dict[str, TensorSpec] = {}
         coverage: Counter[str] = Counter()
         layouts: Counter[_Layout] = Counter()
         for file in self.files:
-            for layout in file.layouts.keys() - layouts.keys():
-                _merge(specs, layout, file.name)
-            layouts.update(file.layouts)
+            for layout, rows in file.layouts.items():
+                if layout not in layouts:
+                    _merge(specs, layout, file.name)
+                layouts[layout] += rows
         for layout, rows in layouts.items():
-            coverage.update({column: rows for column, _, _ in layout})
+            coverage.update(dict.fromkeys(layout.specs, rows))
         unusable = {k: v for file in reversed(self.files) for k, v in file.notes.unusable.items()}
         warnings = [warning for file in self.files for warning in file.notes.warnings]
         if self.skipped:
@@ -218,11 +231,9 @@ class _Loader:
 
     def _advisor(self) -> Advisor:
         """The one advisor that all files share. Stray tables in a folder of logs are skipped."""
-        layouts = {layout for file in self.files for layout in file.layouts}
-        advisors = {layout: advisor_for(name for name, _, _ in layout) for layout in layouts}
         examples: dict[str, tuple[Advisor, str]] = {}
         for file in self.files:
-            for advisor in map(advisors.__getitem__, file.layouts):
+            for advisor in (layout.advisor for layout in file.layouts):
                 if advisor is not GENERIC:
                     examples.setdefault(advisor.name, (advisor, file.name))
         if len(examples) > 1:
@@ -235,7 +246,7 @@ class _Loader:
         strays = {
             file.name
             for file in self.files
-            if not file.chosen and any(advisors[layout] is GENERIC for layout in file.layouts)
+            if not file.chosen and any(layout.advisor is GENERIC for layout in file.layouts)
         }
         self.skipped += strays
         self.files = [file for file in self.files if file.name not in strays]
@@ -257,14 +268,12 @@ def _with_origins(name: str, batches: Iterator[Columns]) -> Iterator[Columns]:
 
 
 def _merge(specs: dict[str, TensorSpec], layout: _Layout, file: str) -> None:
-    for name, dtype, shape in layout:
-        new = TensorSpec(name, dtype, shape)
+    for name, new in layout.specs.items():
         old = specs.get(name, new)
-        if not (old.accepts(shape) or new.accepts(old.shape)):
+        if not (old.accepts(new.shape) or new.accepts(old.shape)):
             raise MlgoscopeError(
-                f"{name} has the shape {list(shape)} in {file}, but {list(old.shape)} in the files "
-                "before it. Load them separately."
+                f"{name} has the shape {list(new.shape)} in {file}, but {list(old.shape)} in the "
+                "files before it. Load them separately."
             )
-        specs[name] = TensorSpec(
-            name, np.result_type(old.dtype, dtype), max(old.shape, shape, key=len)
-        )
+        dtype, shape = np.result_type(old.dtype, new.dtype), max(old.shape, new.shape, key=len)
+        specs[name] = TensorSpec(name, dtype, shape)

@@ -78,10 +78,11 @@ class _Parser:
 
     def batches(self, file: File, notes: Notes) -> Iterator[Columns]:
         with file.open() as stream:
-            at_end = False
+            # Most logs are small, and a buffer far larger than the file is slow to allocate.
+            at_end, wanted = False, min(file.stamp.size + 1, _CHUNK_BYTES)
             while not at_end:
-                chunk = stream.read(_CHUNK_BYTES)
-                at_end = len(chunk) < _CHUNK_BYTES
+                chunk = stream.read(wanted)
+                at_end, wanted = len(chunk) < wanted, _CHUNK_BYTES
                 self._offset += self._position
                 self._data, self._position = self._data[self._position :] + chunk, 0
                 yield from self._parse(at_end)
@@ -96,7 +97,8 @@ class _Parser:
                 continue
             end = self._data.find(b"\n", self._position)
             length = (end if end >= 0 else len(self._data)) - self._position
-            limits.LOG_LINE_BYTES.enforce(length, f"{self.name}, at byte {self._byte:,},")
+            if length > limits.LOG_LINE_BYTES.most:
+                limits.LOG_LINE_BYTES.enforce(length, f"{self.name}, at byte {self._byte:,},")
             if end < 0:
                 break
             line = self._data[self._position : end]

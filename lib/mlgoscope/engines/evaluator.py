@@ -54,6 +54,7 @@ class Evaluator:
         with np.errstate(all="ignore"):
             if rows <= self._chunk:
                 return self._evaluate(feeds, 0, rows)
+            _keep_freed_memory()
             chunks = [
                 self._evaluate(feeds, i, min(i + self._chunk, rows))
                 for i in range(0, rows, self._chunk)
@@ -73,6 +74,15 @@ class Evaluator:
 
 
 _RELEASED = np.empty(0)
+
+
+def _keep_freed_memory() -> None:
+    """glibc keeps as much free memory as twice the largest block that it has seen freed.
+
+    Short of that, it returns each chunk's arrays to the kernel, and faulting them back in takes
+    longer than the arithmetic.
+    """
+    np.empty(16 << 20, np.uint8)
 
 
 def _kernel(op: Op) -> Callable[..., Array]:
