@@ -95,7 +95,7 @@ def logged_rows(path):
 
 
 def onnx_file(path, nodes, inputs, outputs, weights=None, opset=17):
-    """`nodes` are (op, inputs, output, attributes); `inputs` and `outputs` map to (dtype, shape)."""
+    """`nodes` are (op, inputs, output, attributes); `inputs`, `outputs` map to (dtype, shape)."""
 
     def declared(values):
         return [

@@ -5,12 +5,16 @@ import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 FLAG = "-inliner-interactive-channel-base="
 
 
 def relay(inner, outer):
-    with open(f"{inner}.out", "rb") as questions, open(f"{outer}.out", "wb", 0) as relayed:
+    with (
+        Path(f"{inner}.out").open("rb") as questions,
+        Path(f"{outer}.out").open("wb", 0) as relayed,
+    ):
         header = questions.readline()
         relayed.write(header)
         names = [feature["name"] for feature in json.loads(header)["features"]]
@@ -28,7 +32,7 @@ if "-inliner-interactive-include-default" in arguments:
     outer = next(word for word in arguments if word.startswith(FLAG)).removeprefix(FLAG)
     inner = f"{outer}-inner"
     os.mkfifo(f"{inner}.out")
-    os.symlink(f"{outer}.in", f"{inner}.in")
+    Path(f"{inner}.in").symlink_to(f"{outer}.in")
     arguments[arguments.index(FLAG + outer)] = FLAG + inner
     threading.Thread(target=relay, args=(inner, outer), daemon=True).start()
 sys.exit(subprocess.call(["clang-22", *arguments]))

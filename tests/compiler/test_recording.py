@@ -110,7 +110,8 @@ def test_an_illegal_eviction_is_never_sent(tmp_path):
 
 
 def test_an_override_costs_what_the_attribute_does(tmp_path, clang, tool):
-    text = "int g(int); static {} int f(int x) {{ return g(x) + 1; }} int h(int x) {{ return f(x) * 3; }}"
+    text = "int g(int); static {} int f(int x) {{ return g(x) + 1; }}"
+    text += " int h(int x) {{ return f(x) * 3; }}"
     sizes = []
     for attribute in ("__attribute__((noinline))", ""):
         command = [clang, "-Oz", "-c", str(written(tmp_path / "a.c", text.format(attribute)))]

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import mlgoscope as ms
@@ -57,3 +58,11 @@ def test_a_rewrite_that_moves_one_boundary_is_caught(monkeypatch):
 def test_a_repair_needs_the_trained_model():
     with refused("Give its TFLite or ONNX file"):
         ms.optimize("three-features", repair=True)
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "model.tosa.mlir"])
+def test_a_network_on_raw_floats_keeps_its_logits(data, name):
+    reference = np.load(data / "expected/unroll-acpo.npz")
+    model = ms.optimize(data / "models/unroll-acpo" / name).model
+    rows = pd.DataFrame({model.inputs[0].name: list(reference["input.1"])})
+    np.testing.assert_allclose(ms.score(model, rows).logits, reference["expected_logits"], atol=1e-4)

@@ -94,3 +94,17 @@ def test_an_unavailable_engine_says_what_to_do(monkeypatch):
     with refused(r"Install clang\+\+ or g\+\+"):
         ms.decide("three-features", engine="cpp")
     assert ms.decide("three-features").decision == 1
+
+
+def test_equal_candidates_tie_as_in_the_cpp(tool):
+    tool("g++")
+    batch, cpp = (ms.score("sample-eviction", "sample-eviction-logs", e) for e in ("batch", "cpp"))
+    assert cpp.ties.any()
+    np.testing.assert_array_equal(batch.ties, cpp.ties)
+    np.testing.assert_array_equal(batch.decisions, cpp.decisions)
+
+
+def test_equal_rows_get_equal_scores_wherever_they_stand():
+    row = {"li_size": 430, "stage": 1, "weight": 0.0027}
+    scores = ms.score("sample-priority", pd.DataFrame([row] * 1003)).decisions
+    assert set(scores) == {ms.decide("sample-priority", row).decision}

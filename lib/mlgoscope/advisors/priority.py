@@ -7,7 +7,7 @@ PRIORITY = Advisor(
     name="priority",
     purpose=(
         "Allocation order. The greedy register allocator asks for a score for each live range, "
-        "and takes the highest from its queue first."
+        "truncates it to an unsigned integer, and takes the highest from its queue first."
     ),
     features=(
         Feature("li_size", "live range", "The summed length of the range's segments."),

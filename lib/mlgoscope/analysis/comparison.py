@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.analysis.drift import Drift, between_corpora, from_training, ks_distance
-from mlgoscope.analysis.rules import learn_rules, matches
+from mlgoscope.analysis.rules import learn_rules, matches, rule_text
 from mlgoscope.analysis.scoring import scored_batches
 from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
 from mlgoscope.core.names import demangled
@@ -126,10 +126,9 @@ class Comparison(Reportable):
             ) & ~np.isnan(self.before[rows])
             hits += (found & self.differs[rows]).sum(axis=1)
             matched += found.sum(axis=1)
-        texts = [" and ".join(map(str, rule)) for rule in rules]
         return pd.DataFrame(
             {
-                "rule": texts,
+                "rule": list(map(rule_text, rules)),
                 "changed": hits,
                 "coverage": hits / max(1, self.changed),
                 "precision": hits / np.maximum(1, matched),

@@ -23,11 +23,17 @@ class Condition:
         values = columns[self.feature]
         return values >= self.threshold if self.at_least else values <= self.threshold
 
-    def __str__(self) -> str:
-        return f"{self.feature} {'>=' if self.at_least else '<='} {number_text(self.threshold)}"
-
 
 Rule = tuple[Condition, ...]
+
+
+def rule_text(rule: Rule) -> str:
+    """Two bounds at one value read as an equation."""
+    bounds: dict[tuple[str, float], str] = {}
+    for condition in rule:
+        key = (condition.feature, condition.threshold)
+        bounds[key] = "=" if key in bounds else ">=" if condition.at_least else "<="
+    return " and ".join(f"{name} {sign} {number_text(at)}" for (name, at), sign in bounds.items())
 
 
 def matches(rule: Rule, columns: Columns) -> Array:

@@ -43,7 +43,9 @@ def decision_map(
         grid.ravel() for grid in np.meshgrid(*(_axis(context, row, v, _MAP_SIDE) for v in (x, y)))
     )
     cells = _outputs(context, row, contest, {x: across, y: up}).assign(x=across, y=up)
-    dots = thinned(np.arange(context.rows if context.corpus else 0), _MAP_DOTS)
+    # A logged row is placed by its chosen candidate, which has only one value of a feature.
+    placeable = context.corpus and not (x.spec == y.spec and context.per_candidate(x.spec))
+    dots = thinned(np.arange(context.rows if placeable else 0), _MAP_DOTS)
     decisions = context.outputs.decisions
 
     def logged(variable: Variable) -> Array:
@@ -64,7 +66,7 @@ def decision_map(
 
 def neighbours(context: Context, row: Columns, decision: float, most: int) -> pd.DataFrame:
     """Distance is the mean gap in percentiles over the inputs that the model uses."""
-    columns = ["row", "module", "function", "decision", "distance", "differs most in"]
+    columns = ["row", "distance", "differs most in", "decision", "function", "module"]
     model = context.model
     others = np.flatnonzero(context.outputs.decisions != decision)
     if not (context.corpus and len(others) and model.used_inputs) or model.kind == "scorer":
@@ -88,17 +90,14 @@ def neighbours(context: Context, row: Columns, decision: float, most: int) -> pd
             s.name + f" = {number_text(context.feeds[s.name][index])}" * (s.size == 1)
             for s in furthest
         ]
-        place = (
-            context.logged["row"][index],
-            context.logged["module"][index],
-            demangled(functions(context.logged)[index]),
-        )
         found.append(
             (
-                *place,
-                model.label(context.outputs.decisions[index]),
+                context.logged["row"][index],
                 distances[nearest],
                 listing(details),
+                model.label(context.outputs.decisions[index]),
+                demangled(functions(context.logged)[index]),
+                context.logged["module"][index],
             )
         )
     return pd.DataFrame(found, columns=columns)

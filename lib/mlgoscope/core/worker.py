@@ -6,6 +6,7 @@ import queue
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor
 from typing import Any, TypeVar, cast
@@ -55,6 +56,8 @@ def process_pool(workers: int) -> Executor:
     # multiprocessing would run the Streamlit page or the user's script again in each child.
     from loky import ProcessPoolExecutor
 
+    # MLIR alone is large enough for loky to suspect a leak. Its restart loses no job.
+    warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
     pool: Executor = ProcessPoolExecutor(
         workers, timeout=_IDLE_SECONDS, initializer=_start, initargs=(os.getpid(),), env=_ONE_THREAD
     )

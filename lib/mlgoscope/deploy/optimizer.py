@@ -20,10 +20,11 @@ from mlgoscope.deploy.probes import probe_rows
 from mlgoscope.deploy.rewrites import SPEEDUPS, Rewrite, repair_buckets, vectorise_dense
 from mlgoscope.deploy.timing import measurements
 from mlgoscope.engines.binding import Binding
-from mlgoscope.engines.engine import engine_for
+from mlgoscope.engines.engine import Engine, engine_for
 from mlgoscope.engines.evaluator import Evaluator
 from mlgoscope.engines.outputs import Outputs, close
 from mlgoscope.lowering.driver import lower_graph, readable_tosa
+from mlgoscope.models.bucketize import Bucketize
 from mlgoscope.models.loading import ModelSource, load_model, model_of
 from mlgoscope.models.model import Model
 from mlgoscope.models.structure import Structure
@@ -172,17 +173,15 @@ def _lowerable(
 
 
 def _verify(original: Model, graph: Graph, corpus: Corpus | None, against_source: bool) -> int:
-    reference, structure = (
-        engine_for(original, "source" if against_source else "batch"),
-        Structure(graph),
-    )
     # Recognising the new patterns would take on trust the very thing that is being tested.
-    evaluate = Evaluator(
-        structure, [graph.result, *filter(None, [structure.logits])], op_by_op=True
-    )
+    optimised = _op_by_op(graph)
+    if against_source:
+        reference = engine_for(original, "source")
+    else:
+        reference = _op_by_op(original.require_graph("Optimising"), Bucketize)
     total = 0
     for probed, feeds, rows in _rows(original, corpus, against_source):
-        differing = _beyond_rounding(reference(feeds, rows), Outputs.of(*evaluate(feeds, rows)))
+        differing = _beyond_rounding(reference(feeds, rows), optimised(feeds, rows))
         if differing:
             raise _DiffersError(
                 "The optimised model differs from"
@@ -191,6 +190,12 @@ def _verify(original: Model, graph: Graph, corpus: Corpus | None, against_source
             )
         total += rows
     return total
+
+
+def _op_by_op(graph: Graph, *patterns: type) -> Engine:
+    structure = Structure(graph)
+    evaluate = Evaluator(structure, [graph.result, *filter(None, [structure.logits])], patterns)
+    return lambda feeds, rows: Outputs.of(*evaluate(feeds, rows))
 
 
 def _rows(

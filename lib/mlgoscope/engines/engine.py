@@ -71,14 +71,28 @@ def _gives_probabilities(model: Model) -> bool:
 def _batch(model: Model) -> Engine:
     if model.structure is None:
         return _source(model)
-    result, logits = model.structure.graph.result, model.structure.logits
+    wanted = [model.structure.graph.result, *filter(None, [model.structure.logits])]
     try:
-        evaluator = Evaluator(model.structure, [result, logits] if logits else [result])
+        fast, steady = (Evaluator(model.structure, wanted, steady=s) for s in (False, True))
     except MlgoscopeError:
         if model.source is None:
             raise
         return _source(model)
-    return lambda feeds, rows: Outputs.of(*evaluator(feeds, rows))
+
+    def choose(feeds: Columns, rows: int) -> Outputs:
+        """Only a close call can turn on rounding, so only those take the slow way."""
+        values = fast(feeds, rows)
+        outputs = Outputs.of(*values)
+        if not len(doubtful := outputs.close_calls.nonzero()[0]):
+            return outputs
+        values = [rough.copy() for rough in values]
+        for rough, exact in zip(values, steady(take(feeds, doubtful), len(doubtful)), strict=True):
+            rough[doubtful] = exact
+        return Outputs.of(*values)
+
+    if model.kind == "chooser":
+        return choose
+    return lambda feeds, rows: Outputs.of(*steady(feeds, rows))
 
 
 def _source(model: Model) -> Engine:

@@ -20,10 +20,24 @@ _LOOKUP_ENTRIES = 1 << 17
 
 
 class Evaluator:
-    """Computes the values of `wanted`, which may be any of the graph's ops."""
+    """Computes the values of `wanted`, which may be any of the graph's ops.
 
-    def __init__(self, structure: Structure, wanted: Sequence[Op], op_by_op: bool = False) -> None:
-        shortcuts = {} if op_by_op else structure.shortcuts
+    Each of `patterns` is computed in one step, and the rest op by op. BLAS rounds a row by its
+    place in the batch; `steady` is slower, but gives equal inputs equal results, as the C++ does.
+    """
+
+    def __init__(
+        self,
+        structure: Structure,
+        wanted: Sequence[Op],
+        patterns: tuple[type, ...] = (Bucketize, Dense),
+        steady: bool = False,
+    ) -> None:
+        shortcuts = {
+            op: step
+            for op, step in structure.shortcuts.items()
+            if isinstance(step.attributes["pattern"], patterns)
+        }
         order = needed_for(wanted, shortcuts)
         slots = {op: slot for slot, op in enumerate(order)}
         varying = [op for op in order if op not in structure.constants]
@@ -42,7 +56,7 @@ class Evaluator:
         self._steps = [
             (
                 slots[op],
-                _kernel(step),
+                _kernel(step, steady),
                 [slots[operand] for operand in step.operands],
                 [slots[o] for o in set(step.operands) if last_use[o] is op and o not in wanted],
             )
@@ -85,17 +99,17 @@ def _keep_freed_memory() -> None:
     np.empty(16 << 20, np.uint8)
 
 
-def _kernel(op: Op) -> Callable[..., Array]:
+def _kernel(op: Op, steady: bool) -> Callable[..., Array]:
     match op.attributes.get("pattern"):
         case Bucketize() as ranking:
             return _bucketize(ranking)
         case Dense() as layer:
-            return partial(_dense, layer)
+            return partial(_dense, layer, partial(np.einsum, "ij,jk->ik") if steady else np.matmul)
     return partial(KERNELS[op.kind], op)
 
 
-def _dense(layer: Dense, value: Array) -> Array:
-    product: Array = value.reshape(-1, len(layer.weights)) @ layer.weights
+def _dense(layer: Dense, multiply: Callable[[Array, Array], Array], value: Array) -> Array:
+    product = multiply(np.ascontiguousarray(value).reshape(-1, len(layer.weights)), layer.weights)
     if layer.bias is not None:
         product += layer.bias
     return product.reshape(len(value), *layer.result.shape)
@@ -110,13 +124,22 @@ def _bucketize(ranking: Bucketize) -> Callable[[Array], Array]:
         places = distinct.searchsorted(value, "right")
         if value.dtype.kind == "f" and not ranking.nan_last:
             places[np.isnan(value)] = 0  # numpy sorts NaN last; it reaches no boundary.
-        return counts.take(places).reshape(shape)
+        return counts.take(places)
+
+    def search_non_zeros(value: Array) -> Array:
+        """Most candidates are masked, and so 0."""
+        flat = value.ravel()
+        places = (flat != 0).nonzero()[0]
+        found = np.full(len(flat), counts[distinct.searchsorted(0, "right")])
+        found[places] = search(flat.take(places))
+        return found
 
     if (
         distinct.dtype != np.int64
         or not -(1 << 62) < distinct[0] <= distinct[-1] < int(distinct[0]) + _LOOKUP_ENTRIES
     ):
-        return search
+        method = search_non_zeros if ranking.value.size > 1 else search
+        return lambda value: method(value).reshape(shape)
     below, top = distinct[0] - 1, distinct[-1]
     table = counts.take(distinct.searchsorted(np.arange(below, top + 1), "right"))
     return lambda value: table.take(np.maximum(np.minimum(value, top), below) - below).reshape(

@@ -50,6 +50,13 @@ class Outputs:
     def ties(self) -> Array:
         return self.gaps <= TIE
 
+    @property
+    def close_calls(self) -> Array:
+        """Rows whose two best logits are near enough, for their size, for rounding to matter."""
+        assert self.logits is not None
+        first = self.logits[:, 0] if self.logits.shape[1] == 2 else self.logits.max(axis=1)
+        return np.asarray(self.gaps <= 10 * TIE * (1 + np.abs(first)))
+
     def differs_from(self, other: "Outputs") -> Array:
         """Rows whose decisions differ by more than a tie, or a score by more than rounding."""
         if self.decisions.dtype.kind == "f":

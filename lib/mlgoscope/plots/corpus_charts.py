@@ -68,8 +68,11 @@ def confusion(survey: Survey, reference: str = "logged") -> go.Figure:
         "policy's decision" if survey.has_policy else "logged decision",
         f"{reference} decision",
         cells,
+        height=max(320, 100 + 18 * len(rows)),
     )
-    return drawn.update_xaxes(type="category").update_yaxes(type="category", autorange="reversed")
+    return drawn.update_xaxes(type="category").update_yaxes(
+        type="category", autorange="reversed", dtick=1
+    )
 
 
 def ranking(survey: Survey, by: str = "module", reference: str | None = None) -> go.Figure:

@@ -64,7 +64,10 @@ def waterfall_of(
         connector_line={"color": GREY, "width": 1},
     )
     labels = [text(label) for label in (start[0], *(label for label, _ in steps), end)]
-    return with_row_labels(figure(x, y, bars, margin={"r": 45}), labels)
+    drawn = figure(x, y, bars)
+    ends = np.nan_to_num(np.cumsum([0, *values]), posinf=0, neginf=0)
+    room = 0.2 * (np.ptp(ends) or 1)  # For the numbers beside the outermost bars.
+    return with_row_labels(drawn.update_xaxes(range=[ends.min() - room, ends.max() + room]), labels)
 
 
 def curve(explanation: Explanation, feature: str) -> go.Figure:
@@ -105,6 +108,8 @@ def curve(explanation: Explanation, feature: str) -> go.Figure:
     drawn = figure(
         str(explanation.variable(feature)), _output_name(explanation), *traces, height=360
     )
+    if explanation.model.kind == "chooser":
+        drawn.update_yaxes(range=[-0.06, 1.06], tickformat=".0%")
     return drawn.update_xaxes(**_ticks(frame["value"].to_numpy()))
 
 
@@ -114,11 +119,8 @@ def decision_map(explanation: Explanation, x: str, y: str) -> go.Figure:
     table = found.cells.pivot_table(values="output", index="y", columns="x", dropna=False)
     across, up = table.columns.to_numpy(), table.index.to_numpy()
     chooses, own = explanation.model.kind == "chooser", colour_of(explanation.outcome.label)
-    scale = (
-        [[0, BLUE if own == ORANGE else ORANGE], [0.5, "#F4F4F4"], [1, own]]
-        if chooses
-        else "Cividis"
-    )
+    other = GREY if explanation.model.mask else BLUE if own == ORANGE else ORANGE
+    scale = [[0, other], [0.5, "#F4F4F4"], [1, own]] if chooses else "Cividis"
     labels = found.cells.pivot_table(
         values="label", index="y", columns="x", aggfunc="first"
     ).to_numpy()

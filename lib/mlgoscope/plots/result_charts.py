@@ -86,7 +86,7 @@ def drift(result: Drift, feature: str | None = None) -> go.Figure:
         frame = result.to_frame().head(20)
         return ranked_bars(
             frame["feature"], frame["drift"], "drift (0 same, 1 no overlap)", "feature"
-        )
+        ).update_xaxes(range=[0, 1])
     sides = result.distributions(feature).groupby("side", sort=False)
     bars = [
         go.Bar(x=part["range"], y=part["share"], name=text(side), marker_color=colour, opacity=0.6)

@@ -75,7 +75,7 @@ def _field(explanation: Explanation, scenario: Scenario, variable: Variable) -> 
         f"**{md(name)}**  \n:small[{md(model.advisor.feature(name).meaning)}"
         f" :gray[{' · '.join(facts)}]]"
     )
-    left, right = st.columns([2, 5], vertical_alignment="center")
+    left, right = st.columns([2, 5 if variable.spec.is_integer else 3], vertical_alignment="center")
     left.text_input(
         md(name),
         key=box,
@@ -83,7 +83,7 @@ def _field(explanation: Explanation, scenario: Scenario, variable: Variable) -> 
         on_change=_edit,
         args=(model, variable, box),
     )
-    stops = _stops(explanation, variable, start)
+    stops = _stops(explanation, variable, [start, value])
     if len(stops) > 1:
         st.session_state[slider] = stops[min(len(stops) - 1, int(np.searchsorted(stops, value)))]
         right.select_slider(
@@ -99,12 +99,12 @@ def _field(explanation: Explanation, scenario: Scenario, variable: Variable) -> 
         st.error(md(error))
 
 
-def _stops(explanation: Explanation, variable: Variable, start: Array) -> list[float]:
+def _stops(explanation: Explanation, variable: Variable, own: list[Array]) -> list[float]:
     table = explanation.model.quantiles.get(variable.spec.name, np.zeros(0))
     known = [
         thinned(values, _SLIDER_STOPS) for values in (explanation.context.seen(variable), table)
     ]
-    values = np.concatenate([*known, [start]])
+    values = np.concatenate([*known, own])
     values = values[np.isfinite(values)]
     if variable.spec.is_integer:
         return [int(value) for value in np.unique(np.ceil(values))]

@@ -61,7 +61,7 @@ def table(frame: pd.DataFrame, percent: Iterable[str] = (), **options: Any) -> A
     return st.dataframe(
         frame,
         hide_index=True,
-        placeholder="",
+        placeholder=options.pop("placeholder", ""),
         column_config=columns | options.pop("column_config", {}),
         **options,
     )

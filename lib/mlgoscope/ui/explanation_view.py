@@ -10,10 +10,11 @@ from mlgoscope import plots
 from mlgoscope.analysis.counterfactuals import Counterfactual, variables_for
 from mlgoscope.analysis.explanation import Explanation
 from mlgoscope.analysis.shapley import importance
+from mlgoscope.core.names import short_name
 from mlgoscope.engines.binding import typed_value
 from mlgoscope.plots.style import BLUE
 from mlgoscope.ui import scenarios
-from mlgoscope.ui.elements import chart, lazy_tabs, md, table
+from mlgoscope.ui.elements import chart, lazy_tabs, md, prose_table, table
 
 
 def views(explanation: Explanation) -> None:
@@ -48,7 +49,8 @@ def _candidates(explanation: Explanation) -> None:
         for name in frame.select_dtypes(["float32", "float64"])
     }
     options: dict[str, Any] = {
-        "column_config": formats | {"choice": st.column_config.TextColumn(pinned=True)}
+        "placeholder": "NaN",
+        "column_config": formats | {"choice": st.column_config.TextColumn(pinned=True)},
     }
     table(legal.style.apply(shade, axis=1), height="content", **options)  # type: ignore[arg-type]
     with st.expander(f"Masked slots ({len(frame) - len(legal)})"):
@@ -59,10 +61,11 @@ def _attribution(explanation: Explanation) -> None:
     chart(plots.waterfall(explanation), "waterfall")
     errors = explanation.attribution.errors
     precision = f"sampled, to within about {2 * max(errors.values()):.2g}" if errors else "exact"
-    source = "the corpus" if explanation.context.corpus else "the model's training ranges"
+    drawn = "from the training quantiles" if explanation.model.quantiles else "at random"
+    source = "from the corpus" if explanation.context.corpus else drawn
     st.caption(
         f"The margin is {md(explanation.margin_meaning)}. Bars are Shapley values ({precision})"
-        f" against rows drawn from {source}."
+        f" against rows drawn {source}."
     )
 
 
@@ -75,7 +78,7 @@ def _counterfactuals(explanation: Explanation) -> None:
 
     for index, found in enumerate(explanation.counterfactuals):
         left, right = st.columns([6, 1], vertical_alignment="center")
-        left.markdown(f"{md(found.text)} :gray[{found.distance:.0f} percentile points]")
+        left.markdown(f"{md(found.text)} :gray[{found.distance:.1f} percentile points]")
         right.button("Apply", key=f"apply {index}", on_click=apply, args=(found,))
     st.caption(explanation.counterfactual_note)
 
@@ -95,12 +98,9 @@ def _map(explanation: Explanation) -> None:
     names = _by_influence(explanation)
     left, right = st.columns(2)
     x = left.selectbox("Across", names)
-    chart(
-        plots.decision_map(
-            explanation, x, right.selectbox("Up", [name for name in names if name != x])
-        ),
-        "map",
-    )
+    others = [name for name in names if name != x]
+    others.sort(key=lambda name: explanation.variable(name).spec == explanation.variable(x).spec)
+    chart(plots.decision_map(explanation, x, right.selectbox("Up", others)), "map")
     st.caption(
         "The ground holds the other features as in this row. Dots are logged rows, whose other"
         " features differ."
@@ -112,7 +112,9 @@ def _neighbours(explanation: Explanation) -> None:
     if frame.empty:
         st.info("No sampled row gets another decision.")
         return
-    table(frame.round(1))
+    prose_table(
+        frame.round(1).assign(function=frame["function"].map(short_name)).drop(columns="module")
+    )
     st.caption(
         f"Rows that get another decision, among {explanation.context.rows:,}. Distance is the mean"
         " gap in percentiles."

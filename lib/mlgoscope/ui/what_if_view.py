@@ -1,5 +1,7 @@
 """One decision: the starting row, the verdict, and the editor beside its explanations."""
 
+import time
+
 import numpy as np
 import streamlit as st
 
@@ -15,6 +17,9 @@ from mlgoscope.models.model import Model
 from mlgoscope.ui import explanation_view, scenarios
 from mlgoscope.ui.editor import editor
 from mlgoscope.ui.elements import fragment, guarded, md, remembered, table
+
+_PAINT_SECONDS = 0.05
+"""A busy script starves the server's thread, and the verdict would arrive with all the rest."""
 
 
 def starting_point(model: Model, corpus: Corpus | None) -> None:
@@ -61,6 +66,7 @@ def workbench(model: Model, corpus: Corpus | None) -> None:
         "explanation", key, lambda: Explanation(Context.of(model, corpus), scenario.features, row)
     )
     _verdict(explanation, scenario, logged)
+    time.sleep(_PAINT_SECONDS)
     left, right = st.columns([2, 3], gap="medium")
     with left:
         _controls(model, scenario)
@@ -111,7 +117,7 @@ def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> N
     with st.container(border=True, key="verdict"):
         for column, (title, value) in zip(st.columns(4), figures.items(), strict=False):
             column.metric(title, value)
-        st.caption(md(_place(logged)) if logged else "Not a row of this corpus.")
+        st.caption(md(_place(logged)) if logged else "Not a logged row.")
 
 
 def _place(logged: Columns) -> str:

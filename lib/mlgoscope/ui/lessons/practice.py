@@ -24,7 +24,8 @@ def eviction_and_the_mask() -> None:
         " masked choice would crash the compiler."
     )
     logged = corpus.sample(200)
-    row = int(logged["row"][np.abs(logged["mask"].sum(axis=(1, 2)) - 6).argmin()])
+    is_plain = np.isfinite(logged["use_def_density"]).all(axis=(1, 2))
+    row = int(logged["row"][np.abs(logged["mask"].sum(axis=(1, 2)) * is_plain - 6).argmin()])
     start = explain(model, corpus, row)
     legal = np.flatnonzero(start.features["mask"]).tolist()
     kept = st.multiselect("Legal slots", legal, legal, format_func=model.label) or legal
@@ -61,7 +62,7 @@ def debugging_case() -> None:
     st.markdown(
         "A new checkpoint, `sample-inliner-next`, was meant to behave like `sample-inliner`."
         f" Replayed on the same {comparison.rows:,} call sites, **{comparison.changed:,} decisions"
-        f" change**, {most['rows']:,} of them from “{most['from']}” to “{most['to']}”. Take one of"
+        f" change**, {most['rows'] / comparison.changed:.0%} of them from “{most['from']}” to “{most['to']}”. Take one of"
         " those, and look along each feature in both checkpoints."
     )
     row = int(comparison.most_confident(1)["row"].iloc[0])
