@@ -5,6 +5,7 @@ Features are stored as f0, f1, …, so that no one's name is ever part of a quer
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,9 @@ def stored(corpus: Corpus, verdicts: Verdicts | None) -> Path:
         if writer:
             writer.close()
 
-    key = cache.digest(_LAYOUT_VERSION, corpus.digest, verdicts and verdicts.digest)
+    key = cache.digest(
+        version("mlgoscope"), _LAYOUT_VERSION, corpus.digest, verdicts and verdicts.digest
+    )
     return cache.cached_file(f"{key}.parquet", build)
 
 

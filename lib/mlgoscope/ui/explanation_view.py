@@ -10,7 +10,6 @@ from mlgoscope import plots
 from mlgoscope.analysis.counterfactuals import Counterfactual, variables_for
 from mlgoscope.analysis.explanation import Explanation
 from mlgoscope.analysis.shapley import importance
-from mlgoscope.core.names import short_name
 from mlgoscope.engines.binding import typed_value
 from mlgoscope.plots.style import BLUE
 from mlgoscope.ui import scenarios
@@ -112,9 +111,7 @@ def _neighbours(explanation: Explanation) -> None:
     if frame.empty:
         st.info("No sampled row gets another decision.")
         return
-    prose_table(
-        frame.round(1).assign(function=frame["function"].map(short_name)).drop(columns="module")
-    )
+    prose_table(frame.round(1).drop(columns=["function", "module"]))
     st.caption(
         f"Rows that get another decision, among {explanation.context.rows:,}. Distance is the mean"
         " gap in percentiles."

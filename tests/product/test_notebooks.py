@@ -1,0 +1,36 @@
+import re
+import sys
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from mlgoscope import plots
+from tests.support import ROOT, run
+
+NOTEBOOKS = ROOT / "notebooks"
+
+
+@pytest.mark.parametrize("name", ["1-tour", "2-size-regression", "3-model-to-llvm"])
+def test_a_notebook_runs_without_streamlit_or_the_network(name):
+    notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4)
+    last = "import sys; assert not {'streamlit', 'torch', 'tensorflow'} & set(sys.modules)"
+    notebook.cells.append(nbformat.v4.new_code_cell(last))
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": NOTEBOOKS}}).execute()
+    shown = [out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", ())]
+    pages = "".join(data.get("text/html", "") for data in shown)
+    assert "<table" in pages and not re.search(r"(src|href)=.(https?:)?//", pages)
+    assert any("application/vnd.plotly.v1+json" in data for data in shown)
+
+
+def test_the_widget_follows_an_edit():
+    fields, result = plots.what_if("three-features").children
+    (cost,) = (field for field in fields.children if field.description == "cost_estimate")
+    for typed, shown in (("-15000", ": inline"), ("500", ": do not inline"), ("<b>", "&lt;b&gt;")):
+        cost.value = typed
+        assert shown in result.value
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    loaded = run(sys.executable, "-c", "import sys, mlgoscope; print(*sys.modules)").split()
+    assert not {"numpy", "pandas", "torch_mlir", "streamlit"} & set(loaded)

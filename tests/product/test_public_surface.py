@@ -1,0 +1,135 @@
+"""What users' programs may rely on. Add to these lists; never take away."""
+
+import inspect
+import json
+from pkgutil import resolve_name
+
+import pytest
+from click.testing import CliRunner
+
+import mlgoscope as ms
+from mlgoscope import plots
+from mlgoscope.cli.main import main
+from tests.support import ROOT
+
+FUNCTIONS = {
+    "blame": "model, build, *, budget=300, clang=None, flags=(), jobs=None",
+    "check": "model, corpus=None, seed=0",
+    "compare": "model, corpus, against='heuristic'",
+    "decide": "model, features=None, engine='batch'",
+    "explain": "model, corpus=None, row=None, changes=None, seed=0",
+    "export": "models, output=None",
+    "load_corpus": "source, *more",
+    "load_model": "source",
+    "lower": "model, pipeline='auto'",
+    "optimize": "model, corpus=None, output=None, repair=False",
+    "record": "build, output, policy=None, *, advisor=None, clang=None, flags=(), jobs=None, "
+    "scheduler=None, keep_objects=False",
+    "score": "model, corpus, engine='batch'",
+}
+PLOTS = {
+    "activations": "explanation, layer",
+    "blame": "result",
+    "changes": "comparison, by='module'",
+    "confidence": "survey",
+    "confusion": "survey, reference='logged'",
+    "curve": "explanation, feature",
+    "decision_map": "explanation, x, y",
+    "decisions": "survey",
+    "dialects": "lowering",
+    "distribution": "survey, feature, reference=None",
+    "drift": "result, feature=None",
+    "importance": "frame",
+    "network": "model",
+    "ranking": "survey, by='module', reference=None",
+    "rate": "survey, feature, reference=None",
+    "rewards": "survey",
+    "waterfall": "explanation",
+    "what_if": "model, corpus=None, row=None",
+}
+RESULTS = {
+    "models.model:Model": "name kind advisor inputs used_inputs quantiles layers to_frame",
+    "corpus.corpus:Corpus": "__len__ name features warnings skipped to_frame survey",
+    "corpus.survey:Survey": "where summary decisions confidence confusion ranking along rewards "
+    "rows save",
+    "lowering.stages:Lowering": "stages cpp failure footprint diff to_frame save",
+    "lowering.stages:Stage": "name text description changed seconds dialects",
+    "analysis.scoring:Decision": "decision label logits probabilities confidence tie",
+    "analysis.scoring:Scores": "decisions logits confidence ties to_frame survey importance",
+    "analysis.checks:Findings": "__iter__ ok verify_stages",
+    "analysis.findings:Finding": "code severity message features evidence",
+    "analysis.explanation:Explanation": "decision outcome margin baseline attributions curve rank "
+    "counterfactuals decision_map neighbours buckets activations candidates percentiles to_frame",
+    "analysis.counterfactuals:Counterfactual": "changes decision text",
+    "analysis.comparison:Comparison": "rows changed differs directions places most_confident rules "
+    "model_differences",
+    "analysis.drift:Drift": "to_frame distributions",
+    "compiler.recorded:Recording": "rows heuristic_bytes policy_bytes failures corpus sizes "
+    "functions call_sites override",
+    "compiler.blaming:Blame": "heuristic_bytes policy_bytes callees unattributed_bytes to_frame",
+    "deploy.optimizer:Optimization": "model tosa rewrites verification measure save",
+    "deploy.exporting:Export": "files cmake_line clang_flags to_zip",
+}
+BUILD = "command -p --clang --flags -j --jobs"
+COMMANDS = {
+    "app": "model corpus --port --host",
+    "info": "model --json",
+    "lower": "model -o --output --pipeline --verify --json",
+    "score": "model corpus -o --output --engine --json",
+    "check": "model corpus --seed --json",
+    "explain": "model corpus --row --set --seed --json",
+    "compare": "model corpus --against --against-corpus --json",
+    "record": f"-o --output --policy --advisor {BUILD} --scheduler --keep-objects --json",
+    "blame": f"model {BUILD} --budget --json",
+    "optimize": "model corpus -o --output --repair --json",
+    "export": "models -o --output --json",
+}
+SOURCE = f"-- clang -Oz -c {ROOT}/sample_models/sources/emitter.c"
+JSON_KEYS = {
+    "info three-features": "advisor kind inputs",
+    "lower three-features -o out": "pipeline mlir files",
+    "check three-features": "findings",
+    "explain three-features sample-inliner-logs --row 0": "decision margin baseline attributions "
+    "counterfactuals",
+    "compare three-features sample-inliner-logs": "rows changed rules",
+    "compare three-features sample-inliner-logs --against training": "drift",
+    f"record -o out {SOURCE}": "rows heuristic_bytes policy_bytes modules failures",
+    f"blame always-inline {SOURCE}": "heuristic_bytes policy_bytes callees unattributed_bytes",
+    "optimize three-features -o out": "rewrites verified_rows",
+    "export a=three-features -o out": "files cmake_line clang_flags",
+}
+
+
+def parameters(function):
+    bare = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
+    return str(inspect.Signature(bare))[1:-1]
+
+
+def test_functions():
+    assert set(ms.__all__) == {*FUNCTIONS, "MlgoscopeError"}
+    assert {name: parameters(getattr(ms, name)) for name in FUNCTIONS} == FUNCTIONS
+    assert {name: parameters(getattr(plots, name)) for name in plots.__all__} == PLOTS
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_results(name):
+    result = resolve_name(f"mlgoscope.{name}")
+    assert set(RESULTS[name].split()) <= {*dir(result), *inspect.get_annotations(result)}
+
+
+def test_commands():
+    found = {name: {o for p in c.params for o in p.opts} for name, c in main.commands.items()}
+    assert found == {name: set(words.split()) for name, words in COMMANDS.items()}
+
+
+@pytest.mark.parametrize("line", JSON_KEYS, ids=lambda line: line.split()[0])
+def test_json_keys(line, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command, *arguments = line.split()
+    printed = CliRunner().invoke(main, [command, "--json", *arguments]).stdout
+    assert set(JSON_KEYS[line].split()) <= json.loads(printed).keys()
+
+
+def test_page_urls():
+    pages = {path.stem for path in (ROOT / "pages").glob("*.py")}
+    assert pages == {"Lowering", "What_if", "Corpus", "Compare", "Compile", "Export", "Learn"}

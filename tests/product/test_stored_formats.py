@@ -1,0 +1,39 @@
+"""What a release stored opens whole. The files in stored/ never change."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+import mlgoscope as ms
+from mlgoscope.analysis.scenario import StoredScenario
+from tests.support import logged_rows, refused
+
+STORED = Path(__file__).with_name("stored")
+
+
+def test_a_recording_of_version_1():
+    frame = ms.load_corpus(STORED / "recording-1").to_frame()
+    rows = logged_rows(STORED / "recording-1/constants.c.log")
+    sites = json.loads((STORED / "recording-1/constants.c.json").read_text())["call_sites"]
+    assert len(frame) == len(rows) == 6
+    for name in rows[0]:
+        np.testing.assert_array_equal(frame[name], np.ravel([row[name] for row in rows]))
+    assert frame[list(sites)].to_dict("list") == sites
+
+
+def test_a_scenario_of_version_1():
+    saved = StoredScenario.from_json((STORED / "scenario-1.json").read_bytes())
+    assert StoredScenario.from_token((STORED / "scenario-1.token").read_text().strip()) == saved
+    scenario, unknown = saved.for_model(ms.load_model(saved.model))
+    values = {name: value.item() for name, value in scenario.features.items()}
+    assert values == {"cost_estimate": 10, "callee_users": 1, "nr_ctant_params": 0}
+    assert (scenario.row, scenario.start["callee_users"].item(), unknown) == (7, 2, [])
+
+
+def test_a_later_version_asks_for_an_upgrade(tmp_path):
+    record = shutil.copytree(STORED / "recording-1", tmp_path / "later") / "constants.c.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 99}))
+    with refused("Upgrade mlgoscope"):
+        ms.load_corpus(record.parent)
