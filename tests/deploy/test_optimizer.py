@@ -62,7 +62,7 @@ def test_a_repair_needs_the_trained_model():
 
 @pytest.mark.parametrize("name", ["model.onnx", "model.tosa.mlir"])
 def test_a_network_on_raw_floats_keeps_its_logits(data, name):
-    reference = np.load(data / "expected/unroll-acpo.npz")
+    wanted = np.load(data / "expected/unroll-acpo.npz")
     model = ms.optimize(data / "models/unroll-acpo" / name).model
-    rows = pd.DataFrame({model.inputs[0].name: list(reference["input.1"])})
-    np.testing.assert_allclose(ms.score(model, rows).logits, reference["expected_logits"], atol=1e-4)
+    rows = pd.DataFrame({model.inputs[0].name: list(wanted["input.1"])})
+    np.testing.assert_allclose(ms.score(model, rows).logits, wanted["expected_logits"], atol=1e-4)

@@ -62,8 +62,9 @@ def debugging_case() -> None:
     st.markdown(
         "A new checkpoint, `sample-inliner-next`, was meant to behave like `sample-inliner`."
         f" Replayed on the same {comparison.rows:,} call sites, **{comparison.changed:,} decisions"
-        f" change**, {most['rows'] / comparison.changed:.0%} of them from “{most['from']}” to “{most['to']}”. Take one of"
-        " those, and look along each feature in both checkpoints."
+        f" change**, {most['rows'] / comparison.changed:.0%} of them from"
+        f" “{most['from']}” to “{most['to']}”. Take one of those, and look along each feature in"
+        " both checkpoints."
     )
     row = int(comparison.most_confident(1)["row"].iloc[0])
     names = sorted(good.quantiles)
