@@ -10,9 +10,9 @@ from mlgoscope.advisors import GENERIC
 from mlgoscope.core.errors import MlgoscopeError, listing, suggestion
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.core.specs import Array
+from mlgoscope.corpus.bins import bin_edges, range_text
 from mlgoscope.corpus.columns import legal_values
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.corpus.survey import bin_edges, range_text
 from mlgoscope.engines.binding import Binding
 from mlgoscope.models.model import Model
 

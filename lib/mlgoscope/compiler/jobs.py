@@ -20,6 +20,7 @@ from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.files import written_whole
 from mlgoscope.corpus.companions import RECORDING_FORMAT, RECORDING_VERSION, recording_fields
+from mlgoscope.corpus.files import stamp
 from mlgoscope.corpus.log_format import header_line
 from mlgoscope.models.model import Model
 
@@ -40,10 +41,7 @@ class Job:
         return self.folder / f"{self.unit.module}{suffix}"
 
     def fingerprint(self, inputs: list[str]) -> str:
-        states = [
-            (s.st_size, s.st_mtime_ns) if (s := path.stat() if path.exists() else None) else ()
-            for path in map(Path, inputs)
-        ]
+        states = [stamp(Path(path))[:2] for path in inputs]
         return cache.digest(
             self.unit, self.clang, self.advisor, self.policy and self.policy.digest, states
         )
@@ -105,9 +103,8 @@ class Job:
             "inputs": inputs,
         }
         self._write(".log", log)
-        self._write(
-            ".json", json.dumps(record).encode()
-        )  # Last, since it marks the module as done.
+        # Last, since it marks the module as done.
+        self._write(".json", json.dumps(record).encode())
         return record
 
     def _write(self, suffix: str, data: bytes) -> None:

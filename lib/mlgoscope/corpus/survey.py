@@ -13,13 +13,13 @@ import pandas as pd
 from mlgoscope.core.errors import MlgoscopeError, counted, suggestion
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.core.specs import Array, Columns, TensorSpec, number_text, row_count
+from mlgoscope.core.specs import Array, Columns, TensorSpec, row_count
+from mlgoscope.corpus.bins import bin_edges, bin_of, range_text
 from mlgoscope.corpus.columns import ORIGIN
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.store import Verdicts, charted_features, stored
 from mlgoscope.corpus.writing import TableWriter
 
-_BINS = 16
 _CONFIDENCE_BINS = 20
 _EDGE_SAMPLE_ROWS = 50_000
 _REFERENCES = ("logged", "heuristic")
@@ -223,7 +223,7 @@ class Survey(Reportable):
         return frame.assign(label=[label(outcome) for outcome in frame["outcome"]])
 
     def _binned(self, column: str, measures: str) -> pd.DataFrame:
-        """Bins hold about equally many of the corpus's rows, which suits any skew."""
+        """The bins are those of the whole corpus, so that they stay put under a filter."""
         if column not in self._edges:
             stride = len(self.corpus) // _EDGE_SAMPLE_ROWS + 1
             whole = self.where(**vars(Filter()))
@@ -233,7 +233,7 @@ class Survey(Reportable):
             self._edges[column] = bin_edges(values.to_numpy(float))
         edges = self._edges[column]
         frame = self._query(
-            f"CASE WHEN {column} IS NOT NULL THEN {_bin_of(column, edges, 0)} END AS bin,"
+            f"CASE WHEN {column} IS NOT NULL THEN {bin_of(column, edges)} END AS bin,"
             f" {measures}, min({column}) AS low, max({column}) AS high",
             "GROUP BY ALL ORDER BY ALL",
         )
@@ -293,42 +293,6 @@ class Survey(Reportable):
             f"Agreement with the {name} decision: {summary[name]:.1%}" for name in self.references
         )
         yield self.decisions()[["range" if self.is_scorer else "label", "rows"]]
-
-
-def bin_edges(values: Array, bins: int = _BINS) -> Array:
-    """The values at which a new bin starts. A value that fills a bin alone gets its own."""
-    distinct = np.unique(values)
-    if len(distinct) <= bins:
-        return distinct[1:]
-    cuts, repeats = np.unique(
-        np.quantile(values, np.arange(bins) / bins, method="lower"), return_counts=True
-    )
-    after_heavy = distinct[
-        np.minimum(distinct.searchsorted(cuts[repeats > 1], "right"), len(distinct) - 1)
-    ]
-    edges = np.union1d(cuts, after_heavy)
-    tail = values[values >= edges[-1]]
-    if len(edges) < bins // 2 and len(tail) < len(values):  # One value took most of the bins.
-        edges = np.union1d(edges, bin_edges(tail, bins // 2))
-    return edges[1:]
-
-
-def range_text(low: float, high: float) -> str:
-    if pd.isna(low):
-        return "NaN or absent"
-    return number_text(low) if low == high else f"{number_text(low)} to {number_text(high)}"
-
-
-def _bin_of(column: str, edges: Array, first: int) -> str:
-    """A binary search in SQL."""
-    if not len(edges):
-        return str(first)
-    middle = len(edges) // 2
-    below, above = (
-        _bin_of(column, edges[:middle], first),
-        _bin_of(column, edges[middle + 1 :], first + middle + 1),
-    )
-    return f"CASE WHEN {column} < {edges[middle]:.17e} THEN {below} ELSE {above} END"
 
 
 def _reference(name: str) -> str:

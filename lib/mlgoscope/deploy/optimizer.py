@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from mlgoscope.core import limits
@@ -12,22 +11,15 @@ from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import SIGNATURE, StrPath, write_texts
 from mlgoscope.core.graph import Graph
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.core.specs import Columns, row_count
 from mlgoscope.core.worker import in_worker
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, load_corpus
-from mlgoscope.deploy.probes import probe_rows
 from mlgoscope.deploy.rewrites import SPEEDUPS, Rewrite, repair_buckets, vectorise_dense
 from mlgoscope.deploy.timing import measurements
-from mlgoscope.engines.binding import Binding
-from mlgoscope.engines.engine import Engine, engine_for
-from mlgoscope.engines.evaluator import Evaluator
-from mlgoscope.engines.outputs import Outputs, close
+from mlgoscope.deploy.verification import DiffersError, verified_rows
 from mlgoscope.lowering.driver import lower_graph, readable_tosa
-from mlgoscope.models.bucketize import Bucketize
 from mlgoscope.models.loading import ModelSource, load_model, model_of
 from mlgoscope.models.model import Model
-from mlgoscope.models.structure import Structure
 from mlgoscope.models.tosa_reader import read_tosa
 
 
@@ -87,14 +79,10 @@ def optimize(
     )
     try:
         return _finished(original, loaded, output, repair, repairs, SPEEDUPS)
-    except _DiffersError:
+    except DiffersError:
         # Where an infinity reaches a dense layer, the order of the sums decides how it overflows.
         in_order = [rewrite for rewrite in SPEEDUPS if rewrite is not vectorise_dense]
         return _finished(original, loaded, output, repair, repairs, in_order)
-
-
-class _DiffersError(MlgoscopeError):
-    pass
 
 
 def _finished(
@@ -116,7 +104,7 @@ def _finished(
     )
     reread = in_worker("Reading the result", limits.LOAD_SECONDS, read_tosa, text)[0]
     result = model_of(reread, f"{original.name} (optimised)", text)
-    rows = _verify(original, reread, loaded, repair)
+    rows = verified_rows(original, reread, loaded, repair)
     reference = original.source.runtime if repair and original.source else "the original"
     verification = (
         f"It agrees with {reference} on {rows:,} rows: {'the corpus, ' * bool(loaded)}values at and"
@@ -170,51 +158,3 @@ def _lowerable(
             if r not in kept
         ),
     )
-
-
-def _verify(original: Model, graph: Graph, corpus: Corpus | None, against_source: bool) -> int:
-    # Recognising the new patterns would take on trust the very thing that is being tested.
-    optimised = _op_by_op(graph)
-    if against_source:
-        reference = engine_for(original, "source")
-    else:
-        reference = _op_by_op(original.require_graph("Optimising"), Bucketize)
-    total = 0
-    for probed, feeds, rows in _rows(original, corpus, against_source):
-        differing = _beyond_rounding(reference(feeds, rows), optimised(feeds, rows))
-        if differing:
-            raise _DiffersError(
-                "The optimised model differs from"
-                f" {'the trained one' if against_source else 'the original'} on {differing:,} of"
-                f" {rows:,} rows, when tried on {probed}. Nothing was written."
-            )
-        total += rows
-    return total
-
-
-def _op_by_op(graph: Graph, *patterns: type) -> Engine:
-    structure = Structure(graph)
-    evaluate = Evaluator(structure, [graph.result, *filter(None, [structure.logits])], patterns)
-    return lambda feeds, rows: Outputs.of(*evaluate(feeds, rows))
-
-
-def _rows(
-    model: Model, corpus: Corpus | None, only_bucketed: bool
-) -> Iterator[tuple[str, Columns, int]]:
-    yield from probe_rows(model, only_bucketed)
-    if corpus is not None:
-        binding, start = Binding(model, corpus), 0
-        for batch in corpus.batches(binding.columns.values(), "Verifying"):
-            yield corpus.name, binding.feeds(batch, start), row_count(batch)
-            start += row_count(batch)
-
-
-def _beyond_rounding(expected: Outputs, actual: Outputs) -> int:
-    """Where logits agree, another winner is rounding; the same one must give the same decision."""
-    if expected.logits is None or actual.logits is None:
-        return int(expected.differs_from(actual).sum())
-    same_winner = expected.logits.argmax(axis=1) == actual.logits.argmax(axis=1)
-    wrong = ~close(expected.logits, actual.logits).all(axis=1) | (
-        same_winner & expected.differs_from(actual)
-    )
-    return int(np.count_nonzero(wrong))

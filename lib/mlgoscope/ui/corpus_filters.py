@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from mlgoscope.corpus.survey import Survey, range_text
+from mlgoscope.corpus.bins import range_text
+from mlgoscope.corpus.survey import Survey
 from mlgoscope.ui.elements import md, remembered
 
 _PREFIX = "filter "
