@@ -87,7 +87,7 @@ class Network:
                 value = node("Relu", value)
         if self.advisor.mask:
             legal = node("Cast", self.advisor.mask, to=TensorProto.BOOL)
-            value = node("Where", legal, node("Squeeze", value, last), np.array(LOWEST))
+            value = node("Where", legal, node("Squeeze", value, last), np.array(LOWEST, FLOAT))
         if self.advisor.decision.is_integer:
             node("ArgMax", value, axis=1, keepdims=0)
         else:
