@@ -105,3 +105,8 @@ def test_what_cannot_be_embedded_is_refused(tmp_path, models, message):
     with refused(message):
         ms.export(models, tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_unrepaired_model_is_exported_with_a_warning(eviction):
+    with pytest.warns(UserWarning, match="optimize --repair"):
+        ms.export({"evict": eviction})

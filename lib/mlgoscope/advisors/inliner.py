@@ -5,6 +5,8 @@ from mlgoscope.core.specs import TensorSpec
 
 DEFAULT_FLAG = "-inliner-interactive-include-default"
 
+UNCAPPED_FLAG = "-ml-advisor-size-increase-threshold=1e6"
+"""The ML advisor stops asking once a module has doubled. The heuristic has no such cap."""
 DISPLACED_FEATURE = "callee_basic_block_count"
 """LLVM 19 writes the heuristic's answer over this feature, and leaves `inlining_default` 0."""
 

@@ -16,15 +16,13 @@ from mlgoscope.core.specs import loose_name
 
 @checks("shape-mismatch", "error")
 def shape_mismatch(subject: Subject) -> Iterator[Problem]:
-    """An input's type or shape is not what the compiler, or the corpus, supplies."""
-    model = subject.model
-    against_llvm = {spec.name: model.advisor.misfit(spec, model.slots) for spec in model.inputs}
-    misfits = {name: why for name, why in against_llvm.items() if why} | subject.misfits
+    """An input, or the result, has another type or shape than the compiler's or the corpus's."""
+    misfits = subject.model.misfits | subject.misfits
     if misfits:
         yield Problem(
             f"{'; '.join(misfits.values())}.",
-            "LLVM binds by name and copies raw bytes, so the model would read nonsense. Export it "
-            "with the compiler's types and shapes.",
+            "LLVM binds by name and copies raw bytes, so one side would read nonsense. Export the "
+            "model with the compiler's types and shapes.",
             list(misfits),
         )
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from mlgoscope.analysis.findings import Problem, checks
 from mlgoscope.analysis.subject import Subject
-from mlgoscope.core.errors import listing
+from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.core.specs import Array, Columns, take
 from mlgoscope.engines.drawn_rows import median_row
 from mlgoscope.engines.engine import engine_for
@@ -16,6 +16,11 @@ from mlgoscope.models.model import Model
 
 _EXAMPLES = 5
 _PROBED_ROWS = 200
+_REPAIR = "`mlgoscope optimize --repair` writes TOSA that follows the trained model."
+_CLEAN = (
+    "Runtimes part on NaN, infinities and overflow. Look at these rows in What if, and bucket or "
+    "clip such values inside the model."
+)
 
 
 @checks("engines-disagree", "error")
@@ -30,7 +35,10 @@ def engines_disagree(subject: Subject) -> Iterator[Problem]:
         return
     probed = differing[:: -(-len(differing) // _PROBED_ROWS)]
     culprits = _responsible(model, take(rows.feeds, probed), len(probed))
-    with_nan = [name for name in culprits if np.isnan(rows.feeds[name][differing]).any()]
+    bucketed = [
+        name for name in culprits if name in model.quantiles and model.source.runtime == "LiteRT"
+    ]
+    with_nan = [name for name in bucketed if np.isnan(rows.feeds[name][differing]).any()]
     cause = f" Responsible: {listing(culprits)}." if culprits else ""
     if with_nan:
         cause += (
@@ -41,7 +49,7 @@ def engines_disagree(subject: Subject) -> Iterator[Problem]:
     yield Problem(
         f"On {len(differing)} of {len(rows):,} {rows.origin}, {model.source.runtime} decides "
         f"otherwise than the C++ that LLVM would ship, ties aside.{cause}",
-        "`mlgoscope optimize --repair` writes TOSA that follows the trained model.",
+        _REPAIR if bucketed else _CLEAN,
         culprits,
         pd.DataFrame(
             {
@@ -76,9 +84,12 @@ def _responsible(model: Model, feeds: Columns, rows: int) -> list[str]:
 def llvm_rejects(subject: Subject) -> Iterator[Problem]:
     """LLVM's own pipeline does not yield a class that its runner can bind."""
     model = subject.model
-    objection = (
-        lower_graph(model.graph, "llvm").llvm_objection if model.graph else model.unconverted
-    )
+    try:
+        objection = (
+            lower_graph(model.graph, "llvm").llvm_objection if model.graph else model.unconverted
+        )
+    except MlgoscopeError as error:
+        objection = str(error)
     if objection:
         yield Problem(
             f"LLVM's build cannot embed this model. {objection}",
@@ -134,4 +145,17 @@ def illegal_decision(subject: Subject) -> Iterator[Problem]:
             [mask],
             pd.DataFrame(examples[:_EXAMPLES], columns=["row", "slot chosen"]),
             count,
+        )
+
+
+@checks("illegal-decision", "error")
+def unknown_decision(subject: Subject) -> Iterator[Problem]:
+    """The policy's classes are not numbered as the advisor's decisions are."""
+    model, labels = subject.model, subject.model.advisor.labels
+    if not labels or model.result_misfit:
+        return
+    if strays := sorted(set(subject.outputs.decisions.tolist()) - set(labels)):
+        yield Problem(
+            f"The policy answers {listing(map(str, strays))}, which LLVM takes for “{labels[1]}”.",
+            "Train it with the classes 0 and 1.",
         )

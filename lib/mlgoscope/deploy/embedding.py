@@ -66,18 +66,13 @@ def _refuse_misfits(model: Model) -> None:
         raise MlgoscopeError(
             f"Its inputs ({names}) are features of none of LLVM's advisors, so none could call it."
         )
-    problems = [why for spec in model.inputs if (why := advisor.misfit(spec, model.slots))]
+    problems = list(model.misfits.values())
     supplied = {*advisor.by_name, *TRAINING_LEFTOVERS}
     problems += [
         f"LLVM supplies no {spec.name}" for spec in model.used_inputs if spec.name not in supplied
     ]
-    choices = model.slots or len(advisor.labels)
-    if model.kind != "opaque" and model.choices != choices:
-        problems.append(f"it has {model.choices} logits where the advisor has {choices} choices")
     if advisor.mask and model.mask not in model.used_inputs:
         problems.append(f"it does not read {advisor.mask}, and so could choose an illegal slot")
-    if model.result.size > 1 and model.result.is_integer:
-        problems.append(f"its result is {model.result}, not one decision")
     if problems:
         raise MlgoscopeError(f"It does not fit the {advisor.name} advisor: {'; '.join(problems)}.")
     if len({identifier(spec.name) for spec in model.inputs}) < len(model.inputs):

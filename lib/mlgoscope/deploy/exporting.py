@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from mlgoscope.advisors import ADVISORS
-from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.core.files import SIGNATURE, StrPath, write_texts, zipped
+from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
+from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, write_texts, zipped
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.core.specs import Array, DType
 from mlgoscope.corpus.log_format import C_TYPES
@@ -80,6 +80,7 @@ def export(
                 raise MlgoscopeError(
                     f"{other.name} and {entry.name} would be one name in C++. Rename one."
                 )
+    warn_all(caveat for entry in entries for caveat in entry.model.caveats)
     built = [entry for entry in entries if entry.model.advisor.build_kind]
     flags = {
         e.name: " ".join(
@@ -107,6 +108,8 @@ def export(
     if folder is None:
         return Export(files, portable_line, flags)
     write_texts(folder, files)
+    if stale := sorted(p.name for p in folder.glob("*.h") if p.name not in files and is_ours(p)):
+        warn_all([f"{listing(stale)}, from an earlier export, stayed, but left registry.h."])
     return Export(files, f"-DLLVM_MLGO_MODELS={shlex.quote(listed(folder))}" * bool(built), flags)
 
 

@@ -94,6 +94,7 @@ def _finished(
     speedups: Sequence[Rewrite],
 ) -> Optimization:
     rewritten, counts, notes = _lowerable(original.require_graph("Optimising"), repairs, speedups)
+    notes += () if repair else tuple(original.caveats)
     if vectorise_dense not in speedups:
         notes += (
             f"{vectorise_dense.name} was left out: reordered sums gave other results on some rows.",
@@ -105,7 +106,7 @@ def _finished(
     reread = in_worker("Reading the result", limits.LOAD_SECONDS, read_tosa, text)[0]
     result = model_of(reread, f"{original.name} (optimised)", text)
     rows = verified_rows(original, reread, loaded, repair)
-    reference = original.source.runtime if repair and original.source else "the original"
+    reference = original.source.runtime if repair and original.source else "the unoptimised TOSA"
     verification = (
         f"It agrees with {reference} on {rows:,} rows: {'the corpus, ' * bool(loaded)}values at and"
         " beside every bucket boundary, NaN and infinities."

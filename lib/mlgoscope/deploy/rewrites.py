@@ -48,7 +48,7 @@ def rewrite(name: str) -> Callable[[Callable[[Graph], Replacement]], Rewrite]:
 
 @rewrite("repair-buckets")
 def repair_buckets(graph: Graph) -> Replacement:
-    """Rank as TFLite does: NaN falls in the last bucket, and boundaries are not rounded."""
+    """Rank as TFLite does, with NaN last and boundaries unrounded, by binary search."""
     rankings = Structure(graph).buckets
 
     def replacement(op: Op, new: dict[Op, Op]) -> Op | None:

@@ -41,11 +41,12 @@ class Binding:
             name if rows == len(self.corpus) else f"{name} (in {rows:,} rows)"
             for name, rows in self.missing.items()
         ]
-        return (
-            [f"{self.corpus.name} lacks {listing(names, 40)}: taken as 0, as LLVM would."]
-            if names
-            else []
-        )
+        if not names:
+            return []
+        message = f"{self.corpus.name} lacks {listing(names, 40)}: taken as 0, as LLVM would."
+        if packed := [name for name in self.missing if f"{name}_0" in self.corpus.specs]:
+            message += f" Name a tensor's columns {packed[0]}[0], {packed[0]}[1] and so on."
+        return [message]
 
     def feeds(self, batch: Columns, rows: Array | int = 0) -> Columns:
         """`rows` numbers the batch's rows, or its first, for messages."""

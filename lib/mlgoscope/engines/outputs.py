@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlgoscope.core.specs import Array
+from mlgoscope.models.outputs import are_logits
 
 TIE = 1e-5
 """Two best logits this close are a tie: rounding may pick either."""
@@ -21,10 +22,11 @@ class Outputs:
 
     @classmethod
     def of(cls, result: Array, logits: Array | None = None) -> "Outputs":
-        """Where the result is itself a vector of floats, the decision is its largest element."""
+        """Where the result is itself the logits, the decision is the largest."""
         result = result.reshape(len(result), -1)
-        if result.shape[1] > 1 and result.dtype.kind == "f":
-            return cls(result.argmax(axis=1), result)
+        if are_logits(result.dtype, result.shape[1]):
+            logits = result.astype(np.promote_types(result.dtype, np.float32), copy=False)
+            return cls(result.argmax(axis=1), logits)
         decisions = result[:, 0] if result.dtype.kind == "f" else result[:, 0].astype(np.int64)
         return cls(decisions, None if logits is None else logits.reshape(len(logits), -1))
 

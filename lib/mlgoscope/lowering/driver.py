@@ -47,9 +47,16 @@ def lower_graph(graph: Graph, pipeline: str = "auto") -> Lowering:
     lowering = _lowered(graph, "llvm", *tools)
     if objection := lowering.llvm_objection:
         note = f"LLVM's own build would reject this model. {objection}"
-        if lowering.failure and (extended := _lowered(graph, "extended", *tools)).cpp:
+        if not lowering.failure:
+            return replace(lowering, notes=(note,))
+        extended = _lowered(graph, "extended", *tools)
+        if extended.cpp:
             return replace(extended, notes=(f"{note} The extended pipeline was used instead.",))
-        return replace(lowering, notes=() if lowering.failure else (note,))
+        if extended.failure != lowering.failure:
+            return replace(
+                lowering, notes=(f"The extended pipeline fails too. {extended.failure}",)
+            )
+        return lowering
     if graph.result.size > 1:
         return replace(lowering, notes=(_TENSOR_RESULT,))
     return lowering

@@ -14,6 +14,7 @@ from mlgoscope.core.files import StrPath, reporting_os_errors
 from mlgoscope.core.graph import Graph
 from mlgoscope.core.worker import in_worker
 from mlgoscope.models.model import Model, Source
+from mlgoscope.models.outputs import choice_notes
 from mlgoscope.models.samples import SAMPLE_MODELS, sample_path
 from mlgoscope.models.tflite_reader import convert_tflite, is_tflite, prepare_tflite
 from mlgoscope.models.tosa_reader import BYTECODE_MAGIC, read_tosa
@@ -94,7 +95,9 @@ def _load(path: Path, name: str, in_archive: bool = False) -> Model:
 
 
 def _converted(name: str, form: str, data: bytes, source: Source) -> Model:
-    model = Model(name, form, len(data), cache.digest(source.data, source.result), None, source)
+    notes = tuple(choice_notes(source.results, source.result.name))
+    digest = cache.digest(source.data, source.result)
+    model = Model(name, form, len(data), digest, None, source, notes)
     try:
         graph = in_worker("The conversion", limits.LOAD_SECONDS, _convert, source)
     except MlgoscopeError as error:
@@ -102,7 +105,7 @@ def _converted(name: str, form: str, data: bytes, source: Source) -> Model:
             f"It does not convert to TOSA, so it has no stages and runs on {source.runtime}."
             f" {error}"
         )
-        return replace(model, notes=(note,), unconverted=str(error))
+        return replace(model, notes=(*notes, note), unconverted=str(error))
     return replace(model, graph=graph)
 
 
@@ -150,7 +153,7 @@ def _model_in(folder: Path) -> Path:
                 return greedy[0]
     if any(file.name.startswith("saved_model.pb") for files in levels for file in files):
         raise MlgoscopeError(_SAVED_MODEL)
-    raise MlgoscopeError("It holds no .tflite, .mlir or .onnx file.")
+    raise MlgoscopeError("It holds no .tflite, .mlir or .onnx file. Is it a corpus?")
 
 
 def _unzip(path: Path, folder: str) -> None:

@@ -13,6 +13,7 @@ from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.graph import Graph
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.core.specs import Array, TensorSpec, number_text
+from mlgoscope.models.outputs import are_logits
 from mlgoscope.models.structure import Structure
 
 Kind = Literal["chooser", "scorer", "opaque"]
@@ -29,6 +30,8 @@ class Source:
     result: TensorSpec
     logits: int
     """How many logits feed its final argmax, which are then its second output; 0 if none do."""
+    results: int
+    """How many outputs the file had."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,7 +74,7 @@ class Model(Reportable):
         """The number of logits; 0 unless the model is a chooser."""
         if self.structure:
             return self.structure.logits.size if self.structure.logits else 0
-        is_vector = self.result.size > 1 and not self.result.is_integer
+        is_vector = are_logits(self.result.dtype, self.result.size)
         return self.result.size if is_vector else self._source.logits
 
     @property
@@ -100,6 +103,39 @@ class Model(Reportable):
     def index_limits(self) -> dict[str, int]:
         """For each feature that indexes a table, that table's length."""
         return self.structure.index_limits if self.structure else {}
+
+    @property
+    def caveats(self) -> list[str]:
+        """Says so if the TFLite converter is known to have changed what the model computes."""
+        rankings = self.structure.buckets.values() if self.structure else ()
+        changed = any(r.value.dtype.kind == "f" or len(r.rounded_down) for r in rankings)
+        if not (changed and self.source and self.source.runtime == "LiteRT"):
+            return []
+        return [
+            f"{self.name} is taken as LLVM would ship it, which buckets NaN or fractional "
+            "boundaries otherwise than the trained model. `mlgoscope check` counts the decisions "
+            "that this changes, and `mlgoscope optimize --repair` restores them."
+        ]
+
+    @property
+    def misfits(self) -> dict[str, str]:
+        """The inputs that LLVM could not feed, and the result if it could not read it, with why."""
+        advisor = self.advisor
+        found = {
+            spec.name: why for spec in self.inputs if (why := advisor.misfit(spec, self.slots))
+        }
+        return found | ({self.result.name: self.result_misfit} if self.result_misfit else {})
+
+    @property
+    def result_misfit(self) -> str | None:
+        choices = self.slots or len(self.advisor.labels)
+        if self.kind == "opaque" and self.result.size > 1:
+            return f"its result is {self.result}, not one decision"
+        if self.kind == "scorer" and self.advisor.features and self.advisor.decision.is_integer:
+            return "its result is one float, not a choice; end it in an argmax or a threshold"
+        if self.advisor.features and self.choices not in (0, choices):
+            return f"it has {self.choices} logits where the advisor has {choices} choices"
+        return None
 
     def label(self, decision: float) -> str:
         return self.advisor.label(decision, self.slots)

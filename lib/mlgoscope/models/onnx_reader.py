@@ -117,8 +117,7 @@ def _prepared(model: onnx.ModelProto) -> Source:
                 dimension.dim_value = 1
     standardise(model)
     tensors = [output for output in graph.output if output.type.HasField("tensor_type")]
-    dtypes = [_dtype(output) for output in tensors]
-    result = tensors[decision_index([bare_name(output.name) for output in tensors], dtypes)].name
+    result = tensors[decision_index([_spec(output) for output in tensors])].name
     logits = _logits(graph, result)
     replace_all(
         graph.output, [helper.make_empty_tensor_value_info(name) for name in [result, *logits]]
@@ -149,6 +148,7 @@ def _prepared(model: onnx.ModelProto) -> Source:
         names,
         TensorSpec(bare_name(result), decision.dtype, decision.shape),
         choices,
+        len(tensors),
     )
 
 
@@ -162,7 +162,7 @@ def _dtype(value: onnx.ValueInfoProto) -> Any:
 
 
 def _spec(value: onnx.ValueInfoProto) -> TensorSpec:
-    shape = tuple(dimension.dim_value for dimension in value.type.tensor_type.shape.dim)
+    shape = tuple(max(1, dimension.dim_value) for dimension in value.type.tensor_type.shape.dim)
     spec = TensorSpec(bare_name(value.name), _dtype(value), shape)
     limits.TENSOR_ELEMENTS.enforce(spec.size, spec.name)
     return spec

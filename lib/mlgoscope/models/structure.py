@@ -10,6 +10,7 @@ from mlgoscope.core.specs import Array
 from mlgoscope.models import bucketize, dense
 from mlgoscope.models.bucketize import CAST, RESHAPE, Bucketize
 from mlgoscope.models.dense import Dense
+from mlgoscope.models.outputs import are_logits
 
 _VIEWS = (RESHAPE, "tosa.identity")
 _ACTIVATIONS = {
@@ -82,14 +83,14 @@ class Structure:
     def logits(self) -> Op | None:
         """What the final argmax reads, or the result if that is a vector of floats."""
         op = self.graph.result
-        if op.size > 1 and op.dtype.kind == "f":
+        if are_logits(op.dtype, op.size):
             return op
-        while op.kind != "tosa.argmax":
-            # Clipping the index, or looking up a class's label, has one operand that varies.
-            varying = {operand for operand in op.operands if operand not in self.constants}
-            if len(varying) != 1 or op.size > 1:
-                return None
-            (op,) = varying
+        # Clipping the index, or looking up a class's label, may follow, but may read no input.
+        cut = {o: o.with_operands() for o in self.graph.ops if o.kind == "tosa.argmax"}
+        roots = [o for o in needed_for([op], cut) if o.kind == INPUT or o in cut]
+        if op.size > 1 or len(roots) != 1 or roots[0] not in cut:
+            return None
+        (op,) = roots
         scores = op.operands[0]
         origin = through(scores, *_VIEWS, CAST)
         is_mock = scores in self.constants or (origin.kind == INPUT and origin.dtype.kind != "f")

@@ -40,7 +40,7 @@ def prepare_tflite(data: bytes) -> Source:
         for tensor in subgraph.tensors:
             tensor.shapeSignature = None
         outputs = [_spec(subgraph.tensors[index], names.get(index)) for index in subgraph.outputs]
-        chosen = decision_index([spec.name for spec in outputs], [spec.dtype for spec in outputs])
+        chosen = decision_index(outputs)
         result = int(subgraph.outputs[chosen])
         logits = _logits(subgraph, kinds, result)
         subgraph.outputs = [result, *logits]
@@ -60,7 +60,7 @@ def prepare_tflite(data: bytes) -> Source:
         raise MlgoscopeError(
             f"It is a damaged or unsupported TFLite file: {first_line(error)}"
         ) from None
-    return Source("LiteRT", prepared, inputs, used, outputs[chosen], choices)
+    return Source("LiteRT", prepared, inputs, used, outputs[chosen], choices, len(outputs))
 
 
 def open_tflite(data: bytes) -> Any:

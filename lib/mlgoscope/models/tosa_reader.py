@@ -9,10 +9,10 @@ import numpy as np
 from mlgoscope.core import builder, limits
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.core.graph import CONST, CONST_SHAPE, Graph, Op, needed_for
-from mlgoscope.core.specs import Array, DType, bare_name
+from mlgoscope.core.specs import Array, DType, TensorSpec, bare_name
 from mlgoscope.core.tosa_text import ELEMENT_TYPES, NAME_ATTRIBUTE, Enumerator
 from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes, walk
-from mlgoscope.models.outputs import decision_index
+from mlgoscope.models.outputs import choice_notes, decision_index
 
 BYTECODE_MAGIC = b"ML\xefR"
 
@@ -43,10 +43,7 @@ def read_tosa(
             notes.append("Its dynamic batch size was fixed at 1, as LLVM needs.")
         reader = _Reader(ir, module)
         graph = reader.graph(function, names, result_name)
-        if len(function.type.results) > 1:
-            notes.append(
-                f"Of its {len(function.type.results)} results, only {graph.result_name} is used."
-            )
+        notes += choice_notes(len(function.type.results), graph.result_name)
         if reader.resources and names is None:
             notes.append(
                 "Its dense_resource constants, which LLVM's build cannot translate, were inlined."
@@ -148,7 +145,9 @@ class _Reader:
         if not results:
             raise MlgoscopeError("Its function returns nothing.")
         result_labels = self._labels(function, "res_attrs", len(results))
-        chosen = decision_index(result_labels, [result.dtype for result in results])
+        chosen = decision_index(
+            [TensorSpec(n, r.dtype, r.shape) for n, r in zip(result_labels, results, strict=True)]
+        )
         live = {*inputs, *needed_for([results[chosen]])}
         ordered = tuple(op for op in dict.fromkeys(ops.values()) if op in live)
         name = result_name or result_labels[chosen] or "result"
@@ -201,9 +200,18 @@ class _Reader:
         if op.name in (CONST, "arith.constant"):
             values = op.attributes["values" if op.name == CONST else "value"]
             return builder.const(self._elements(values, dtype).reshape(shape), dtype)
+        if (
+            op.name == "tosa.cast"
+            and operands[0].is_literal
+            and operands[0].dtype == np.float16
+            and dtype.kind == "f"
+        ):
+            return builder.const(operands[0].values, dtype)  # C++ has no type for halved weights.
         converted = {name: self._plain(op.attributes[name]) for name in op.attributes}
         attributes = {
-            n: v for n, v in converted.items() if v is not None and re.fullmatch(r"[a-z_]+", n)
+            n: v
+            for n, v in converted.items()
+            if v is not None and re.fullmatch(r"[a-z_][a-z_0-9]*", n)
         }
         return Op(op.name, operands, dtype, shape, attributes)
 
