@@ -72,6 +72,16 @@ def test_a_small_budget_leaves_the_rest_unattributed(lcode, inliner):
     assert "A larger budget" in str(blame)
 
 
+def test_the_size_cap_is_named_and_charged_to_no_callee(lcode, tmp_path, inliner):
+    at_o2 = [*lcode[:-3], "-O2", "-c", "src/ldump.c"]
+    assert ms.record(at_o2, tmp_path / "heuristic").modules[0]["identical"]
+    assert "stopped asking" in ms.record(at_o2, tmp_path / "policy", inliner).warnings[0]
+    cap = ["-mllvm", "-ml-advisor-size-increase-threshold=2"]
+    capped = ms.record(at_o2, tmp_path / "capped", flags=cap)
+    cost = capped.policy_bytes - capped.heuristic_bytes
+    assert ms.blame(inliner, at_o2).unattributed_bytes == cost != 0
+
+
 def test_lua_runs_when_built_under_the_eviction_sample(sources, tmp_path, clang):
     recording = ms.record(
         sources / "lua", tmp_path, "sample-eviction", flags=["-O2"], keep_objects=True

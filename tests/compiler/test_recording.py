@@ -149,3 +149,25 @@ def test_what_is_no_usable_clang_is_said(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, refused("Windows lacks"):
         patch.setattr(finding, "os", type("os", (), {"name": "nt"}))
         finding.find_clang()
+
+
+def test_entries_of_other_toolchains(tmp_path, clang):
+    source = str(written(tmp_path / "a.c", "int f(int x) { return x; }"))
+    commands = [
+        (".", "aarch64-linux-gnu-gcc -Werror -Wno-maybe-uninitialized"),
+        (".", "cc -flto=thin -fsanitize=cfi -fvisibility=hidden -fvirtual-function-elimination"),
+        (".", "cc @unbuilt.modmap"),
+        ("gone", "cc"),
+    ]
+    entries = [{"directory": d, "file": source, "command": f"{c} {source}"} for d, c in commands]
+    written(tmp_path / "compile_commands.json", json.dumps(entries))
+    recording = ms.record(tmp_path, tmp_path / "logs", keep_objects=True)
+    assert list(recording.failures) == ["a.c~3", "a.c~4"]
+    assert (tmp_path / "logs/a.c.o").read_bytes()[18] == 183  # EM_AARCH64
+
+
+def test_a_feature_that_the_compiler_lacks_is_named(tmp_path, clang):
+    embedding = tosa.feature("callee_embedding", "f", (1, 2))
+    model = built([embedding], tosa.argmax(embedding, 1))
+    (warning,) = ms.record(project(tmp_path / "p"), tmp_path / "logs", model).warnings
+    assert "lacks callee_embedding" in warning

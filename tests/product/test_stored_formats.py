@@ -32,6 +32,12 @@ def test_a_scenario_of_version_1():
     assert (scenario.row, scenario.start["callee_users"].item(), unknown) == (7, 2, [])
 
 
+def test_an_emptied_log_is_noticed(tmp_path):
+    copy = shutil.copytree(STORED / "recording-1", tmp_path / "copy")
+    (copy / "constants.c.log").write_bytes(b"")
+    assert "0 of the 6 rows" in ms.load_corpus(copy).warnings[0]
+
+
 def test_a_later_version_asks_for_an_upgrade(tmp_path):
     record = shutil.copytree(STORED / "recording-1", tmp_path / "later") / "constants.c.json"
     record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 99}))

@@ -57,6 +57,8 @@ class Blame(Reportable):
     callees: tuple[Part, ...]
     """Those that cost most come first."""
     compiles: int
+    exhausted: bool
+    """Whether the budget ran out."""
 
     @property
     def unattributed_bytes(self) -> int:
@@ -81,7 +83,7 @@ class Blame(Reportable):
             f"{counted(len(frame), 'callee')} found in {counted(self.compiles, 'compile')}; "
             f"{self.unattributed_bytes:,} bytes are unattributed."
             + " A larger budget would place them."
-            * bool(self.unattributed_bytes)
+            * self.exhausted
         )
         yield ORDER_CAVEAT
 
@@ -118,11 +120,7 @@ def blame_recording(recording: Recording, budget: int, jobs: int) -> Blame:
             for job in recording.jobs
             if job.unit.module in lines
         ]
-        spans = [
-            _Span(file, 0, len(file.callees), file.before, file.after)
-            for file in files
-            if file.callees
-        ]
+        spans = list(pool.map(_File.whole, [file for file in files if file.callees]))
         with progress("Blaming", min(budget, sum(span.stop - 1 for span in spans))) as advance:
             while compiles < budget and (
                 mixed := [span for span in spans if span.split is not None]
@@ -144,7 +142,10 @@ def blame_recording(recording: Recording, budget: int, jobs: int) -> Blame:
         Part(*key, totals[key], decisions[key])
         for key in sorted(totals, key=lambda key: (-totals[key], key))
     ]
-    return Blame(recording.heuristic_bytes, recording.policy_bytes, tuple(parts), compiles)
+    exhausted = any(span.split is not None for span in spans)
+    return Blame(
+        recording.heuristic_bytes, recording.policy_bytes, tuple(parts), compiles, exhausted
+    )
 
 
 class _File:
@@ -167,6 +168,11 @@ class _File:
             return bitcode if self._size(bitcode, self._decisions) == self.after else source
         except CompileError:
             return source
+
+    def whole(self) -> "_Span":
+        """It starts from the heuristic under the size cap, which the plain build does not have."""
+        start = self._size(Compiler(self.job.clang, self.job.unit, self._scratch), [])
+        return _Span(self, 0, len(self.callees), start, self.after)
 
     def size_after(self, departures: int) -> int:
         return self._size(self.compiler, self._decisions[: self._departures[departures - 1] + 1])

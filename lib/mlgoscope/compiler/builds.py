@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -43,6 +44,13 @@ class Unit:
             ".C",
         )
 
+    @property
+    def implied_flags(self) -> list[str]:
+        """What the compiler's name says, as in aarch64-linux-gnu-g++."""
+        name = Path(self.compiler).name
+        cross = re.fullmatch(r"(\w+(?:-\w+){1,3})-(?:gcc|g|cc|c|clang)(?:\+\+)?(?:-[\d.]+)?", name)
+        return ["--driver-mode=g++"] * ("++" in name) + ([f"--target={cross[1]}"] if cross else [])
+
     def front_end(self, *flags: str) -> list[str]:
         """Flags for clang's front end, behind -Xclang where the driver is in between."""
         return (
@@ -57,7 +65,10 @@ def units_of(build: Build, extra_flags: Sequence[str] = ()) -> list[Unit]:
         else _command(list(map(str, build)), Path.cwd())
     )
     if not units:
-        raise MlgoscopeError("The build names no source file to compile.")
+        raise MlgoscopeError(
+            "The build names no source file to compile. Give one compiler command, or with -p a "
+            "compile_commands.json, which CMake and Bear can write."
+        )
     extra = split_flags(extra_flags, Path.cwd())[0]
     return [replace(unit, flags=(*unit.flags, *extra)) for unit in _named(units)]
 

@@ -18,6 +18,8 @@ from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.tools import CLANG_VERSIONS, configured, run_tool, zig
 
+# The build's -Werror was meant for its own compiler's warnings.
+_QUIET = ("-Qunused-arguments", "-fno-crash-diagnostics", "-w")
 _PROBE = "static int one(int x) { return x + 1; }\nint two(int x) { return one(x) * one(x + 2); }\n"
 
 
@@ -32,20 +34,9 @@ class Clang:
     def command_for(self, unit: Unit, output: Path) -> list[str]:
         if unit.is_cc1:
             return [*self.command, *unit.flags, unit.source, "-o", str(output)]
-        mode = ["--driver-mode=g++"] * ("++" in Path(unit.compiler).name)
         headers = self.cxx_headers if unit.is_cxx else self.c_headers
-        quiet = ["-Qunused-arguments", "-fno-crash-diagnostics"]
-        return [
-            *self.command,
-            *mode,
-            *headers,
-            *unit.flags,
-            *quiet,
-            "-c",
-            unit.source,
-            "-o",
-            str(output),
-        ]
+        flags = [*headers, *unit.implied_flags, *unit.flags, *_QUIET]
+        return [*self.command, *flags, "-c", unit.source, "-o", str(output)]
 
 
 def find_clang(chosen: str | None = None, unit: Unit | None = None) -> Clang:

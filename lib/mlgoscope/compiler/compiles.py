@@ -21,6 +21,7 @@ from mlgoscope.corpus.remarks import Remark, parse_remarks
 
 CallSites = dict[str, list[str | int]]
 
+_REMARKS = "remarks.yaml"
 _UNNAMED = Remark("", "", "", 0, 0, "", (), (), inline=False)
 
 
@@ -35,6 +36,16 @@ class Compiler:
     @property
     def object(self) -> Path:
         return self.scratch / "object.o"
+
+    @property
+    def _remarks(self) -> bytes:
+        path = self.scratch / _REMARKS
+        return path.read_bytes() if path.exists() else b""
+
+    @property
+    def hit_size_cap(self) -> bool:
+        """Whether, in `inlined`, LLVM stopped asking because the module had doubled."""
+        return bool(re.search(rb"^Name: +ForceStop$", self._remarks, re.MULTILINE))
 
     def plain(self) -> list[str]:
         """The build as it is. Returns the files that it read."""
@@ -64,18 +75,13 @@ class Compiler:
 
     def inlined(self, decide: Decider | None) -> tuple[Exchange, CallSites]:
         """With `decide`, or the heuristic, inlining. The rows hold the heuristic's answer too."""
-        record = self.scratch / "remarks.yaml"
-        record.unlink(missing_ok=True)
-        flags = self.unit.front_end(
-            "-opt-record-file", str(record), "-opt-record-passes", "inline-ml"
-        )
+        record = str(self.scratch / _REMARKS)
+        flags = self.unit.front_end("-opt-record-file", record, "-opt-record-passes", "inline-ml")
         if self.clang.misplaces_default:
             exchange = self._inlined_twice(decide, flags)
         else:
             exchange = self.ask(INLINER, decide or heuristic(self.clang), flags=flags)
-        return exchange, _call_sites(
-            exchange, list(parse_remarks(record.read_bytes())) if record.exists() else []
-        )
+        return exchange, _call_sites(exchange, list(parse_remarks(self._remarks)))
 
     def bitcode(self) -> "Compiler":
         """The same compile from the front end's output, so that it need not run again."""

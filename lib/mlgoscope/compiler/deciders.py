@@ -35,7 +35,9 @@ class Policy:
     model: Model
     advisor: Advisor
     replaced: int = 0
-    """How many illegal choices were replaced by the best legal one."""
+    """How many illegal choices were replaced by legal ones."""
+    missing: tuple[str, ...] = ()
+    """The inputs that the compiler does not supply."""
     _header: Header | None = None
 
     def __call__(self, header: Header, payload: bytes, index: int) -> float:
@@ -47,7 +49,10 @@ class Policy:
         if self.advisor.mask:
             return self._legal(outputs, record[self.advisor.mask].ravel() != 0)
         decision = outputs.decisions[0]
-        return int(decision != 0) if self.advisor.labels else float(decision)
+        if not self.advisor.labels:
+            return float(decision)
+        self.replaced += int(decision not in self.advisor.labels)
+        return int(decision != 0)  # As LLVM reads it.
 
     def _bind(self, header: Header) -> None:
         offered = {spec.name: spec for spec in header.features}
@@ -63,6 +68,7 @@ class Policy:
         self._zeros = {
             spec.name: spec.zeros(1) for spec in self.model.used_inputs if spec.name not in offered
         }
+        self.missing = tuple(self._zeros)
         self._run, self._header = engine_for(self.model), header
 
     def _legal(self, outputs: Outputs, legal: Array) -> int:

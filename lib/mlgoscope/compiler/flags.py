@@ -19,6 +19,7 @@ _DROPPED = re.compile(
     r"|-ftime-trace.*|-f(save-optimization-record|optimization-record-).*|-fproc-stat-report.*"
     r"|-flto(=.*|-unit)?|-fwhole-program-vtables|-emit-llvm(-bc)?|-fsyntax-only|-fembed-bitcode.*"
     r"|-fcrash-diagnostics.*|-f(module-output|thin-link-bitcode).*|-f(color-diagnostics|diagnostics-color.*)"
+    r"|-f(no-)?sanitize[\w-]*[=-]cfi[\w-]*|-fvirtual-function-elimination|-f(no-)?fat-lto-objects"
     r"|-stats-file=.*|-coverage-notes-file=.*"
 )
 _TAKES_A_VALUE = {
@@ -57,7 +58,7 @@ def split_flags(arguments: Sequence[str], directory: Path) -> tuple[list[str], l
 
 def _expanded(arguments: Sequence[str], directory: Path) -> Iterator[str]:
     for word in arguments:
-        if word.startswith("@"):
+        if word.startswith("@") and (directory / word[1:]).is_file():  # Else clang says so.
             with reporting_os_errors(f"read the response file {word[1:]}"):
                 yield from shlex.split((directory / word[1:]).read_text(errors="surrogateescape"))
         else:

@@ -83,6 +83,7 @@ class Job:
                 exchange, sites = compiler.inlined(policy)
             else:
                 exchange = compiler.ask(advisor, policy)
+            capped = compiler.hit_size_cap
             identical = compiler.object.read_bytes() == plain_object
             size: Size = plain_size if identical else measure(compiler.object)
             if self.keep_objects:
@@ -95,7 +96,9 @@ class Job:
             "rows": len(exchange.payloads),
             "log_bytes": len(log),
             "identical": identical,
+            "capped": capped,
             "illegal_choices": policy.replaced if policy else 0,
+            "missing_features": policy.missing if policy else (),
             "heuristic": asdict(plain_size),
             "policy": asdict(size),
             "call_sites": sites,
@@ -118,7 +121,8 @@ def summary(record: Record) -> dict[str, Any]:
         for side in ("heuristic", "policy")
         for name, key in (("bytes", "total"), ("text", "text"))
     }
-    return {key: record[key] for key in ("module", "rows", "identical", "illegal_choices")} | sizes
+    kept = ("module", "rows", "identical", "capped", "illegal_choices", "missing_features")
+    return {key: record[key] for key in kept} | sizes
 
 
 def training_log(exchange: Exchange) -> bytes:

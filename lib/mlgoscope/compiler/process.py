@@ -52,6 +52,8 @@ class Compilation:
 @contextmanager
 def compiling(command: Sequence[str], directory: Path) -> Iterator[Compilation]:
     """Start a compiler. On leaving, wait for it, and raise its message if it failed."""
+    if not directory.is_dir():
+        raise CompileError(f"Its directory, {directory}, does not exist.")
     with tempfile.TemporaryFile() as errors:
         with reporting_os_errors(f"compile in {directory}"):
             process = subprocess.Popen(

@@ -13,7 +13,7 @@ import pandas as pd
 from mlgoscope.advisors import INLINER
 from mlgoscope.compiler.jobs import Job, Record
 from mlgoscope.compiler.overrides import size_with_override
-from mlgoscope.core.errors import MlgoscopeError, counted, first_line, suggestion
+from mlgoscope.core.errors import MlgoscopeError, counted, first_line, listing, suggestion
 from mlgoscope.core.files import written_whole
 from mlgoscope.core.names import demangled
 from mlgoscope.core.report import Block, Heading, Reportable
@@ -67,10 +67,19 @@ class Recording(Reportable):
             for module, message in self.failures.items()
         ]
         if replaced := self.total("illegal_choices"):
+            times = counted(replaced, "time")
             found.append(
-                f"The policy chose a masked slot {counted(replaced, 'time')}; the best legal one"
-                " was sent instead."
+                f"The policy answered neither 0 nor 1 {times}, which LLVM takes for “inline”."
+                if self.manifest["advisor"] == INLINER.name
+                else f"The policy chose a masked slot {times}; the best legal one was sent instead."
             )
+        if capped := [module["module"] for module in self.modules if module["capped"]]:
+            found.append(
+                f"Inlining doubled {listing(capped)}, so LLVM stopped asking, and inlined nothing "
+                "more there. The last decision before that bears the cost of what was left undone."
+            )
+        if missing := sorted({name for m in self.modules for name in m["missing_features"]}):
+            found.append(f"The compiler lacks {listing(missing, 40)}: taken as 0, as LLVM would.")
         if self.modules and not self.rows:
             found.append(
                 "The compiler asked nothing. It needs optimisation on (such as -Oz), and something"

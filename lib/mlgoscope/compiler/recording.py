@@ -9,6 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from mlgoscope.advisors import GENERIC, INLINER, Advisor, advisor_named
+from mlgoscope.advisors.inliner import UNCAPPED_FLAG
 from mlgoscope.compiler.builds import Build, units_of
 from mlgoscope.compiler.clang import find_clang
 from mlgoscope.compiler.executors import executor, job_count
@@ -45,7 +46,7 @@ def record(
     """
     model = None if policy is None else load_model(policy)
     chosen = _advisor_of(model, advisor)
-    units = units_of(build, flags)
+    units = units_of(build, flags if model else ["-mllvm", UNCAPPED_FLAG, *flags])
     examples = {unit.compiler: unit for unit in units}
     compilers = {name: find_clang(clang, unit) for name, unit in examples.items()}
     folder = Path(output).absolute()
@@ -75,7 +76,8 @@ def _advisor_of(model: Model | None, name: str | None) -> Advisor:
             f"{model.name} is a policy of the {model.advisor.name} kind, so it cannot answer for"
             f" {wanted}."
         )
-    if misfits := [why for spec in model.used_inputs if (why := advisor.misfit(spec, model.slots))]:
+    unread = {spec.name for spec in model.inputs if spec not in model.used_inputs}
+    if misfits := [why for name, why in model.misfits.items() if name not in unread]:
         raise MlgoscopeError(
             f"{model.name} does not fit the {advisor.name} advisor: {listing(misfits, 3)}."
         )

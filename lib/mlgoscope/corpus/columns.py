@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mlgoscope.core.names import demangled, short_name
 from mlgoscope.core.specs import Array, Columns, row_count
 
 ORIGIN = ("module", "context", "observation")
@@ -15,6 +16,11 @@ DERIVED = ("row", "policy_decision", "policy_confidence")
 
 UNKNOWN = "unknown"
 """Stands in a table where a row has no logged decision, or no answer from the heuristic."""
+
+
+def tensor_name(name: str) -> str:
+    """A generic model's input may be called `observation`, so such a tensor is kept apart."""
+    return f"{name} tensor" if name in NOT_FEATURES and name != REWARD else name
 
 
 def repeated(text: str, rows: int) -> Array:
@@ -50,3 +56,13 @@ def legal_values(columns: Columns, name: str, mask: str | None) -> Array:
 def functions(batch: Columns) -> Array:
     """The function in which each decision fell. The inliner's contexts do not say."""
     return batch.get("caller", batch["context"])
+
+
+def place_of(row: Columns) -> str:
+    """Where one logged row comes from, in words."""
+    fields = {name: row[name][0] if name in row else "" for name in (*ORIGIN, *CALL_SITE)}
+    if fields["callee"]:
+        caller, callee = (short_name(demangled(fields[name])) for name in ("caller", "callee"))
+        return f"{caller} calls {callee} at {fields['file']}:{fields['line']} ({fields['outcome']})"
+    parts = (fields["module"], demangled(fields["context"]), f"observation {fields['observation']}")
+    return ", ".join(filter(None, parts))

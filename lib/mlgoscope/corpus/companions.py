@@ -22,21 +22,31 @@ def companion_columns(log: File, header: Header) -> Columns:
         rows = len(data) // (advice.size * advice.dtype.itemsize)
         values = np.frombuffer(data, advice.dtype, rows * advice.size)
         return {advice.name: values.reshape(rows, *advice.shape)}
-    record = log.beside(".json")
-    if record is None or not is_recording(record.head()):
-        return {}
-    sites = recording_fields(record.read(), record.name).get("call_sites")
+    sites = _record_beside(log).get("call_sites")
     try:
         return (
-            {
-                name: np.array(sites[name], object if name in TEXT else np.int64)
-                for name in CALL_SITE
-            }
+            {n: np.array(sites[n], object if n in TEXT else np.int64) for n in CALL_SITE}
             if sites
             else {}
         )
     except (KeyError, TypeError, ValueError) as error:
-        raise MlgoscopeError(f"{record.name} is damaged: bad call sites ({error}).") from error
+        raise MlgoscopeError(
+            f"The record beside {log.name} is damaged: bad call sites ({error})."
+        ) from error
+
+
+def recorded_rows(log: File) -> int:
+    rows = _record_beside(log).get("rows")
+    return rows if isinstance(rows, int) else 0
+
+
+def _record_beside(log: File) -> dict[str, Any]:
+    record = log.beside(".json")
+    return (
+        recording_fields(record.read(), record.name)
+        if record and is_recording(record.head())
+        else {}
+    )
 
 
 def is_recording(head: bytes) -> bool:

@@ -15,7 +15,7 @@ from mlgoscope.core.names import demangled
 from mlgoscope.core.progress import progress
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.core.specs import Array, Columns, TensorSpec, loose_name, row_count, take
-from mlgoscope.corpus.columns import NOT_FEATURES, REWARD, TEXT, repeated
+from mlgoscope.corpus.columns import NOT_FEATURES, REWARD, TEXT, repeated, tensor_name
 
 if TYPE_CHECKING:
     from mlgoscope.corpus.survey import Survey
@@ -68,7 +68,7 @@ class Corpus(Reportable):
         """The column that feeds an input, allowing for how people write headers."""
         candidates = [*self.specs, *self.unusable]
         alike = (column for column in candidates if loose_name(column) == loose_name(name))
-        column = name if name in candidates else next(alike, None)
+        column = next((n for n in (tensor_name(name), name, *alike) if n in candidates), None)
         if column in self.unusable:
             raise MlgoscopeError(self.unusable[column])
         return column

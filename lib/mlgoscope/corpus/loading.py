@@ -132,8 +132,8 @@ def _reader_for(file: File) -> tuple[Reader, File] | None:
     if is_table or (file.chosen and b"\0" not in head):
         return read_csv, file
     raise NotACorpusError(
-        f"{file.name} is not a corpus: it is no LLVM log, remarks file, TFRecord trace, or CSV "
-        "(UTF-8), Parquet or .npz table."
+        f"{file.name} is not a corpus: it is no LLVM log, remarks file, TFRecord trace, or CSV, "
+        "Parquet or .npz table. Save a spreadsheet as CSV in UTF-8."
     )
 
 

@@ -16,7 +16,7 @@ from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, counted, first_line
 from mlgoscope.core.specs import Array, Columns, row_count
 from mlgoscope.corpus.columns import REWARD, repeated
-from mlgoscope.corpus.companions import companion_columns
+from mlgoscope.corpus.companions import companion_columns, recorded_rows
 from mlgoscope.corpus.files import File, Notes
 from mlgoscope.corpus.log_format import Header, parse_header
 
@@ -42,6 +42,11 @@ def read_log(file: File, notes: Notes) -> Iterator[Columns]:
             extras = {}
         rows = slice(parser.rows - row_count(batch), parser.rows)
         yield batch | {name: values[rows] for name, values in extras.items()}
+    recorded = row_count(extras or {}) if parser.rows else recorded_rows(file)
+    if parser.rows < recorded and not notes.warnings:
+        notes.warnings.append(
+            f"{file.name} holds {parser.rows:,} of the {recorded:,} rows that were recorded."
+        )
 
 
 class _Run(NamedTuple):

@@ -11,7 +11,7 @@ from mlgoscope.advisors import ADVISORS, advisor_for
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.specs import Array, Columns, DType, bare_name, loose_name, take
 from mlgoscope.corpus.cells import CellError, numbers
-from mlgoscope.corpus.columns import DERIVED, NOT_FEATURES, REWARD, TEXT, UNKNOWN
+from mlgoscope.corpus.columns import DERIVED, NOT_FEATURES, REWARD, TEXT, UNKNOWN, tensor_name
 from mlgoscope.corpus.files import NotACorpusError, Notes
 from mlgoscope.corpus.spreadsheet import unguarded
 
@@ -53,6 +53,11 @@ class Schema:
     ) -> Iterator[Columns]:
         """Type one stretch of rows. It is split where rows start or stop having an answer."""
         cells = list(cells)
+        for name, places in list(self._positions.items()):
+            element, position = places[0]
+            is_tensor = element is not None or cells[position].size > len(cells[position])
+            if is_tensor and tensor_name(name) != name:
+                self._positions[tensor_name(name)] = self._positions.pop(name)
         unknown = {}
         for name in self._answers:
             position = self._positions[name][0][1]

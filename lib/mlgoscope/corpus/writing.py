@@ -9,6 +9,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.files import refuse_foreign, written_whole
 from mlgoscope.core.specs import Array, Columns, TensorSpec, row_count
 from mlgoscope.corpus.columns import UNKNOWN
@@ -16,6 +17,7 @@ from mlgoscope.corpus.corpus import blank
 from mlgoscope.corpus.spreadsheet import guarded
 from mlgoscope.corpus.typed_tables import NULL_IS_UNKNOWN
 
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".tsv", ".json", ".npz", ".gz", ".zip")
 _CSV_SIGNATURE = "row,module,context,observation,"
 
 
@@ -26,6 +28,8 @@ class TableWriter:
         self._answers = answers
 
     def save(self, batches: Iterable[Columns], path: Path) -> None:
+        if path.suffix.lower() in _OTHER_FORMATS:
+            raise MlgoscopeError(f"{path.name} would not hold what it says. Use .csv or .parquet.")
         parquet = path.suffix.lower() == ".parquet"
         if not (parquet and _is_our_parquet(path)):
             refuse_foreign(path, _CSV_SIGNATURE)
