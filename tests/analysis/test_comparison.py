@@ -64,3 +64,9 @@ def test_drift_is_the_kolmogorov_smirnov_distance():
     training = ms.compare("three-features", ours, "training").to_frame().set_index("feature")
     wanted = ks_2samp(ours["cost_estimate"], [-30, 5, 50, 200]).statistic
     assert training["drift"]["cost_estimate"] == pytest.approx(wanted)
+
+
+def test_an_empty_corpus_has_no_changes(tmp_path):
+    (tmp_path / "empty.log").touch()
+    fields = ms.compare("three-features", tmp_path, "always-inline").to_dict()
+    assert (fields["rows"], fields["changed"], fields["most_confident"]) == (0, 0, [])

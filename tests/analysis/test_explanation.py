@@ -116,7 +116,7 @@ def test_the_surroundings_are_what_the_model_decides():
 
     for point in explanation.curve("cost_estimate").iloc[::20].itertuples():
         chances = decided(cost_estimate=point.value).probabilities
-        assert point.output == pytest.approx(chances[explanation.decision], abs=1e-4)
+        assert point.output == pytest.approx(chances[1], abs=1e-4)
     for cell in (
         explanation.decision_map("cost_estimate", "callee_users").cells.iloc[::99].itertuples()
     ):
@@ -158,3 +158,10 @@ def test_a_scenario_survives_its_file_and_its_url():
         np.testing.assert_equal(back.features, scenario.features)
     with refused("was it copied whole|not a saved scenario"):
         StoredScenario.from_token(scenario.to_token(model)[:50])
+
+
+def test_non_finite_rows_stay_out_of_the_background():
+    a, b = (tosa.feature(name, "f", (1,)) for name in "ab")
+    corpus = pd.DataFrame({"a": [1, 3, np.inf, 0], "b": [2, 6, 0, np.nan]})
+    explanation = ms.explain(built([a, b], tosa.binary("add", a, b)), corpus, 0)
+    assert (explanation.baseline, explanation.attributions) == (6, {"a": -1, "b": -2})

@@ -103,6 +103,8 @@ def test_compile_blame_and_open_the_recording(visitor, clang):
     assert "inline" in visitor.page.locator(".badge").first.inner_text()
     assert "Reversing this decision changes" in visitor.press("Reverse it and recompile").text
     assert "compile order" in visitor.tab("Blame").press("Find the callees").text
+    assert "calls put" in visitor.press("Open a call of put in What if").text
+    visitor.go("Compile")
     assert visitor.press("Open this recording as the corpus").metric("Rows") == decisions
 
 
@@ -126,3 +128,15 @@ def test_each_lesson_has_one_right_answer(visitor):
         assert any(answered), lesson
     visitor.pick_lesson("Glossary").type("Search names and meanings", "urgent")
     assert "nr_urgent" in visitor.text and "callee_users" not in visitor.text
+
+
+def test_a_lesson_carries_on_in_its_page(visitor):
+    visitor.open("Learn?lesson=7").press("Compare the checkpoints")
+    assert "From sample-inliner to sample-inliner-next" in visitor.text
+    visitor.open("Learn?lesson=3").type("cost_estimate", 33).press("Take it further")
+    assert visitor.page.get_by_label("cost_estimate", exact=True).input_value() == "33"
+
+
+def test_the_sidebar_shows_its_choice_on_the_next_page(visitor):
+    sidebar = visitor.open("Learn").go("Export").page.get_by_test_id("stSidebar")
+    assert sidebar.get_by_role("radio", checked=True).all_inner_texts() == ["Sample", "Sample"]

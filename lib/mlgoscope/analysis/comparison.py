@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mlgoscope.analysis.drift import Drift, between_corpora, from_training, ks_distance
+from mlgoscope.analysis.drift import Drift, between_corpora, from_training, input_differences
 from mlgoscope.analysis.rules import learn_rules, matches, rule_text
 from mlgoscope.analysis.scoring import scored_batches
 from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
 from mlgoscope.core.names import demangled
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.core.specs import Array, Columns, number_text, row_count
+from mlgoscope.core.specs import Array, Columns, row_count
 from mlgoscope.corpus.columns import answers, functions, of_chosen
 from mlgoscope.corpus.corpus import Corpus, readable_frame
 from mlgoscope.corpus.loading import CorpusSource, load_corpus
@@ -60,6 +60,12 @@ class Comparison(Reportable):
             self.against.name if isinstance(self.against, Model) else f"the {self.against} decision"
         )
 
+    @property
+    def caveats(self) -> list[str]:
+        return self.model.caveats + (
+            self.against.caveats if isinstance(self.against, Model) else []
+        )
+
     def directions(self) -> pd.DataFrame:
         before, after = self.before[self.differs], self.after[self.differs]
         if self.model.kind == "scorer":
@@ -90,6 +96,8 @@ class Comparison(Reportable):
     def most_confident(self, most: int = 10) -> pd.DataFrame:
         changed = np.flatnonzero(self.differs)
         rows = changed[np.argsort(-self.sureness[changed], kind="stable")[:most]]
+        if not len(rows):
+            return pd.DataFrame(columns=["row"])
         logged = self.corpus.take(rows)
         frame = readable_frame(
             {"row": rows, "module": logged["module"], "function": functions(logged)}
@@ -137,37 +145,8 @@ class Comparison(Reportable):
 
     def model_differences(self) -> pd.DataFrame:
         """How two models' inputs and quantile tables differ, the most drifted table first."""
-        found: list[tuple[str, str, float]] = []
-        if isinstance(self.against, Model):
-            ours, theirs = (
-                {spec.name: spec for spec in m.used_inputs} for m in (self.model, self.against)
-            )
-            for name in sorted({*ours, *theirs}):
-                new, old = self.model.quantiles.get(name), self.against.quantiles.get(name)
-                if name not in ours or name not in theirs:
-                    found.append(
-                        (
-                            name,
-                            f"used only by {self.model.name if name in ours else self.other_name}",
-                            np.nan,
-                        )
-                    )
-                elif ours[name] != theirs[name]:
-                    found.append((name, f"{theirs[name]} became {ours[name]}", np.nan))
-                elif (new is None) != (old is None):
-                    found.append((name, "has a quantile table on one side only", np.nan))
-                elif new is not None and old is not None and not np.array_equal(new, old):
-                    ends = [
-                        f"{number_text(table[0])} to {number_text(table[-1])}"
-                        for table in (old, new)
-                    ]
-                    found.append(
-                        (
-                            name,
-                            f"quantiles spanned {ends[0]}, and now span {ends[1]}",
-                            ks_distance(old, new),
-                        )
-                    )
+        other = self.against
+        found = input_differences(other, self.model) if isinstance(other, Model) else ()
         frame = pd.DataFrame(found, columns=["feature", "difference", "drift"])
         return frame.sort_values("drift", ascending=False, kind="stable", ignore_index=True)
 
@@ -217,6 +196,7 @@ class Comparison(Reportable):
             )
         if len(differences := self.model_differences()):
             yield differences.head(10)
+        yield from self.caveats
         yield REPLAY_CAVEAT
 
 
@@ -243,6 +223,8 @@ def compare(
 
 
 def compare_decisions(model: Model, corpus: Corpus, against: Model | str) -> Comparison:
+    if model.result_misfit and isinstance(against, str):
+        raise MlgoscopeError(f"{model.name} cannot be held against a log: {model.result_misfit}.")
     binding = Binding(model, corpus)
     warn_all(binding.warnings)
     columns, other = _other_side(model, corpus, against)

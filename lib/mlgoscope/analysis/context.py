@@ -114,16 +114,36 @@ class Context:
     def background(self, row: Columns, most: int = _BACKGROUND_ROWS) -> tuple[Columns, int]:
         """Rows to stand in for `row`. Its mask stays, and its legal slots take legal candidates."""
         rng = np.random.default_rng(self.seed)
-        count = min(most, self.rows)
-        background = take(self.feeds, rng.choice(self.rows, count, replace=False))
+        count = min(most, len(self._usable_rows))
+        background = take(self.feeds, rng.choice(self._usable_rows, count, replace=False))
         mask = self.model.mask
-        if mask and mask.name in self.feeds and len(pool := np.flatnonzero(self.feeds[mask.name])):
+        if mask and len(pool := self._usable_candidates):
             donors = rng.choice(pool, (count, *mask.shape))
             for spec in filter(self.per_candidate, self.model.used_inputs):
                 drawn = self.feeds[spec.name].ravel()[donors].reshape(count, *spec.shape)
                 keep = (row[mask.name].reshape(1, *spec.shape) == 0) | (spec is mask)
                 background[spec.name] = np.where(keep, row[spec.name], drawn)
         return background, count
+
+    @cached_property
+    def _usable_rows(self) -> Array:
+        usable = self._finite(per_candidate=False)
+        return np.flatnonzero(usable) if usable.any() else np.arange(self.rows)
+
+    @cached_property
+    def _usable_candidates(self) -> Array:
+        mask = self.feeds.get(str(self.model.advisor.mask))
+        if mask is None:
+            return np.zeros(0, int)
+        return np.flatnonzero((mask.ravel() != 0) & self._finite(per_candidate=True))
+
+    def _finite(self, per_candidate: bool) -> Array:
+        """Unless it is bucketed, one NaN or infinity in the background would swamp every mean."""
+        finite = np.ones(self.rows * (self.model.slots if per_candidate else 1), bool)
+        for spec in self.model.used_inputs:
+            if self.per_candidate(spec) == per_candidate and spec.name not in self.model.quantiles:
+                finite &= np.isfinite(self.feeds[spec.name]).reshape(len(finite), -1).all(axis=1)
+        return finite
 
 
 def percentile_in(ordered: Array, values: Array) -> Array:

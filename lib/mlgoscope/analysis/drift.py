@@ -9,7 +9,7 @@ import pandas as pd
 from mlgoscope.advisors import GENERIC
 from mlgoscope.core.errors import MlgoscopeError, listing, suggestion
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.core.specs import Array
+from mlgoscope.core.specs import Array, number_text
 from mlgoscope.corpus.bins import bin_edges, range_text
 from mlgoscope.corpus.columns import legal_values
 from mlgoscope.corpus.corpus import Corpus
@@ -86,6 +86,25 @@ def ks_distance(left: Array, right: Array) -> float:
             - right.searchsorted(points, "right") / len(right)
         ).max()
     )
+
+
+def input_differences(old: Model, new: Model) -> Iterator[tuple[str, str, float]]:
+    """Each input that differs, how, and the drift of its quantile table if that is how."""
+    before, after = ({spec.name: spec for spec in model.used_inputs} for model in (old, new))
+    for name in sorted({*before, *after}):
+        tables = [model.quantiles[name] for model in (old, new) if name in model.quantiles]
+        if name not in before or name not in after:
+            yield name, f"used only by {new.name if name in after else old.name}", np.nan
+        elif before[name] != after[name]:
+            yield name, f"{before[name]} became {after[name]}", np.nan
+        elif len(tables) == 1:
+            yield name, "has a quantile table on one side only", np.nan
+        elif tables and not np.array_equal(tables[0], tables[1]):
+            was, now = (
+                " / ".join(map(number_text, np.quantile(table, [0.25, 0.5, 0.75], method="lower")))
+                for table in tables
+            )
+            yield name, f"quartiles were {was}, and are now {now}", ks_distance(*tables)
 
 
 def between_corpora(corpus: Corpus, other: Corpus) -> Drift:

@@ -16,6 +16,7 @@ from mlgoscope.analysis.shapley import Attribution, Contest, attribute
 from mlgoscope.core.errors import MlgoscopeError, suggestion, warn_all
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.core.specs import Array, Columns, number_text
+from mlgoscope.corpus.columns import place_of
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, load_corpus
 from mlgoscope.engines.binding import Binding, typed_row, typed_value
@@ -89,6 +90,11 @@ class Explanation(Reportable):
             self._choice(index) for index in (self.contest.winner, self.contest.runner_up)
         )
         return f"the logit of “{winner}” minus that of “{runner_up}”"
+
+    @property
+    def charted_label(self) -> str:
+        """The choice whose probability `curve` and `decision_map` give."""
+        return self._choice(surroundings.charted_choice(self.context, self.contest))
 
     @property
     def counterfactual_note(self) -> str:
@@ -203,6 +209,8 @@ class Explanation(Reportable):
 
     def _report(self) -> Iterator[Block]:
         yield Heading(f"{'This row' if self.row is None else f'Row {self.row}'}: {self.outcome}")
+        if self.context.corpus and self.row is not None:
+            yield place_of(self.context.corpus.take([self.row]))
         yield (
             f"The margin, {self.margin:.4g}, is {self.margin_meaning}. The background's mean is "
             f"{self.baseline:.4g}; the features make up the difference."

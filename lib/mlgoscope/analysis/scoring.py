@@ -38,6 +38,8 @@ class Decision(Reportable):
 
     def _report(self) -> Iterator[Block]:
         sureness = "" if self.confidence is None else f", with probability {self.confidence:.1%}"
+        if self.logits is not None and np.isnan(self.logits).any():
+            sureness = ", because a logit is NaN, and argmax takes the first NaN"
         yield f"{self.label}{sureness}{' (a tie)' * self.tie}"
 
 

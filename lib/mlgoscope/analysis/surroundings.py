@@ -30,6 +30,11 @@ class DecisionMap:
     here: tuple[float, float]
 
 
+def charted_choice(context: Context, contest: Contest) -> int:
+    """Of two choices the second, so that all rows' charts read alike; of more, the winner."""
+    return 1 if context.model.choices == 2 else contest.winner
+
+
 def curve(context: Context, row: Columns, contest: Contest, variable: Variable) -> pd.DataFrame:
     values = _axis(context, row, variable, _CURVE_POINTS)
     frame = _outputs(context, row, contest, {variable: values})
@@ -113,12 +118,12 @@ def _axis(context: Context, row: Columns, variable: Variable, most: int) -> Arra
 def _outputs(
     context: Context, row: Columns, contest: Contest, values: dict[Variable, Array]
 ) -> pd.DataFrame:
-    """`output` is the probability of the explained row's decision, or the score."""
+    """`output` is the probability of the charted choice, or the score."""
     outputs = context.run(*varied(row, values))
     output = (
         outputs.decisions
         if outputs.logits is None
-        else probabilities(context.model, outputs.logits)[:, contest.winner]
+        else probabilities(context.model, outputs.logits)[:, charted_choice(context, contest)]
     )
     labels = [context.model.label(decision) for decision in outputs.decisions]
     return pd.DataFrame({"decision": outputs.decisions, "label": labels, "output": output})

@@ -118,7 +118,7 @@ def decision_map(explanation: Explanation, x: str, y: str) -> go.Figure:
     found = explanation.decision_map(x, y)
     table = found.cells.pivot_table(values="output", index="y", columns="x", dropna=False)
     across, up = table.columns.to_numpy(), table.index.to_numpy()
-    chooses, own = explanation.model.kind == "chooser", colour_of(explanation.outcome.label)
+    chooses, own = explanation.model.kind == "chooser", colour_of(explanation.charted_label)
     other = GREY if explanation.model.mask else BLUE if own == ORANGE else ORANGE
     scale = [[0, other], [0.5, "#F4F4F4"], [1, own]] if chooses else "Cividis"
     labels = found.cells.pivot_table(
@@ -193,7 +193,7 @@ def _colour(explanation: Explanation, label: str) -> str:
 
 def _output_name(explanation: Explanation) -> str:
     return (
-        f"probability of “{explanation.outcome.label}”"
+        f"probability of “{explanation.charted_label}”"
         if explanation.model.kind == "chooser"
         else "output"
     )

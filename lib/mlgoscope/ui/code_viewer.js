@@ -28,7 +28,7 @@ function colour(line, row) {
 
 class Pane {
   constructor(data, parent, height, onPick) {
-    Object.assign(this, data, { lines: data.text.replace(/\n+$/, "").split("\n"), lit: -1, found: -1 });
+    Object.assign(this, data, { lines: data.text.replace(/\n+$/, "").split("\n"), lit: -1, found: data.focus - 1 });
     const pane = element("div", "pane", parent);
     const bar = element("div", "bar", pane);
     element("span", "title", bar, `${this.title} · ${this.lines.length.toLocaleString("en")} lines`);
@@ -49,7 +49,7 @@ class Pane {
       const row = event.target.closest(".line");
       if (row && this.origins.length) onPick(this, this.origins[row.dataset.number - 1] ?? -1);
     };
-    this.draw();
+    this.reveal(this.found);
   }
 
   draw() {

@@ -18,6 +18,8 @@ class Pane:
     badges: Mapping[int, Sequence[tuple[str, str]]] = field(default_factory=dict)
     """Labels and their colours, by line number."""
     is_diff: bool = False
+    focus: int = 0
+    """The line to mark and scroll to, if any."""
 
 
 def show_code(

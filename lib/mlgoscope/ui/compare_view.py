@@ -11,7 +11,16 @@ from mlgoscope.core.errors import listing
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.models.model import Model
 from mlgoscope.ui import sources
-from mlgoscope.ui.elements import chart, lazy_tabs, md, message, prose_table, remembered, table
+from mlgoscope.ui.elements import (
+    chart,
+    lazy_tabs,
+    md,
+    message,
+    prose_table,
+    remembered,
+    table,
+    warn,
+)
 from mlgoscope.ui.scenarios import open_row
 
 _OTHER_SAMPLES = {
@@ -77,6 +86,7 @@ def decisions(comparison: Comparison) -> None:
                 comparison.directions().head(100),
                 height=min(180, 38 + 35 * len(comparison.directions())),
             )
+    warn(comparison.caveats)
     st.info(message(REPLAY_CAVEAT))
     views = (
         {"Rules": _rules, "Where": _places, "Most confident": _most_confident}

@@ -2,9 +2,11 @@
 
 import json
 import shlex
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -145,52 +147,61 @@ def _call_sites(recording: Recording, model: Model | None) -> None:
     modules = list(sizes.loc[sizes["rows"] > 0, "module"])
     module = st.selectbox("File to show", modules) if len(modules) > 1 else modules[0]
     sites = remembered("call sites", (recording, module), partial(recording.call_sites, module))
+    listed = sites
+    if st.toggle("Only where the policy departs from the heuristic", disabled=model is None):
+        listed = sites[sites["decision"] != sites["heuristic"]]
+    if listed.empty:
+        st.info("The policy follows the heuristic throughout this file.")
+        return
+    site = _chosen_site(recording, model, module, listed)
     unit = next(job.unit for job in recording.jobs if job.unit.module == module)
     source = unit.directory / unit.source
     if source.suffix != ".bc" and source.is_file():
-        show_code(
-            "source",
-            [Pane(module, source.read_text(errors="replace"), badges=_badges(sites, source.name))],
-            height=420,
-        )
+        line = int(site["line"]) * (Path(site["file"]).name == source.name)
+        text, badges = source.read_text(errors="replace"), _badges(sites, source.name)
+        show_code("source", [Pane(module, text, badges=badges, focus=line)], height=420)
     st.caption(
         "A call that was itself inlined is asked about again in each caller, so a line may have"
         " several decisions."
     )
-    if st.toggle("Only where the policy departs from the heuristic", disabled=model is None):
-        sites = sites[sites["decision"] != sites["heuristic"]]
     table(
-        sites[["observation", "caller", "callee", "line", "decision", "heuristic", "outcome"]],
+        listed[["observation", "caller", "callee", "line", "decision", "heuristic", "outcome"]],
         height=250,
         column_config={"outcome": st.column_config.TextColumn(width=190)},
     )
-    if sites.empty:
-        return
-    by_observation = sites.set_index("observation")
+
+
+def _chosen_site(
+    recording: Recording, model: Model | None, module: str, sites: pd.DataFrame
+) -> dict[Hashable, Any]:
+    """Pick a call site, to open it or to reverse its decision."""
+    by_observation = {site["observation"]: site for site in sites.to_dict("records")}
 
     def describe(observation: int) -> str:
-        site = by_observation.loc[observation]
-        return (
-            f"{observation}: {short_name(str(site['caller']))} calls"
-            f" {short_name(str(site['callee']))}, line {site['line']} ({site['decision']})"
-        )
+        site = by_observation[observation]
+        caller, callee = short_name(site["caller"]), short_name(site["callee"])
+        return f"{observation}: {caller} calls {callee}, line {site['line']} ({site['decision']})"
 
-    observation = st.selectbox("Call site", list(by_observation.index), format_func=describe)
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        observation = st.selectbox("Call site", list(by_observation), format_func=describe)
         if st.button("Open in What if", disabled=model is None):
-            sources.use_corpus(recording.folder)
-            open_row(int(by_observation["row"][observation]))
-        cost = on_demand(
-            "Reverse it and recompile",
-            "override",
+            _open(recording, by_observation[observation]["row"])
+        key, reverse = (
             (recording, module, observation),
             partial(recording.override, module, observation),
         )
+        cost = on_demand("Reverse it and recompile", "override", key, reverse)
     if cost is not None:
         st.success(
             f"Reversing this decision changes the object by **{cost:+,} bytes**. Later decisions"
             " were taken afresh."
         )
+    return by_observation[observation]
+
+
+def _open(recording: Recording, row: int) -> None:
+    sources.use_corpus(recording.folder)
+    open_row(int(row))
 
 
 def _badges(sites: pd.DataFrame, file_name: str) -> dict[int, list[tuple[str, str]]]:
@@ -232,4 +243,11 @@ def _blame(recording: Recording) -> None:
     if result:
         chart(plots.blame(result), "blame")
         st.caption(ORDER_CAVEAT)
-        table(result.to_frame())
+        picked = table(
+            result.to_frame(), on_select="rerun", selection_mode="single-row"
+        ).selection.rows
+        part = result.callees[picked[0] if picked else 0] if result.callees else None
+        if part and st.button(f"Open a call of {md(short_name(part.callee))} in What if"):
+            sites = recording.call_sites(part.module).replace({"callee": {"": "(unnamed)"}})
+            own = (sites["callee"] == part.callee) & (sites["decision"] != sites["heuristic"])
+            _open(recording, sites["row"][own].iloc[0])

@@ -64,7 +64,7 @@ def _attribution(explanation: Explanation) -> None:
     source = "from the corpus" if explanation.context.corpus else drawn
     st.caption(
         f"The margin is {md(explanation.margin_meaning)}. Bars are Shapley values ({precision})"
-        f" against rows drawn {source}."
+        f" against rows drawn {source}. Red ones raise the margin, and green ones lower it."
     )
 
 
@@ -90,7 +90,7 @@ def _by_influence(explanation: Explanation) -> list[str]:
 
 def _curve(explanation: Explanation) -> None:
     chart(plots.curve(explanation, st.selectbox("Feature", _by_influence(explanation))), "curve")
-    st.caption("Every other feature is held as it is in this row.")
+    st.caption("Values are spaced by rank. Every other feature is held as it is in this row.")
 
 
 def _map(explanation: Explanation) -> None:

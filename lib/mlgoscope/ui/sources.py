@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -35,7 +35,7 @@ def pick_model(
 ) -> Model | None:
     kind = _kind(label, key, optional)
     if kind == SAMPLE:
-        st.session_state.setdefault(f"{key} sample", default)
+        _keep(f"{key} sample", default)
         name = st.selectbox(
             f"{label} sample",
             list(SAMPLE_MODELS),
@@ -81,17 +81,17 @@ def pick_corpus(label: str, key: str, model: Model | None, optional: bool = Fals
     return remembered(key, _state_of(paths), lambda: read_corpus(paths)) if paths else None
 
 
-def use_sample_model(name: str) -> None:
-    """Takes effect when the sidebar is next drawn, since a drawn widget cannot be set."""
-    st.session_state.setdefault("requested", {}).update(
-        {"model kind": SAMPLE, "model sample": name}
-    )
+def use_sample_model(name: str, key: str = "model") -> None:
+    request({f"{key} kind": SAMPLE, f"{key} sample": name})
 
 
 def use_corpus(path: Path) -> None:
-    st.session_state.setdefault("requested", {}).update(
-        {"corpus kind": GIVEN, "corpus given": [str(path)]}
-    )
+    request({"corpus kind": GIVEN, "corpus given": [str(path)]})
+
+
+def request(state: Mapping[str, object]) -> None:
+    """Takes effect when the sidebar is next drawn, since a drawn widget cannot be set."""
+    st.session_state.setdefault("requested", {}).update(state)
 
 
 def apply_requests() -> None:
@@ -103,9 +103,14 @@ def apply_requests() -> None:
     st.session_state["requested"] = {}
 
 
+def _keep(key: str, default: str) -> None:
+    """On a new page, the browser's widget learns its value only if that is set again."""
+    st.session_state[key] = st.session_state.get(key, default)
+
+
 def _kind(label: str, key: str, optional: bool) -> str:
     given = [GIVEN] * bool(st.session_state.get(f"{key} given"))
-    st.session_state.setdefault(f"{key} kind", given[0] if given else SAMPLE)
+    _keep(f"{key} kind", given[0] if given else SAMPLE)
     kinds = [*given, SAMPLE, UPLOAD, PATH, *[NONE] * optional]
     return (
         st.segmented_control(

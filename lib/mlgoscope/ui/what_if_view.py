@@ -10,8 +10,8 @@ from mlgoscope.analysis.explanation import Explanation
 from mlgoscope.analysis.scenario import Scenario, StoredScenario, differences
 from mlgoscope.analysis.scoring import decision_for
 from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.core.names import demangled, short_name
 from mlgoscope.core.specs import Columns
+from mlgoscope.corpus.columns import place_of
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.models.model import Model
 from mlgoscope.ui import explanation_view, scenarios
@@ -117,27 +117,7 @@ def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> N
     with st.container(border=True, key="verdict"):
         for column, (title, value) in zip(st.columns(4), figures.items(), strict=False):
             column.metric(title, value)
-        st.caption(md(_place(logged)) if logged else "Not a logged row.")
-
-
-def _place(logged: Columns) -> str:
-    fields = {name: values[0] for name, values in logged.items() if values.ndim == 1}
-    if fields.get("callee"):
-        caller, callee = (short_name(demangled(fields.get(n, ""))) for n in ("caller", "callee"))
-        return (
-            f"{caller} calls {callee} at {fields.get('file', '')}:{fields.get('line', '')}"
-            f" ({fields.get('outcome', '')})"
-        )
-    return ", ".join(
-        filter(
-            None,
-            [
-                fields["module"],
-                demangled(fields["context"]),
-                f"observation {fields['observation']}",
-            ],
-        )
-    )
+        st.caption(md(place_of(logged)) if logged else "Not a logged row.")
 
 
 def _controls(model: Model, scenario: Scenario) -> None:

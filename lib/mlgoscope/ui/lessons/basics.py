@@ -1,11 +1,13 @@
 """Lessons on what a policy is asked, and how it answers."""
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
-from mlgoscope import plots
 from mlgoscope.analysis.explanation import explain
+from mlgoscope.analysis.scenario import StoredScenario
 from mlgoscope.core.names import demangled
+from mlgoscope.plots.style import BLUE, SKY, figure
 from mlgoscope.ui.elements import chart, md, prose_table, table
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.sources import sample_corpus, sample_model
@@ -62,7 +64,7 @@ def where_the_compiler_asks() -> None:
 
 
 def features_and_quantiles() -> None:
-    model, corpus = sample_model("sample-inliner"), sample_corpus("sample-inliner-logs")
+    model = sample_model("sample-inliner")
     edges = model.quantiles["cost_estimate"]
     st.markdown(
         "A **feature** is one number about the call. Features are badly skewed: in training,"
@@ -76,21 +78,17 @@ def features_and_quantiles() -> None:
     value = st.number_input("cost_estimate", -100_000, 100_000, 0, 5, width=200)
 
     def bucket(cost: int) -> int:
-        return int(
-            explain(model, changes={"cost_estimate": cost})
-            .buckets()
-            .set_index("feature")["bucket"]["cost_estimate"]
-            .replace(",", "")
-        )
+        return int(edges.searchsorted(cost, "right"))
 
     st.markdown(
         f"{value:,} reaches **{bucket(value)}** of the boundaries, so the network sees"
         f" **{bucket(value) / len(edges):.3f}**."
     )
-    chart(
-        plots.curve(explain(model, corpus, changes={"cost_estimate": value}), "cost_estimate"),
-        "lesson curve",
-    )
+    ranks = np.arange(1, len(edges) + 1) / len(edges)
+    drawn = figure("cost_estimate", "what the network sees", showlegend=False)
+    drawn.add_scatter(x=edges, y=ranks, line={"shape": "hv", "color": SKY})
+    drawn.add_scatter(x=[value], y=[bucket(value) / len(edges)], marker={"color": BLUE, "size": 14})
+    chart(drawn.update_xaxes(range=[min(-1200, value - 100), max(1200, value + 100)]), "ranks")
     moves = {
         f"from {low:,} to {high:,}": bucket(high) - bucket(low)
         for low, high in ((-40, -20), (300, 1000), (-10_000, -1000))
@@ -148,4 +146,5 @@ def policy_by_hand() -> None:
         f"The logit of “inline” is {ranks @ weights + layer.bias[1]:.2f}, so the policy says"
         f" {md(explanation.outcome)}.",
     )
-    onward("What if", "Take it further", "three-features")
+    worked = StoredScenario(model.name, None, dict(values), {})
+    onward("What if", "Take it further", model.name, {"arriving": worked})

@@ -10,7 +10,7 @@ from mlgoscope.analysis.comparison import compare_decisions
 from mlgoscope.analysis.explanation import explain
 from mlgoscope.ui.elements import chart, md, prose_table, remembered, table
 from mlgoscope.ui.lessons.teaching import onward, question
-from mlgoscope.ui.sources import sample_corpus, sample_model
+from mlgoscope.ui.sources import SAMPLE, sample_corpus, sample_model
 
 
 def eviction_and_the_mask() -> None:
@@ -48,7 +48,7 @@ def eviction_and_the_mask() -> None:
         model.label(start.contest.runner_up),
         "Slots are scored one by one, so the runner-up wins.",
     )
-    onward("What if", "Edit candidates", "sample-eviction")
+    onward("What if", "Edit candidates", model.name, {"arriving": row})
 
 
 def debugging_case() -> None:
@@ -83,7 +83,12 @@ def debugging_case() -> None:
         f"Its {md(culprit['difference'])}. The table was rebuilt from other code, and the weights"
         " were not retrained, so the same value now has another rank.",
     )
-    onward("Compare", "Compare the checkpoints", "sample-inliner")
+    other = {
+        "against": "another model",
+        "other inliner kind": SAMPLE,
+        "other inliner sample": good.name,
+    }
+    onward("Compare", "Compare the checkpoints", bad.name, other)
 
 
 def glossary() -> None:

@@ -1,6 +1,6 @@
 """What each lesson ends with."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
@@ -26,11 +26,10 @@ def question(text: str, options: Sequence[str], answer: str, why: str) -> None:
             st.warning("Not that one. Try again.")
 
 
-def onward(page: str, label: str, sample: str) -> None:
-    if st.button(
-        f"{label} on the {page} page",
-        icon=":material/arrow_forward:",
-        help=f"Chooses the sample {sample}.",
-    ):
+def onward(page: str, label: str, sample: str, state: Mapping[str, object] | None = None) -> None:
+    """`state` sets that page up to carry on where the lesson stops."""
+    hint = f"Chooses the sample {sample}, and the sample corpus."
+    if st.button(f"{label} on the {page} page", icon=":material/arrow_forward:", help=hint):
         sources.use_sample_model(sample)
+        sources.request({"corpus kind": sources.SAMPLE, **(state or {})})
         go_to(page)
