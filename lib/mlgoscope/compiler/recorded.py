@@ -75,8 +75,9 @@ class Recording(Reportable):
             )
         if capped := [module["module"] for module in self.modules if module["capped"]]:
             found.append(
-                f"Inlining doubled {listing(capped)}, so LLVM stopped asking, and inlined nothing "
-                "more there. The last decision before that bears the cost of what was left undone."
+                f"Inlining doubled the IR of {listing(capped)}, so LLVM stopped asking, and "
+                "inlined nothing more there. The last decision before that bears the cost of what "
+                "was left undone."
             )
         if missing := sorted({name for m in self.modules for name in m["missing_features"]}):
             found.append(f"The compiler lacks {listing(missing, 40)}: taken as 0, as LLVM would.")

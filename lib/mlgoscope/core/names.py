@@ -1,7 +1,11 @@
 """Symbols as people know them."""
 
+import itertools
 import re
 from functools import lru_cache
+
+_OPERATOR = re.compile(r"\boperator(?:\(\)|\[\]|[-+*/%^&|~!=<>,]{1,3}(?=[(<\[])| [^(<]+)")
+_BRACKETED = re.compile(r"<[^<>]*>|\([^()]*\)(?: const| volatile| &&?)*|\[abi:\w+\]")
 
 
 @lru_cache(maxsize=1 << 16)
@@ -18,7 +22,13 @@ def demangled(symbol: str) -> str:
 
 def short_name(name: str) -> str:
     """A demangled name without its return type, template arguments and parameters."""
+    name = name.replace("(anonymous namespace)::", "")
+    # An operator's own brackets and spaces are hidden until the rest are gone.
+    operators = _OPERATOR.findall(name)
+    numbers = itertools.count()
+    name = _OPERATOR.sub(lambda _: f"\0{next(numbers)}\0", name)
     changed = 1
     while changed:
-        name, changed = re.subn(r"(?<!operator)(<[^<>]*>|\([^()]*\)( const)?)", "", name)
-    return name if "operator" in name else name.strip().rpartition(" ")[2]
+        name, changed = _BRACKETED.subn("", name)
+    name = name.strip().rpartition(" ")[2]
+    return re.sub(r"\0(\d+)\0", lambda hidden: operators[int(hidden[1])], name)
