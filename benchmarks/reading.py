@@ -15,7 +15,7 @@ def run(scratch: Path) -> Iterator[Figure]:
         ("priority", reference("logs/priority")),
     ):
         loading, reading = best_of(
-            15,
+            100,  # A round can take milliseconds, and a spell of noise outlasts a few.
             partial(seconds, partial(ms.load_corpus, logs)),
             partial(seconds, partial(_bytes_of, logs)),
         )

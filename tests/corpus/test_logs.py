@@ -67,6 +67,14 @@ def test_contexts_rewards_and_repeated_headers(tmp_path, monkeypatch, chunk):
     assert frame["observation"].tolist() == [*range(105), *range(15)] * 2
 
 
+def test_a_context_is_any_text(tmp_path):
+    names = ["_Z1fv.cold.1", "\x01-[View init]", 'say "hi"\\', "größe", "x" * 5000]
+    log = log_bytes(COLUMNS, {row: [name] for row, name in enumerate(names)})
+    assert (
+        ms.load_corpus(written(tmp_path / "a.log", log)).to_frame()["context"][:5].tolist() == names
+    )
+
+
 def test_a_log_cut_anywhere_yields_its_complete_rows(tmp_path):
     start = LOG.index(b'{"observation":7}')
     for cut in range(start + 1, LOG.index(b'{"observation":8}')):

@@ -24,6 +24,8 @@ _CHUNK_BYTES = 8 << 20
 _HEADER = re.compile(rb'\{\s*"(features|advice|score)"\s*:\s*(\[\s*)?\{')
 _OBSERVATION = re.compile(rb'\{ ?"observation": ?(\d{1,18}) ?\}\n')
 _OUTCOME = re.compile(rb'\{ ?"outcome": ?\d{1,18} ?\}\n')
+# Nearly every context is a symbol, which needs no JSON parser.
+_SYMBOL_CONTEXT = re.compile(rb'\{"context":"([\w.$]{1,4096})"\}\n')
 _LONGEST_TAG = 40
 
 
@@ -59,9 +61,9 @@ class _Run(NamedTuple):
 @lru_cache(maxsize=256)
 def _run_pattern(tag: bytes, size: int, outcome_tag: bytes, score_size: int) -> re.Pattern[bytes]:
     """Matches any number of records with these tags, in which 0 stands for any digit."""
-    record = re.escape(tag).replace(b"0", rb"\d") + rb".{%d}\n" % size
+    record = re.escape(tag).replace(b"0", b"[0-9]") + rb".{%d}+\n" % size
     if outcome_tag:
-        record += re.escape(outcome_tag).replace(b"0", rb"\d") + rb".{%d}\n" % score_size
+        record += re.escape(outcome_tag).replace(b"0", b"[0-9]") + rb".{%d}+\n" % score_size
     return re.compile(rb"(?:%s)*+" % record, re.DOTALL)
 
 
@@ -100,6 +102,9 @@ class _Parser:
                 if not self._read_run(tag, at_end):
                     break
                 continue
+            if self._started and (symbol := _SYMBOL_CONTEXT.match(self._data, self._position)):
+                self._context, self._position = symbol[1].decode(), symbol.end()
+                continue
             end = self._data.find(b"\n", self._position)
             length = (end if end >= 0 else len(self._data)) - self._position
             if length > limits.LOG_LINE_BYTES.most:
@@ -120,6 +125,7 @@ class _Parser:
             self.header = parse_header(line)
         except (ValueError, MlgoscopeError) as error:
             raise MlgoscopeError(f"{self.name} has a bad header: {first_line(error)}") from error
+        self._opaque_record = np.dtype((np.void, self.header.record.itemsize))
         self._started = True
 
     def _read_context(self, line: bytes) -> None:
@@ -148,7 +154,7 @@ class _Parser:
         rows = (run.end() - start) // stride if run else 0
         if not rows:
             raise self._damaged(f"a record of {size:,} bytes and a newline, as the header says")
-        payloads = np.ndarray((rows, size), np.uint8, data, tag.end(), (stride, 1))
+        payloads = np.ndarray((rows,), self._opaque_record, data, tag.end(), (stride,))
         rewards = None
         if score and outcome:
             rewards = np.ndarray((rows,), score.dtype, data, outcome.end(), (stride,))
