@@ -6,11 +6,16 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from statistics import mean, median
 from typing import Any
 
 import mlgoscope as ms
-from benchmarks.measuring import Figure, best_of, folder, reference, seconds
+from benchmarks.measuring import Figure, folder, reference, seconds
+from mlgoscope.models.model import Model
+
+ROUNDS = 5
 
 
 def run(scratch: Path) -> Iterator[Figure]:
@@ -27,20 +32,22 @@ def run(scratch: Path) -> Iterator[Figure]:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(compile_one, entries))
 
-    plain, *recorded = best_of(
-        2,
-        lambda: seconds(build),
-        lambda: seconds(lambda: ms.record(scratch, tempfile.mkdtemp(dir=scratch))),
-        lambda: seconds(lambda: ms.record(scratch, tempfile.mkdtemp(dir=scratch), policy)),
-    )
-    # `record` also makes the plain build, to measure against, so that time is taken off.
-    for decider, total, target in zip(
-        ("the heuristic", "`inliner-llvm11`"), recorded, (1.3, 1.5), strict=True
-    ):
-        basis = f"{total - plain:.1f} and {plain:.1f} s"
+    def record(decider: Model | None) -> None:
+        ms.record(scratch, tempfile.mkdtemp(dir=scratch), decider)
+
+    # `record` also makes the plain build, to measure against. Taking that time off magnifies any
+    # drift in the machine's speed, so each recording is held against the builds on either side.
+    deciders = {"the heuristic": (None, 1.3), "`inliner-llvm11`": (policy, 1.5)}
+    ratios: dict[str, list[float]] = {name: [] for name in deciders}
+    builds = [seconds(build)]
+    for _ in range(ROUNDS):
+        for name, (decider, _target) in deciders.items():
+            total = seconds(partial(record, decider))
+            builds.append(seconds(build))
+            ratios[name].append(total / mean(builds[-2:]) - 1)
+    for name, (_decider, target) in deciders.items():
+        found = ratios[name]
+        basis = f"{min(found):.2f}× to {max(found):.2f}× of {median(builds):.1f} s"
         yield Figure(
-            f"`record` with {decider} against the plain build",
-            total / plain - 1,
-            basis,
-            at_most=target,
+            f"`record` with {name} against the plain build", median(found), basis, at_most=target
         )

@@ -5,6 +5,7 @@ import pytest
 import mlgoscope as ms
 from mlgoscope.core import builder as tosa
 from mlgoscope.core import tools
+from mlgoscope.engines.engine import engine_for
 from tests.support import built, refused
 
 
@@ -19,6 +20,27 @@ def test_the_trained_inliner(inliner, inliner_logs, expected, engine):
     scores, wanted = ms.score(inliner, inliner_logs, engine), expected("inliner-llvm11")
     np.testing.assert_array_equal(scores.decisions, wanted["decision"])
     np.testing.assert_allclose(scores.logits, wanted[["logit_0", "logit_1"]], atol=1e-4, rtol=0)
+
+
+def test_row_by_row_from_one_buffer_as_a_compiler_asks(inliner, inliner_logs, expected):
+    run, frame = engine_for(inliner), inliner_logs.to_frame()[:3000]
+    feeds = {spec.name: spec.zeros(1) for spec in inliner.used_inputs}
+    logits = []
+    for row in frame[list(feeds)].to_dict("records"):
+        for name, value in row.items():
+            feeds[name][:] = value
+        logits.append(run(feeds, 1).logits[0])
+    wanted = expected("inliner-llvm11")[["logit_0", "logit_1"]][:3000]
+    np.testing.assert_allclose(logits, wanted, atol=1e-4, rtol=0)
+
+
+def test_a_remembered_value_outlives_the_feed_that_it_came_from():
+    x, y = (tosa.feature(name, "f", (1,)) for name in "xy")
+    run = engine_for(built([x, y], tosa.concat([tosa.reshape(op, (1, 1)) for op in (x, y)], 1)))
+    first = np.array([[1]], np.float32)
+    run({"x": first, "y": first + 1}, 1)
+    first[:] = 7
+    assert run({"x": first - 6, "y": first}, 1).logits.tolist() == [[1, 7]]
 
 
 def test_eviction_with_its_nan_rows(eviction, eviction_logs, expected, engine):

@@ -9,6 +9,7 @@ from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.core.graph import INPUT, Op, needed_for
 from mlgoscope.core.semantics import KERNELS
 from mlgoscope.core.specs import Array, Columns
+from mlgoscope.engines.steps import RowByRow, Step, run_steps
 from mlgoscope.models.bucketize import Bucketize
 from mlgoscope.models.dense import Dense
 from mlgoscope.models.structure import Structure
@@ -54,7 +55,7 @@ class Evaluator:
         steps = [(op, shortcuts.get(op, op)) for op in varying if op.kind != INPUT]
         last_use = {operand: op for op, step in steps for operand in step.operands}
         self._steps = [
-            (
+            Step(
                 slots[op],
                 _kernel(step, steady),
                 [slots[operand] for operand in step.operands],
@@ -63,6 +64,9 @@ class Evaluator:
             for op, step in steps
         ]
         self._chunk = max(1, _CHUNK_ELEMENTS // max((op.size for op in varying), default=1))
+        scalars = {slots[op] for op in varying if op.kind == INPUT and op.size == 1}
+        constants = {slots[op] for op in order if op in structure.constants}
+        self._one_row = RowByRow(self._steps, constants, scalars, self._wanted)
 
     def __call__(self, feeds: Columns, rows: int) -> list[Array]:
         with np.errstate(all="ignore"):
@@ -79,15 +83,12 @@ class Evaluator:
         values: list[Array] = self._start.copy()  # type: ignore[assignment]
         for slot, name in self._inputs:
             values[slot] = feeds[name][start:stop]
-        for slot, kernel, operands, finished in self._steps:
-            values[slot] = kernel(*[values[operand] for operand in operands])
-            for operand in finished:
-                values[operand] = _RELEASED
+        if stop - start == 1:
+            self._one_row.run(values)
+        else:
+            run_steps(self._steps, values)
         results = [values[slot] for slot in self._wanted]
         return [r if len(r) == stop - start else r.repeat(stop - start, 0) for r in results]
-
-
-_RELEASED = np.empty(0)
 
 
 def _keep_freed_memory() -> None:
