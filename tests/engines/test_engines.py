@@ -40,7 +40,7 @@ def test_a_remembered_value_outlives_the_feed_that_it_came_from():
     first = np.array([[1]], np.float32)
     run({"x": first, "y": first + 1}, 1)
     first[:] = 7
-    assert run({"x": first - 6, "y": first}, 1).logits.tolist() == [[1, 7]]
+    assert run({"x": first - 6, "y": first + 2}, 1).logits.tolist() == [[1, 9]]
 
 
 def test_eviction_with_its_nan_rows(eviction, eviction_logs, expected, engine):
