@@ -16,7 +16,9 @@ def run(scratch: Path) -> Iterator[Figure]:
     for command in ("score", "check", "compare"):
         (short, _), (long, peak) = (_cost([MLGOSCOPE, command, model, logs]) for logs in corpora)
         work = f"`mlgoscope {command}`, 10 million rows"
-        yield Figure(f"{work} against 1", long / short, f"{long:.1f} and {short:.1f} s", at_most=12)
+        yield Figure(
+            f"{work} against 1 million", long / short, f"{long:.1f} and {short:.1f} s", at_most=12
+        )
         yield Figure(f"{work}, memory", peak, "peak resident", at_most=1.5, unit=" GB")
 
 
