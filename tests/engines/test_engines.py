@@ -6,6 +6,7 @@ import mlgoscope as ms
 from mlgoscope.core import builder as tosa
 from mlgoscope.core import tools
 from mlgoscope.engines.engine import engine_for
+from mlgoscope.engines.evaluator import Evaluator
 from tests.support import built, refused
 
 
@@ -41,6 +42,15 @@ def test_a_remembered_value_outlives_the_feed_that_it_came_from():
     run({"x": first, "y": first + 1}, 1)
     first[:] = 7
     assert run({"x": first - 6, "y": first + 2}, 1).logits.tolist() == [[1, 9]]
+
+
+def test_writing_to_a_result_leaves_remembered_values_alone():
+    x = tosa.feature("x", "f", (1,))
+    structure = built([x], tosa.reshape(tosa.concat([x, x], 0), (1, 2))).structure
+    evaluate = Evaluator(structure, [structure.graph.result])
+    feeds = {"x": np.array([[1]], np.float32)}
+    evaluate(feeds, 1)[0][:] = 9
+    assert evaluate(feeds, 1)[0].tolist() == [[[1, 1]]]
 
 
 def test_eviction_with_its_nan_rows(eviction, eviction_logs, expected, engine):

@@ -41,18 +41,18 @@ class RowByRow:
     ) -> None:
         feature_of = {slot: slot for slot in scalars}
         branches: dict[int, list[Step]] = {slot: [] for slot in scalars}
+        self._wanted = wanted
         self._trunk: list[Step] = []
         for step in steps:
             step = step._replace(finished=[])  # Regrouped, they run in another order.
             features = {feature_of.get(o) for o in step.operands if o not in constants}
             feature = features.pop() if len(features) == 1 else None
-            # The caller may write to what it wanted, so that is never remembered.
-            if feature is None or step.slot in wanted:
+            if feature is None:
                 self._trunk.append(step)
             else:
                 feature_of[step.slot] = feature
                 branches[feature].append(step)
-        read = {operand for step in self._trunk for operand in step.operands}
+        read = {operand for step in self._trunk for operand in step.operands} | set(wanted)
         self._branches = [
             _Branch(feature, branch, [step.slot for step in branch if step.slot in read])
             for feature, branch in branches.items()
@@ -63,6 +63,9 @@ class RowByRow:
         for branch in self._branches:
             branch.run(values)
         run_steps(self._trunk, values)
+        # The caller may write to a result, which may be a remembered value or a view of one.
+        for slot in self._wanted:
+            values[slot] = values[slot].copy()
 
 
 class _Branch:
