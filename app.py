@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from mlgoscope.ui import overview
-from mlgoscope.ui.elements import guarded
 from mlgoscope.ui.page import open_page
+from mlgoscope.ui.views import overview
+from mlgoscope.ui.widgets.elements import guarded
 
 choice = open_page("Overview")
 with guarded():

@@ -10,10 +10,10 @@ import shap
 
 import mlgoscope as ms
 from benchmarks.measuring import Figure, reference, seconds
-from mlgoscope.analysis.explanation import Explanation
-from mlgoscope.core.specs import Array
 from mlgoscope.engines.binding import with_unused
 from mlgoscope.engines.source import run_source
+from mlgoscope.explanations.explanation import Explanation
+from mlgoscope.ir.specs import Array
 
 _ROWS = (100, 5000, 12_000)
 _EQUAL = 1e-5
@@ -47,7 +47,7 @@ def run(scratch: Path) -> Iterator[Figure]:
 def _kernel_shap(explanation: Explanation, coalitions: int) -> Array:
     """The same margin against the same background. With every coalition, it is exact."""
     model, names = explanation.model, [spec.name for spec in explanation.model.used_inputs]
-    background = explanation.context.background(explanation.features)[0]
+    background = explanation.population.background(explanation.features)[0]
 
     def margins(table: Array) -> Array:
         assert model.source

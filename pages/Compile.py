@@ -1,9 +1,9 @@
 import streamlit as st
 
-from mlgoscope.ui import compile_view
 from mlgoscope.ui.access import permits
-from mlgoscope.ui.elements import guarded
 from mlgoscope.ui.page import open_page
+from mlgoscope.ui.views import compile as view
+from mlgoscope.ui.widgets.elements import guarded
 
 choice = open_page("Compile")
 with guarded():
@@ -11,5 +11,5 @@ with guarded():
         "A real clang asks the model for each decision. The object is measured against the plain"
         " build."
     )
-    if permits("compilers") and (recording := compile_view.chosen_recording(choice.model)):
-        compile_view.results(recording, choice.model)
+    if permits("compilers") and (recording := view.chosen_recording(choice.model)):
+        view.results(recording, choice.model)

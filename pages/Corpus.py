@@ -1,11 +1,11 @@
-from mlgoscope.analysis.scoring import survey
-from mlgoscope.ui import corpus_view
-from mlgoscope.ui.elements import guarded, remembered
+from mlgoscope.scoring.scores import survey
 from mlgoscope.ui.page import open_page
+from mlgoscope.ui.views import corpus as view
+from mlgoscope.ui.widgets.elements import guarded, remembered
 
 choice = open_page("Corpus")
 with guarded():
     model, corpus = choice.model, choice.need_corpus()
     key = (model and model.digest, corpus.digest)
     whole = remembered("survey", key, lambda: survey(model, corpus) if model else corpus.survey())
-    corpus_view.dashboard(whole, model)
+    view.dashboard(whole, model)

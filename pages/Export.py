@@ -1,11 +1,11 @@
-from mlgoscope.ui import export_view
-from mlgoscope.ui.elements import guarded
 from mlgoscope.ui.page import open_page
+from mlgoscope.ui.views import export as view
+from mlgoscope.ui.widgets.elements import guarded
 
 choice = open_page("Export")
 with guarded():
-    if optimization := export_view.chosen_optimization(choice.need_model(), choice.corpus):
-        export_view.outcome(optimization)
+    if optimization := view.chosen_optimization(choice.need_model(), choice.corpus):
+        view.outcome(optimization)
         with guarded():
-            export_view.measurements(optimization)
-        export_view.download(optimization)
+            view.measurements(optimization)
+        view.download(optimization)

@@ -1,8 +1,8 @@
 import streamlit as st
 
-from mlgoscope.ui.elements import guarded
 from mlgoscope.ui.lessons import LESSONS
 from mlgoscope.ui.page import open_page
+from mlgoscope.ui.widgets.elements import guarded
 
 open_page("Learn")
 with guarded():

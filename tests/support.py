@@ -11,8 +11,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 import mlgoscope as ms
-from mlgoscope.core.graph import Graph
-from mlgoscope.core.tosa_text import tosa_text
+from mlgoscope.ir.graph import Graph
+from mlgoscope.ir.tosa_text import tosa_text
 from mlgoscope.models.loading import model_of
 
 ROOT = Path(__file__).parents[1]

@@ -7,9 +7,9 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from mlgoscope.advisors import Advisor
-from mlgoscope.core import builder as tosa
-from mlgoscope.core.graph import Graph, Op
-from mlgoscope.core.specs import Array, Columns, TensorSpec
+from mlgoscope.ir import builder as tosa
+from mlgoscope.ir.graph import Graph, Op
+from mlgoscope.ir.specs import Array, Columns, TensorSpec
 from mlgoscope.models.bucketize import scan
 from mlgoscope.models.dense import as_conv2d
 

@@ -18,11 +18,11 @@ import pandas as pd
 
 import mlgoscope as ms
 from mlgoscope.advisors import INLINER
-from mlgoscope.core.graph import Graph
-from mlgoscope.core.specs import Array
 from mlgoscope.core.tools import SAMPLES
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.engines.outputs import softmax
+from mlgoscope.ir.graph import Graph
+from mlgoscope.ir.specs import Array
 from mlgoscope.lowering.driver import readable_tosa
 from mlgoscope.models.loading import ModelSource, model_of
 from sample_models.scripts import small_models

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mlgoscope.core import builder as tosa
-from mlgoscope.core.graph import Graph
+from mlgoscope.ir import builder as tosa
+from mlgoscope.ir.graph import Graph
 from mlgoscope.models.dense import as_conv2d
 from sample_models.scripts.network import FLOAT, masked, rank
 

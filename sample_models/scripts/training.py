@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mlgoscope.core.specs import Array
+from mlgoscope.ir.specs import Array
 
 Gradient = Callable[[Array, Array], Array]
 """From the outputs for some rows, and those rows' numbers, to the loss's gradient."""

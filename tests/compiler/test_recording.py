@@ -6,7 +6,7 @@ import pytest
 
 import mlgoscope as ms
 from mlgoscope.compiler import clang as finding
-from mlgoscope.core import builder as tosa
+from mlgoscope.ir import builder as tosa
 from tests.compiler.projects import SOURCES, llvm_size, project, script
 from tests.support import built, logged_rows, refused, run, written
 

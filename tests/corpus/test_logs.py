@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import mlgoscope as ms
 from mlgoscope.core import limits
-from mlgoscope.corpus import loading, logs
+from mlgoscope.corpus import loading
+from mlgoscope.corpus.readers import logs
 from tests.support import log_bytes, logged_rows, refused, written
 
 # 10 is a newline byte, and ids pass from one digit to three.

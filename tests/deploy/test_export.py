@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mlgoscope as ms
-from mlgoscope.core import builder as tosa
+from mlgoscope.ir import builder as tosa
 from tests.support import built, logged_rows, onnx_file, refused, run
 
 HERE = Path(__file__).parent

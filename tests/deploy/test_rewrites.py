@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import mlgoscope as ms
-from mlgoscope.core import builder as tosa
 from mlgoscope.deploy import rewrites
 from mlgoscope.engines.engine import engine_for
+from mlgoscope.ir import builder as tosa
 from mlgoscope.models.bucketize import scan
 from mlgoscope.models.dense import as_conv2d
 from tests.support import built

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 import mlgoscope as ms
-from mlgoscope.core import builder as tosa
 from mlgoscope.core import tools
 from mlgoscope.engines.engine import engine_for
 from mlgoscope.engines.evaluator import Evaluator
+from mlgoscope.ir import builder as tosa
 from tests.support import built, refused
 
 

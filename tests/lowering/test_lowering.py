@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mlgoscope as ms
-from mlgoscope.core import builder as tosa
+from mlgoscope.ir import builder as tosa
 from mlgoscope.lowering import driver
 from mlgoscope.lowering.pass_notes import UNKNOWN_PASS
 from mlgoscope.lowering.pipelines import PIPELINES

@@ -8,8 +8,8 @@ from skl2onnx import to_onnx
 from sklearn.linear_model import LogisticRegression
 
 import mlgoscope as ms
-from mlgoscope.core import builder as tosa
-from mlgoscope.core.tosa_text import tosa_text
+from mlgoscope.ir import builder as tosa
+from mlgoscope.ir.tosa_text import tosa_text
 from tests.compiler.projects import SOURCES
 from tests.support import built, onnx_file, refused, written
 

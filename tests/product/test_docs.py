@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mlgoscope.analysis.checks import CHECKS
+from mlgoscope.checks.checking import CHECKS
 from mlgoscope.core import limits
 from tests.support import ROOT, run
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import mlgoscope as ms
-from mlgoscope.analysis.scenario import StoredScenario
+from mlgoscope.explanations.scenario import StoredScenario
 from tests.support import logged_rows, refused
 
 STORED = Path(__file__).with_name("stored")

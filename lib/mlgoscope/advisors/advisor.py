@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mlgoscope.core.specs import DType, TensorSpec, number_text
+from mlgoscope.core.numbers import number_text
+from mlgoscope.ir.specs import DType, TensorSpec
 
 INT64 = np.dtype(np.int64)
 FLOAT32 = np.dtype(np.float32)

@@ -1,7 +1,7 @@
 """Register eviction. Meanings follow MLRegAllocEvictAdvisor.cpp."""
 
 from mlgoscope.advisors.advisor import FLOAT32, INT64, Advisor, Feature
-from mlgoscope.core.specs import TensorSpec
+from mlgoscope.ir.specs import TensorSpec
 
 _COUNTS = {
     "mask": "1 if this slot may be chosen. Every feature of a masked slot is 0.",

@@ -1,7 +1,7 @@
 """The inliner. Meanings follow InlineCost.cpp and MLInlineAdvisor.cpp."""
 
 from mlgoscope.advisors.advisor import FLOAT32, INT64, Advisor, Feature
-from mlgoscope.core.specs import TensorSpec
+from mlgoscope.ir.specs import TensorSpec
 
 DEFAULT_FLAG = "-inliner-interactive-include-default"
 

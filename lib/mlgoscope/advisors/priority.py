@@ -1,7 +1,7 @@
 """Live range priority. Meanings follow MLRegAllocPriorityAdvisor.cpp."""
 
 from mlgoscope.advisors.advisor import FLOAT32, Advisor, Feature
-from mlgoscope.core.specs import TensorSpec
+from mlgoscope.ir.specs import TensorSpec
 
 PRIORITY = Advisor(
     name="priority",

@@ -35,7 +35,7 @@ def info(model: str, as_json: bool) -> None:
 @json_option
 def lower(model: str, output: Path, pipeline: str, verify: bool, as_json: bool) -> None:
     """Write each MLIR stage, and the C++ as model.h."""
-    from mlgoscope.analysis import checks
+    from mlgoscope.checks import checking
 
     loaded = ms.load_model(model)
     warn_all(loaded.notes if loaded.graph else ())
@@ -45,7 +45,7 @@ def lower(model: str, output: Path, pipeline: str, verify: bool, as_json: bool) 
         raise MlgoscopeError(
             f"{lowering.failure} The {len(lowering.stages)} stages so far are in {output}."
         )
-    verification = checks.verify(loaded, None, pipeline) if verify else None
+    verification = checking.verify(loaded, None, pipeline) if verify else None
     if as_json:
         fields = {
             "pipeline": lowering.pipeline,
@@ -77,7 +77,7 @@ def score(
     model: str, corpus: tuple[str, ...], output: Path | None, engine: str, as_json: bool
 ) -> None:
     """Give the model's decision for every row."""
-    from mlgoscope.analysis.scoring import score_table
+    from mlgoscope.scoring.scores import score_table
 
     loaded, rows = ms.load_model(model), ms.load_corpus(corpus)
     if as_json and output is None:

@@ -22,8 +22,8 @@ from mlgoscope.compiler.deciders import heuristic, scripted
 from mlgoscope.compiler.executors import job_count
 from mlgoscope.compiler.jobs import Job
 from mlgoscope.compiler.process import CompileError
-from mlgoscope.compiler.recorded import Recording, size_change
-from mlgoscope.compiler.recording import record
+from mlgoscope.compiler.recorder import record
+from mlgoscope.compiler.recording import Recording, size_change
 from mlgoscope.compiler.sizes import measure
 from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.names import demangled
@@ -43,7 +43,7 @@ _ROUND = 4
 
 
 @dataclass(frozen=True)
-class Part:
+class BlamedCallee:
     module: str
     callee: str
     bytes: int
@@ -54,7 +54,7 @@ class Part:
 class Blame(Reportable):
     heuristic_bytes: int
     policy_bytes: int
-    callees: tuple[Part, ...]
+    callees: tuple[BlamedCallee, ...]
     """Those that cost most come first."""
     compiles: int
     exhausted: bool
@@ -139,7 +139,7 @@ def blame_recording(recording: Recording, budget: int, jobs: int) -> Blame:
             totals[key] += span.after - span.before
             decisions[key] += span.stop - span.start
     parts = [
-        Part(*key, totals[key], decisions[key])
+        BlamedCallee(*key, totals[key], decisions[key])
         for key in sorted(totals, key=lambda key: (-totals[key], key))
     ]
     exhausted = any(span.split is not None for span in spans)

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from mlgoscope.compiler.process import CompileError, compiling
-from mlgoscope.core.specs import Columns
-from mlgoscope.corpus.log_format import Header, parse_header
+from mlgoscope.corpus.log_format import LogHeader, parse_header
+from mlgoscope.ir.specs import Columns
 
-Decider = Callable[[Header, bytes, int], float]
+Decider = Callable[[LogHeader, bytes, int], float]
 """From the header, one observation's payload and its number in the compile, to the decision."""
 
 
@@ -21,7 +21,7 @@ Decider = Callable[[Header, bytes, int], float]
 class Exchange:
     """Everything that was asked and answered in one compile."""
 
-    header: Header | None = None
+    header: LogHeader | None = None
     tags: list[bytes] = field(default_factory=list)
     """What came before each payload: any context lines, then its observation line."""
     payloads: list[bytes] = field(default_factory=list)
@@ -85,7 +85,7 @@ class _Host:
             pending = pending[end:]
         self._pending = pending
 
-    def _header(self, line: bytes) -> Header:
+    def _header(self, line: bytes) -> LogHeader:
         try:
             header = parse_header(line)
         except ValueError as error:

@@ -14,10 +14,10 @@ from mlgoscope.compiler.channel import Decider, Exchange, converse
 from mlgoscope.compiler.clang import Clang
 from mlgoscope.compiler.deciders import heuristic, scripted
 from mlgoscope.compiler.process import CompileError, compile_plainly
-from mlgoscope.core.specs import Array
 from mlgoscope.corpus.columns import CALL_SITE
 from mlgoscope.corpus.log_format import header_line, parse_header
-from mlgoscope.corpus.remarks import Remark, parse_remarks
+from mlgoscope.corpus.readers.remarks import Remark, parse_remarks
+from mlgoscope.ir.specs import Array
 
 CallSites = dict[str, list[str | int]]
 

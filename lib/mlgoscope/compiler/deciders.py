@@ -10,10 +10,10 @@ from mlgoscope.advisors.inliner import DISPLACED_FEATURE
 from mlgoscope.compiler.channel import Decider
 from mlgoscope.compiler.clang import Clang
 from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.core.specs import Array, TensorSpec
-from mlgoscope.corpus.log_format import Header
+from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.engines.engine import engine_for
 from mlgoscope.engines.outputs import Outputs
+from mlgoscope.ir.specs import Array, TensorSpec
 from mlgoscope.models.model import Model
 
 
@@ -38,9 +38,9 @@ class Policy:
     """How many illegal choices were replaced by legal ones."""
     missing: tuple[str, ...] = ()
     """The inputs that the compiler does not supply."""
-    _header: Header | None = None
+    _header: LogHeader | None = None
 
-    def __call__(self, header: Header, payload: bytes, index: int) -> float:
+    def __call__(self, header: LogHeader, payload: bytes, index: int) -> float:
         if header is not self._header:
             self._bind(header)
         record = np.frombuffer(payload, header.record)
@@ -54,7 +54,7 @@ class Policy:
         self.replaced += int(decision not in self.advisor.labels)
         return int(decision != 0)  # As LLVM reads it.
 
-    def _bind(self, header: Header) -> None:
+    def _bind(self, header: LogHeader) -> None:
         offered = {spec.name: spec for spec in header.features}
         self._supplied: list[TensorSpec] = [
             spec for spec in self.model.used_inputs if spec.name in offered

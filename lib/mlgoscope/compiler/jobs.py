@@ -19,9 +19,13 @@ from mlgoscope.compiler.sizes import Size, measure
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.files import written_whole
-from mlgoscope.corpus.companions import RECORDING_FORMAT, RECORDING_VERSION, recording_fields
 from mlgoscope.corpus.files import stamp
 from mlgoscope.corpus.log_format import header_line
+from mlgoscope.corpus.readers.companions import (
+    RECORDING_FORMAT,
+    RECORDING_VERSION,
+    recording_fields,
+)
 from mlgoscope.models.model import Model
 
 Record = dict[str, Any]

@@ -1,168 +1,188 @@
-"""Record a build, file by file."""
+"""A recording: a folder of logs, with a manifest of what was compiled and how large it came out."""
 
+import json
 from collections.abc import Iterator, Sequence
-from concurrent.futures import as_completed
-from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+import numpy as np
+import pandas as pd
 
-from mlgoscope.advisors import GENERIC, INLINER, Advisor, advisor_named
-from mlgoscope.advisors.inliner import UNCAPPED_FLAG
-from mlgoscope.compiler.builds import Build, units_of
-from mlgoscope.compiler.clang import find_clang
-from mlgoscope.compiler.executors import executor, job_count
-from mlgoscope.compiler.jobs import Job, summary
-from mlgoscope.compiler.recorded import MANIFEST, Recording
-from mlgoscope.core.errors import MlgoscopeError, first_line, listing, warn_all
-from mlgoscope.core.files import StrPath, reporting_os_errors
-from mlgoscope.core.progress import tracked
-from mlgoscope.corpus.companions import (
-    RECORDING_FORMAT,
-    RECORDING_VERSION,
-    is_recording,
-    recording_fields,
-)
-from mlgoscope.models.loading import ModelSource, load_model
-from mlgoscope.models.model import Model
+from mlgoscope.advisors import INLINER
+from mlgoscope.compiler.jobs import Job, Record
+from mlgoscope.compiler.overrides import size_with_override
+from mlgoscope.core.errors import MlgoscopeError, counted, first_line, listing, suggestion
+from mlgoscope.core.files import written_whole
+from mlgoscope.core.names import demangled
+from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.corpus.columns import CALL_SITE
+from mlgoscope.corpus.corpus import Corpus, readable_frame
+from mlgoscope.corpus.loading import load_corpus
+from mlgoscope.corpus.readers.companions import recording_fields
+
+MANIFEST = "manifest.json"
+
+_SIZES = ("heuristic_bytes", "policy_bytes", "heuristic_text", "policy_text")
 
 
-def record(
-    build: Build,
-    output: StrPath,
-    policy: ModelSource | None = None,
-    *,
-    advisor: str | None = None,
-    clang: str | None = None,
-    flags: Sequence[str] = (),
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    keep_objects: bool = False,
-) -> Recording:
-    """Compile a build with a policy deciding, or the heuristic, and log every decision in `output`.
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording(Reportable):
+    folder: Path
+    manifest: dict[str, Any]
+    jobs: Sequence[Job]
+    resumed: int = 0
+    """How many modules an earlier run had already finished."""
 
-    `build` is a compile_commands.json, a bitcode corpus, or a list of one command's words.
-    """
-    model = None if policy is None else load_model(policy)
-    chosen = _advisor_of(model, advisor)
-    units = units_of(build, flags if model else ["-mllvm", UNCAPPED_FLAG, *flags])
-    examples = {unit.compiler: unit for unit in units}
-    compilers = {name: find_clang(clang, unit) for name, unit in examples.items()}
-    folder = Path(output).absolute()
-    work = [
-        Job(unit, compilers[unit.compiler], chosen.name, model, folder, keep_objects)
-        for unit in units
-    ]
-    recording = _run_jobs(work, job_count(jobs), scheduler)
-    warn_all(recording.warnings)
-    return recording
+    @property
+    def modules(self) -> list[dict[str, Any]]:
+        return [module for module in self.manifest["modules"] if "rows" in module]
 
+    @property
+    def failures(self) -> dict[str, str]:
+        """clang's message for each file that did not compile."""
+        return {m["module"]: m["error"] for m in self.manifest["modules"] if "error" in m}
 
-def _advisor_of(model: Model | None, name: str | None) -> Advisor:
-    advisor = advisor_named(name) if name else model.advisor if model else INLINER
-    if model is None:
-        if advisor.default is None:
-            raise MlgoscopeError(
-                f"LLVM reports no heuristic answer for {advisor.name}, so recording it needs a"
-                " policy."
+    @property
+    def rows(self) -> int:
+        return self.total("rows")
+
+    @property
+    def heuristic_bytes(self) -> int:
+        return self.total("heuristic_bytes")
+
+    @property
+    def policy_bytes(self) -> int:
+        return self.total("policy_bytes")
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return load_corpus(self.folder)
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [
+            f"{module} failed, and is left out:\n{message}"
+            for module, message in self.failures.items()
+        ]
+        if replaced := self.total("illegal_choices"):
+            times = counted(replaced, "time")
+            found.append(
+                f"The policy answered neither 0 nor 1 {times}, which LLVM takes for “inline”."
+                if self.manifest["advisor"] == INLINER.name
+                else f"The policy chose a masked slot {times}; the best legal one was sent instead."
             )
-        return advisor
-    if advisor is GENERIC or (
-        model.advisor is not advisor and (model.advisor is not GENERIC or model.used_inputs)
-    ):
-        wanted = "one of LLVM's advisors" if advisor is GENERIC else f"the {advisor.name} advisor"
-        raise MlgoscopeError(
-            f"{model.name} is a policy of the {model.advisor.name} kind, so it cannot answer for"
-            f" {wanted}."
+        if capped := [module["module"] for module in self.modules if module["capped"]]:
+            found.append(
+                f"Inlining doubled the IR of {listing(capped)}, so LLVM stopped asking, and "
+                "inlined nothing more there. The last decision before that bears the cost of what "
+                "was left undone."
+            )
+        if missing := sorted({name for m in self.modules for name in m["missing_features"]}):
+            found.append(f"The compiler lacks {listing(missing, 40)}: taken as 0, as LLVM would.")
+        if self.modules and not self.rows:
+            found.append(
+                "The compiler asked nothing. It needs optimisation on (such as -Oz), and something"
+                " to decide."
+            )
+        return found
+
+    def total(self, key: str) -> int:
+        return sum(module[key] for module in self.modules)
+
+    def record_of(self, module: str) -> Record:
+        return recording_fields((self.folder / f"{module}.json").read_bytes(), module)
+
+    def sizes(self) -> pd.DataFrame:
+        """Each file's whole object and its .text, those that grew most first."""
+        return _by_growth(pd.DataFrame(self.modules, columns=["module", "rows", *_SIZES]))
+
+    def functions(self) -> pd.DataFrame:
+        """Each function's code. One that was inlined everywhere has 0 bytes on that side."""
+        rows = []
+        for module in self.modules:
+            record = self.record_of(module["module"])
+            before, after = record["heuristic"]["functions"], record["policy"]["functions"]
+            rows += [
+                (module["module"], demangled(n), before.get(n, 0), after.get(n, 0))
+                for n in before | after
+            ]
+        return _by_growth(pd.DataFrame(rows, columns=["module", "function", *_SIZES[:2]]))
+
+    def call_sites(self, module: str) -> pd.DataFrame:
+        """One module's inlining decisions, the heuristic's, and their rows in `corpus`."""
+        names = ("module", "observation", *CALL_SITE)
+        answers = {"decision": INLINER.decision.name, "heuristic": str(INLINER.default)}
+        rows = self.corpus.to_columns([*names, *answers.values()])
+        if "callee" not in rows:
+            raise MlgoscopeError("Only a recording of the inliner has call sites.")
+        own = np.flatnonzero(rows["module"] == f"{module}.log")
+        frame = readable_frame({"row": own} | {name: rows[name][own] for name in names[1:]})
+        return frame.assign(
+            **{
+                title: [INLINER.label(d) for d in rows[name][own, 0]]
+                for title, name in answers.items()
+            }
         )
-    unread = {spec.name for spec in model.inputs if spec not in model.used_inputs}
-    if misfits := [why for name, why in model.misfits.items() if name not in unread]:
-        raise MlgoscopeError(
-            f"{model.name} does not fit the {advisor.name} advisor: {listing(misfits, 3)}."
+
+    def override(self, module: str, observation: int) -> int:
+        """The bytes by which a module's object changes if one inlining decision is reversed."""
+        lines = {line["module"]: line for line in self.modules}
+        if module not in lines:
+            raise MlgoscopeError(
+                f"The recording has no module {module}. {suggestion(module, lines)}"
+            )
+        job = next(job for job in self.jobs if job.unit.module == module)
+        return size_with_override(job, observation).total - int(lines[module]["policy_bytes"])
+
+    def save(self) -> None:
+        totals = {key: self.total(key) for key in ("rows", *_SIZES)}
+        head = {key: value for key, value in self.manifest.items() if key != "modules"}
+        with written_whole(self.folder / MANIFEST) as scratch:
+            scratch.write_text(
+                json.dumps(head | totals | {"modules": self.manifest["modules"]}, indent=1)
+            )
+
+    def to_dict(self) -> dict[str, object]:
+        return {key: self.total(key) for key in ("rows", *_SIZES)} | {
+            "compiler": self.manifest["compiler"],
+            "resumed": self.resumed,
+            "modules": self.sizes().to_dict("records"),
+            "failures": [
+                {"module": module, "message": message} for module, message in self.failures.items()
+            ],
+        }
+
+    def _report(self) -> Iterator[Block]:
+        yield Heading(
+            f"{counted(self.rows, 'row')} from {counted(len(self.modules), 'file')}, by"
+            f" {self.manifest['compiler']}"
         )
-    return advisor
-
-
-def _run_jobs(work: Sequence[Job], jobs: int, scheduler: str | None) -> Recording:
-    first = work[0]
-    manifest: dict[str, Any] = {
-        "format": RECORDING_FORMAT,
-        "version": RECORDING_VERSION,
-        "advisor": first.advisor,
-        "policy": first.policy and {"name": first.policy.name, "digest": first.policy.digest},
-        "compiler": listing(sorted({job.clang.version for job in work})),
-        "complete": False,
-        "modules": [{"module": job.unit.module} for job in work],
-    }
-    with _claimed(first.folder, manifest):
-        Recording(first.folder, manifest, work).save()
-        done = {job.unit.module: summary(found) for job in work if (found := job.finished())}
-        resumed, remaining = len(done), [job for job in work if job.unit.module not in done]
-        for line in tracked(_run(remaining, jobs, scheduler), "Compiling", len(remaining)):
-            done[line["module"]] = line
-        manifest |= {"complete": True, "modules": [done[job.unit.module] for job in work]}
-        recording = Recording(first.folder, manifest, work, resumed)
-        recording.save()
-    if not recording.modules:
-        module, message = next(iter(recording.failures.items()))
-        raise MlgoscopeError(f"No file compiled. For {module}, clang said:\n{message}")
-    return recording
-
-
-def _run(work: Sequence[Job], jobs: int, scheduler: str | None) -> Iterator[dict[str, Any]]:
-    if scheduler is None and min(jobs, len(work)) <= 1:
-        yield from (job.run() for job in work)
-        return
-    with executor(min(jobs, len(work)), scheduler) as pool:
-        for future in as_completed([pool.submit(job.run) for job in work]):
-            try:
-                yield future.result()
-            except MlgoscopeError:
-                raise
-            except Exception as error:  # The pool's and Dask's ways of losing a worker.
-                raise MlgoscopeError(
-                    f"A worker was lost ({first_line(error)}). Run again to resume."
-                ) from error
-
-
-@contextmanager
-def _claimed(folder: Path, manifest: dict[str, Any]) -> Iterator[None]:
-    """Take an empty folder, or one that holds an earlier run of the same recording."""
-    with reporting_os_errors(f"record in {folder}"):
-        folder.mkdir(parents=True, exist_ok=True)
-        earlier = (folder / MANIFEST).read_bytes() if (folder / MANIFEST).is_file() else b""
-        if not is_recording(earlier[:512]) and any(
-            not path.name.startswith(".") for path in folder.iterdir()
-        ):
-            raise MlgoscopeError(f"{folder} holds other files. Record in a new or empty folder.")
-        if earlier:
-            _refuse_another(recording_fields(earlier, MANIFEST), manifest, folder)
-        try:
-            with FileLock(folder / ".lock", timeout=0):
-                for leftover in folder.rglob(".*.partial"):
-                    leftover.unlink()
-                yield
-        except Timeout:
-            raise MlgoscopeError(f"Another run is recording in {folder}.") from None
-
-
-def _refuse_another(earlier: dict[str, Any], manifest: dict[str, Any], folder: Path) -> None:
-    def decider(fields: dict[str, Any]) -> tuple[str, str | None]:
-        return fields["advisor"], fields["policy"] and fields["policy"]["digest"]
-
-    if decider(earlier) != decider(manifest):
-        name = earlier["policy"]["name"] if earlier["policy"] else "the heuristic"
-        raise MlgoscopeError(
-            f"{folder} holds a recording in which {name} decided. Record in another folder."
+        yield (
+            f"Objects: {size_change(self.heuristic_bytes, self.policy_bytes)}\n"
+            f".text: {size_change(self.total('heuristic_text'), self.total('policy_text'))}"
         )
-    wanted = {module["module"] for module in manifest["modules"]}
-    if others := [
-        m["module"]
-        for m in earlier["modules"]
-        if m["module"] not in wanted and (folder / f"{m['module']}.log").exists()
-    ]:
-        raise MlgoscopeError(
-            f"{folder} holds logs that are not of this build ({listing(others, 3)}). Remove them,"
-            " or record in another folder."
+        if self.manifest["policy"]:
+            functions = self.functions()
+            yield self.sizes().head(10)
+            yield functions[functions["change"] != 0].head(10)
+        yield from (
+            f"Failed: {module}: {first_line(message)}" for module, message in self.failures.items()
         )
+
+
+def size_change(before: int, after: int) -> str:
+    return (
+        f"{before:,} bytes in the plain build, {after:,} as decided"
+        f" ({(after - before) / max(1, before):+.1%})"
+    )
+
+
+def _by_growth(frame: pd.DataFrame) -> pd.DataFrame:
+    frame.insert(
+        list(frame).index("policy_bytes") + 1,
+        "change",
+        frame["policy_bytes"] - frame["heuristic_bytes"],
+    )
+    return frame.sort_values("change", ascending=False, kind="stable", ignore_index=True)

@@ -1,1 +1,1 @@
-"""Plain data and plumbing that every other layer builds on."""
+"""Plumbing that every other layer builds on: errors, limits, files, the cache and the worker."""

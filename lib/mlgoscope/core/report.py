@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from mlgoscope.core.errors import printable
-from mlgoscope.core.specs import number_text
+from mlgoscope.core.numbers import number_text
 
 _CODE_LINES = 200
 _LONG_CONSTANT = re.compile(r'(?<=dense<)["\[][^>]{100,}(?=>)|(?<== \{)[^{}]{100,}(?=\};)')
@@ -43,7 +43,7 @@ class Reportable:
         return f"<div>{''.join(map(_as_html, self._report()))}</div>"
 
 
-def fold_constants(text: str) -> str:
+def shorten_literals(text: str) -> str:
     """Shorten the big literals in MLIR or C++. Every line keeps its number."""
     return "\n".join(
         _LONG_CONSTANT.sub(lambda match: f"{match[0][:40]} … {len(match[0]):,} characters", line)
@@ -60,7 +60,7 @@ def _as_text(block: Block) -> str:
             if block.empty
             else block.to_string(index=False, float_format=number_text, max_colwidth=90)
         )
-    return fold_constants(block.text) if isinstance(block, Code) else block
+    return shorten_literals(block.text) if isinstance(block, Code) else block
 
 
 def _as_html(block: Block) -> str:
@@ -77,7 +77,7 @@ def _highlighted(code: Code) -> str:
     from pygments.formatters import HtmlFormatter
     from pygments.lexers import get_lexer_by_name
 
-    lines = fold_constants(code.text).splitlines()
+    lines = shorten_literals(code.text).splitlines()
     if len(lines) > _CODE_LINES:
         lines[_CODE_LINES:] = [f"// … {len(lines) - _CODE_LINES:,} more lines"]
     formatter = HtmlFormatter(noclasses=True, cssstyles="max-height: 30em; overflow: auto")

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from mlgoscope.core.specs import Array, number_text
+from mlgoscope.core.numbers import number_text
+from mlgoscope.ir.specs import Array
 
 _BINS = 16
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlgoscope.core.names import demangled, short_name
-from mlgoscope.core.specs import Array, Columns, row_count
+from mlgoscope.ir.specs import Array, Columns, row_count
 
 ORIGIN = ("module", "context", "observation")
 CALL_SITE = ("caller", "callee", "file", "line", "column", "outcome")

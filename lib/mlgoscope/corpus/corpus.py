@@ -14,8 +14,8 @@ from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.names import demangled
 from mlgoscope.core.progress import progress
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.core.specs import Array, Columns, TensorSpec, loose_name, row_count, take
 from mlgoscope.corpus.columns import NOT_FEATURES, REWARD, TEXT, repeated, tensor_name
+from mlgoscope.ir.specs import Array, Columns, TensorSpec, loose_name, row_count, take
 
 if TYPE_CHECKING:
     from mlgoscope.corpus.survey import Survey

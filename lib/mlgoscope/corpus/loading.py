@@ -16,12 +16,9 @@ from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, counted, listing, warn_all
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.progress import tracked
-from mlgoscope.core.specs import Columns, TensorSpec, row_count
 from mlgoscope.core.tools import SAMPLES
 from mlgoscope.corpus.columns import repeated
-from mlgoscope.corpus.companions import is_recording
 from mlgoscope.corpus.corpus import Corpus, Part
-from mlgoscope.corpus.csv_tables import read_csv
 from mlgoscope.corpus.files import (
     File,
     NotACorpusError,
@@ -31,10 +28,13 @@ from mlgoscope.corpus.files import (
     paths_below,
     stamp,
 )
-from mlgoscope.corpus.logs import is_log, read_log
-from mlgoscope.corpus.remarks import is_remarks, read_remarks
-from mlgoscope.corpus.traces import is_trace, read_trace
-from mlgoscope.corpus.typed_tables import read_frame, read_npz, read_parquet
+from mlgoscope.corpus.readers.companions import is_recording
+from mlgoscope.corpus.readers.csv_tables import read_csv
+from mlgoscope.corpus.readers.logs import is_log, read_log
+from mlgoscope.corpus.readers.remarks import is_remarks, read_remarks
+from mlgoscope.corpus.readers.traces import is_trace, read_trace
+from mlgoscope.corpus.readers.typed_tables import read_frame, read_npz, read_parquet
+from mlgoscope.ir.specs import Columns, TensorSpec, row_count
 
 CorpusSource = StrPath | Sequence[StrPath] | pd.DataFrame | Corpus
 Reader = Callable[[File, Notes], Iterator[Columns]]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mlgoscope.core import limits
-from mlgoscope.core.specs import Array, Columns, DType, TensorSpec, bare_name
+from mlgoscope.ir.specs import Array, Columns, DType, TensorSpec, bare_name
 
 C_TYPES: dict[DType, str] = {
     np.dtype(np.float32): "float",
@@ -21,7 +21,7 @@ _DTYPES = {name: dtype for dtype, name in C_TYPES.items()}
 
 
 @dataclass(frozen=True, eq=False)
-class Header:
+class LogHeader:
     features: tuple[TensorSpec, ...]
     score: TensorSpec | None
     advice: TensorSpec | None
@@ -34,7 +34,7 @@ class Header:
 
 
 @lru_cache(maxsize=64)
-def parse_header(line: bytes) -> Header:
+def parse_header(line: bytes) -> LogHeader:
     """Raises ValueError, with the reason, if the line is not a header."""
     try:
         fields = json.loads(line)
@@ -48,7 +48,7 @@ def parse_header(line: bytes) -> Header:
         raise ValueError("it lists no features")
     limits.ROW_BYTES.enforce(sum(s.size * s.dtype.itemsize for s in features), "The log's header")
     record = np.dtype([(spec.name, spec.dtype, spec.shape) for spec in features])
-    return Header(features, score, advice, record)
+    return LogHeader(features, score, advice, record)
 
 
 def header_line(features: Sequence[TensorSpec]) -> bytes:

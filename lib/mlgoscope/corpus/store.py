@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from mlgoscope.core import cache
 from mlgoscope.core.names import demangled
-from mlgoscope.core.specs import Array, Columns, row_count
 from mlgoscope.corpus.columns import REWARD, answers, functions, of_chosen
 from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.ir.specs import Array, Columns, row_count
 
 _LAYOUT_VERSION = 1
 

@@ -13,12 +13,12 @@ import pandas as pd
 from mlgoscope.core.errors import MlgoscopeError, counted, suggestion
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.core.specs import Array, Columns, TensorSpec, row_count
 from mlgoscope.corpus.bins import bin_edges, bin_of, range_text
 from mlgoscope.corpus.columns import ORIGIN
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.store import Verdicts, charted_features, stored
 from mlgoscope.corpus.writing import TableWriter
+from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 
 _CONFIDENCE_BINS = 20
 _EDGE_SAMPLE_ROWS = 50_000

@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.files import refuse_foreign, written_whole
-from mlgoscope.core.specs import Array, Columns, TensorSpec, row_count
 from mlgoscope.corpus.columns import UNKNOWN
 from mlgoscope.corpus.corpus import blank
+from mlgoscope.corpus.readers.typed_tables import NULL_IS_UNKNOWN
 from mlgoscope.corpus.spreadsheet import guarded
-from mlgoscope.corpus.typed_tables import NULL_IS_UNKNOWN
+from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".tsv", ".json", ".npz", ".gz", ".zip")
 _CSV_SIGNATURE = "row,module,context,observation,"

@@ -7,9 +7,9 @@ import numpy as np
 
 from mlgoscope.advisors import GENERIC
 from mlgoscope.advisors.advisor import TRAINING_LEFTOVERS
-from mlgoscope.core import builder as tosa
 from mlgoscope.core.errors import MlgoscopeError, listing
-from mlgoscope.core.graph import Graph
+from mlgoscope.ir import builder as tosa
+from mlgoscope.ir.graph import Graph
 from mlgoscope.lowering.driver import lower_graph, readable_tosa
 from mlgoscope.models.model import Model
 

@@ -13,12 +13,12 @@ from mlgoscope.advisors import ADVISORS
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
 from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, write_texts, zipped
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.core.specs import Array, DType
 from mlgoscope.corpus.log_format import C_TYPES
 from mlgoscope.deploy.embedding import Embedded, embedded, identifier
 from mlgoscope.deploy.optimizer import Optimization
 from mlgoscope.engines.drawn_rows import drawn_rows
 from mlgoscope.engines.engine import engine_for
+from mlgoscope.ir.specs import Array, DType
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
 

@@ -9,14 +9,14 @@ import pandas as pd
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import SIGNATURE, StrPath, write_texts
-from mlgoscope.core.graph import Graph
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.core.worker import in_worker
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, load_corpus
+from mlgoscope.deploy.equivalence import DiffersError, verified_rows
 from mlgoscope.deploy.rewrites import SPEEDUPS, Rewrite, repair_buckets, vectorise_dense
 from mlgoscope.deploy.timing import measurements
-from mlgoscope.deploy.verification import DiffersError, verified_rows
+from mlgoscope.ir.graph import Graph
 from mlgoscope.lowering.driver import lower_graph, readable_tosa
 from mlgoscope.models.loading import ModelSource, load_model, model_of
 from mlgoscope.models.model import Model

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mlgoscope.core.specs import Array, Columns, TensorSpec
 from mlgoscope.engines.drawn_rows import drawn_rows
+from mlgoscope.ir.specs import Array, Columns, TensorSpec
 from mlgoscope.models.model import Model
 
 _ORDINARY_ROWS = 1000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlgoscope.core import builder as tosa
-from mlgoscope.core.graph import Graph, Op, through
-from mlgoscope.core.semantics import constant_values
+from mlgoscope.ir import builder as tosa
+from mlgoscope.ir.graph import Graph, Op, through
+from mlgoscope.ir.semantics import constant_values
 from mlgoscope.models import bucketize, dense
 from mlgoscope.models.bucketize import RESHAPE
 from mlgoscope.models.structure import Structure

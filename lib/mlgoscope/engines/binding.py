@@ -6,9 +6,9 @@ import numpy as np
 
 from mlgoscope.advisors import GENERIC
 from mlgoscope.core.errors import FeatureError, MlgoscopeError, listing, suggestion
-from mlgoscope.core.specs import Array, Columns, TensorSpec, row_count
 from mlgoscope.corpus.cells import CellError, exactly, numbers
 from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 from mlgoscope.models.model import Model
 
 

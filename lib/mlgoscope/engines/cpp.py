@@ -10,9 +10,9 @@ import numpy as np
 
 from mlgoscope.core import cache, limits
 from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.core.specs import Array, TensorSpec
 from mlgoscope.core.tools import cxx, run_tool
 from mlgoscope.core.worker import in_worker
+from mlgoscope.ir.specs import Array, TensorSpec
 
 # Fields are named by position, so this needs neither the reflection map nor anyone's names.
 _DRIVER = """

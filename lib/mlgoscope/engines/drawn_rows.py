@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlgoscope.core.specs import Array, Columns, TensorSpec
+from mlgoscope.ir.specs import Array, Columns, TensorSpec
 from mlgoscope.models.model import Model
 
 

@@ -7,9 +7,6 @@ import numpy as np
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, suggestion
-from mlgoscope.core.graph import Graph
-from mlgoscope.core.specs import Array, Columns, TensorSpec, take
-from mlgoscope.core.tosa_text import tosa_text
 from mlgoscope.core.worker import in_worker
 from mlgoscope.engines.binding import with_unused
 from mlgoscope.engines.cpp import CompiledHeader
@@ -18,6 +15,9 @@ from mlgoscope.engines.evaluator import Evaluator
 from mlgoscope.engines.jit import run_jit
 from mlgoscope.engines.outputs import Outputs, softmax
 from mlgoscope.engines.source import run_source
+from mlgoscope.ir.graph import Graph
+from mlgoscope.ir.specs import Array, Columns, TensorSpec, take
+from mlgoscope.ir.tosa_text import tosa_text
 from mlgoscope.lowering.driver import lower_graph
 from mlgoscope.models.model import Model
 

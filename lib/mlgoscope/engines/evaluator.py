@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from mlgoscope.core.errors import MlgoscopeError, listing
-from mlgoscope.core.graph import INPUT, Op, needed_for
-from mlgoscope.core.semantics import KERNELS
-from mlgoscope.core.specs import Array, Columns
 from mlgoscope.engines.steps import RowByRow, Step, run_steps
+from mlgoscope.ir.graph import INPUT, Op, needed_for
+from mlgoscope.ir.semantics import KERNELS
+from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.models.bucketize import Bucketize
 from mlgoscope.models.dense import Dense
 from mlgoscope.models.structure import Structure

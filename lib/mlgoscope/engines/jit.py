@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.core.specs import Array, TensorSpec
+from mlgoscope.ir.specs import Array, TensorSpec
 from mlgoscope.lowering.rewrites import copy_to_linalg
 from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes
 

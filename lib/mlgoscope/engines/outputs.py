@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlgoscope.core.specs import Array
-from mlgoscope.models.outputs import are_logits
+from mlgoscope.ir.specs import Array
+from mlgoscope.models.results import are_logits
 
 TIE = 1e-5
 """Two best logits this close are a tie: rounding may pick either."""

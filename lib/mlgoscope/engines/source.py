@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from mlgoscope.core.errors import MlgoscopeError, first_line
-from mlgoscope.core.specs import Array
 from mlgoscope.engines.outputs import Outputs
+from mlgoscope.ir.specs import Array
 from mlgoscope.models.model import Source
 
 

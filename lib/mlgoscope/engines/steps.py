@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlgoscope.core.specs import Array
+from mlgoscope.ir.specs import Array
 
 _RELEASED = np.empty(0)
 _REMEMBERED_VALUES = 2048

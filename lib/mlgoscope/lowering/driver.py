@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
-from mlgoscope.core.graph import Graph
 from mlgoscope.core.tools import configured
-from mlgoscope.core.tosa_text import tosa_text
 from mlgoscope.core.worker import in_worker
+from mlgoscope.ir.graph import Graph
+from mlgoscope.ir.tosa_text import tosa_text
 from mlgoscope.lowering.backends import Snapshot, apply, bundled_version, tool_version
 from mlgoscope.lowering.header import header_for
 from mlgoscope.lowering.pipelines import PIPELINES, Pass, parse_pipeline

@@ -34,13 +34,13 @@ class Footprint:
 
 
 @dataclass(frozen=True)
-class Header:
+class CppHeader:
     text: str
     origins: tuple[int, ...]
     footprint: Footprint | None
 
 
-def header_for(emitc: str, mlir_translate: str | None) -> Header:
+def header_for(emitc: str, mlir_translate: str | None) -> CppHeader:
     """Print the C++, with the user's mlir-translate if there is one. Runs in a worker."""
     try:
         text, origins, footprint = _printed(emitc)
@@ -56,7 +56,7 @@ def header_for(emitc: str, mlir_translate: str | None) -> Header:
     if (named := re.search(r"^class (\w+) ", text, re.MULTILINE)) and named[1] != "Model":
         lines.append(f"using Model = {named[1]};")
     origins = [UNTRACED] * len(_INCLUDES) + origins
-    return Header(
+    return CppHeader(
         "\n".join(lines) + "\n\n", (*origins, *[UNTRACED] * (len(lines) - len(origins))), footprint
     )
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, write_texts
-from mlgoscope.core.report import Block, Code, Heading, Reportable, fold_constants
-from mlgoscope.lowering.header import Footprint, Header
+from mlgoscope.core.report import Block, Code, Heading, Reportable, shorten_literals
+from mlgoscope.lowering.header import CppHeader, Footprint
 from mlgoscope.lowering.pass_notes import PASS_NOTES, UNKNOWN_PASS
 from mlgoscope.lowering.pipelines import Pass
 from mlgoscope.lowering.provenance import UNTRACED
@@ -66,7 +66,7 @@ class Lowering(Reportable):
     mlir: str
     """Which MLIR produced the stages."""
     stages: tuple[Stage, ...]
-    header: Header | None = None
+    header: CppHeader | None = None
     failure: str | None = None
     """Why there is no C++."""
     failed_line: int | None = None
@@ -114,7 +114,7 @@ class Lowering(Reportable):
     def diff(self, index: int) -> str:
         """What the pass before stage `index` changed, ignoring how values are numbered."""
         before, after = (
-            fold_constants(self.stages[i].text).splitlines() for i in (max(0, index - 1), index)
+            shorten_literals(self.stages[i].text).splitlines() for i in (max(0, index - 1), index)
         )
         old, new = ([re.sub(r"%[\w#]+", "%", line) for line in lines] for lines in (before, after))
         lines = []

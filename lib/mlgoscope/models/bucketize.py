@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlgoscope.core import builder as tosa
-from mlgoscope.core.graph import INPUT, Op, through
-from mlgoscope.core.specs import Array
+from mlgoscope.ir import builder as tosa
+from mlgoscope.ir.graph import INPUT, Op, through
+from mlgoscope.ir.specs import Array
 
 Constants = Mapping[Op, Array]
 

@@ -6,9 +6,9 @@ from functools import partial, reduce
 
 import numpy as np
 
-from mlgoscope.core import builder as tosa
-from mlgoscope.core.graph import Op, through
-from mlgoscope.core.specs import Array
+from mlgoscope.ir import builder as tosa
+from mlgoscope.ir.graph import Op, through
+from mlgoscope.ir.specs import Array
 from mlgoscope.models.bucketize import RESHAPE, Constants
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from mlgoscope.core import cache, limits
 from mlgoscope.core.errors import MlgoscopeError, first_line, listing, suggestion
 from mlgoscope.core.files import StrPath, reporting_os_errors
-from mlgoscope.core.graph import Graph
 from mlgoscope.core.worker import in_worker
+from mlgoscope.ir.graph import Graph
 from mlgoscope.models.model import Model, Source
-from mlgoscope.models.outputs import choice_notes
+from mlgoscope.models.results import choice_notes
 from mlgoscope.models.samples import SAMPLE_MODELS, sample_path
 from mlgoscope.models.tflite_reader import convert_tflite, is_tflite, prepare_tflite
 from mlgoscope.models.tosa_reader import BYTECODE_MAGIC, read_tosa

@@ -10,10 +10,11 @@ import pandas as pd
 
 from mlgoscope.advisors import Advisor, advisor_for
 from mlgoscope.core.errors import MlgoscopeError, counted
-from mlgoscope.core.graph import Graph
+from mlgoscope.core.numbers import number_text
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.core.specs import Array, TensorSpec, number_text
-from mlgoscope.models.outputs import are_logits
+from mlgoscope.ir.graph import Graph
+from mlgoscope.ir.specs import Array, TensorSpec
+from mlgoscope.models.results import are_logits
 from mlgoscope.models.structure import Structure
 
 Kind = Literal["chooser", "scorer", "opaque"]

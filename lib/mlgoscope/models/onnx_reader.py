@@ -9,12 +9,12 @@ from onnx import TensorProto, external_data_helper, helper
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
-from mlgoscope.core.graph import Graph
-from mlgoscope.core.specs import TensorSpec, bare_name
+from mlgoscope.ir.graph import Graph
+from mlgoscope.ir.specs import TensorSpec, bare_name
 from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes
 from mlgoscope.models.model import Source
 from mlgoscope.models.onnx_rewrites import prune, replace_all, standardise
-from mlgoscope.models.outputs import decision_index
+from mlgoscope.models.results import decision_index
 from mlgoscope.models.tosa_reader import SAMPLING_POLICY, read_tosa
 
 _OPSET = 17

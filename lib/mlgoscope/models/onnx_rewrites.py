@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from mlgoscope.core.specs import Array
+from mlgoscope.ir.specs import Array
 
 
 class _Nodes:

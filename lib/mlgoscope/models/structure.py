@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mlgoscope.core.errors import counted
-from mlgoscope.core.graph import INPUT, Graph, Op, inputs_of, needed_for, through
-from mlgoscope.core.semantics import constant_values
-from mlgoscope.core.specs import Array
+from mlgoscope.ir.graph import INPUT, Graph, Op, inputs_of, needed_for, through
+from mlgoscope.ir.semantics import constant_values
+from mlgoscope.ir.specs import Array
 from mlgoscope.models import bucketize, dense
 from mlgoscope.models.bucketize import CAST, RESHAPE, Bucketize
 from mlgoscope.models.dense import Dense
-from mlgoscope.models.outputs import are_logits
+from mlgoscope.models.results import are_logits
 
 _VIEWS = (RESHAPE, "tosa.identity")
 _ACTIVATIONS = {

@@ -9,10 +9,10 @@ import numpy as np
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
-from mlgoscope.core.graph import Graph
-from mlgoscope.core.specs import TensorSpec, bare_name
+from mlgoscope.ir.graph import Graph
+from mlgoscope.ir.specs import TensorSpec, bare_name
 from mlgoscope.models.model import Source
-from mlgoscope.models.outputs import decision_index
+from mlgoscope.models.results import decision_index
 from mlgoscope.models.tosa_reader import SAMPLING_POLICY, read_tosa
 
 _AFTER_ARGMAX = {"MINIMUM", "MAXIMUM", "CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "BROADCAST_TO"}

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from mlgoscope.core import builder, limits
+from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, listing
-from mlgoscope.core.graph import CONST, CONST_SHAPE, Graph, Op, needed_for
-from mlgoscope.core.specs import Array, DType, TensorSpec, bare_name
-from mlgoscope.core.tosa_text import ELEMENT_TYPES, NAME_ATTRIBUTE, Enumerator
+from mlgoscope.ir import builder
+from mlgoscope.ir.graph import CONST, CONST_SHAPE, Graph, Op, needed_for
+from mlgoscope.ir.specs import Array, DType, TensorSpec, bare_name
+from mlgoscope.ir.tosa_text import ELEMENT_TYPES, NAME_ATTRIBUTE, Enumerator
 from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes, walk
-from mlgoscope.models.outputs import choice_notes, decision_index
+from mlgoscope.models.results import choice_notes, decision_index
 
 BYTECODE_MAGIC = b"ML\xefR"
 

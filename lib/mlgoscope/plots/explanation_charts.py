@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from mlgoscope.analysis.explanation import Explanation
-from mlgoscope.core.specs import Array, number_text
+from mlgoscope.core.numbers import number_text
+from mlgoscope.explanations.explanation import Explanation
+from mlgoscope.ir.specs import Array
 from mlgoscope.plots.style import (
     BLUE,
     DOWN,

@@ -2,8 +2,8 @@
 
 import plotly.graph_objects as go
 
-from mlgoscope.analysis.comparison import Comparison
-from mlgoscope.analysis.drift import Drift
+from mlgoscope.comparisons.comparison import Comparison
+from mlgoscope.comparisons.drift import Drift
 from mlgoscope.compiler.blaming import Blame
 from mlgoscope.lowering.stages import Lowering
 from mlgoscope.models.model import Model

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mlgoscope.analysis.explanation import Explanation, explain
 from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.core.specs import plain
+from mlgoscope.core.numbers import plain
 from mlgoscope.corpus.loading import CorpusSource
 from mlgoscope.engines.binding import typed_value
+from mlgoscope.explanations.explanation import Explanation, explain
 from mlgoscope.models.loading import ModelSource
 
 
@@ -39,7 +39,7 @@ def what_if(model: ModelSource, corpus: CorpusSource | None = None, row: int | N
                 name: typed_value(start.model, name, field.value.split(","))
                 for name, field in fields.items()
             }
-            result.value = Explanation(start.context, start.features | typed)._repr_html_()
+            result.value = Explanation(start.population, start.features | typed)._repr_html_()
         except MlgoscopeError as error:
             result.value = f"<p><b>{html.escape(str(error))}</b></p>"
 

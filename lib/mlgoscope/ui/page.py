@@ -9,7 +9,7 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.engines.binding import Binding
 from mlgoscope.models.model import Model
 from mlgoscope.ui import sources
-from mlgoscope.ui.elements import guarded, md, message, warn
+from mlgoscope.ui.widgets.elements import guarded, md, message, warn
 
 PAGES = {
     "Overview": ("app.py", "visibility"),
@@ -32,7 +32,7 @@ _COMPACT = """<style>
 
 
 @dataclass(frozen=True)
-class Choice:
+class Sources:
     model: Model | None
     corpus: Corpus | None
 
@@ -49,7 +49,7 @@ class Choice:
         return self.corpus
 
 
-def open_page(title: str) -> Choice:
+def open_page(title: str) -> Sources:
     st.set_page_config(f"{title} · mlgoscope", layout="wide", initial_sidebar_state="expanded")
     st.html(_COMPACT)
     sources.apply_requests()
@@ -78,7 +78,7 @@ def open_page(title: str) -> Choice:
                     st.error(message(error))
                     corpus = None
     st.header(title, anchor=False)
-    return Choice(model, corpus)
+    return Sources(model, corpus)
 
 
 def link_to(page: str, label: str | None = None) -> None:

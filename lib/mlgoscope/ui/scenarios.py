@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from mlgoscope.analysis.context import Context
-from mlgoscope.analysis.explanation import logged_row
-from mlgoscope.analysis.scenario import Scenario, StoredScenario
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.explanations.explanation import logged_row
+from mlgoscope.explanations.population import Population
+from mlgoscope.explanations.scenario import Scenario, StoredScenario
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.ui import sources
@@ -32,7 +32,9 @@ def start_from(model: Model, corpus: Corpus | None, row: int | None) -> None:
     """From a logged row, or with None from the median."""
     set_scenario(
         Scenario(
-            Context.of(model, corpus).median() if row is None else logged_row(model, corpus, row),
+            Population.of(model, corpus).median()
+            if row is None
+            else logged_row(model, corpus, row),
             row=row,
         )
     )

@@ -16,7 +16,7 @@ from mlgoscope.models.loading import load_model
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.ui.access import permits
-from mlgoscope.ui.elements import private_folder, remembered
+from mlgoscope.ui.widgets.elements import private_folder, remembered
 
 SAMPLE, UPLOAD, PATH, NONE = "Sample", "Upload", "Path", "None"
 GIVEN = "Given"

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from mlgoscope.analysis.explanation import explain
-from mlgoscope.analysis.scenario import StoredScenario
 from mlgoscope.core.names import demangled
+from mlgoscope.explanations.explanation import explain
+from mlgoscope.explanations.scenario import StoredScenario
 from mlgoscope.plots.style import BLUE, SKY, figure
-from mlgoscope.ui.elements import chart, md, prose_table, table
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.sources import sample_corpus, sample_model
+from mlgoscope.ui.widgets.elements import chart, md, prose_table, table
 
 _MODES = [
     ("heuristic", "Hand-written rules decide. This is every ordinary build."),

@@ -3,15 +3,15 @@
 import pandas as pd
 import streamlit as st
 
-from mlgoscope.analysis.explanation import explain
-from mlgoscope.analysis.inside import op_descriptions
-from mlgoscope.analysis.scoring import decide
-from mlgoscope.core.report import fold_constants
+from mlgoscope.core.report import shorten_literals
+from mlgoscope.engines.decision import decide
+from mlgoscope.explanations.explanation import explain
+from mlgoscope.explanations.inside import op_descriptions
 from mlgoscope.lowering.driver import lower
-from mlgoscope.ui.code_viewer import Pane, show_code
-from mlgoscope.ui.elements import md, table
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.sources import sample_corpus, sample_model
+from mlgoscope.ui.widgets.code_viewer import Pane, show_code
+from mlgoscope.ui.widgets.elements import md, table
 
 
 def tosa_to_cpp() -> None:
@@ -29,7 +29,7 @@ def tosa_to_cpp() -> None:
     stage = stages[st.slider("Passes run", 0, len(stages) - 1, 2)]
     st.caption(f"**{md(stage.name)}**. {md(stage.description)} {stage.facts}")
     panes = [
-        Pane(each.title, fold_constants(each.text), each.origins) for each in (stages[0], stage)
+        Pane(each.title, shorten_literals(each.text), each.origins) for each in (stages[0], stage)
     ]
     show_code("lesson stages", panes, op_descriptions(model, explain(model).features), height=340)
     first = next(each for each in stages if "memref" in each.dialects)

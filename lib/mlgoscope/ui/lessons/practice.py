@@ -6,11 +6,11 @@ import streamlit as st
 
 from mlgoscope import plots
 from mlgoscope.advisors import ADVISORS
-from mlgoscope.analysis.comparison import compare_decisions
-from mlgoscope.analysis.explanation import explain
-from mlgoscope.ui.elements import chart, md, prose_table, remembered, table
+from mlgoscope.comparisons.comparison import compare_decisions
+from mlgoscope.explanations.explanation import explain
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.sources import SAMPLE, sample_corpus, sample_model
+from mlgoscope.ui.widgets.elements import chart, md, prose_table, remembered, table
 
 
 def eviction_and_the_mask() -> None:

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import streamlit as st
 
 from mlgoscope.ui import sources
-from mlgoscope.ui.elements import md
 from mlgoscope.ui.page import go_to
+from mlgoscope.ui.widgets.elements import md
 
 
 def question(text: str, options: Sequence[str], answer: str, why: str) -> None:

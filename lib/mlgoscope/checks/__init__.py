@@ -1,0 +1,1 @@
+"""Look for what would make a policy misbehave."""

@@ -1,0 +1,104 @@
+"""Is there something odd in the rows, or in what the policy makes of them?"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.checks.findings import Problem, checks
+from mlgoscope.checks.subject import Subject
+from mlgoscope.core.errors import listing
+from mlgoscope.corpus.columns import legal_values
+
+_CONSTANT_SHARE = 0.98
+_FEWEST_ROWS = 10
+_OUTSIDE_SHARE = 0.10
+_RUNAWAY_EVICTIONS = 1000
+
+
+@checks("constant-decision", "warning")
+def constant_decision(subject: Subject) -> Iterator[Problem]:
+    """The policy gives the same answer whatever it is asked."""
+    model, rows = subject.model, subject.rows
+    representative = subject.has_real_rows or model.quantiles or not model.used_inputs
+    if len(rows) < _FEWEST_ROWS or not representative:
+        return
+    decisions, counts = np.unique(subject.outputs.decisions, return_counts=True)
+    if counts.max() >= _CONSTANT_SHARE * len(rows):
+        yield Problem(
+            f"The answer is “{model.label(decisions[counts.argmax()])}” on "
+            f"{counts.max() / len(rows):.1%} of {len(rows):,} {rows.origin}.",
+            "Unless it is a mock, training has collapsed or the inputs are not reaching it.",
+            rows=int(counts.max()),
+        )
+
+
+@checks("non-finite", "warning")
+def non_finite(subject: Subject) -> Iterator[Problem]:
+    """NaN or an infinity goes into the model, or comes out."""
+    inputs = [spec.name for spec in subject.model.used_inputs]
+    columns = subject.binding.columns if subject.binding and subject.has_real_rows else {}
+    counts: Counter[str] = Counter()
+    for _, batch, outputs in subject.every_batch():
+        watched = {name: batch[columns[name]] for name in inputs if columns.get(name) in batch}
+        # Minus infinity is a common way to mask a logit.
+        watched["(output)"] = (
+            outputs.decisions if outputs.logits is None else np.maximum(outputs.logits, 0)
+        )
+        for name, values in watched.items():
+            if values.dtype.kind == "f":
+                counts[name] += int(
+                    (~np.isfinite(values)).reshape(len(values), -1).any(axis=1).sum()
+                )
+    if counts := +counts:
+        yield Problem(
+            f"NaN or an infinity occurs in {listing(counts)}.",
+            "Runtimes differ on these. Check the TFLite file for engines-disagree, or clean the "
+            "value inside the model.",
+            [name for name in counts if name in inputs],
+            pd.DataFrame(counts.most_common(), columns=["where", "rows"]),
+        )
+
+
+@checks("out-of-range", "warning", needs_corpus=True)
+def out_of_range(subject: Subject) -> Iterator[Problem]:
+    """Much of the corpus lies beyond the quantiles of training."""
+    if not (subject.binding and subject.has_real_rows):
+        return
+    evidence = []
+    for name, table in subject.model.quantiles.items():
+        values = legal_values(subject.rows.feeds, name, subject.model.advisor.mask)
+        if name in subject.binding.columns and len(values):
+            share = np.mean((values < table[0]) | (values > table[-1]))
+            if share >= _OUTSIDE_SHARE:
+                evidence.append(
+                    (name, 100 * share, table[0], table[-1], np.nanmin(values), np.nanmax(values))
+                )
+    if evidence:
+        features = [name for name, *_ in evidence]
+        columns = ["feature", "% outside", "trained from", "trained to", "corpus from", "corpus to"]
+        yield Problem(
+            f"At least {_OUTSIDE_SHARE:.0%} of the values of {listing(features)} lie outside the "
+            "training quantiles, where all look alike to the model.",
+            "Rebuild the vocabulary and retrain with code like this.",
+            features,
+            pd.DataFrame(evidence, columns=columns),
+        )
+
+
+@checks("long-context", "note", needs_corpus=True)
+def long_context(subject: Subject) -> Iterator[Problem]:
+    """One function takes a runaway number of evictions."""
+    if not (subject.corpus and subject.corpus.advisor.mask):
+        return
+    counts: Counter[tuple[str, str]] = Counter()
+    for batch in subject.corpus.batches(("module", "context"), "Checking"):
+        counts.update(zip(batch["module"], batch["context"], strict=True))
+    if long := [(*place, n) for place, n in counts.most_common(10) if n >= _RUNAWAY_EVICTIONS]:
+        yield Problem(
+            f"{long[0][1] or long[0][0]} took {long[0][2]:,} eviction decisions.",
+            "The logged policy may be evicting the same ranges in circles, which costs compile "
+            "time. Filter the Corpus page to that function.",
+            evidence=pd.DataFrame(long, columns=["module", "function", "decisions"]),
+        )

@@ -1,0 +1,81 @@
+"""Run every check on a model."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mlgoscope.checks import behaviour_checks, input_checks, shipping_checks
+from mlgoscope.checks.findings import SEVERITIES, Check, Finding
+from mlgoscope.checks.stage_verification import Verification, verify_stages
+from mlgoscope.checks.subject import Subject
+from mlgoscope.core.errors import counted
+from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.loading import CorpusSource, load_corpus
+from mlgoscope.lowering.driver import lower_graph
+from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.models.model import Model
+
+CHECKS = sorted(
+    (
+        found
+        for module in (shipping_checks, input_checks, behaviour_checks)
+        for found in vars(module).values()
+        if isinstance(found, Check)
+    ),
+    key=lambda found: SEVERITIES.index(found.severity),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings(Reportable):
+    findings: tuple[Finding, ...]
+    scope: str
+    """What was checked, and on which rows."""
+    _subject: Subject
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self.findings)
+
+    def __len__(self) -> int:
+        return len(self.findings)
+
+    @property
+    def ok(self) -> bool:
+        """Whether no finding is an error."""
+        return all(finding.severity != "error" for finding in self.findings)
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(finding.severity for finding in self.findings)
+        return ", ".join(counted(counts[severity], severity) for severity in SEVERITIES)
+
+    def verify_stages(self, pipeline: str = "auto") -> Verification:
+        """Run the same rows through every stage that can execute, and find the first to differ."""
+        return verify(self._subject.model, self._subject.corpus, pipeline)
+
+    def to_dict(self) -> dict[str, object]:
+        return {"findings": [finding.to_dict() for finding in self.findings], "scope": self.scope}
+
+    def _report(self) -> Iterator[Block]:
+        yield Heading(f"{self._subject.model.name}: {self.summary}")
+        yield self.scope
+        for finding in self.findings:
+            yield from finding._report()
+
+
+def check(model: ModelSource, corpus: CorpusSource | None = None, seed: int = 0) -> Findings:
+    """Look for what would make a policy misbehave. Without a corpus, rows are drawn for it."""
+    subject = Subject(load_model(model), None if corpus is None else load_corpus(corpus), seed)
+    findings = tuple(finding for each in CHECKS for finding in each.findings(subject))
+    scope = f"Checked on {len(subject.rows):,} {subject.rows.origin}."
+    if subject.model.source is None:
+        scope += (
+            " To compare the shipped model with the trained one, check its TFLite or ONNX file."
+        )
+    return Findings(findings, scope, Subject(subject.model, subject.corpus, seed))
+
+
+def verify(model: Model, corpus: Corpus | None, pipeline: str) -> Verification:
+    lowering = lower_graph(model.require_graph("Verifying stages"), pipeline)
+    return verify_stages(Subject(model, corpus), lowering)

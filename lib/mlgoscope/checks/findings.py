@@ -1,0 +1,72 @@
+"""What a check reports, and the table through which checks are found."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+from mlgoscope.checks.subject import Subject
+from mlgoscope.core.report import Block, Heading, Reportable
+
+Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+class Problem(NamedTuple):
+    """What is wrong, what to do about it, and the evidence."""
+
+    what: str
+    fix: str
+    features: Sequence[str] = ()
+    evidence: pd.DataFrame | None = None
+    rows: int | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Finding(Reportable):
+    code: str
+    severity: Severity
+    message: str
+    features: tuple[str, ...] = ()
+    evidence: pd.DataFrame | None = field(default=None)
+    rows: int | None = None
+    """How many rows show it, where that applies."""
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "code": self.code,
+            "severity": self.severity,
+            "message": self.message,
+            "features": list(self.features),
+            "rows": self.rows,
+            "evidence": [] if self.evidence is None else self.evidence.to_dict("records"),
+        }
+
+    def _report(self) -> Iterator[Block]:
+        yield Heading(f"{self.severity}: {self.code}")
+        yield self.message
+        if self.evidence is not None:
+            yield self.evidence
+
+
+Inspect = Callable[[Subject], Iterator[Problem]]
+
+
+@dataclass(frozen=True)
+class Check:
+    code: str
+    severity: Severity
+    needs_corpus: bool
+    inspect: Inspect
+
+    def findings(self, subject: Subject) -> Iterator[Finding]:
+        if subject.corpus or not self.needs_corpus:
+            for what, fix, features, evidence, rows in self.inspect(subject):
+                yield Finding(
+                    self.code, self.severity, f"{what} {fix}", tuple(features), evidence, rows
+                )
+
+
+def checks(code: str, severity: Severity, needs_corpus: bool = False) -> Callable[[Inspect], Check]:
+    return lambda inspect: Check(code, severity, needs_corpus, inspect)

@@ -1,0 +1,161 @@
+"""Does what LLVM would ship behave as the trained model does?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.checks.findings import Problem, checks
+from mlgoscope.checks.subject import Subject
+from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.engines.drawn_rows import median_row
+from mlgoscope.engines.engine import engine_for
+from mlgoscope.ir.specs import Array, Columns, take
+from mlgoscope.lowering.driver import lower_graph
+from mlgoscope.models.model import Model
+
+_EXAMPLES = 5
+_PROBED_ROWS = 200
+_REPAIR = "`mlgoscope optimize --repair` writes TOSA that follows the trained model."
+_CLEAN = (
+    "Runtimes part on NaN, infinities and overflow. Look at these rows in What if, and bucket or "
+    "clip such values inside the model."
+)
+
+
+@checks("engines-disagree", "error")
+def engines_disagree(subject: Subject) -> Iterator[Problem]:
+    """The source runtime and the shipped semantics decide differently."""
+    model, rows = subject.model, subject.rows
+    if model.source is None or model.graph is None:
+        return
+    trained = engine_for(model, "source")(rows.feeds, len(rows))
+    differing = np.flatnonzero(subject.outputs.differs_from(trained))
+    if not len(differing):
+        return
+    probed = differing[:: -(-len(differing) // _PROBED_ROWS)]
+    culprits = _responsible(model, take(rows.feeds, probed), len(probed))
+    bucketed = [
+        name for name in culprits if name in model.quantiles and model.source.runtime == "LiteRT"
+    ]
+    with_nan = [name for name in bucketed if np.isnan(rows.feeds[name][differing]).any()]
+    cause = f" Responsible: {listing(culprits)}." if culprits else ""
+    if with_nan:
+        cause += (
+            f" NaN in {listing(with_nan)} falls in the last bucket in TFLite, but in the first in"
+            " TOSA."
+        )
+    examples = differing[:_EXAMPLES]
+    yield Problem(
+        f"On {len(differing)} of {len(rows):,} {rows.origin}, {model.source.runtime} decides "
+        f"otherwise than the C++ that LLVM would ship, ties aside.{cause}",
+        _REPAIR if bucketed else _CLEAN,
+        culprits,
+        pd.DataFrame(
+            {
+                "row": rows.numbers[examples],
+                "trained": [model.label(d) for d in trained.decisions[examples]],
+                "shipped": [model.label(d) for d in subject.outputs.decisions[examples]],
+            }
+        ),
+        len(differing),
+    )
+
+
+def _responsible(model: Model, feeds: Columns, rows: int) -> list[str]:
+    """The features that still split the engines when all the others are harmless."""
+    harmless = {name: values.repeat(rows, 0) for name, values in median_row(model).items()}
+    for name, table in model.quantiles.items():  # Beyond every boundary, rounding cannot matter.
+        harmless[name][...] = np.floor(table[-1]) + 2
+    if model.mask and model.mask.name in feeds:
+        harmless[model.mask.name] = feeds[model.mask.name]
+
+    def splits(trial: Columns) -> Array:
+        return engine_for(model)(trial, rows).strays_from(engine_for(model, "source")(trial, rows))
+
+    anyway = splits(harmless)
+    counts = {
+        name: (splits(harmless | {name: values}) & ~anyway).sum() for name, values in feeds.items()
+    }
+    return sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])
+
+
+@checks("llvm-rejects", "error")
+def llvm_rejects(subject: Subject) -> Iterator[Problem]:
+    """LLVM's own pipeline does not yield a class that its runner can bind."""
+    model = subject.model
+    try:
+        objection = (
+            lower_graph(model.graph, "llvm").llvm_objection if model.graph else model.unconverted
+        )
+    except MlgoscopeError as error:
+        objection = str(error)
+    if objection:
+        yield Problem(
+            f"LLVM's build cannot embed this model. {objection}",
+            "`mlgoscope export` names the inputs and adds a missing argmax. Any other op has to go "
+            "from the model; `mlgoscope lower` shows where it stays behind.",
+        )
+
+
+@checks("rounded-boundaries", "warning")
+def rounded_boundaries(subject: Subject) -> Iterator[Problem]:
+    """The converter rounded an integer feature's boundaries down, where only up is exact."""
+    rankings = subject.model.structure.buckets.values() if subject.model.structure else ()
+    evidence = [
+        (
+            ranking.feature or "(computed)",
+            len(moved),
+            ranking.trained[moved[0]],
+            ranking.boundaries[moved[0]],
+        )
+        for ranking in rankings
+        if len(moved := ranking.rounded_down)
+    ]
+    if evidence:
+        features = [feature for feature, *_ in evidence]
+        yield Problem(
+            f"Fractional boundaries of {listing(features)} were rounded down in TOSA, so some"
+            " values land in a higher bucket than they did in training.",
+            "`mlgoscope optimize --repair` on the TFLite file restores them.",
+            features,
+            pd.DataFrame(
+                evidence, columns=["feature", "boundaries moved", "for example", "became"]
+            ),
+        )
+
+
+@checks("illegal-decision", "error")
+def illegal_decision(subject: Subject) -> Iterator[Problem]:
+    """The policy chooses a candidate that the mask rules out."""
+    mask = subject.model.advisor.mask
+    count, examples = 0, []
+    for start, batch, outputs in subject.every_batch(mask) if mask else ():
+        if mask in batch:
+            legal = batch[mask].reshape(len(outputs.decisions), -1) != 0
+            chosen = outputs.decisions[:, None] == np.arange(legal.shape[1])
+            illegal = np.flatnonzero(legal.any(axis=1) & ~(legal & chosen).any(axis=1))
+            count += len(illegal)
+            examples += [(start + row, outputs.decisions[row]) for row in illegal[:_EXAMPLES]]
+    if mask and count:
+        yield Problem(
+            f"In {count:,} rows the policy chooses a masked slot, which crashes clang.",
+            "Select the lowest float for masked slots before the argmax. Adding or multiplying "
+            "by the mask lets NaN and large scores through.",
+            [mask],
+            pd.DataFrame(examples[:_EXAMPLES], columns=["row", "slot chosen"]),
+            count,
+        )
+
+
+@checks("illegal-decision", "error")
+def unknown_decision(subject: Subject) -> Iterator[Problem]:
+    """The policy's classes are not numbered as the advisor's decisions are."""
+    model, labels = subject.model, subject.model.advisor.labels
+    if not labels or model.result_misfit:
+        return
+    if strays := sorted(set(subject.outputs.decisions.tolist()) - set(labels)):
+        yield Problem(
+            f"The policy answers {listing(map(str, strays))}, which LLVM takes for “{labels[1]}”.",
+            "Train it with the classes 0 and 1.",
+        )

@@ -1,0 +1,1 @@
+"""What changes between two deciders, or between two sets of rows."""

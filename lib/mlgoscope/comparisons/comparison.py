@@ -1,0 +1,288 @@
+"""What changes when one decider takes another's place on the same rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.comparisons.drift import Drift, between_corpora, from_training, input_differences
+from mlgoscope.comparisons.rules import learn_rules, matches, rule_text
+from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
+from mlgoscope.core.names import demangled
+from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.corpus.columns import answers, functions, of_chosen
+from mlgoscope.corpus.corpus import Corpus, readable_frame
+from mlgoscope.corpus.loading import CorpusSource, load_corpus
+from mlgoscope.corpus.store import charted_features
+from mlgoscope.engines.binding import Binding
+from mlgoscope.engines.engine import confidence, engine_for
+from mlgoscope.engines.outputs import Outputs
+from mlgoscope.ir.specs import Array, Columns, row_count
+from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.models.model import Model
+from mlgoscope.scoring.scores import scored_batches
+
+REPLAY_CAVEAT = (
+    "Replaying a log is not recompiling: once one decision differs, the features of later ones "
+    "would differ too. `mlgoscope record` measures the real effect."
+)
+
+_RULE_SAMPLE_VALUES = 2_000_000
+_PLACES = ("module", "context", "caller", "callee")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Reportable):
+    model: Model
+    corpus: Corpus
+    against: Model | str
+    before: Array
+    """The other side's decisions, NaN where it has none. For scorers, ranks within a function."""
+    after: Array
+    differs: Array
+    sureness: Array
+    """How confident the less confident side is; for scorers, the number of places moved."""
+
+    @property
+    def rows(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.before)))
+
+    @property
+    def changed(self) -> int:
+        return int(np.count_nonzero(self.differs))
+
+    @property
+    def other_name(self) -> str:
+        return (
+            self.against.name if isinstance(self.against, Model) else f"the {self.against} decision"
+        )
+
+    @property
+    def caveats(self) -> list[str]:
+        return self.model.caveats + (
+            self.against.caveats if isinstance(self.against, Model) else []
+        )
+
+    def directions(self) -> pd.DataFrame:
+        before, after = self.before[self.differs], self.after[self.differs]
+        if self.model.kind == "scorer":
+            moves = {
+                "earlier in its function": (after < before).sum(),
+                "later in its function": (after > before).sum(),
+            }
+            return pd.DataFrame(
+                [("rank", move, n) for move, n in moves.items() if n],
+                columns=["from", "to", "rows"],
+            )
+        counts = (
+            pd.DataFrame({"from": before, "to": after}).value_counts().rename("rows").reset_index()
+        )
+        return counts.assign(
+            **{side: [self.model.label(d) for d in counts[side]] for side in ("from", "to")}
+        )
+
+    def places(self, by: str = "module", most: int = 20) -> pd.DataFrame:
+        """The modules, functions or callees with the most changes."""
+        if by not in self._places:
+            raise MlgoscopeError(
+                f"Changes cannot be grouped by {by}. Choose from {', '.join(self._places)}."
+            )
+        found = [(*map(demangled, key), count) for key, count in self._places[by].most_common(most)]
+        return pd.DataFrame(found, columns=[*["module"] * (by == "function"), by, "changed"])
+
+    def most_confident(self, most: int = 10) -> pd.DataFrame:
+        changed = np.flatnonzero(self.differs)
+        rows = changed[np.argsort(-self.sureness[changed], kind="stable")[:most]]
+        if not len(rows):
+            return pd.DataFrame(columns=["row"])
+        logged = self.corpus.take(rows)
+        frame = readable_frame(
+            {"row": rows, "module": logged["module"], "function": functions(logged)}
+            | {n: logged[n] for n in ("callee", "line") if n in logged}
+        )
+        if self.model.kind == "scorer":
+            return frame.assign(**{"from rank": self.before[rows], "to rank": self.after[rows]})
+        labels = {
+            side: [self.model.label(d) for d in values[rows]]
+            for side, values in (("from", self.before), ("to", self.after))
+        }
+        return frame.assign(**labels, confidence=self.sureness[rows])
+
+    @cached_property
+    def rules(self) -> pd.DataFrame:
+        """Coverage: the share of changes that a rule matches. Precision: of matches that change."""
+        names = [
+            name for name in charted_features(self.corpus) if name != self.corpus.advisor.default
+        ]
+        rules = []
+        if self.changed and names:
+            sample = self.corpus.sample(
+                max(1, _RULE_SAMPLE_VALUES // sum(s.size for s in self.corpus.specs.values()))
+            )
+            rules = learn_rules(
+                self._scalars(sample, sample["row"], names), self.differs[sample["row"]]
+            )
+        used = sorted({condition.feature for rule in rules for condition in rule})
+        hits, matched, start = np.zeros(len(rules), int), np.zeros(len(rules), int), 0
+        for batch in self.corpus.batches(used, "Counting") if rules else ():
+            rows = np.arange(start, start := start + row_count(batch))
+            found = np.array(
+                [matches(rule, self._scalars(batch, rows, used)) for rule in rules]
+            ) & ~np.isnan(self.before[rows])
+            hits += (found & self.differs[rows]).sum(axis=1)
+            matched += found.sum(axis=1)
+        return pd.DataFrame(
+            {
+                "rule": list(map(rule_text, rules)),
+                "changed": hits,
+                "coverage": hits / max(1, self.changed),
+                "precision": hits / np.maximum(1, matched),
+            }
+        )
+
+    def model_differences(self) -> pd.DataFrame:
+        """How two models' inputs and quantile tables differ, the most drifted table first."""
+        other = self.against
+        found = input_differences(other, self.model) if isinstance(other, Model) else ()
+        frame = pd.DataFrame(found, columns=["feature", "difference", "drift"])
+        return frame.sort_values("drift", ascending=False, kind="stable", ignore_index=True)
+
+    def to_dict(self) -> dict[str, object]:
+        tables = {
+            "directions": self.directions(),
+            "modules": self.places(),
+            "most_confident": self.most_confident(),
+            "rules": self.rules,
+            "model_differences": self.model_differences(),
+        }
+        return {"rows": self.rows, "changed": self.changed} | {
+            k: t.to_dict("records") for k, t in tables.items()
+        }
+
+    @cached_property
+    def _places(self) -> dict[str, Counter[tuple[str, ...]]]:
+        counts: dict[str, Counter[tuple[str, ...]]] = {"module": Counter(), "function": Counter()}
+        start = 0
+        for batch in self.corpus.batches(_PLACES, "Counting"):
+            changed = self.differs[start : (start := start + row_count(batch))]
+            counts["module"].update(zip(batch["module"][changed]))
+            counts["function"].update(
+                zip(batch["module"][changed], functions(batch)[changed], strict=True)
+            )
+            if "callee" in batch:
+                counts.setdefault("callee", Counter()).update(zip(batch["callee"][changed]))
+        return counts
+
+    def _scalars(self, batch: Columns, rows: Array, names: list[str]) -> Columns:
+        return {
+            n: of_chosen(batch[n], self.after[rows]) if n in batch else np.zeros(len(rows))
+            for n in names
+        }
+
+    def _report(self) -> Iterator[Block]:
+        yield Heading(
+            f"{self.model.name} against {self.other_name}: {self.changed:,} of "
+            f"{counted(self.rows, 'rank' if self.model.kind == 'scorer' else 'decision')} change"
+        )
+        if self.changed:
+            yield from (
+                self.directions().head(10),
+                self.places(most=10),
+                self.rules,
+                self.most_confident(5),
+            )
+        if len(differences := self.model_differences()):
+            yield differences.head(10)
+        yield from self.caveats
+        yield REPLAY_CAVEAT
+
+
+def compare(
+    model: ModelSource | None, corpus: CorpusSource, against: ModelSource | Corpus = "heuristic"
+) -> Comparison | Drift:
+    """Compare a model's decisions with another model's, the "heuristic" or the "logged" ones.
+
+    Against "training" or a loaded corpus, it compares the distributions of the features instead.
+    """
+    corpus = load_corpus(corpus)
+    if isinstance(against, Corpus):
+        return between_corpora(corpus, against)
+    if model is None:
+        raise MlgoscopeError("Without a model, a corpus can only be compared with another corpus.")
+    if against == "training":
+        return from_training(load_model(model), corpus)
+    other = (
+        against
+        if isinstance(against, str) and against in ("heuristic", "logged")
+        else load_model(against)
+    )
+    return compare_decisions(load_model(model), corpus, other)
+
+
+def compare_decisions(model: Model, corpus: Corpus, against: Model | str) -> Comparison:
+    if model.result_misfit and isinstance(against, str):
+        raise MlgoscopeError(f"{model.name} cannot be held against a log: {model.result_misfit}.")
+    binding = Binding(model, corpus)
+    warn_all(binding.warnings)
+    columns, other = _other_side(model, corpus, against)
+    before, after, sureness = (np.empty(len(corpus), np.float32) for _ in range(3))
+    differs, groups = np.zeros(len(corpus), bool), np.zeros(len(corpus), np.int32)
+    group_ids: dict[tuple[str, str], int] = {}
+    is_scorer = model.kind == "scorer"
+    for start, batch, ours in scored_batches(
+        binding, (*columns, *("module", "context") * is_scorer)
+    ):
+        rows, theirs = slice(start, start + row_count(batch)), other(batch, start)
+        before[rows], after[rows] = theirs.decisions, ours.decisions
+        if is_scorer:
+            places = zip(batch["module"], batch["context"], strict=True)
+            groups[rows] = [group_ids.setdefault(place, len(group_ids)) for place in places]
+        else:
+            differs[rows] = (
+                (ours.decisions != theirs.decisions)
+                & ~np.isnan(before[rows])
+                & ~ours.ties
+                & ~theirs.ties
+            )
+            sureness[rows] = confidence(model, ours)
+            if isinstance(against, Model):
+                sureness[rows] = np.fmin(sureness[rows], confidence(against, theirs))
+    if is_scorer:
+        before, after = (
+            pd.Series(s).groupby(groups).rank(method="min", ascending=False).to_numpy()
+            for s in (before, after)
+        )
+        differs, sureness = (before != after) & ~np.isnan(before), np.abs(before - after)
+    return Comparison(model, corpus, against, before, after, differs, sureness)
+
+
+def _other_side(
+    model: Model, corpus: Corpus, against: Model | str
+) -> tuple[list[str], Callable[[Columns, int], Outputs]]:
+    """The columns that it needs, and its answers for a batch."""
+    if isinstance(against, Model):
+        if (against.kind == "scorer") != (model.kind == "scorer"):
+            raise MlgoscopeError(
+                f"Of {model.name} and {against.name}, one gives scores and the other decisions."
+            )
+        binding = Binding(against, corpus)
+        warn_all(binding.warnings)
+        run = engine_for(against)
+        return list(binding.columns.values()), lambda batch, start: run(
+            binding.feeds(batch, start), row_count(batch)
+        )
+    column = corpus.advisor.default if against == "heuristic" else corpus.advisor.decision.name
+    if column is None or (len(corpus) and column not in corpus.specs):
+        why = (
+            f"it has no {column} column"
+            if column
+            else f"LLVM reports none for the {corpus.advisor.name} advisor"
+        )
+        raise MlgoscopeError(
+            f"{corpus.name} does not hold the {against} decision: {why}. Compare with another model"
+            " instead."
+        )
+    return [column], lambda batch, start: Outputs(answers(batch, column), None)

@@ -1,0 +1,151 @@
+"""How each feature's distribution differs between two corpora, or from training."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.advisors import GENERIC
+from mlgoscope.core.errors import MlgoscopeError, listing, suggestion
+from mlgoscope.core.numbers import number_text
+from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.corpus.bins import bin_edges, range_text
+from mlgoscope.corpus.columns import legal_values
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.engines.binding import Binding
+from mlgoscope.ir.specs import Array
+from mlgoscope.models.model import Model
+
+_MOST_ROWS = 100_000
+_MOST_VALUES = 20_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Drift(Reportable):
+    names: tuple[str, str]
+    rows: int
+    values: dict[str, tuple[Array, Array]]
+    """For each shared feature, its sorted values on both sides."""
+    unshared: tuple[str, ...] = ()
+
+    def to_frame(self) -> pd.DataFrame:
+        """Features by drift: the largest gap between their two cumulative distributions."""
+        rows = [
+            (name, ks_distance(ours, theirs), ours[len(ours) // 2], theirs[len(theirs) // 2])
+            for name, (ours, theirs) in self.values.items()
+        ]
+        frame = pd.DataFrame(rows, columns=["feature", "drift", "median", "other median"])
+        return frame.sort_values("drift", ascending=False, kind="stable", ignore_index=True)
+
+    def distributions(self, feature: str) -> pd.DataFrame:
+        """Each side's share of its values in each of the same ranges."""
+        if feature not in self.values:
+            raise MlgoscopeError(
+                f"The two sides do not share {feature}. {suggestion(feature, self.values)}"
+            )
+        sides = self.values[feature]
+        both = np.sort(
+            np.concatenate([np.quantile(s, np.linspace(0, 1, 2000), method="lower") for s in sides])
+        )
+        edges = bin_edges(both[np.isfinite(both)])
+        everything = np.union1d(*sides)
+        groups = np.split(everything, everything.searchsorted(edges))
+        frames = [
+            pd.DataFrame(
+                {
+                    "range": [
+                        range_text(group[0], group[-1]) if len(group) else "" for group in groups
+                    ],
+                    "side": name,
+                    "share": (
+                        np.bincount(edges.searchsorted(side, "right"), minlength=len(groups))
+                        / len(side)
+                    ),
+                }
+            )
+            for name, side in zip(self.names, sides, strict=True)
+        ]
+        return pd.concat(frames, ignore_index=True).query("range != ''")
+
+    def to_dict(self) -> dict[str, object]:
+        return {"rows": self.rows, "changed": None, "drift": self.to_frame().to_dict("records")}
+
+    def _report(self) -> Iterator[Block]:
+        yield Heading(f"{self.names[0]} against {self.names[1]}")
+        yield "Drift is the Kolmogorov-Smirnov distance: 0 for one distribution, 1 for no overlap."
+        yield self.to_frame()
+        if self.unshared:
+            yield f"On one side only: {listing(self.unshared)}."
+
+
+def ks_distance(left: Array, right: Array) -> float:
+    points = np.union1d(left, right)
+    return float(
+        np.abs(
+            left.searchsorted(points, "right") / len(left)
+            - right.searchsorted(points, "right") / len(right)
+        ).max()
+    )
+
+
+def input_differences(old: Model, new: Model) -> Iterator[tuple[str, str, float]]:
+    """Each input that differs, how, and the drift of its quantile table if that is how."""
+    before, after = ({spec.name: spec for spec in model.used_inputs} for model in (old, new))
+    for name in sorted({*before, *after}):
+        tables = [model.quantiles[name] for model in (old, new) if name in model.quantiles]
+        if name not in before or name not in after:
+            yield name, f"used only by {new.name if name in after else old.name}", np.nan
+        elif before[name] != after[name]:
+            yield name, f"{before[name]} became {after[name]}", np.nan
+        elif len(tables) == 1:
+            yield name, "has a quantile table on one side only", np.nan
+        elif tables and not np.array_equal(tables[0], tables[1]):
+            was, now = (
+                " / ".join(map(number_text, np.quantile(table, [0.25, 0.5, 0.75], method="lower")))
+                for table in tables
+            )
+            yield name, f"quartiles were {was}, and are now {now}", ks_distance(*tables)
+
+
+def between_corpora(corpus: Corpus, other: Corpus) -> Drift:
+    if GENERIC not in (corpus.advisor, other.advisor) and corpus.advisor is not other.advisor:
+        raise MlgoscopeError(
+            f"{corpus.name} holds {corpus.advisor.name} rows, but {other.name} {other.advisor.name}"
+            " rows."
+        )
+    names = (corpus.name, other.name + " (the other)" * (other.name == corpus.name))
+    return _drift(
+        names,
+        len(corpus),
+        _distributions(corpus, corpus.advisor.mask),
+        _distributions(other, other.advisor.mask),
+    )
+
+
+def from_training(model: Model, corpus: Corpus) -> Drift:
+    if not model.quantiles:
+        raise MlgoscopeError(
+            f"{model.name} has no quantile tables, so its training distribution is unknown."
+        )
+    columns = Binding(model, corpus).columns
+    # A vocabulary is built from whole tensors, so masked slots count on both sides.
+    logged = _distributions(corpus, mask=None)
+    ours = {name: logged[columns[name]] for name in model.quantiles if columns.get(name) in logged}
+    return _drift((corpus.name, "training"), len(corpus), ours, model.quantiles)
+
+
+def _drift(
+    names: tuple[str, str], rows: int, ours: dict[str, Array], theirs: dict[str, Array]
+) -> Drift:
+    shared = {name: (values, theirs[name]) for name, values in ours.items() if name in theirs}
+    if not shared:
+        raise MlgoscopeError(f"{names[0]} and {names[1]} share no feature that has values.")
+    return Drift(names, rows, shared, tuple(sorted(ours.keys() ^ theirs.keys())))
+
+
+def _distributions(corpus: Corpus, mask: str | None) -> dict[str, Array]:
+    width = max(1, sum(spec.size for spec in corpus.specs.values()))
+    sample = corpus.sample(max(1, min(_MOST_ROWS, _MOST_VALUES // width)))
+    values = {name: legal_values(sample, name, mask) for name in corpus.features if name in sample}
+    return {name: np.sort(v[~np.isnan(v)]) for name, v in values.items() if not np.isnan(v).all()}

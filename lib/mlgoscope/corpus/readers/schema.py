@@ -1,0 +1,119 @@
+"""Give a table's columns their features' names and types, whatever file they came from."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from mlgoscope.advisors import ADVISORS, advisor_for
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.corpus.cells import CellError, numbers
+from mlgoscope.corpus.columns import DERIVED, NOT_FEATURES, REWARD, TEXT, UNKNOWN, tensor_name
+from mlgoscope.corpus.files import NotACorpusError, Notes
+from mlgoscope.corpus.spreadsheet import unguarded
+from mlgoscope.ir.specs import Array, Columns, DType, bare_name, loose_name, take
+
+KNOWN_NAMES = {name for a in ADVISORS for name in (*a.by_name, a.decision.name)}
+_VECTORS = {feature.name for a in ADVISORS for feature in a.features if feature.is_vector}
+
+
+def split_header(header: str) -> tuple[str, int | None]:
+    """A header's feature, and the element that it holds if it is one of a tensor's."""
+    header, index = unguarded(header.strip()), None
+    numbered = re.fullmatch(r"(.+?)[ _.](\d{1,8})", header)
+    if numbered and loose_name(numbered[1]) not in _VECTORS:
+        numbered = None  # It may be a scalar whose name ends in a number.
+    if match := re.fullmatch(r"(.+?)\s*\[(\d{1,8})\]", header) or numbered:
+        header, index = match[1], int(match[2])
+    loose = loose_name(header)
+    known = loose in KNOWN_NAMES or loose in NOT_FEATURES or loose in DERIVED
+    return (loose if known else bare_name(header)), index
+
+
+class Schema:
+    def __init__(self, table: str, headers: Sequence[str], notes: Notes) -> None:
+        self._table, self._headers, self._notes = table, headers, notes
+        self._positions: dict[str, list[tuple[int | None, int]]] = defaultdict(list)
+        for position, header in enumerate(headers):
+            name, element = split_header(header)
+            if name and name not in DERIVED:
+                self._positions[name].append((element, position))
+        advisor = advisor_for(self._positions)
+        self._dtypes: dict[str, DType] = {f.name: f.dtype for f in advisor.features}
+        if advisor.features:
+            self._dtypes[advisor.decision.name] = advisor.decision.dtype
+        self._answers = [
+            n for n in self._positions if n in (advisor.decision.name, advisor.default)
+        ]
+
+    def batches(
+        self, cells: Sequence[Array], describe_row: Callable[[int], str]
+    ) -> Iterator[Columns]:
+        """Type one stretch of rows. It is split where rows start or stop having an answer."""
+        cells = list(cells)
+        for name, places in list(self._positions.items()):
+            element, position = places[0]
+            is_tensor = element is not None or cells[position].size > len(cells[position])
+            if is_tensor and tensor_name(name) != name:
+                self._positions[tensor_name(name)] = self._positions.pop(name)
+        unknown = {}
+        for name in self._answers:
+            position = self._positions[name][0][1]
+            if cells[position].dtype == object:
+                unknown[name] = cells[position] == UNKNOWN
+                cells[position] = np.where(unknown[name], "0", cells[position])
+        batch = {}
+        for name in self._positions:
+            try:
+                batch[name] = self._column(name, cells, describe_row)
+            except MlgoscopeError as error:
+                if name in self._dtypes:
+                    raise
+                self._notes.unusable.setdefault(name, str(error))
+        if not batch:
+            reason = next(iter(self._notes.unusable.values()), "")
+            raise NotACorpusError(f"{self._table} has no column of numbers. {reason}")
+        rows = len(cells[0])
+        changes = {int(i) + 1 for flags in unknown.values() for i in np.flatnonzero(np.diff(flags))}
+        edges = sorted({0, rows, *changes})
+        for start, stop in pairwise(edges):
+            absent = {name for name, flags in unknown.items() if flags[start]}
+            yield take({n: v for n, v in batch.items() if n not in absent}, slice(start, stop))
+
+    def _column(
+        self, name: str, cells: Sequence[Array], describe_row: Callable[[int], str]
+    ) -> Array:
+        parts = []
+        for position in self._ordered_positions(name):
+            if name in TEXT:
+                return np.array([_text(cell) for cell in cells[position]], object)
+            whole = np.dtype(np.int64) if name in NOT_FEATURES and name != REWARD else None
+            try:
+                values = numbers(cells[position], self._dtypes.get(name, whole))
+            except CellError as error:
+                raise MlgoscopeError(
+                    f"{self._table}, {describe_row(error.index)}, column "
+                    f"{self._headers[position].strip()} {error.problem}."
+                ) from None
+            parts.append(values if values.ndim > 1 else values[:, None])
+        column = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        return column.reshape(len(column), -1)[:, 0] if name in NOT_FEATURES else column
+
+    def _ordered_positions(self, name: str) -> list[int]:
+        found = sorted(self._positions[name], key=lambda pair: pair[0] or 0)
+        elements = [element for element, _ in found]
+        if elements not in ([None], list(range(len(found)))):
+            headers = [self._headers[position] for _, position in found]
+            if len(set(elements)) < len(elements) or None in elements:
+                raise MlgoscopeError(
+                    f"{self._table} has more than one column for {name}: {headers[:4]}."
+                )
+            gap = min(set(range(len(found))) - set(elements))
+            raise MlgoscopeError(f"{self._table} has no column {name}[{gap}].")
+        return [position for _, position in found]
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None or cell != cell else str(cell)

@@ -1,0 +1,100 @@
+"""Read tables that carry their own types: Parquet, .npz and DataFrames."""
+
+import io
+import zipfile
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from mlgoscope.core import limits
+from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.corpus.columns import UNKNOWN
+from mlgoscope.corpus.files import File, NotACorpusError, Notes
+from mlgoscope.corpus.readers.schema import Schema
+from mlgoscope.ir.specs import Array, Columns
+
+_BATCH_ROWS = 16_384
+
+NULL_IS_UNKNOWN = {b"null": UNKNOWN.encode()}
+"""Marks a Parquet column in which a null means that the row has no such answer."""
+
+
+def read_parquet(file: File, notes: Notes) -> Iterator[Columns]:
+    import pyarrow.parquet as pq
+
+    with file.on_disk() as path:
+        try:
+            table = pq.ParquetFile(path)
+            schema, rows = Schema(file.name, table.schema_arrow.names, notes), 0
+            for batch in table.iter_batches(_BATCH_ROWS):
+                cells = [
+                    _from_arrow(*pair) for pair in zip(batch.schema, batch.columns, strict=True)
+                ]
+                yield from _typed(schema, cells, rows)
+                rows += len(batch)
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise MlgoscopeError(
+                f"{file.name} is not readable Parquet: {first_line(error)}"
+            ) from error
+
+
+def read_npz(file: File, notes: Notes) -> Iterator[Columns]:
+    data = io.BytesIO(file.read(limits.ARRAY_FILE_BYTES.most))
+    try:
+        members = zipfile.ZipFile(data).infolist()
+        if not all(member.filename.endswith(".npy") for member in members):
+            raise NotACorpusError(
+                f"{file.name} is a workbook or a nested archive. Save the sheet as CSV, or"
+                " unpack it."
+            )
+        limits.ARRAY_FILE_BYTES.enforce(sum(member.file_size for member in members), file.name)
+        data.seek(0)
+        arrays = {name: a for name, a in np.load(data, allow_pickle=False).items() if a.ndim}
+    except MlgoscopeError:
+        raise
+    except Exception as error:  # numpy lets its parser's errors through, of whatever kind.
+        raise MlgoscopeError(f"{file.name} is not a readable .npz: {first_line(error)}") from error
+    if len({len(values) for values in arrays.values()}) != 1:
+        lengths = ", ".join(f"{name} has {len(values):,}" for name, values in arrays.items())
+        raise NotACorpusError(
+            f"The arrays in {file.name} must have one length: {lengths or 'it has none'}."
+        )
+    yield from _typed(Schema(file.name, list(arrays), notes), list(arrays.values()), 0)
+
+
+def read_frame(frame: pd.DataFrame, name: str, notes: Notes) -> Iterator[Columns]:
+    cells = [_stacked(column.to_numpy(copy=True)) for _, column in frame.items()]
+    yield from _typed(Schema(name, list(map(str, frame.columns)), notes), cells, 0)
+
+
+def _typed(schema: Schema, cells: Sequence[Array], first_row: int) -> Iterator[Columns]:
+    if cells and len(cells[0]):
+        yield from schema.batches(cells, lambda index: f"row {first_row + index}")
+
+
+def _from_arrow(field: pa.Field, column: pa.Array) -> Array:
+    if field.metadata == NULL_IS_UNKNOWN and column.null_count:
+        column = column.cast(pa.string()).fill_null(UNKNOWN)
+    if pa.types.is_fixed_size_list(column.type) and not column.null_count:
+        flat: Array = column.flatten().to_numpy(zero_copy_only=False)
+        return _stacked(flat).reshape(len(column), -1)
+    return _stacked(column.to_numpy(zero_copy_only=False))
+
+
+def _stacked(cells: Array) -> Array:
+    """Cells that each hold a tensor become one array. Ragged ones stay, to be refused by name."""
+    if (
+        cells.dtype != object
+        or not len(cells)
+        or not isinstance(cells[0], list | tuple | np.ndarray)
+    ):
+        return cells
+    try:
+        stacked = np.array(
+            [_stacked(cell) if isinstance(cell, np.ndarray) else cell for cell in cells]
+        )
+    except ValueError:
+        return cells
+    return stacked if stacked.dtype.kind in "iufb" and stacked.size else cells

@@ -1,0 +1,49 @@
+"""A model's decision for one row."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlgoscope.core.report import Block, Reportable
+from mlgoscope.engines.binding import typed_row
+from mlgoscope.engines.engine import engine_for, probabilities
+from mlgoscope.ir.specs import Array, Columns
+from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.models.model import Model
+
+
+@dataclass(frozen=True, repr=False)
+class Decision(Reportable):
+    decision: int | float
+    label: str
+    logits: Array | None
+    probabilities: Array | None
+    tie: bool
+
+    @property
+    def confidence(self) -> float | None:
+        return None if self.probabilities is None else float(self.probabilities.max())
+
+    def _report(self) -> Iterator[Block]:
+        sureness = "" if self.confidence is None else f", with probability {self.confidence:.1%}"
+        if self.logits is not None and np.isnan(self.logits).any():
+            sureness = ", because a logit is NaN, and argmax takes the first NaN"
+        yield f"{self.label}{sureness}{' (a tie)' * self.tie}"
+
+
+def decide(
+    model: ModelSource, features: Mapping[str, object] | None = None, engine: str = "batch"
+) -> Decision:
+    """One decision. Omitted inputs are 0; an unknown name is an error."""
+    model = load_model(model)
+    return decision_for(model, typed_row(model, {} if features is None else features), engine)
+
+
+def decision_for(model: Model, row: Columns, engine: str = "batch") -> Decision:
+    outputs = engine_for(model, engine)(row, 1)
+    value = outputs.decisions[0].item()
+    if outputs.logits is None:
+        return Decision(value, model.label(value), None, None, tie=False)
+    chances = probabilities(model, outputs.logits)[0]
+    return Decision(value, model.label(value), outputs.logits[0], chances, bool(outputs.ties[0]))

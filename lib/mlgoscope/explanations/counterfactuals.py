@@ -1,0 +1,257 @@
+"""The smallest changes that flip a decision: fewest features, then fewest percentiles."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from mlgoscope.core.numbers import number_text, plain
+from mlgoscope.engines.outputs import TIE
+from mlgoscope.explanations.population import Population, Variable, varied
+from mlgoscope.explanations.shapley import Contest
+from mlgoscope.ir.specs import Array, Columns
+
+CAVEAT = "Features are coupled, so no real case need look like this."
+
+_MOST_SHOWN = 5
+_MOST_FEATURES = 6
+_MOST_VARIABLES = 256
+_PAIRED_VARIABLES = 12
+_CLEAR_GAP = 3 * TIE
+"""A flip by less might not survive another runtime's rounding."""
+
+Changes = dict[Variable, float]
+
+
+@dataclass(frozen=True)
+class Counterfactual:
+    changes: dict[str, object]
+    """New values by feature, ready for `decide`. A tensor is given whole."""
+    decision: int
+    distance: float
+    """Percentile points moved, summed over the changes."""
+    text: str
+
+
+def stops(population: Population, variable: Variable, current: float) -> Array:
+    """The values worth trying, in order, within the range of the corpus or of training.
+
+    For a bucketed feature these are the values at which the bucket changes, coming from `current`.
+    """
+    spec, seen = variable.spec, population.seen(variable)
+    boundaries = _boundaries(population, variable)
+    known = np.concatenate([seen[:1], seen[-1:], boundaries[:1], boundaries[-1:]])
+    if not len(known):
+        return seen
+    low, high = known.min(), known.max()
+    if len(boundaries):
+        below = (
+            boundaries - 1
+            if spec.is_integer
+            else np.nextafter(boundaries, spec.dtype.type(-np.inf))
+        )
+        values = np.where(boundaries <= current, below, boundaries)
+    elif spec.is_integer and int(high) - int(low) < 1024:
+        values = np.arange(int(low), int(high) + 1)
+    else:
+        values = thinned(np.unique(seen), 512)
+    return np.asarray(values[(values >= low) & (values <= high) & (values != current)], spec.dtype)
+
+
+def thinned(values: Array, most: int) -> Array:
+    return (
+        values
+        if len(values) <= most
+        else values[np.linspace(0, len(values) - 1, most).round().astype(int)]
+    )
+
+
+def _boundaries(population: Population, variable: Variable) -> Array:
+    rankings = population.model.structure.buckets.values() if population.model.structure else ()
+    tables = [ranking.boundaries for ranking in rankings if ranking.feature == variable.spec.name]
+    boundaries = np.concatenate(tables) if tables else np.zeros(0)
+    boundaries = boundaries[np.abs(boundaries) < (2**62 if variable.spec.is_integer else np.inf)]
+    return np.unique(
+        (np.ceil(boundaries) if variable.spec.is_integer else boundaries).astype(
+            variable.spec.dtype
+        )
+    )
+
+
+def variables_for(population: Population, contest: Contest) -> list[Variable]:
+    """Among candidates, only the two that are in contention are varied."""
+    model = population.model
+    return [
+        Variable(spec, element)
+        for spec in sorted(
+            model.used_inputs,
+            key=lambda spec: (spec.size > 1 and not population.per_candidate(spec), spec.name),
+        )
+        if spec is not model.mask
+        for element in (
+            dict.fromkeys((contest.winner, contest.runner_up))
+            if population.per_candidate(spec)
+            else range(spec.size)
+        )
+    ][:_MOST_VARIABLES]
+
+
+def counterfactuals(population: Population, row: Columns, contest: Contest) -> list[Counterfactual]:
+    search = _Search(population, row, contest)
+    found = search.singles() or search.pairs() or search.greedy()
+    confirmed = [result for changes in found if (result := search.confirmed(changes))]
+    return sorted(confirmed, key=lambda result: result.distance)[:_MOST_SHOWN]
+
+
+class _Search:
+    def __init__(self, population: Population, row: Columns, contest: Contest) -> None:
+        self.population, self.row, self.winner = population, row, contest.winner
+        self.decision = population.run(row, 1).decisions[0]
+        everything = {
+            v: stops(population, v, v.of(row)[0]) for v in variables_for(population, contest)
+        }
+        self.stops = {variable: values for variable, values in everything.items() if len(values)}
+        self.line_budget = max(8, population.budget // (4 * max(1, len(self.stops))))
+
+    def singles(self) -> list[Changes]:
+        return [{v: value} for v in self.stops if (value := self._nearest_flip(v, {})) is not None]
+
+    def pairs(self) -> list[Changes]:
+        promising = sorted(self.stops, key=lambda v: self._best_step(v, {})[0])[:_PAIRED_VARIABLES]
+        pairs = list(combinations(promising, 2))
+        side = max(4, math.isqrt(self.population.budget // (2 * max(1, len(pairs)))))
+        found = []
+        for pair in pairs:
+            grids = np.meshgrid(*(thinned(self.stops[variable], side) for variable in pair))
+            values = {variable: grid.ravel() for variable, grid in zip(pair, grids, strict=True)}
+            flips = self._try(values, {})[0]
+            if flips.any():
+                distances = np.where(
+                    flips, sum(self._distance(v, column) for v, column in values.items()), np.inf
+                )
+                found.append(
+                    (
+                        distances.min(),
+                        {v: column[distances.argmin()] for v, column in values.items()},
+                    )
+                )
+        return [
+            self._tightened(changes)
+            for _, changes in sorted(found, key=lambda item: item[0])[: 2 * _MOST_SHOWN]
+        ]
+
+    def greedy(self) -> list[Changes]:
+        changes: Changes = {}
+        while len(changes) < min(_MOST_FEATURES, len(self.stops)):
+            steps = {v: self._best_step(v, changes) for v in self.stops if v not in changes}
+            best = min(steps, key=lambda variable: steps[variable][0])
+            changes[best] = steps[best][1]
+            if self._flips(changes):
+                return [self._tightened(changes)]
+        return []
+
+    def confirmed(self, changes: Changes) -> Counterfactual | None:
+        if not self._flips(changes):
+            return None
+        feeds, _ = varied(
+            self.row, {variable: np.array([value]) for variable, value in changes.items()}
+        )
+        decision = int(self.population.run(feeds, 1).decisions[0])
+        clauses = [
+            f"{variable} {'falls to' if value < variable.of(self.row)[0] else 'reaches'}"
+            f" {number_text(value) if variable.spec.is_integer else plain(value)} (now"
+            f" {number_text(variable.of(self.row))})"
+            for variable, value in changes.items()
+        ]
+        return Counterfactual(
+            {variable.spec.name: plain(feeds[variable.spec.name]) for variable in changes},
+            decision,
+            float(
+                sum(
+                    self._distance(variable, np.array(value)) for variable, value in changes.items()
+                )
+            ),
+            f"Flips to “{self.population.model.label(decision)}” when {' and '.join(clauses)}.",
+        )
+
+    def _try(self, values: dict[Variable, Array], held: Changes) -> tuple[Array, Array]:
+        """For each case, whether it flips, and how far the old winner still leads."""
+        rows = len(next(iter(values.values())))
+        fixed = {variable: np.full(rows, value) for variable, value in held.items()}
+        outputs = self.population.run(*varied(self.row, fixed | values))
+        assert outputs.logits is not None
+        with np.errstate(all="ignore"):
+            lead = outputs.logits[:, self.winner] - np.delete(
+                outputs.logits, self.winner, axis=1
+            ).max(axis=1)
+        return (outputs.decisions != self.decision) & (lead < -_CLEAR_GAP), np.nan_to_num(
+            lead, nan=np.inf
+        )
+
+    def _flips(self, changes: Changes) -> bool:
+        return bool(
+            changes and self._try({v: np.array([value]) for v, value in changes.items()}, {})[0][0]
+        )
+
+    def _distance(self, variable: Variable, values: Array) -> Array:
+        start = self.population.percentile(variable, variable.of(self.row)[0])
+        return np.asarray(
+            np.nan_to_num(np.abs(self.population.percentile(variable, values) - start))
+        )
+
+    def _best_step(self, variable: Variable, held: Changes) -> tuple[float, float]:
+        values = thinned(self.stops[variable], min(64, self.line_budget))
+        leads = self._try({variable: values}, held)[1]
+        return leads.min(), values[leads.argmin()]
+
+    def _nearest_flip(self, variable: Variable, held: Changes) -> float | None:
+        current, values = variable.of(self.row)[0], self.stops[variable]
+        outward = (values[values < current][::-1], values[~(values < current)])
+        found = [
+            value
+            for side in outward
+            if (value := self._first_flip(variable, current, side, held)) is not None
+        ]
+        return min(
+            found, key=lambda value: float(self._distance(variable, np.array(value))), default=None
+        )
+
+    def _first_flip(
+        self, variable: Variable, last_miss: float, side: Array, held: Changes
+    ) -> float | None:
+        """Try a coarse selection, then close in between the last miss and the first hit."""
+        hit: float | None = None
+        while len(side):
+            places = thinned(np.arange(len(side)), self.line_budget)
+            flips = self._try({variable: side[places]}, held)[0]
+            first = int(flips.argmax()) if flips.any() else len(places)
+            if first:
+                last_miss = side[places[first - 1]]
+            if first == len(places):
+                break
+            hit, side = (
+                side[places[first]],
+                side[places[first - 1] + 1 if first else 0 : places[first]],
+            )
+        if hit is None or len(_boundaries(self.population, variable)) or not np.isfinite(last_miss):
+            return hit
+        for _ in range(12 if variable.spec.is_integer else 1):  # No table says where it turns.
+            between = np.linspace(float(last_miss), float(hit), 33).astype(variable.spec.dtype)
+            flips = self._try({variable: between}, held)[0]
+            if not flips.any() or flips[0]:
+                break
+            last_miss, hit = between[flips.argmax() - 1], between[flips.argmax()]
+            if abs(float(hit) - float(last_miss)) <= 1:
+                break
+        return hit
+
+    def _tightened(self, changes: Changes) -> Changes:
+        """Drop the changes that are not needed, and pull the others back as far as they go."""
+        for variable in list(changes):
+            others = {v: value for v, value in changes.items() if v != variable}
+            if self._flips(others):
+                changes = others
+            elif (value := self._nearest_flip(variable, others)) is not None:
+                changes = changes | {variable: value}
+        return changes

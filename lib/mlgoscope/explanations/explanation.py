@@ -1,0 +1,252 @@
+"""Why a policy decided as it did, and what would change its mind."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.core.errors import MlgoscopeError, suggestion, warn_all
+from mlgoscope.core.numbers import number_text
+from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.corpus.columns import place_of
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.loading import CorpusSource, load_corpus
+from mlgoscope.engines.binding import Binding, typed_row, typed_value
+from mlgoscope.engines.decision import Decision, decision_for
+from mlgoscope.explanations import inside, surroundings
+from mlgoscope.explanations.counterfactuals import CAVEAT, Counterfactual, counterfactuals
+from mlgoscope.explanations.population import Population, Variable, percentile_in
+from mlgoscope.explanations.shapley import Attribution, Contest, attribute
+from mlgoscope.ir.specs import Array, Columns
+from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.models.model import Model
+
+_SHOWN_FEATURES = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(Reportable):
+    """Each part is computed when it is first asked for."""
+
+    population: Population
+    features: Columns
+    """The explained row: each input's value, with a leading axis of length one."""
+    row: int | None = None
+
+    @property
+    def model(self) -> Model:
+        return self.population.model
+
+    @cached_property
+    def outcome(self) -> Decision:
+        return decision_for(self.model, self.features)
+
+    @property
+    def decision(self) -> int | float:
+        return self.outcome.decision
+
+    @cached_property
+    def contest(self) -> Contest:
+        return Contest.of(self.population, self.features, self.population.run(self.features, 1))
+
+    @cached_property
+    def margin(self) -> float:
+        """The winner's logit minus the legal runner-up's. Without logits, the output itself."""
+        return float(self.contest.margins(self.population.run(self.features, 1))[0])
+
+    @cached_property
+    def attribution(self) -> Attribution:
+        return attribute(self.population, self.features, self.contest)
+
+    @property
+    def baseline(self) -> float:
+        """The background's mean margin. With the attributions it adds up to `margin`."""
+        return self.attribution.baseline
+
+    @property
+    def attributions(self) -> dict[str, float]:
+        """Each input's Shapley value, largest first."""
+        return self.attribution.values
+
+    @cached_property
+    def counterfactuals(self) -> list[Counterfactual]:
+        if self.contest.winner == self.contest.runner_up:
+            return []
+        return counterfactuals(self.population, self.features, self.contest)
+
+    @property
+    def margin_meaning(self) -> str:
+        if self.model.kind != "chooser":
+            return (
+                "the score"
+                if self.model.kind == "scorer"
+                else "the output (this model has no logits)"
+            )
+        if self.contest.winner == self.contest.runner_up:
+            return "0, since only one choice is legal"
+        winner, runner_up = (
+            self._choice(index) for index in (self.contest.winner, self.contest.runner_up)
+        )
+        return f"the logit of “{winner}” minus that of “{runner_up}”"
+
+    @property
+    def charted_label(self) -> str:
+        """The choice whose probability `curve` and `decision_map` give."""
+        return self._choice(surroundings.charted_choice(self.population, self.contest))
+
+    @property
+    def counterfactual_note(self) -> str:
+        if self.model.kind != "chooser":
+            return "Only a model that chooses among logits has counterfactuals."
+        return (
+            CAVEAT
+            if self.counterfactuals
+            else "No change that flips it was found within the known ranges."
+        )
+
+    def curve(self, feature: str) -> pd.DataFrame:
+        """The output along one feature. `name[3]` is an element; a bare name, the winner's."""
+        return surroundings.curve(
+            self.population, self.features, self.contest, self.variable(feature)
+        )
+
+    def decision_map(self, x: str, y: str) -> surroundings.DecisionMap:
+        if self.variable(x) == self.variable(y):
+            raise MlgoscopeError("A decision map needs two different features.")
+        return surroundings.decision_map(
+            self.population, self.features, self.contest, self.variable(x), self.variable(y)
+        )
+
+    def neighbours(self, most: int = 5) -> pd.DataFrame:
+        """The nearest logged rows that get another decision."""
+        return surroundings.neighbours(self.population, self.features, self.decision, most)
+
+    def buckets(self) -> pd.DataFrame:
+        return inside.buckets(self.model, self.features, self.contest.winner)
+
+    def activations(self) -> dict[str, Array]:
+        return inside.activations(self.model, self.features)
+
+    def candidates(self) -> pd.DataFrame:
+        return inside.candidates(self.model, self.features, self.outcome.logits, self.decision)
+
+    def rank(self) -> tuple[int, int] | None:
+        """A score's place among those of its function, highest first, and their number."""
+        corpus = self.population.corpus
+        if corpus is None or self.row is None or self.model.kind != "scorer":
+            return None
+        rows = corpus.rows_in_context_of(self.row)
+        others = rows[rows != self.row]
+        scores = (
+            self.population.run(
+                Binding(self.model, corpus).feeds(corpus.take(others), others), len(others)
+            ).decisions
+            if len(others)
+            else np.zeros(0)
+        )
+        return 1 + int((scores > self.decision).sum()), len(rows)
+
+    def percentiles(self, feature: str) -> tuple[float, float]:
+        """Where a value stands in training and in the corpus; NaN where that is unknown."""
+        variable = self.variable(feature)
+        value, table = (
+            variable.of(self.features),
+            self.model.quantiles.get(variable.spec.name, np.zeros(0)),
+        )
+        in_corpus = (
+            self.population.percentile(variable, value)[0] if self.population.corpus else np.nan
+        )
+        return (
+            (np.nan, np.nan) if np.isnan(value[0]) else (percentile_in(table, value)[0], in_corpus)
+        )
+
+    def variable(self, feature: str) -> Variable:
+        specs = {spec.name: spec for spec in self.model.used_inputs}
+        indexed = None if feature in specs else re.fullmatch(r"(.*)\[(\d+)\]", feature)
+        spec = specs.get(indexed[1] if indexed else feature)
+        if spec is None or (indexed and int(indexed[2]) >= spec.size):
+            raise MlgoscopeError(
+                f"{self.model.name} does not use {feature}. {suggestion(feature, specs)}"
+            )
+        return Variable(
+            spec,
+            int(indexed[2])
+            if indexed
+            else self.contest.winner * self.population.per_candidate(spec),
+        )
+
+    def value_text(self, feature: str) -> str:
+        """A feature's value; among candidates, the winner's against the runner-up's."""
+        values = self.features[feature].ravel()
+        if self.model.mask and len(values) == self.model.slots:
+            return " vs ".join(
+                number_text(values[slot]) for slot in (self.contest.winner, self.contest.runner_up)
+            )
+        return number_text(values)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each input that matters, with its value and its attribution."""
+        used = {spec.name for spec in self.model.used_inputs if spec is not self.model.mask}
+        rows = [
+            (name, self.value_text(name), value)
+            for name, value in self.attributions.items()
+            if name in used
+        ]
+        return pd.DataFrame(rows, columns=["feature", "value", "attribution"])
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "row": self.row,
+            "decision": self.decision,
+            "label": self.outcome.label,
+            "tie": self.outcome.tie,
+            "margin": self.margin,
+            "baseline": self.baseline,
+            "attributions": self.attributions,
+            "standard_errors": self.attribution.errors,
+            "counterfactuals": [asdict(found) for found in self.counterfactuals],
+        }
+
+    def _choice(self, index: int) -> str:
+        """A logit's index is its decision, unless the model looks up class labels."""
+        return self.model.label(index) if self.decision == self.contest.winner else f"class {index}"
+
+    def _report(self) -> Iterator[Block]:
+        yield Heading(f"{'This row' if self.row is None else f'Row {self.row}'}: {self.outcome}")
+        if self.population.corpus and self.row is not None:
+            yield place_of(self.population.corpus.take([self.row]))
+        yield (
+            f"The margin, {self.margin:.4g}, is {self.margin_meaning}. The background's mean is "
+            f"{self.baseline:.4g}; the features make up the difference."
+        )
+        yield self.to_frame().head(_SHOWN_FEATURES)
+        yield "\n".join([*(found.text for found in self.counterfactuals), self.counterfactual_note])
+
+
+def explain(
+    model: ModelSource,
+    corpus: CorpusSource | None = None,
+    row: int | Mapping[str, object] | None = None,
+    changes: Mapping[str, object] | None = None,
+    seed: int = 0,
+) -> Explanation:
+    """Explain a row of the corpus, given features, or the median row, after any `changes`."""
+    model, loaded = load_model(model), None if corpus is None else load_corpus(corpus)
+    if loaded is not None:
+        warn_all(Binding(model, loaded).warnings)
+    population = Population.of(model, loaded, seed)
+    if isinstance(row, Mapping):
+        features, row = typed_row(model, row), None
+    else:
+        features = population.median() if row is None else logged_row(model, loaded, row)
+    features |= {name: typed_value(model, name, value) for name, value in (changes or {}).items()}
+    return Explanation(population, features, row)
+
+
+def logged_row(model: Model, corpus: Corpus | None, row: int) -> Columns:
+    if corpus is None:
+        raise MlgoscopeError("A row's number needs a corpus to count in.")
+    return typed_row(model, {}) | Binding(model, corpus).feeds(corpus.take([row]), int(row))

@@ -1,0 +1,91 @@
+"""The values inside the network for one row."""
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.numbers import number_text
+from mlgoscope.engines.evaluator import Evaluator
+from mlgoscope.ir.graph import Op
+from mlgoscope.ir.specs import Array, Columns
+from mlgoscope.models.model import Model
+
+
+def values_of(model: Model, row: Columns, ops: list[Op]) -> list[Array]:
+    if model.structure is None or not ops:
+        return []
+    return [values[0] for values in Evaluator(model.structure, ops)(row, 1)]
+
+
+def op_descriptions(model: Model, row: Columns) -> list[str]:
+    """For each TOSA op, what it works for and its value in this row."""
+    if model.structure is None:
+        return []
+    ops = list(model.structure.graph.ops)
+    try:
+        values = [f" = {number_text(value)}" for value in values_of(model, row, ops)]
+    except MlgoscopeError:
+        values = [""] * len(ops)
+    return [
+        f"{op.kind}, in {model.structure.owners[op]}. For the what-if row:"
+        f" {op.dtype.name}{list(op.shape)}{value}"
+        for op, value in zip(ops, values, strict=True)
+    ]
+
+
+def buckets(model: Model, row: Columns, slot: int) -> pd.DataFrame:
+    """Each ranked feature's raw value and bucket. Among candidates, those of `slot`."""
+    rankings = [
+        r for r in (model.structure.buckets.values() if model.structure else ()) if r.feature
+    ]
+    found = []
+    for ranking, counts in zip(
+        rankings, values_of(model, row, [r.result for r in rankings]), strict=True
+    ):
+        raw, bucket = (
+            v.flat[slot] if v.size == model.slots else v
+            for v in (row[str(ranking.feature)], counts)
+        )
+        found.append(
+            (ranking.feature, number_text(raw), number_text(bucket), len(ranking.boundaries))
+        )
+    return pd.DataFrame(sorted(found), columns=["feature", "raw value", "bucket", "of"])
+
+
+def activations(model: Model, row: Columns) -> dict[str, Array]:
+    """Each layer's output, with a line for each candidate where there are candidates."""
+    layers = [
+        layer
+        for layer in (model.structure.layers if model.structure else ())
+        if layer.title != "argmax"
+    ]
+    values = values_of(model, row, [layer.result for layer in layers])
+    lines = model.slots or 1
+    return {
+        layer.title: value.reshape(
+            lines if value.size > lines and not value.size % lines else 1, -1
+        )
+        for layer, value in zip(layers, values, strict=True)
+    }
+
+
+def candidates(model: Model, row: Columns, logits: Array | None, decision: float) -> pd.DataFrame:
+    """One line for each slot, with its score before and after masking, and its features."""
+    if not model.slots:
+        return pd.DataFrame()
+    slots = np.arange(model.slots)
+    legal = row[model.mask.name].ravel() != 0 if model.mask else np.ones(model.slots, bool)
+    status = np.where(slots == decision, "chosen", np.where(legal, "legal", "masked"))
+    frame = pd.DataFrame(
+        {"slot": slots, "meaning": list(map(model.label, range(model.slots))), "status": status}
+    )
+    if logits is not None and len(logits) == model.slots:
+        unmasked = model.structure.unmasked_logits if model.structure else None
+        frame["score before masking"] = (
+            values_of(model, row, [unmasked])[0].ravel() if unmasked else logits
+        )
+        frame["score after masking"] = logits
+    for spec in sorted(model.used_inputs, key=lambda spec: spec.name):
+        if spec.size == model.slots and spec is not model.mask:
+            frame[spec.name] = row[spec.name].ravel()
+    return frame

@@ -1,0 +1,170 @@
+"""The rows that an explanation is set against: a seeded sample of the corpus."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from mlgoscope.corpus.columns import legal_values
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.engines.binding import Binding
+from mlgoscope.engines.drawn_rows import drawn_rows, median_row
+from mlgoscope.engines.engine import engine_for
+from mlgoscope.engines.outputs import Outputs
+from mlgoscope.ir.specs import Array, Columns, TensorSpec, take
+from mlgoscope.models.model import Model
+
+_MOST_ROWS = 20_000
+_MOST_VALUES = 3_000_000
+_DRAWN_ROWS = 2_000
+_BACKGROUND_ROWS = 128
+_MULTIPLICATIONS = 2.5e9
+"""What one explanation may spend: a fraction of a second."""
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One number among the inputs: a scalar feature, or one element of a tensor."""
+
+    spec: TensorSpec
+    element: int = 0
+
+    def of(self, columns: Columns) -> Array:
+        values = columns[self.spec.name]
+        return values.reshape(len(values), -1)[:, self.element]
+
+    def __str__(self) -> str:
+        return self.spec.name if self.spec.size == 1 else f"{self.spec.name}[{self.element}]"
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    model: Model
+    corpus: Corpus | None
+    logged: Columns
+    feeds: Columns
+    rows: int
+    seed: int
+    _sorted: dict[Variable, Array] = field(default_factory=dict)
+
+    @staticmethod
+    @lru_cache(maxsize=16)
+    def of(model: Model, corpus: Corpus | None, seed: int = 0) -> "Population":
+        if not corpus:
+            return Population(
+                model, None, {}, drawn_rows(model, _DRAWN_ROWS, seed), _DRAWN_ROWS, seed
+            )
+        width = sum(spec.size for spec in corpus.specs.values())
+        logged, feeds = Binding(model, corpus).sample(
+            max(1, min(_MOST_ROWS, _MOST_VALUES // width)), seed
+        )
+        return Population(model, corpus, logged, feeds, len(logged["row"]), seed)
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        return self.run(self.feeds, self.rows)
+
+    @cached_property
+    def budget(self) -> int:
+        """How many rows one explanation may evaluate."""
+        if self.model.structure is None:
+            return 8_000
+        layers = self.model.structure.dense.values()
+        cost = sum(
+            layer.value.size * layer.weights.shape[1] for layer in layers if layer.bias is not None
+        )
+        width = sum(spec.size for spec in self.model.used_inputs)
+        return int(np.clip(_MULTIPLICATIONS / (cost + 50 * width + 1), 8_000, 300_000))
+
+    def run(self, feeds: Columns, rows: int) -> Outputs:
+        return engine_for(self.model)(feeds, rows)
+
+    def per_candidate(self, spec: TensorSpec) -> bool:
+        return self.model.mask is not None and spec.size == self.model.slots
+
+    def seen(self, variable: Variable) -> Array:
+        """The finite values that the variable takes, in order. Candidates are interchangeable."""
+        if self.per_candidate(variable.spec):
+            variable = Variable(variable.spec)
+        if variable not in self._sorted:
+            if variable.spec.name not in self.feeds:
+                values = variable.spec.zeros(0).ravel()
+            elif self.per_candidate(variable.spec):
+                values = legal_values(self.feeds, variable.spec.name, self.model.advisor.mask)
+            else:
+                values = variable.of(self.feeds)
+            self._sorted[variable] = np.sort(values[np.isfinite(values)])
+        return self._sorted[variable]
+
+    def percentile(self, variable: Variable, values: Array) -> Array:
+        return percentile_in(self.seen(variable), values)
+
+    def median(self) -> Columns:
+        """Each feature's median, in the corpus or else in training. Every candidate is legal."""
+        row = median_row(self.model)
+        if self.corpus and self.model.mask:
+            for spec in filter(self.per_candidate, self.model.used_inputs):
+                seen = self.seen(Variable(spec))
+                row[spec.name][...] = (
+                    seen[len(seen) // 2] if len(seen) and spec is not self.model.mask else 1
+                )
+        for spec in self.model.used_inputs if self.corpus else ():
+            if not self.per_candidate(spec):
+                row[spec.name][0] = np.sort(self.feeds[spec.name], axis=0)[(self.rows - 1) // 2]
+        return row
+
+    def background(self, row: Columns, most: int = _BACKGROUND_ROWS) -> tuple[Columns, int]:
+        """Rows to stand in for `row`. Its mask stays, and its legal slots take legal candidates."""
+        rng = np.random.default_rng(self.seed)
+        count = min(most, len(self._usable_rows))
+        background = take(self.feeds, rng.choice(self._usable_rows, count, replace=False))
+        mask = self.model.mask
+        if mask and len(pool := self._usable_candidates):
+            donors = rng.choice(pool, (count, *mask.shape))
+            for spec in filter(self.per_candidate, self.model.used_inputs):
+                drawn = self.feeds[spec.name].ravel()[donors].reshape(count, *spec.shape)
+                keep = (row[mask.name].reshape(1, *spec.shape) == 0) | (spec is mask)
+                background[spec.name] = np.where(keep, row[spec.name], drawn)
+        return background, count
+
+    @cached_property
+    def _usable_rows(self) -> Array:
+        usable = self._finite(per_candidate=False)
+        return np.flatnonzero(usable) if usable.any() else np.arange(self.rows)
+
+    @cached_property
+    def _usable_candidates(self) -> Array:
+        mask = self.feeds.get(str(self.model.advisor.mask))
+        if mask is None:
+            return np.zeros(0, int)
+        return np.flatnonzero((mask.ravel() != 0) & self._finite(per_candidate=True))
+
+    def _finite(self, per_candidate: bool) -> Array:
+        """Unless it is bucketed, one NaN or infinity in the background would swamp every mean."""
+        finite = np.ones(self.rows * (self.model.slots if per_candidate else 1), bool)
+        for spec in self.model.used_inputs:
+            if self.per_candidate(spec) == per_candidate and spec.name not in self.model.quantiles:
+                finite &= np.isfinite(self.feeds[spec.name]).reshape(len(finite), -1).all(axis=1)
+        return finite
+
+
+def percentile_in(ordered: Array, values: Array) -> Array:
+    """From 0 to 100. Equal values count half, so a common value sits in the middle of its run."""
+    if not len(ordered):
+        return np.full(np.shape(values), np.nan)
+    return (
+        50
+        * (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right"))
+        / len(ordered)
+    )
+
+
+def varied(row: Columns, values: dict[Variable, Array]) -> tuple[Columns, int]:
+    """Copies of a row in which some variables take the given values."""
+    rows = len(next(iter(values.values())))
+    feeds = {name: np.broadcast_to(value, (rows, *value.shape[1:])) for name, value in row.items()}
+    for name in {variable.spec.name for variable in values}:
+        feeds[name] = feeds[name].copy(order="C")
+    for variable, column in values.items():
+        variable.of(feeds)[:] = column
+    return feeds, rows

@@ -1,0 +1,126 @@
+"""A what-if row as a starting point and changes to it, for files and URLs."""
+
+import base64
+import json
+import zlib
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.core import limits
+from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.numbers import number_text, plain
+from mlgoscope.engines.binding import typed_row, typed_value
+from mlgoscope.explanations.population import Variable
+from mlgoscope.ir.specs import Array, Columns
+from mlgoscope.models.model import Model
+
+FORMAT = "mlgoscope scenario"
+VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """It holds every value, so it opens the same with any corpus or none."""
+
+    start: Columns
+    changes: Columns = field(default_factory=dict)
+    row: int | None = None
+
+    @property
+    def features(self) -> Columns:
+        return self.start | self.changes
+
+    def changed(self, name: str, value: Array) -> "Scenario":
+        changes = {other: values for other, values in self.changes.items() if other != name}
+        if not np.array_equal(value, self.start[name], equal_nan=True):
+            changes[name] = value
+        return replace(self, changes=changes)
+
+    def to_json(self, model: Model) -> str:
+        return json.dumps(
+            {
+                "format": FORMAT,
+                "version": VERSION,
+                "model": model.name,
+                "row": self.row,
+                "start": {spec.name: plain(self.start[spec.name]) for spec in model.used_inputs},
+                "changes": {name: plain(value) for name, value in self.changes.items()},
+            }
+        )
+
+    def to_token(self, model: Model) -> str:
+        return (
+            base64.urlsafe_b64encode(zlib.compress(self.to_json(model).encode()))
+            .decode()
+            .rstrip("=")
+        )
+
+
+@dataclass(frozen=True)
+class StoredScenario:
+    model: str
+    row: int | None
+    start: dict[str, object]
+    changes: dict[str, object]
+
+    @classmethod
+    def from_json(cls, data: bytes) -> "StoredScenario":
+        limits.SCENARIO_BYTES.enforce(len(data), "This scenario")
+        try:
+            fields = json.loads(data)
+            if fields["format"] != FORMAT:
+                raise ValueError(f"its format is {fields['format']}")
+            if fields["version"] > VERSION:
+                raise MlgoscopeError(
+                    f"This scenario has version {fields['version']}. Upgrade mlgoscope to open it."
+                )
+            row = None if fields["row"] is None else int(fields["row"])
+            return cls(str(fields["model"]), row, dict(fields["start"]), dict(fields["changes"]))
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+            raise MlgoscopeError(f"This is not a saved scenario: {first_line(error)}.") from error
+
+    @classmethod
+    def from_token(cls, token: str) -> "StoredScenario":
+        try:
+            packed = base64.urlsafe_b64decode(token + "==")
+            return cls.from_json(
+                zlib.decompressobj().decompress(packed, limits.SCENARIO_BYTES.most + 1)
+            )
+        except (ValueError, zlib.error) as error:
+            raise MlgoscopeError(
+                "The scenario in this link is damaged; was it copied whole?"
+            ) from error
+
+    def for_model(self, model: Model) -> tuple[Scenario, list[str]]:
+        """The scenario, and the names in it that this model does not have."""
+        known = {spec.name for spec in model.inputs}
+        unknown = sorted({*self.start, *self.changes} - known)
+        if unknown and not known & self.start.keys():
+            raise MlgoscopeError(
+                f"This scenario is for {self.model}, and shares no input with {model.name}."
+            )
+        start = typed_row(
+            model, {name: value for name, value in self.start.items() if name in known}
+        )
+        changes = {
+            n: typed_value(model, n, value) for n, value in self.changes.items() if n in known
+        }
+        return Scenario(start, changes, self.row), unknown
+
+
+def differences(model: Model, before: Columns, after: Columns) -> pd.DataFrame:
+    """Each number that differs between two rows."""
+    found = []
+    for spec in model.used_inputs:
+        old, new = before[spec.name].ravel(), after[spec.name].ravel()
+        for element in np.flatnonzero((old != new) & ~(np.isnan(old) & np.isnan(new))):
+            found.append(
+                (
+                    str(Variable(spec, int(element))),
+                    number_text(old[element]),
+                    number_text(new[element]),
+                )
+            )
+    return pd.DataFrame(found, columns=["feature", "before", "now"])

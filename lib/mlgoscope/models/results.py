@@ -1,0 +1,26 @@
+"""Which of a model's results is its decision."""
+
+from collections.abc import Sequence
+
+from mlgoscope.advisors import ADVISORS
+from mlgoscope.ir.specs import DType, TensorSpec
+
+
+def decision_index(results: Sequence[TensorSpec]) -> int:
+    """The one with an advisor's name for it; failing that an integer, logits, or the first."""
+    decisions = {advisor.decision.name for advisor in ADVISORS}
+
+    def likelihood(spec: TensorSpec) -> tuple[bool, bool, bool]:
+        is_vector = are_logits(spec.dtype, spec.size)
+        return spec.name in decisions, spec.dtype.kind in "iu" and not is_vector, is_vector
+
+    return results.index(max(results, key=likelihood))
+
+
+def are_logits(dtype: DType, size: int) -> bool:
+    """A result is a score for each choice if it is a vector of floats, or of quantised ones."""
+    return size > 1 and (dtype.kind == "f" or (dtype.kind in "iu" and dtype.itemsize <= 2))
+
+
+def choice_notes(results: int, chosen: str) -> list[str]:
+    return [f"Of its {results} results, {chosen} is taken as the decision."] * (results > 1)

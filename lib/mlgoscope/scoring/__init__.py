@@ -1,0 +1,1 @@
+"""A model's decisions for a corpus."""

@@ -1,0 +1,146 @@
+"""A model's decisions for a corpus."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.core.errors import counted, warn_all
+from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.corpus.columns import CALL_SITE, ORIGIN
+from mlgoscope.corpus.corpus import Corpus, blank, frame_of
+from mlgoscope.corpus.loading import CorpusSource, load_corpus
+from mlgoscope.corpus.store import Verdicts
+from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.writing import TableWriter
+from mlgoscope.engines.binding import Binding
+from mlgoscope.engines.engine import confidence, engine_for
+from mlgoscope.engines.outputs import Outputs
+from mlgoscope.explanations.population import Population
+from mlgoscope.explanations.shapley import importance
+from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
+from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.models.model import Model
+
+_INT64 = np.dtype(np.int64)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores(Reportable):
+    model: Model
+    corpus: Corpus
+    decisions: Array
+    logits: Array | None
+
+    def __len__(self) -> int:
+        return len(self.decisions)
+
+    @property
+    def ties(self) -> Array:
+        return Outputs(self.decisions, self.logits).ties
+
+    @property
+    def confidence(self) -> Array:
+        return confidence(self.model, Outputs(self.decisions, self.logits))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each decision, with where it came from and its logits."""
+        specs = score_specs(self.model, self.corpus)
+        origins = self.corpus.to_columns([spec.name for spec in specs])
+        table = _score_columns(origins, Outputs(self.decisions, self.logits), 0)
+        return frame_of({s.name: table[s.name] if s.name in table else blank(s, 0) for s in specs})
+
+    def survey(self) -> Survey:
+        """Aggregates of these decisions, as on the Corpus page."""
+        return survey(self.model, self.corpus)
+
+    def importance(self) -> pd.DataFrame:
+        """Each input's mean absolute Shapley value over the corpus."""
+        return importance(Population.of(self.model, self.corpus))
+
+    def _report(self) -> Iterator[Block]:
+        yield Heading(f"{self.model.name} on {self.corpus.name}: {counted(len(self), 'decision')}")
+        if self.model.kind == "scorer":
+            yield (
+                pd.Series(self.decisions)
+                .describe()
+                .rename("score")
+                .rename_axis("statistic")
+                .reset_index()
+            )
+        else:
+            decisions, rows = np.unique(self.decisions, return_counts=True)
+            yield pd.DataFrame({"decision": map(self.model.label, decisions), "rows": rows})
+
+
+def score(model: ModelSource, corpus: CorpusSource, engine: str = "batch") -> Scores:
+    """Run a model over every row, with the `batch`, `source`, `jit` or `cpp` engine."""
+    binding = Binding(load_model(model), load_corpus(corpus))
+    warn_all(binding.warnings)
+    parts = [outputs for _, _, outputs in scored_batches(binding, engine=engine)]
+    outputs = Outputs.joined(parts or [engine_for(binding.model, engine)({}, 0)])
+    return Scores(binding.model, binding.corpus, outputs.decisions, outputs.logits)
+
+
+def scored_batches(
+    binding: Binding, also: tuple[str | None, ...] = (), engine: str = "batch"
+) -> Iterator[tuple[int, Columns, Outputs]]:
+    """Each batch with the number of its first row. It has the model's columns, and `also`."""
+    run, start = engine_for(binding.model, engine), 0
+    for batch in binding.corpus.batches(
+        {*binding.columns.values(), *filter(None, also)}, "Scoring"
+    ):
+        rows = row_count(batch)
+        yield start, batch, run(binding.feeds(batch, start), rows)
+        start += rows
+
+
+def survey(model: Model, corpus: Corpus) -> Survey:
+    binding, run = Binding(model, corpus), engine_for(model)
+
+    def judge(batch: Columns, start: int) -> Columns:
+        outputs = run(binding.feeds(batch, start), row_count(batch))
+        return {
+            "decision": outputs.decisions,
+            "confidence": confidence(model, outputs),
+            "tie": outputs.ties,
+        }
+
+    return Survey(corpus, Verdicts(model.digest, model.kind == "scorer", judge))
+
+
+def score_specs(model: Model, corpus: Corpus) -> list[TensorSpec]:
+    text = np.dtype(object)
+    decision = model.result.dtype if model.kind == "scorer" else _INT64
+    return [
+        TensorSpec("row", _INT64, ()),
+        *(TensorSpec(name, _INT64 if name == "observation" else text, ()) for name in ORIGIN),
+        TensorSpec("decision", decision, ()),
+        *(TensorSpec(f"logit_{index}", np.dtype(np.float32), ()) for index in range(model.choices)),
+        *(
+            corpus.specs[name]
+            for name in CALL_SITE
+            if name in corpus.specs and name not in model.advisor.by_name
+        ),
+    ]
+
+
+def score_table(model: Model, corpus: Corpus, engine: str) -> tuple[TableWriter, Iterator[Columns]]:
+    """What `mlgoscope score` writes, in batches, so that memory does not grow with the corpus."""
+    binding = Binding(model, corpus)
+    warn_all(binding.warnings)
+    batches = scored_batches(binding, (*ORIGIN, *CALL_SITE), engine)
+    return TableWriter(score_specs(model, corpus)), (
+        _score_columns(b, o, start) for start, b, o in batches
+    )
+
+
+def _score_columns(batch: Columns, outputs: Outputs, start: int) -> Columns:
+    logits = () if outputs.logits is None else outputs.logits.T
+    rows = np.arange(start, start + len(outputs.decisions))
+    return (
+        batch
+        | {"row": rows, "decision": outputs.decisions}
+        | {f"logit_{i}": v for i, v in enumerate(logits)}
+    )

@@ -1,0 +1,144 @@
+"""The views of one explanation. Only the open one is computed."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from mlgoscope import plots
+from mlgoscope.engines.binding import typed_value
+from mlgoscope.explanations.counterfactuals import Counterfactual, variables_for
+from mlgoscope.explanations.explanation import Explanation
+from mlgoscope.explanations.shapley import importance
+from mlgoscope.plots.style import BLUE
+from mlgoscope.ui import scenarios
+from mlgoscope.ui.widgets.elements import chart, lazy_tabs, md, prose_table, table
+
+
+def views(explanation: Explanation) -> None:
+    model = explanation.model
+    variables = variables_for(explanation.population, explanation.contest)
+    offered = {
+        "Candidates": (_candidates, model.slots),
+        "Why": (_attribution, model.kind != "opaque" and model.used_inputs),
+        "What flips it": (_counterfactuals, model.kind == "chooser"),
+        "Curve": (_curve, variables),
+        "Map": (_map, len(variables) > 1),
+        "Nearest rows": (_neighbours, explanation.population.corpus and model.kind == "chooser"),
+        "Inside": (_inside, model.kind != "opaque" or model.quantiles),
+    }
+    if model.kind == "opaque":
+        st.info("This model has no logits, so there is no margin to attribute.")
+    if suited := {
+        name: partial(draw, explanation) for name, (draw, suits) in offered.items() if suits
+    }:
+        lazy_tabs(f"views {model.digest}", dict(suited))
+
+
+def _candidates(explanation: Explanation) -> None:
+    frame = explanation.candidates().drop(columns="slot").rename(columns={"meaning": "choice"})
+    legal = frame[frame["status"] != "masked"]
+
+    def shade(row: pd.Series) -> list[str]:
+        return [f"background-color: {BLUE}44" * (row["status"] == "chosen")] * len(row)
+
+    formats = {
+        name: st.column_config.NumberColumn(format="%.4g")
+        for name in frame.select_dtypes(["float32", "float64"])
+    }
+    options: dict[str, Any] = {
+        "placeholder": "NaN",
+        "column_config": formats | {"choice": st.column_config.TextColumn(pinned=True)},
+    }
+    table(legal.style.apply(shade, axis=1), height="content", **options)  # type: ignore[arg-type]
+    with st.expander(f"Masked slots ({len(frame) - len(legal)})"):
+        table(frame[frame["status"] == "masked"], **options)
+
+
+def _attribution(explanation: Explanation) -> None:
+    chart(plots.waterfall(explanation), "waterfall")
+    errors = explanation.attribution.errors
+    precision = f"sampled, to within about {2 * max(errors.values()):.2g}" if errors else "exact"
+    drawn = "from the training quantiles" if explanation.model.quantiles else "at random"
+    source = "from the corpus" if explanation.population.corpus else drawn
+    st.caption(
+        f"The margin is {md(explanation.margin_meaning)}. Bars are Shapley values ({precision})"
+        f" against rows drawn {source}. Red ones raise the margin, and green ones lower it."
+    )
+
+
+def _counterfactuals(explanation: Explanation) -> None:
+    def apply(found: Counterfactual) -> None:
+        scenario = st.session_state["scenario"]
+        for name, value in found.changes.items():
+            scenario = scenario.changed(name, typed_value(explanation.model, name, value))
+        scenarios.set_scenario(scenario)
+
+    for index, found in enumerate(explanation.counterfactuals):
+        left, right = st.columns([6, 1], vertical_alignment="center")
+        left.markdown(f"{md(found.text)} :gray[{found.distance:.1f} percentile points]")
+        right.button("Apply", key=f"apply {index}", on_click=apply, args=(found,))
+    st.caption(explanation.counterfactual_note)
+
+
+def _by_influence(explanation: Explanation) -> list[str]:
+    order = list(importance(explanation.population)["feature"])
+    variables = variables_for(explanation.population, explanation.contest)
+    return [str(v) for v in sorted(variables, key=lambda v: order.index(v.spec.name))]
+
+
+def _curve(explanation: Explanation) -> None:
+    chart(plots.curve(explanation, st.selectbox("Feature", _by_influence(explanation))), "curve")
+    st.caption("Values are spaced by rank. Every other feature is held as it is in this row.")
+
+
+def _map(explanation: Explanation) -> None:
+    names = _by_influence(explanation)
+    left, right = st.columns(2)
+    x = left.selectbox("Across", names)
+    others = [name for name in names if name != x]
+    others.sort(key=lambda name: explanation.variable(name).spec == explanation.variable(x).spec)
+    chart(plots.decision_map(explanation, x, right.selectbox("Up", others)), "map")
+    st.caption(
+        "The ground holds the other features as in this row. Dots are logged rows, whose other"
+        " features differ."
+    )
+
+
+def _neighbours(explanation: Explanation) -> None:
+    frame = explanation.neighbours()
+    if frame.empty:
+        st.info("No sampled row gets another decision.")
+        return
+    prose_table(frame.round(1).drop(columns=["function", "module"]))
+    st.caption(
+        f"Rows that get another decision, among {explanation.population.rows:,}. Distance is"
+        " the mean gap in percentiles."
+    )
+    with st.container(horizontal=True):
+        for row in frame["row"]:
+            if st.button(f"Open row {row}"):
+                scenarios.open_row(int(row))
+
+
+def _inside(explanation: Explanation) -> None:
+    if len(buckets := explanation.buckets()):
+        st.caption(
+            "Each feature's bucket" + ", for the chosen slot" * bool(explanation.model.slots)
+        )
+        table(buckets, height="content")
+    for layer in explanation.activations():
+        chart(plots.activations(explanation, layer), f"layer {layer}")
+    outcome = explanation.outcome
+    if outcome.logits is not None:
+        table(
+            pd.DataFrame(
+                {
+                    "index": range(len(outcome.logits)),
+                    "logit": outcome.logits,
+                    "probability": outcome.probabilities,
+                }
+            ),
+            ["probability"],
+        )
