@@ -11,7 +11,7 @@ import shap
 import mlgoscope as ms
 from benchmarks.measuring import Figure, reference, seconds
 from mlgoscope.engines.binding import with_unused
-from mlgoscope.engines.source import run_source
+from mlgoscope.engines.source import prepare_source
 from mlgoscope.explanations.explanation import Explanation
 from mlgoscope.ir.specs import Array
 
@@ -49,10 +49,12 @@ def _kernel_shap(explanation: Explanation, coalitions: int) -> Array:
     model, names = explanation.model, [spec.name for spec in explanation.model.used_inputs]
     background = explanation.population.background(explanation.features)[0]
 
+    assert model.source
+    run = prepare_source(model.source)
+
     def margins(table: Array) -> Array:
-        assert model.source
         feeds = {name: table[:, [index]].astype(np.int64) for index, name in enumerate(names)}
-        outputs = run_source(model.source, with_unused(model, feeds, len(table)), len(table))
+        outputs = run(with_unused(model, feeds, len(table)), len(table))
         return explanation.contest.margins(outputs)
 
     np.random.seed(0)

@@ -27,7 +27,7 @@ class Figure:
     def __str__(self) -> str:
         bounds = (("≥", self.at_least), ("≤", self.at_most))
         target = "".join(f"{sign} {bound:g}{self.unit}" for sign, bound in bounds if bound)
-        verdict = " **missed**" * self.missed
+        verdict = " **missed**" if self.missed else ""
         return f"| {self.work} | {self.value:.3g}{self.unit}{verdict} | {target} | {self.basis} |"
 
 

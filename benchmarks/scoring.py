@@ -11,7 +11,7 @@ from benchmarks.measuring import Figure, best_of, inliner_logs, reference, secon
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.engines.binding import Binding, with_unused
 from mlgoscope.engines.cpp import CompiledHeader
-from mlgoscope.engines.source import run_source
+from mlgoscope.engines.source import prepare_source
 
 _SLOW_ROWS = 2000
 """What the engines that take a row at a time are timed on."""
@@ -38,7 +38,7 @@ def _against_cpp(name: str, corpus: Corpus, target: float) -> Iterator[Figure]:
             inputs = with_unused(
                 trained, Binding(trained, corpus).sample(_SLOW_ROWS)[1], _SLOW_ROWS
             )
-            work = partial(run_source, trained.source, inputs, _SLOW_ROWS)
+            work = partial(prepare_source(trained.source), inputs, _SLOW_ROWS)
             timers[trained.source.runtime] = partial(lambda work: seconds(work) / _SLOW_ROWS, work)
     with threadpool_limits(1):
         times = dict(zip(timers, best_of(7, *timers.values()), strict=True))

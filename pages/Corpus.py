@@ -8,4 +8,4 @@ with guarded():
     model, corpus = choice.model, choice.need_corpus()
     key = (model and model.digest, corpus.digest)
     whole = remembered("survey", key, lambda: survey(model, corpus) if model else corpus.survey())
-    view.dashboard(whole, model)
+    view.dashboard(whole, model, corpus)

@@ -53,12 +53,12 @@ class Network:
             if index < len(self.layers) - 1 or not self.advisor.decision.is_integer:
                 value = tosa.clamp(value, 0, -LOWEST)
         value = tosa.reshape(value, (1, value.size))
-        if self.advisor.mask:
-            value = masked(value, inputs[self.advisor.mask])
+        if self.advisor.decision_kind.mask:
+            value = masked(value, inputs[self.advisor.decision_kind.mask])
         result = (
             tosa.argmax(value, 1) if self.advisor.decision.is_integer else tosa.reshape(value, (1,))
         )
-        return Graph.of(inputs.values(), result, self.advisor.decision.name)
+        return Graph.of(inputs.values(), result, self.advisor.decision_name)
 
     def onnx(self) -> onnx.ModelProto:
         nodes: list[onnx.NodeProto] = []
@@ -85,14 +85,14 @@ class Network:
             value = node("Add", node("MatMul", value, weights), bias)
             if index < len(self.layers) - 1 or not self.advisor.decision.is_integer:
                 value = node("Relu", value)
-        if self.advisor.mask:
-            legal = node("Cast", self.advisor.mask, to=TensorProto.BOOL)
+        if self.advisor.decision_kind.mask:
+            legal = node("Cast", self.advisor.decision_kind.mask, to=TensorProto.BOOL)
             value = node("Where", legal, node("Squeeze", value, last), np.array(LOWEST, FLOAT))
         if self.advisor.decision.is_integer:
             node("ArgMax", value, axis=1, keepdims=0)
         else:
             node("Squeeze", value, last)
-        nodes[-1].output[0] = self.advisor.decision.name
+        nodes[-1].output[0] = self.advisor.decision_name
         inputs = [_described(spec) for spec in (*self.inputs, *LEFTOVERS)]
         graph = helper.make_graph(
             nodes, "policy", inputs, [_described(self.advisor.decision)], constants

@@ -79,7 +79,7 @@ def save(name: str, model: Graph | Network) -> None:
 
 def untrained(corpus: Corpus, features: Sequence[str]) -> tuple[Network, dict[str, Array]]:
     rows = corpus.to_columns(corpus.specs)
-    names = [*features, *filter(None, [corpus.advisor.mask])]
+    names = [*features, *filter(None, [corpus.advisor.decision_kind.mask])]
     tables = {name: quantiles(rows[name]) for name in features}
     return Network(corpus.advisor, [corpus.specs[name] for name in names], tables), rows
 

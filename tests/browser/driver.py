@@ -157,7 +157,13 @@ class Visitor:
 
     def upload(self, what, *paths):
         self.tick("Upload", f"{what}_source")
-        self.part(f"{what}_source").locator("input[type=file]").set_input_files(list(paths))
+        self.part(f"{what}_source").locator("input[type=file]").first.set_input_files(list(paths))
+        self.page.wait_for_timeout(700)
+        return self.settle()
+
+    def upload_advisor(self, path):
+        self.tick("Your own advisor", "advisor_source")
+        self.part("advisor_source").locator("input[type=file]").set_input_files(path)
         self.page.wait_for_timeout(700)
         return self.settle()
 

@@ -124,8 +124,12 @@ def test_each_lesson_has_one_right_answer(visitor):
             .get_by_test_id("stRadio")
             .locator("label:has(input)")
         )
-        answered = (option.click() or "Right." in visitor.settle().text for option in options.all())
-        assert any(answered), lesson
+        verdicts = []
+        for option in options.all():
+            option.click()
+            text = visitor.settle().text
+            verdicts.append(("Right." in text, "Not that one" in text))
+        assert sorted(verdicts) == [(False, True)] * (len(verdicts) - 1) + [(True, False)], lesson
     visitor.pick_lesson("Glossary").type("Search names and meanings", "urgent")
     assert "nr_urgent" in visitor.text and "callee_users" not in visitor.text
 

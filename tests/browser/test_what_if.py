@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.advisors.unroll import unroll_files
 from tests.browser.driver import Visitor
 from tests.support import written
 
@@ -59,3 +60,14 @@ def test_a_generic_model_is_edited_as_a_table(visitor, data):
     visitor.page.keyboard.press("Enter")
     assert visitor.settle().metric("Probability") != before
     assert visitor.every_tab()
+
+
+def test_an_uploaded_advisor_names_the_elements(visitor, tmp_path):
+    model, advisor = unroll_files(tmp_path)
+    table = written(tmp_path / "t.csv", "trip_count,loop_size,depth\n5,7,0\n45,4,3\n")
+    visitor.open("What_if").upload("model", model).upload_advisor(advisor).upload("corpus", table)
+    assert visitor.metric("Decision") == "keep"
+    assert visitor.type("trip_count", 25).metric("Decision") == "four times"
+    assert visitor.every_tab()
+    assert "eight times" in visitor.go("Corpus").text and visitor.every_tab()
+    assert "loop_size" in visitor.go("Overview").text

@@ -27,10 +27,10 @@ def test_the_heuristic_gives_the_plain_build_and_the_reference_rows(data, source
     recording = ms.record(sources / name, tmp_path)
     assert recording.heuristic_bytes == recording.policy_bytes == SIZES[name][0]
     for module in recording.modules:
-        assert module["identical"]
-        reference = data / "logs/inliner" / name / f"{module['module'].replace('/', '_')}.log"
+        assert module.identical
+        reference = data / "logs/inliner" / name / f"{module.module.replace('/', '_')}.log"
         np.testing.assert_equal(
-            logged_rows(tmp_path / f"{module['module']}.log"), logged_rows(reference)
+            logged_rows(tmp_path / f"{module.module}.log"), logged_rows(reference)
         )
 
 
@@ -74,7 +74,7 @@ def test_a_small_budget_leaves_the_rest_unattributed(lcode, inliner):
 
 def test_the_size_cap_is_named_and_charged_to_no_callee(lcode, tmp_path, inliner):
     at_o2 = [*lcode[:-3], "-O2", "-c", "src/ldump.c"]
-    assert ms.record(at_o2, tmp_path / "heuristic").modules[0]["identical"]
+    assert ms.record(at_o2, tmp_path / "heuristic").modules[0].identical
     assert "stopped asking" in ms.record(at_o2, tmp_path / "policy", inliner).warnings[0]
     cap = ["-mllvm", "-ml-advisor-size-increase-threshold=2"]
     capped = ms.record(at_o2, tmp_path / "capped", flags=cap)
@@ -86,7 +86,7 @@ def test_lua_runs_when_built_under_the_eviction_sample(sources, tmp_path, clang)
     recording = ms.record(
         sources / "lua", tmp_path, "sample-eviction", flags=["-O2"], keep_objects=True
     )
-    assert recording.rows > 1000 and not all(module["identical"] for module in recording.modules)
+    assert recording.rows > 1000 and not all(module.identical for module in recording.modules)
     objects = [path for path in tmp_path.rglob("*.o") if path.name != "luac.c.o"]
     run(clang, *objects, "-lm", "-ldl", "-o", tmp_path / "lua")
     program = """

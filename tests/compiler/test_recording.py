@@ -56,7 +56,7 @@ def test_a_bitcode_corpus(tmp_path, clang, tool):
         ms.record(command, tmp_path / "c"),
     )
     assert ours.corpus.to_frame()["callee"].tolist() == wanted.corpus.to_frame()["callee"].tolist()
-    assert ours.total("policy_text") == wanted.total("policy_text")
+    assert ours.modules[0].policy_text == wanted.modules[0].policy_text
 
 
 def test_a_failing_file_is_reported_and_a_second_run_resumes(tmp_path):
@@ -93,7 +93,7 @@ def test_register_allocation_follows_its_policy(tmp_path, advisor):
     with refused("needs a policy"):
         ms.record(build, tmp_path / "out", advisor=advisor)
     recording = ms.record(build, tmp_path / "out", f"sample-{advisor}", flags=["-O2"])
-    logged = recording.corpus.to_frame()[recording.corpus.advisor.decision.name]
+    logged = recording.corpus.to_frame()[recording.corpus.advisor.decision_name]
     assert len(logged) > 10
     np.testing.assert_allclose(
         logged, ms.score(f"sample-{advisor}", recording.corpus).decisions, 1e-4
@@ -134,10 +134,8 @@ def test_the_ziglang_wheel_serves_where_there_is_no_clang(tmp_path, monkeypatch)
     build = project(tmp_path / "tree", ["emitter.c", "layers.cpp"], "cc")
     monkeypatch.setenv("PATH", "")
     recording = ms.record(build, tmp_path / "out", jobs=1)
-    assert "ziglang" in recording.manifest["compiler"]
-    assert [module["identical"] and module["rows"] > 0 for module in recording.modules] == [
-        True
-    ] * 2
+    assert "ziglang" in recording.manifest.compiler
+    assert [module.identical and module.rows > 0 for module in recording.modules] == [True] * 2
 
 
 def test_what_is_no_usable_clang_is_said(tmp_path, monkeypatch):

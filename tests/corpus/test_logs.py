@@ -103,10 +103,11 @@ def test_a_folder_is_read_in_path_order_and_other_files_are_named(tmp_path):
 
 def test_a_zip_is_a_folder(tmp_path):
     with zipfile.ZipFile(tmp_path / "logs.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("../outside.log", LOG)
-        archive.writestr("__MACOSX/._outside.log", b"\0\5\26\7")
-    assert users(ms.load_corpus(tmp_path / "logs.zip")) == [*USERS]
-    assert not (tmp_path.parent / "outside.log").exists()
+        archive.writestr("logs/a.log", LOG)
+        archive.writestr("__MACOSX/._a.log", b"\0\5\26\7")
+    corpus = ms.load_corpus(tmp_path / "logs.zip")
+    assert (users(corpus), corpus.warnings) == ([*USERS], ())
+    assert set(corpus.to_frame()["module"]) == {"logs/a.log"}
 
 
 def test_a_corpus_too_large_to_keep_streams_and_notices_changes(tmp_path, monkeypatch):

@@ -92,10 +92,10 @@ def test_a_misspelt_sample():
 
 def test_a_model_that_crashes_or_hangs_its_reader(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(loading, "read_tosa", lambda _: __import__("os").abort())
+        patch.setattr(loading, "read_tosa", lambda *_: __import__("os").abort())
         with refused("Cannot load three-features. Reading it crashed"):
             ms.load_model("three-features")
-        patch.setattr(loading, "read_tosa", lambda _: __import__("time").sleep(600))
+        patch.setattr(loading, "read_tosa", lambda *_: __import__("time").sleep(600))
         patch.setattr(limits, "LOAD_SECONDS", limits.Limit("loading", 1, "seconds"))
         with refused("stopped at the limit on loading"):
             ms.load_model("three-features")

@@ -1,8 +1,9 @@
 """What users' programs may rely on. Add to these lists; never take away."""
 
+import doctest
 import inspect
 import json
-from pkgutil import resolve_name
+import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -20,7 +21,7 @@ FUNCTIONS = {
     "explain": "model, corpus=None, row=None, changes=None, seed=0",
     "export": "models, output=None",
     "load_corpus": "source, *more",
-    "load_model": "source",
+    "load_model": "source, advisor=None",
     "lower": "model, pipeline='auto'",
     "optimize": "model, corpus=None, output=None, repair=False",
     "record": "build, output, policy=None, *, advisor=None, clang=None, flags=(), jobs=None, "
@@ -48,41 +49,41 @@ PLOTS = {
     "what_if": "model, corpus=None, row=None",
 }
 RESULTS = {
-    "models.model:Model": "name kind advisor inputs used_inputs quantiles layers to_frame",
-    "corpus.corpus:Corpus": "__len__ name features warnings skipped to_frame survey",
-    "corpus.survey:Survey": "where summary decisions confidence confusion ranking along rewards "
-    "rows save",
-    "lowering.stages:Lowering": "stages cpp failure footprint diff to_frame save",
-    "lowering.stages:Stage": "name text description changed seconds dialects",
-    "analysis.scoring:Decision": "decision label logits probabilities confidence tie",
-    "analysis.scoring:Scores": "decisions logits confidence ties to_frame survey importance",
-    "analysis.checks:Findings": "__iter__ ok verify_stages",
-    "analysis.findings:Finding": "code severity message features evidence",
-    "analysis.explanation:Explanation": "decision outcome margin baseline attributions curve rank "
+    "Model": "name kind advisor inputs used_inputs quantiles layers to_frame",
+    "Corpus": "__len__ name features warnings skipped to_frame survey",
+    "Survey": "where summary decisions confidence confusion ranking along rewards rows save",
+    "Lowering": "stages cpp failure footprint diff to_frame save",
+    "Stage": "name text description changed seconds dialects",
+    "Decision": "decision label logits probabilities confidence tie",
+    "Scores": "decisions logits confidence ties to_frame survey importance",
+    "Findings": "__iter__ ok verify_stages",
+    "Finding": "code severity message features evidence",
+    "Explanation": "decision outcome margin baseline attributions curve rank "
     "counterfactuals decision_map neighbours buckets activations candidates percentiles to_frame",
-    "analysis.counterfactuals:Counterfactual": "changes decision text",
-    "analysis.comparison:Comparison": "rows changed differs directions places most_confident rules "
-    "model_differences",
-    "analysis.drift:Drift": "to_frame distributions",
-    "compiler.recorded:Recording": "rows heuristic_bytes policy_bytes failures corpus sizes "
+    "Counterfactual": "changes decision text",
+    "Comparison": "rows changed differs directions places most_confident rules model_differences",
+    "DecisionMap": "x y cells rows",
+    "Verification": "first_difference stages",
+    "Drift": "to_frame distributions",
+    "Recording": "rows heuristic_bytes policy_bytes failures corpus sizes "
     "functions call_sites override",
-    "compiler.blaming:Blame": "heuristic_bytes policy_bytes callees unattributed_bytes to_frame",
-    "deploy.optimizer:Optimization": "model tosa rewrites verification measure save",
-    "deploy.exporting:Export": "files cmake_line clang_flags to_zip",
+    "Blame": "heuristic_bytes policy_bytes callees unattributed_bytes to_frame",
+    "Optimization": "model tosa rewrites verification measure save",
+    "Export": "files cmake_line clang_flags to_zip",
 }
 BUILD = "command -p --clang --flags -j --jobs"
 COMMANDS = {
-    "app": "model corpus --port --host",
-    "info": "model --json",
-    "lower": "model -o --output --pipeline --verify --json",
-    "score": "model corpus -o --output --engine --json",
-    "check": "model corpus --seed --json",
-    "explain": "model corpus --row --set --seed --json",
-    "compare": "model corpus --against --against-corpus --json",
+    "app": "model --advisor corpus --port --host",
+    "info": "model --advisor --json",
+    "lower": "model --advisor -o --output --pipeline --verify --json",
+    "score": "model --advisor corpus -o --output --engine --json",
+    "check": "model --advisor corpus --seed --json",
+    "explain": "model --advisor corpus --row --set --seed --json",
+    "compare": "model --advisor corpus --against --against-corpus --json",
     "record": f"-o --output --policy --advisor {BUILD} --scheduler --keep-objects --json",
-    "blame": f"model {BUILD} --budget --json",
-    "optimize": "model corpus -o --output --repair --json",
-    "export": "models -o --output --json",
+    "blame": f"model --advisor {BUILD} --budget --json",
+    "optimize": "model --advisor corpus -o --output --repair --json",
+    "export": "models --advisor -o --output --json",
 }
 SOURCE = f"-- clang -Oz -c {ROOT}/sample_models/sources/emitter.c"
 JSON_KEYS = {
@@ -106,15 +107,36 @@ def parameters(function):
 
 
 def test_functions():
-    assert set(ms.__all__) == {*FUNCTIONS, "MlgoscopeError"}
+    assert set(ms.__all__) == {*FUNCTIONS, *RESULTS, "MlgoscopeError", "plots"}
     assert {name: parameters(getattr(ms, name)) for name in FUNCTIONS} == FUNCTIONS
     assert {name: parameters(getattr(plots, name)) for name in plots.__all__} == PLOTS
 
 
 @pytest.mark.parametrize("name", RESULTS)
 def test_results(name):
-    result = resolve_name(f"mlgoscope.{name}")
-    assert set(RESULTS[name].split()) <= {*dir(result), *inspect.get_annotations(result)}
+    result = getattr(ms, name)
+    assert set(RESULTS[name].split()) <= {
+        *dir(result),
+        *getattr(result, "__dataclass_fields__", ()),
+    }
+    assert result.__doc__ and not result.__doc__.startswith(f"{name}(")
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_help_is_enough(name):
+    function = getattr(ms, name)
+    arguments, rest = function.__doc__.split("Args:")[1].split("Returns:")
+    assert all(parameter in arguments for parameter in inspect.signature(function).parameters)
+    assert f"ms.{name}(" in rest.split("Example:")[1]
+
+
+def test_the_examples_in_help_are_right(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(ROOT / "sample_models/sources", tmp_path / "sources"))
+    runner = doctest.DocTestRunner()
+    for name in FUNCTIONS:
+        (example,) = doctest.DocTestFinder().find(getattr(ms, name), globs={"ms": ms})
+        runner.run(example)
+    assert runner.failures == 0 and runner.tries >= len(FUNCTIONS)
 
 
 def test_commands():

@@ -1,13 +1,13 @@
-"""What there is to know about one of LLVM's advisors, as data."""
+"""What there is to know about an advisor, as data. LLVM's own and users' have this one form."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from mlgoscope.core.numbers import number_text
-from mlgoscope.ir.specs import DType, TensorSpec
+from mlgoscope.advisors.decisions import DecisionKind
+from mlgoscope.ir.specs import Columns, DType, TensorSpec
 
 INT64 = np.dtype(np.int64)
 FLOAT32 = np.dtype(np.float32)
@@ -21,32 +21,79 @@ class Feature:
     name: str
     group: str
     meaning: str
-    dtype: DType = INT64
+    dtype: DType | None = INT64
+    """None where any type will do."""
     is_vector: bool = False
     """One value per candidate, or an embedding. Its length comes from the model or the log."""
+    elements: tuple[str, ...] = ()
+    """The features that a packed input holds, in order."""
+
+
+@dataclass(frozen=True)
+class Heuristic:
+    """How the compiler can be made to send its own answer along with the features."""
+
+    feature: str
+    flag: str
+    uncapping_flag: str
+    """Lifts the cap on growth, which LLVM puts on a policy but not on the heuristic."""
+    displaced_feature: str
+    """LLVM 19 writes the answer over this feature, and leaves `feature` 0."""
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """How LLVM's own build takes a model for this advisor."""
+
+    kind: str
+    """The advisor's type in `LLVM_MLGO_MODELS`."""
+    select_flags: tuple[str, ...]
+    """Make a compiler that was so built use the model `{name}`."""
 
 
 @dataclass(frozen=True)
 class Advisor:
     name: str
     purpose: str
+    decision_name: str
+    decision_kind: DecisionKind
     features: tuple[Feature, ...] = ()
-    decision: TensorSpec = field(default_factory=lambda: TensorSpec("decision", INT64, (1,)))
-    labels: Mapping[int, str] = field(default_factory=dict)
-    default: str | None = None
-    """The feature in which LLVM reports its heuristic's answer."""
-    mask: str | None = None
-    """The feature that marks the legal candidates. Choosing the last slot declines them all."""
     channel_flags: tuple[str, ...] = ()
     """Make a stock compiler ask through the pipes at `{base}`."""
-    build_kind: str | None = None
-    """This advisor's type in `LLVM_MLGO_MODELS`, if it has one."""
-    select_flags: tuple[str, ...] = ()
-    """Make a compiler built with `LLVM_MLGO_MODELS` use the model `{name}`."""
+    heuristic: Heuristic | None = None
+    call_site_remarks: str | None = None
+    """The pass whose remarks name each decision's caller and callee."""
+    embedding: Embedding | None = None
+    is_users: bool = False
+    """Whether it comes from a user's file."""
+
+    @property
+    def is_generic(self) -> bool:
+        """Whether it stands in for an advisor that is not known."""
+        return not (self.features or self.is_users)
+
+    @property
+    def decision(self) -> TensorSpec:
+        return TensorSpec(self.decision_name, self.decision_kind.dtype, (1,))
+
+    @property
+    def default(self) -> str | None:
+        """The column that holds the heuristic's answer, if LLVM reports one."""
+        return self.heuristic.feature if self.heuristic else None
 
     @cached_property
     def by_name(self) -> dict[str, Feature]:
-        return {feature.name: feature for feature in self.features}
+        """Every feature, and every element of a packed one."""
+        elements = {
+            element: Feature(element, packed.name, f"Element {index} of {packed.name}.", None)
+            for packed in self.features
+            for index, element in enumerate(packed.elements)
+        }
+        return elements | {feature.name: feature for feature in self.features}
+
+    def fits(self, other: "Advisor") -> bool:
+        """Whether rows of the two can be set side by side."""
+        return self == other or self.is_generic or other.is_generic
 
     def feature(self, name: str) -> Feature:
         """The feature of that name, or a stand-in that says it is unknown."""
@@ -56,18 +103,32 @@ class Advisor:
             return Feature(name, "training", "Left over from training; release builds leave it 0.")
         return Feature(name, "other", "Not a feature that LLVM is known to supply.")
 
-    def label(self, decision: float, slots: int = 0) -> str:
-        """A decision in words. `slots` is the mask's width."""
-        if self.mask:
-            return "evict nothing" if decision == slots - 1 else f"evict slot {int(decision)}"
-        if self.labels and decision in self.labels:
-            return self.labels[int(decision)]
-        return number_text(decision)
+    def elements_of(self, name: str) -> tuple[str, ...]:
+        return self.by_name[name].elements if name in self.by_name else ()
+
+    def unpacked_specs(self, specs: Iterable[TensorSpec]) -> tuple[TensorSpec, ...]:
+        """The same tensors, with each packed one replaced by its elements."""
+        unpacked: list[TensorSpec] = []
+        for spec in specs:
+            elements = [TensorSpec(name, spec.dtype, (1,)) for name in self.elements_of(spec.name)]
+            unpacked += elements or [spec]
+        return tuple(unpacked)
+
+    def unpacked(self, columns: Columns) -> Columns:
+        """The same values, with each packed column replaced by its elements."""
+        unpacked: Columns = {}
+        for name, values in columns.items():
+            if elements := self.elements_of(name):
+                table = values.reshape(len(values), len(elements))
+                unpacked |= {element: table[:, [i]] for i, element in enumerate(elements)}
+            else:
+                unpacked[name] = values
+        return unpacked
 
     def misfit(self, spec: TensorSpec, slots: int) -> str | None:
         """Why LLVM could not feed this input, if it could not."""
         feature = self.by_name.get(spec.name)
-        if feature is None:
+        if feature is None or feature.dtype is None:
             return None
         size = (slots or spec.size) if feature.is_vector else 1
         if spec.dtype == feature.dtype and spec.size == size:

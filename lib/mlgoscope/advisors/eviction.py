@@ -1,7 +1,7 @@
 """Register eviction. Meanings follow MLRegAllocEvictAdvisor.cpp."""
 
-from mlgoscope.advisors.advisor import FLOAT32, INT64, Advisor, Feature
-from mlgoscope.ir.specs import TensorSpec
+from mlgoscope.advisors.advisor import FLOAT32, INT64, Advisor, Embedding, Feature
+from mlgoscope.advisors.decisions import Slot
 
 _COUNTS = {
     "mask": "1 if this slot may be chosen. Every feature of a masked slot is 0.",
@@ -39,8 +39,8 @@ EVICTION = Advisor(
     name="eviction",
     purpose=(
         "Register eviction. When the greedy allocator finds no free register for a live range, it "
-        "asks which register to clear. Each slot is a register; the last is the range itself, and "
-        "choosing it evicts nothing."
+        "asks which register to clear. Each slot is a register, except the last, which is the "
+        "live range being allocated; choosing it evicts nothing."
     ),
     features=(
         *(Feature(name, "candidate", text, INT64, True) for name, text in _COUNTS.items()),
@@ -55,12 +55,13 @@ EVICTION = Advisor(
             FLOAT32,
         ),
     ),
-    decision=TensorSpec("index_to_evict", INT64, (1,)),
-    mask="mask",
+    decision_name="index_to_evict",
+    decision_kind=Slot("mask", verb="evict", can_decline=True),
     channel_flags=(
         "-regalloc-enable-advisor=release",
         "-regalloc-evict-interactive-channel-base={base}",
     ),
-    build_kind="regalloc",
-    select_flags=("-regalloc-enable-advisor=release", "-regalloc-mlgo-model={name}"),
+    embedding=Embedding(
+        "regalloc", ("-regalloc-enable-advisor=release", "-regalloc-mlgo-model={name}")
+    ),
 )

@@ -1,14 +1,7 @@
 """The inliner. Meanings follow InlineCost.cpp and MLInlineAdvisor.cpp."""
 
-from mlgoscope.advisors.advisor import FLOAT32, INT64, Advisor, Feature
-from mlgoscope.ir.specs import TensorSpec
-
-DEFAULT_FLAG = "-inliner-interactive-include-default"
-
-UNCAPPED_FLAG = "-ml-advisor-size-increase-threshold=1e6"
-"""The ML advisor stops asking once a module has doubled. The heuristic has no such cap."""
-DISPLACED_FEATURE = "callee_basic_block_count"
-"""LLVM 19 writes the heuristic's answer over this feature, and leaves `inlining_default` 0."""
+from mlgoscope.advisors.advisor import FLOAT32, Advisor, Embedding, Feature, Heuristic
+from mlgoscope.advisors.decisions import Choice
 
 _MEANINGS = {
     "callee": {
@@ -104,10 +97,15 @@ INLINER = Advisor(
             "caller_embedding", "caller", "The caller's IR2Vec vector, if enabled.", FLOAT32, True
         ),
     ),
-    decision=TensorSpec("inlining_decision", INT64, (1,)),
-    labels={0: "do not inline", 1: "inline"},
-    default="inlining_default",
+    decision_name="inlining_decision",
+    decision_kind=Choice(("do not inline", "inline")),
     channel_flags=("-enable-ml-inliner=release", "-inliner-interactive-channel-base={base}"),
-    build_kind="inliner",
-    select_flags=("-enable-ml-inliner=release", "-mlgo-model={name}"),
+    heuristic=Heuristic(
+        feature="inlining_default",
+        flag="-inliner-interactive-include-default",
+        uncapping_flag="-ml-advisor-size-increase-threshold=1e6",
+        displaced_feature="callee_basic_block_count",
+    ),
+    call_site_remarks="inline-ml",
+    embedding=Embedding("inliner", ("-enable-ml-inliner=release", "-mlgo-model={name}")),
 )

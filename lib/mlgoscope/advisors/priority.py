@@ -1,7 +1,7 @@
 """Live range priority. Meanings follow MLRegAllocPriorityAdvisor.cpp."""
 
 from mlgoscope.advisors.advisor import FLOAT32, Advisor, Feature
-from mlgoscope.ir.specs import TensorSpec
+from mlgoscope.advisors.decisions import Score
 
 PRIORITY = Advisor(
     name="priority",
@@ -14,7 +14,8 @@ PRIORITY = Advisor(
         Feature("stage", "live range", "How far allocation has taken it: new, assign, split, …"),
         Feature("weight", "live range", "Its spill weight; infinite if it cannot spill.", FLOAT32),
     ),
-    decision=TensorSpec("priority", FLOAT32, (1,)),
+    decision_name="priority",
+    decision_kind=Score(unsigned=True),
     channel_flags=(
         "-regalloc-enable-priority-advisor=release",
         "-regalloc-priority-interactive-channel-base={base}",

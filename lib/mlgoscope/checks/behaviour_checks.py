@@ -21,10 +21,12 @@ _RUNAWAY_EVICTIONS = 1000
 def constant_decision(subject: Subject) -> Iterator[Problem]:
     """The policy gives the same answer whatever it is asked."""
     model, rows = subject.model, subject.rows
-    representative = subject.has_real_rows or model.quantiles or not model.used_inputs
+    representative = subject.has_real_rows or model.quantiles or not model.used_features
     if len(rows) < _FEWEST_ROWS or not representative:
         return
-    decisions, counts = np.unique(subject.outputs.decisions, return_counts=True)
+    decisions, counts = np.unique(
+        model.decision_kind.read(subject.outputs.decisions), return_counts=True
+    )
     if counts.max() >= _CONSTANT_SHARE * len(rows):
         yield Problem(
             f"The answer is “{model.label(decisions[counts.argmax()])}” on "
@@ -37,7 +39,7 @@ def constant_decision(subject: Subject) -> Iterator[Problem]:
 @checks("non-finite", "warning")
 def non_finite(subject: Subject) -> Iterator[Problem]:
     """NaN or an infinity goes into the model, or comes out."""
-    inputs = [spec.name for spec in subject.model.used_inputs]
+    inputs = [spec.name for spec in subject.model.used_features]
     columns = subject.binding.columns if subject.binding and subject.has_real_rows else {}
     counts: Counter[str] = Counter()
     for _, batch, outputs in subject.every_batch():
@@ -68,7 +70,7 @@ def out_of_range(subject: Subject) -> Iterator[Problem]:
         return
     evidence = []
     for name, table in subject.model.quantiles.items():
-        values = legal_values(subject.rows.feeds, name, subject.model.advisor.mask)
+        values = legal_values(subject.rows.feeds, name, subject.model.advisor.decision_kind.mask)
         if name in subject.binding.columns and len(values):
             share = np.mean((values < table[0]) | (values > table[-1]))
             if share >= _OUTSIDE_SHARE:
@@ -90,7 +92,7 @@ def out_of_range(subject: Subject) -> Iterator[Problem]:
 @checks("long-context", "note", needs_corpus=True)
 def long_context(subject: Subject) -> Iterator[Problem]:
     """One function takes a runaway number of evictions."""
-    if not (subject.corpus and subject.corpus.advisor.mask):
+    if not (subject.corpus and subject.corpus.advisor.decision_kind.mask):
         return
     counts: Counter[tuple[str, str]] = Counter()
     for batch in subject.corpus.batches(("module", "context"), "Checking"):

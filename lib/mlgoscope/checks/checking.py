@@ -11,7 +11,7 @@ from mlgoscope.checks.subject import Subject
 from mlgoscope.core.errors import counted
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.corpus.loading import CorpusSource, load_corpus
+from mlgoscope.corpus.loading import CorpusSource, corpus_for
 from mlgoscope.lowering.driver import lower_graph
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
@@ -29,6 +29,8 @@ CHECKS = sorted(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings(Reportable):
+    """What `check` found. Iterate over it for each `Finding`, worst first."""
+
     findings: tuple[Finding, ...]
     scope: str
     """What was checked, and on which rows."""
@@ -65,8 +67,22 @@ class Findings(Reportable):
 
 
 def check(model: ModelSource, corpus: CorpusSource | None = None, seed: int = 0) -> Findings:
-    """Look for what would make a policy misbehave. Without a corpus, rows are drawn for it."""
-    subject = Subject(load_model(model), None if corpus is None else load_corpus(corpus), seed)
+    """Look for what would make a policy misbehave.
+
+    Args:
+        model: The policy. Give its TFLite or ONNX file, to hold the C++ against the trained model.
+        corpus: Rows to try it on. Without one, rows are drawn from the quantile tables.
+        seed: For the rows that are drawn.
+
+    Returns:
+        `Findings`, worst first. Its `ok` is true if none is an error.
+
+    Example:
+        >>> [finding.code for finding in ms.check("always-inline")]
+        ['constant-decision', 'unused-input']
+    """
+    model = load_model(model)
+    subject = Subject(model, None if corpus is None else corpus_for(model.advisor, corpus), seed)
     findings = tuple(finding for each in CHECKS for finding in each.findings(subject))
     scope = f"Checked on {len(subject.rows):,} {subject.rows.origin}."
     if subject.model.source is None:

@@ -25,6 +25,8 @@ class Problem(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Finding(Reportable):
+    """One problem, with its `code`, `severity`, `message`, `features` and a table of `evidence`."""
+
     code: str
     severity: Severity
     message: str

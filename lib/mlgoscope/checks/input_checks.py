@@ -5,9 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mlgoscope.advisors import INLINER
 from mlgoscope.advisors.advisor import TRAINING_LEFTOVERS
-from mlgoscope.advisors.inliner import DISPLACED_FEATURE
 from mlgoscope.checks.findings import Problem, checks
 from mlgoscope.checks.subject import Subject
 from mlgoscope.core.errors import listing
@@ -43,14 +41,17 @@ def missing_feature(subject: Subject) -> Iterator[Problem]:
 @checks("misplaced-default", "warning", needs_corpus=True)
 def misplaced_default(subject: Subject) -> Iterator[Problem]:
     """LLVM 19 wrote the heuristic's answer over the callee's block count."""
-    names = (DISPLACED_FEATURE, str(INLINER.default))
-    if not subject.corpus or not subject.corpus.specs.keys() >= set(names):
+    heuristic = subject.corpus.advisor.heuristic if subject.corpus else None
+    if not (subject.corpus and heuristic):
+        return
+    names = (heuristic.displaced_feature, heuristic.feature)
+    if not subject.corpus.specs.keys() >= set(names):
         return
     suspect, cleared = set(), set()
     for batch in subject.corpus.batches((*names, "module"), "Checking"):
         if batch.keys() >= set(names):
             blocks, default = (batch[name].ravel() for name in names)
-            # No function has no blocks, which tells this from a module of one-block callees.
+            # Every function has a block, so a count of 0 can only be a displaced answer.
             suspect |= set(batch["module"][blocks == 0])
             cleared |= set(batch["module"][(blocks > 1) | (blocks < 0) | (default != 0)])
     if modules := sorted(suspect - cleared):
@@ -66,7 +67,7 @@ def misplaced_default(subject: Subject) -> Iterator[Problem]:
 def unused_input(subject: Subject) -> Iterator[Problem]:
     """The decision does not depend on an input."""
     model = subject.model
-    if unused := sorted(spec.name for spec in model.inputs if spec not in model.used_inputs):
+    if unused := sorted(spec.name for spec in model.features if spec not in model.used_features):
         leftovers = [name for name in unused if name in TRAINING_LEFTOVERS]
         yield Problem(
             f"No op reads {listing(unused)}.",
@@ -83,7 +84,7 @@ def unused_input(subject: Subject) -> Iterator[Problem]:
 @checks("ignored-feature", "note", needs_corpus=True)
 def ignored_feature(subject: Subject) -> Iterator[Problem]:
     """The corpus has a feature that the model does not know."""
-    known = {loose_name(spec.name) for spec in subject.model.inputs} | {
+    known = {loose_name(spec.name) for spec in subject.model.features} | {
         subject.model.advisor.default
     }
     logged = subject.corpus.features if subject.corpus else {}

@@ -18,7 +18,7 @@ _EXAMPLES = 5
 _PROBED_ROWS = 200
 _REPAIR = "`mlgoscope optimize --repair` writes TOSA that follows the trained model."
 _CLEAN = (
-    "Runtimes part on NaN, infinities and overflow. Look at these rows in What if, and bucket or "
+    "Runtimes differ on NaN, infinities and overflow. Look at these rows in What if, and bucket or "
     "clip such values inside the model."
 )
 
@@ -30,7 +30,7 @@ def engines_disagree(subject: Subject) -> Iterator[Problem]:
     if model.source is None or model.graph is None:
         return
     trained = engine_for(model, "source")(rows.feeds, len(rows))
-    differing = np.flatnonzero(subject.outputs.differs_from(trained))
+    differing = np.flatnonzero(subject.outputs.differs_from(trained, model.decision_kind))
     if not len(differing):
         return
     probed = differing[:: -(-len(differing) // _PROBED_ROWS)]
@@ -63,7 +63,7 @@ def engines_disagree(subject: Subject) -> Iterator[Problem]:
 
 
 def _responsible(model: Model, feeds: Columns, rows: int) -> list[str]:
-    """The features that still split the engines when all the others are harmless."""
+    """The features on which the engines still disagree when every other has a harmless value."""
     harmless = {name: values.repeat(rows, 0) for name, values in median_row(model).items()}
     for name, table in model.quantiles.items():  # Beyond every boundary, rounding cannot matter.
         harmless[name][...] = np.floor(table[-1]) + 2
@@ -128,21 +128,20 @@ def rounded_boundaries(subject: Subject) -> Iterator[Problem]:
 @checks("illegal-decision", "error")
 def illegal_decision(subject: Subject) -> Iterator[Problem]:
     """The policy chooses a candidate that the mask rules out."""
-    mask = subject.model.advisor.mask
+    kind = subject.model.decision_kind
+    if kind.mask is None:
+        return
     count, examples = 0, []
-    for start, batch, outputs in subject.every_batch(mask) if mask else ():
-        if mask in batch:
-            legal = batch[mask].reshape(len(outputs.decisions), -1) != 0
-            chosen = outputs.decisions[:, None] == np.arange(legal.shape[1])
-            illegal = np.flatnonzero(legal.any(axis=1) & ~(legal & chosen).any(axis=1))
-            count += len(illegal)
-            examples += [(start + row, outputs.decisions[row]) for row in illegal[:_EXAMPLES]]
-    if mask and count:
+    for start, batch, outputs in subject.every_batch(kind.mask):
+        illegal = np.flatnonzero(~kind.legal(outputs.decisions, batch))
+        count += len(illegal)
+        examples += [(start + row, outputs.decisions[row]) for row in illegal[:_EXAMPLES]]
+    if count:
         yield Problem(
             f"In {count:,} rows the policy chooses a masked slot, which crashes clang.",
             "Select the lowest float for masked slots before the argmax. Adding or multiplying "
             "by the mask lets NaN and large scores through.",
-            [mask],
+            [kind.mask],
             pd.DataFrame(examples[:_EXAMPLES], columns=["row", "slot chosen"]),
             count,
         )
@@ -150,12 +149,13 @@ def illegal_decision(subject: Subject) -> Iterator[Problem]:
 
 @checks("illegal-decision", "error")
 def unknown_decision(subject: Subject) -> Iterator[Problem]:
-    """The policy's classes are not numbered as the advisor's decisions are."""
-    model, labels = subject.model, subject.model.advisor.labels
-    if not labels or model.result_misfit:
+    """The policy's classes are not numbered as the advisor's labels are."""
+    if subject.model.result_misfit:
         return
-    if strays := sorted(set(subject.outputs.decisions.tolist()) - set(labels)):
+    kind, decisions = subject.model.decision_kind, subject.outputs.decisions
+    if len(strays := np.unique(decisions[~kind.legal(decisions, {})])):
         yield Problem(
-            f"The policy answers {listing(map(str, strays))}, which LLVM takes for “{labels[1]}”.",
-            "Train it with the classes 0 and 1.",
+            f"The policy answers {listing(map(str, strays))}, which counts as"
+            f" “{kind.label(kind.read(strays)[0])}”.",
+            f"Train it with the classes 0 to {kind.choices - 1}.",
         )

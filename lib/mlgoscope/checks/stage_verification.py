@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.checks.subject import Subject
-from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.errors import CrashError, MlgoscopeError
 from mlgoscope.core.progress import tracked
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.engines.binding import with_unused
@@ -23,6 +23,8 @@ _ROWS = 1000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verification(Reportable):
+    """Whether the stages of a lowering all give the same results."""
+
     rows: int
     first_difference: str | None
     """The first stage whose result is not the evaluator's."""
@@ -50,8 +52,10 @@ def verify_stages(subject: Subject, lowering: Lowering) -> Verification:
     def outcome(run: Native) -> str:
         try:
             differing = np.flatnonzero(Outputs.of(run(inputs, rows)).strays_from(expected))
+        except CrashError as error:
+            return f"differs: {error}"
         except MlgoscopeError as error:
-            return f"{'differs' if 'crashed' in str(error) else 'not run'}: {error}"
+            return f"not run: {error}"
         if len(differing):
             return (
                 f"differs in {len(differing):,} rows, first in row"

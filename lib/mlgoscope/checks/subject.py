@@ -47,10 +47,11 @@ class Subject:
         if self.binding is None:
             return {}
         specs, found = self.binding.corpus.specs, {}
-        for spec in self.model.used_inputs:
+        for spec in self.model.used_features:
             logged = specs.get(self.binding.columns.get(spec.name, ""))
-            # Only LLVM's own features have a type that a table's column does not merely suggest.
-            typed = spec.name in self.model.advisor.by_name
+            # A table's column has a type only if the advisor gives it one.
+            declared = self.model.advisor.by_name.get(spec.name)
+            typed = declared is not None and declared.dtype is not None
             if logged and (
                 not spec.accepts(logged.shape) or (typed and logged.dtype != spec.dtype)
             ):
@@ -91,6 +92,7 @@ class Subject:
     @property
     def _most_rows(self) -> int:
         width = sum(
-            spec.size for spec in (self.corpus.specs.values() if self.corpus else self.model.inputs)
+            spec.size
+            for spec in (self.corpus.specs.values() if self.corpus else self.model.features)
         )
         return max(1, min(_SAMPLED_ROWS, _SAMPLED_VALUES // max(1, width)))

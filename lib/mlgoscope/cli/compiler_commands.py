@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 import mlgoscope as ms
-from mlgoscope.cli.terminal import json_option, show
+from mlgoscope.cli.terminal import advisor_option, json_option, show
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -53,9 +53,7 @@ def _words(flags: tuple[str, ...]) -> list[str]:
 @click.command()
 @click.option("-o", "--output", required=True, type=Path, metavar="DIR")
 @click.option("--policy", metavar="MODEL", help="By default, the heuristic decides.")
-@click.option(
-    "--advisor", metavar="NAME", help="inliner, eviction or priority; by default, the policy's."
-)
+@advisor_option
 @_build_options
 @click.option("--scheduler", metavar="ADDRESS", help="Spread the files over a Dask cluster.")
 @click.option("--keep-objects", is_flag=True, help="Keep each object beside its log.")
@@ -77,9 +75,11 @@ def record(
 @click.option(
     "--budget", type=click.IntRange(0), default=300, show_default=True, help="Compiles to spend."
 )
+@advisor_option
 @json_option
 def blame(
     model: str,
+    advisor: str | None,
     project: str | None,
     command: tuple[str, ...],
     flags: tuple[str, ...],
@@ -87,7 +87,12 @@ def blame(
     **options: Any,
 ) -> None:
     """Find the callees whose inlining decisions cost the bytes."""
-    show(ms.blame(model, _build(project, command), flags=_words(flags), **options), as_json)
+    show(
+        ms.blame(
+            ms.load_model(model, advisor), _build(project, command), flags=_words(flags), **options
+        ),
+        as_json,
+    )
 
 
 @click.command()
@@ -97,19 +102,26 @@ def blame(
 @click.option(
     "--repair", is_flag=True, help="Bucket NaN and fractional boundaries as the trained model does."
 )
+@advisor_option
 @json_option
 def optimize(
-    model: str, corpus: tuple[str, ...], output: Path, repair: bool, as_json: bool
+    model: str,
+    corpus: tuple[str, ...],
+    output: Path,
+    repair: bool,
+    advisor: str | None,
+    as_json: bool,
 ) -> None:
     """Write TOSA that decides the same, and that LLVM compiles to faster C++."""
-    show(ms.optimize(model, corpus or None, output, repair), as_json)
+    show(ms.optimize(ms.load_model(model, advisor), corpus or None, output, repair), as_json)
 
 
 @click.command()
 @click.argument("models", nargs=-1, required=True, metavar="NAME=MODEL...")
 @click.option("-o", "--output", required=True, type=Path, metavar="DIR")
+@advisor_option
 @json_option
-def export(models: tuple[str, ...], output: Path, as_json: bool) -> None:
+def export(models: tuple[str, ...], output: Path, advisor: str | None, as_json: bool) -> None:
     """Write each model's TOSA and C++, a registry, and an example program."""
     named: dict[str, str] = {}
     for name, equals, model in (entry.partition("=") for entry in models):
@@ -118,4 +130,7 @@ def export(models: tuple[str, ...], output: Path, as_json: bool) -> None:
                 f"{name} is given twice." if equals else f"Write NAME=MODEL, not {name}."
             )
         named[name] = model
-    show(ms.export(named, output), as_json)
+    show(
+        ms.export({name: ms.load_model(model, advisor) for name, model in named.items()}, output),
+        as_json,
+    )

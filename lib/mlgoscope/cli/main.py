@@ -9,7 +9,7 @@ import click
 
 import mlgoscope as ms
 from mlgoscope.cli import compiler_commands, model_commands
-from mlgoscope.cli.terminal import terminal
+from mlgoscope.cli.terminal import advisor_option, terminal
 from mlgoscope.core.tools import HOME, OPENING_CHOICE
 
 
@@ -39,15 +39,24 @@ def main() -> None:
 @click.option(
     "--host", metavar="ADDRESS", help="Listen there instead of on loopback; see docs/serving.md."
 )
-def app(model: str | None, corpus: tuple[str, ...], port: int | None, host: str | None) -> None:
+@advisor_option
+def app(
+    model: str | None,
+    corpus: tuple[str, ...],
+    port: int | None,
+    host: str | None,
+    advisor: str | None,
+) -> None:
     """Open the dashboard."""
     import streamlit
 
     if model:  # A mistake is better told here than in the browser.
-        ms.load_model(model)
+        ms.load_model(model, advisor)
         if corpus:
             ms.load_corpus(corpus)
-        os.environ[OPENING_CHOICE] = json.dumps([model, *corpus])
+        os.environ[OPENING_CHOICE] = json.dumps(
+            {"model": [model], "corpus": corpus, "advisor": advisor}
+        )
     sections = tomllib.loads((HOME / ".streamlit" / "config.toml").read_text())
     config = {
         f"{section}.{key}": value

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import mlgoscope as ms
-from mlgoscope.cli.terminal import json_option, show, show_json
+from mlgoscope.cli.terminal import advisor_option, json_option, show, show_json
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 
 _CORPUS = click.argument("corpus", nargs=-1, required=True)
@@ -17,10 +17,11 @@ _SEED = click.option(
 
 @click.command()
 @click.argument("model")
+@advisor_option
 @json_option
-def info(model: str, as_json: bool) -> None:
+def info(model: str, advisor: str | None, as_json: bool) -> None:
     """Describe a model: its advisor, inputs and layers."""
-    show(ms.load_model(model), as_json)
+    show(ms.load_model(model, advisor), as_json)
 
 
 @click.command()
@@ -32,12 +33,15 @@ def info(model: str, as_json: bool) -> None:
 @click.option(
     "--verify", is_flag=True, help="Run every stage that can execute; exit 1 if one differs."
 )
+@advisor_option
 @json_option
-def lower(model: str, output: Path, pipeline: str, verify: bool, as_json: bool) -> None:
+def lower(
+    model: str, output: Path, pipeline: str, verify: bool, advisor: str | None, as_json: bool
+) -> None:
     """Write each MLIR stage, and the C++ as model.h."""
     from mlgoscope.checks import checking
 
-    loaded = ms.load_model(model)
+    loaded = ms.load_model(model, advisor)
     warn_all(loaded.notes if loaded.graph else ())
     lowering = ms.lower(loaded, pipeline)
     lowering.save(output)
@@ -72,14 +76,22 @@ def lower(model: str, output: Path, pipeline: str, verify: bool, as_json: bool) 
     help="A .csv or .parquet file; by default, CSV is printed.",
 )
 @click.option("--engine", default="batch", help="batch, source, jit or cpp.")
+@advisor_option
 @json_option
 def score(
-    model: str, corpus: tuple[str, ...], output: Path | None, engine: str, as_json: bool
+    model: str,
+    corpus: tuple[str, ...],
+    output: Path | None,
+    engine: str,
+    advisor: str | None,
+    as_json: bool,
 ) -> None:
     """Give the model's decision for every row."""
+    from mlgoscope.corpus.loading import corpus_for
     from mlgoscope.scoring.scores import score_table
 
-    loaded, rows = ms.load_model(model), ms.load_corpus(corpus)
+    loaded = ms.load_model(model, advisor)
+    rows = corpus_for(loaded.advisor, corpus)
     if as_json and output is None:
         show_json(
             {
@@ -101,10 +113,13 @@ def score(
 @click.argument("model")
 @click.argument("corpus", nargs=-1)
 @_SEED
+@advisor_option
 @json_option
-def check(model: str, corpus: tuple[str, ...], seed: int, as_json: bool) -> None:
+def check(
+    model: str, corpus: tuple[str, ...], seed: int, advisor: str | None, as_json: bool
+) -> None:
     """Look for what would make a policy misbehave. Exits with 1 on an error."""
-    findings = ms.check(model, corpus or None, seed)
+    findings = ms.check(ms.load_model(model, advisor), corpus or None, seed)
     show(findings, as_json)
     sys.exit(0 if findings.ok else 1)
 
@@ -117,6 +132,7 @@ def check(model: str, corpus: tuple[str, ...], seed: int, as_json: bool) -> None
     "--set", "changes", multiple=True, metavar="FEATURE=VALUE", help="Change a feature first."
 )
 @_SEED
+@advisor_option
 @json_option
 def explain(
     model: str,
@@ -124,13 +140,14 @@ def explain(
     row: int,
     changes: tuple[str, ...],
     seed: int,
+    advisor: str | None,
     as_json: bool,
 ) -> None:
     """Say why a row gets its decision, and what would change it."""
     values = {
         name: value.split(",") for name, _, value in (change.partition("=") for change in changes)
     }
-    show(ms.explain(model, corpus, row, values, seed), as_json)
+    show(ms.explain(ms.load_model(model, advisor), corpus, row, values, seed), as_json)
 
 
 @click.command()
@@ -142,16 +159,18 @@ def explain(
 @click.option(
     "--against-corpus", multiple=True, metavar="CORPUS", help="Rank features by drift instead."
 )
+@advisor_option
 @json_option
 def compare(
     model: str,
     corpus: tuple[str, ...],
     against: str | None,
     against_corpus: tuple[str, ...],
+    advisor: str | None,
     as_json: bool,
 ) -> None:
     """Count and describe the decisions that change, or the features that drift."""
     if against and against_corpus:
         raise click.UsageError("Give --against or --against-corpus, not both.")
     other = ms.load_corpus(against_corpus) if against_corpus else against or "heuristic"
-    show(ms.compare(ms.load_model(model), corpus, other), as_json)
+    show(ms.compare(ms.load_model(model, advisor), corpus, other), as_json)

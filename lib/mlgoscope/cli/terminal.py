@@ -13,6 +13,14 @@ from mlgoscope.core.errors import MlgoscopeError, MlgoscopeWarning, printable
 from mlgoscope.core.progress import Advance, showing_progress
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+advisor_option = click.option(
+    "--advisor",
+    metavar="NAME|FILE.toml",
+    help=(
+        "inliner, eviction, priority, or your own advisor's file; by default, the model's inputs"
+        " tell."
+    ),
+)
 
 
 class Result(Protocol):

@@ -8,14 +8,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from mlgoscope.advisors.decisions import Choice
 from mlgoscope.comparisons.drift import Drift, between_corpora, from_training, input_differences
 from mlgoscope.comparisons.rules import learn_rules, matches, rule_text
 from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
 from mlgoscope.core.names import demangled
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.columns import answers, functions, of_chosen
-from mlgoscope.corpus.corpus import Corpus, readable_frame
-from mlgoscope.corpus.loading import CorpusSource, load_corpus
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.loading import CorpusSource, corpus_for, load_corpus
+from mlgoscope.corpus.rows import readable_frame
 from mlgoscope.corpus.store import charted_features
 from mlgoscope.engines.binding import Binding
 from mlgoscope.engines.engine import confidence, engine_for
@@ -36,6 +38,14 @@ _PLACES = ("module", "context", "caller", "callee")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Reportable):
+    """Two deciders on the same rows. `compare` makes one.
+
+    Attributes:
+        rows, changed: How many rows both sides answer, and in how many they differ.
+        differs: A flag for each row.
+        rules: A table of short rules that describe the changed rows.
+    """
+
     model: Model
     corpus: Corpus
     against: Model | str
@@ -91,7 +101,8 @@ class Comparison(Reportable):
                 f"Changes cannot be grouped by {by}. Choose from {', '.join(self._places)}."
             )
         found = [(*map(demangled, key), count) for key, count in self._places[by].most_common(most)]
-        return pd.DataFrame(found, columns=[*["module"] * (by == "function"), by, "changed"])
+        keys = ["module", by] if by == "function" else [by]
+        return pd.DataFrame(found, columns=[*keys, "changed"])
 
     def most_confident(self, most: int = 10) -> pd.DataFrame:
         changed = np.flatnonzero(self.differs)
@@ -119,9 +130,7 @@ class Comparison(Reportable):
         ]
         rules = []
         if self.changed and names:
-            sample = self.corpus.sample(
-                max(1, _RULE_SAMPLE_VALUES // sum(s.size for s in self.corpus.specs.values()))
-            )
+            sample = self.corpus.sample(max(1, _RULE_SAMPLE_VALUES // self.corpus.width))
             rules = learn_rules(
                 self._scalars(sample, sample["row"], names), self.differs[sample["row"]]
             )
@@ -203,23 +212,38 @@ class Comparison(Reportable):
 def compare(
     model: ModelSource | None, corpus: CorpusSource, against: ModelSource | Corpus = "heuristic"
 ) -> Comparison | Drift:
-    """Compare a model's decisions with another model's, the "heuristic" or the "logged" ones.
+    """Count and describe the decisions that change, or the features that drift.
 
-    Against "training" or a loaded corpus, it compares the distributions of the features instead.
+    Args:
+        model: The policy. It may be None if `against` is a corpus.
+        corpus: The rows.
+        against: Another model, "heuristic" or "logged", to compare decisions. "training" or a
+            loaded `Corpus`, to compare the features' distributions.
+
+    Returns:
+        A `Comparison` of decisions, or the `Drift` of features.
+
+    Example:
+        >>> changes = ms.compare("sample-inliner-next", "sample-inliner-logs", "sample-inliner")
+        >>> changes.model_differences()["feature"].tolist()
+        ['cost_estimate']
     """
-    corpus = load_corpus(corpus)
-    if isinstance(against, Corpus):
-        return between_corpora(corpus, against)
     if model is None:
-        raise MlgoscopeError("Without a model, a corpus can only be compared with another corpus.")
+        if not isinstance(against, Corpus):
+            raise MlgoscopeError(
+                "Without a model, a corpus can only be compared with another corpus."
+            )
+        return between_corpora(load_corpus(corpus), against)
+    model = load_model(model)
+    corpus = corpus_for(model.advisor, corpus)
+    if isinstance(against, Corpus):
+        return between_corpora(corpus, against.read_as(model.advisor))
     if against == "training":
-        return from_training(load_model(model), corpus)
-    other = (
-        against
-        if isinstance(against, str) and against in ("heuristic", "logged")
-        else load_model(against)
-    )
-    return compare_decisions(load_model(model), corpus, other)
+        return from_training(model, corpus)
+    if isinstance(against, str) and against in ("heuristic", "logged"):
+        return compare_decisions(model, corpus, against)
+    other = load_model(against, model.declared)
+    return compare_decisions(load_model(model, other.declared), corpus, other)
 
 
 def compare_decisions(model: Model, corpus: Corpus, against: Model | str) -> Comparison:
@@ -227,36 +251,42 @@ def compare_decisions(model: Model, corpus: Corpus, against: Model | str) -> Com
         raise MlgoscopeError(f"{model.name} cannot be held against a log: {model.result_misfit}.")
     binding = Binding(model, corpus)
     warn_all(binding.warnings)
-    columns, other = _other_side(model, corpus, against)
-    before, after, sureness = (np.empty(len(corpus), np.float32) for _ in range(3))
-    differs, groups = np.zeros(len(corpus), bool), np.zeros(len(corpus), np.int32)
-    group_ids: dict[tuple[str, str], int] = {}
-    is_scorer = model.kind == "scorer"
-    for start, batch, ours in scored_batches(
-        binding, (*columns, *("module", "context") * is_scorer)
-    ):
+    compared = _ranks if model.kind == "scorer" else _choices
+    return Comparison(model, binding.corpus, against, *compared(binding, against))
+
+
+def _choices(binding: Binding, against: Model | str) -> tuple[Array, Array, Array, Array]:
+    model, kind = binding.model, binding.model.decision_kind
+    columns, other = _other_side(model, binding.corpus, against)
+    before, after, sureness = (np.empty(len(binding.corpus), np.float32) for _ in range(3))
+    differs = np.zeros(len(binding.corpus), bool)
+    for start, batch, ours in scored_batches(binding, tuple(columns)):
         rows, theirs = slice(start, start + row_count(batch)), other(batch, start)
-        before[rows], after[rows] = theirs.decisions, ours.decisions
-        if is_scorer:
-            places = zip(batch["module"], batch["context"], strict=True)
-            groups[rows] = [group_ids.setdefault(place, len(group_ids)) for place in places]
-        else:
-            differs[rows] = (
-                (ours.decisions != theirs.decisions)
-                & ~np.isnan(before[rows])
-                & ~ours.ties
-                & ~theirs.ties
-            )
-            sureness[rows] = confidence(model, ours)
-            if isinstance(against, Model):
-                sureness[rows] = np.fmin(sureness[rows], confidence(against, theirs))
-    if is_scorer:
-        before, after = (
-            pd.Series(s).groupby(groups).rank(method="min", ascending=False).to_numpy()
-            for s in (before, after)
-        )
-        differs, sureness = (before != after) & ~np.isnan(before), np.abs(before - after)
-    return Comparison(model, corpus, against, before, after, differs, sureness)
+        before[rows], after[rows] = kind.read(theirs.decisions), kind.read(ours.decisions)
+        differs[rows] = ours.differs_from(theirs, kind)
+        sureness[rows] = confidence(model, ours)
+        if isinstance(against, Model):
+            sureness[rows] = np.fmin(sureness[rows], confidence(against, theirs))
+    return before, after, differs, sureness
+
+
+def _ranks(binding: Binding, against: Model | str) -> tuple[Array, Array, Array, Array]:
+    """Scores matter only by the order that they give within a function."""
+    kind = binding.model.decision_kind
+    columns, other = _other_side(binding.model, binding.corpus, against)
+    scores = np.full((len(binding.corpus), 2), np.nan)
+    groups = np.zeros(len(binding.corpus), np.int32)
+    group_ids: dict[tuple[str, str], int] = {}
+    for start, batch, ours in scored_batches(binding, (*columns, "module", "context")):
+        rows = slice(start, start + row_count(batch))
+        if isinstance(against, Model) or columns[0] in batch:
+            scores[rows, 0] = kind.read(other(batch, start).decisions)
+        scores[rows, 1] = kind.read(ours.decisions)
+        places = zip(batch["module"], batch["context"], strict=True)
+        groups[rows] = [group_ids.setdefault(place, len(group_ids)) for place in places]
+    ranks = pd.DataFrame(scores).groupby(groups).rank(method="min", ascending=False)
+    before, after = ranks.to_numpy().T
+    return before, after, Choice().differs(before, after), np.abs(before - after)
 
 
 def _other_side(
@@ -274,7 +304,7 @@ def _other_side(
         return list(binding.columns.values()), lambda batch, start: run(
             binding.feeds(batch, start), row_count(batch)
         )
-    column = corpus.advisor.default if against == "heuristic" else corpus.advisor.decision.name
+    column = corpus.advisor.default if against == "heuristic" else corpus.advisor.decision_name
     if column is None or (len(corpus) and column not in corpus.specs):
         why = (
             f"it has no {column} column"

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mlgoscope.advisors import GENERIC
 from mlgoscope.core.errors import MlgoscopeError, listing, suggestion
 from mlgoscope.core.numbers import number_text
 from mlgoscope.core.report import Block, Heading, Reportable
@@ -23,6 +22,8 @@ _MOST_VALUES = 20_000_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Drift(Reportable):
+    """How far each feature's distribution lies from another's. `compare` makes one."""
+
     names: tuple[str, str]
     rows: int
     values: dict[str, tuple[Array, Array]]
@@ -91,7 +92,7 @@ def ks_distance(left: Array, right: Array) -> float:
 
 def input_differences(old: Model, new: Model) -> Iterator[tuple[str, str, float]]:
     """Each input that differs, how, and the drift of its quantile table if that is how."""
-    before, after = ({spec.name: spec for spec in model.used_inputs} for model in (old, new))
+    before, after = ({spec.name: spec for spec in model.used_features} for model in (old, new))
     for name in sorted({*before, *after}):
         tables = [model.quantiles[name] for model in (old, new) if name in model.quantiles]
         if name not in before or name not in after:
@@ -109,17 +110,17 @@ def input_differences(old: Model, new: Model) -> Iterator[tuple[str, str, float]
 
 
 def between_corpora(corpus: Corpus, other: Corpus) -> Drift:
-    if GENERIC not in (corpus.advisor, other.advisor) and corpus.advisor is not other.advisor:
+    if not corpus.advisor.fits(other.advisor):
         raise MlgoscopeError(
             f"{corpus.name} holds {corpus.advisor.name} rows, but {other.name} {other.advisor.name}"
             " rows."
         )
-    names = (corpus.name, other.name + " (the other)" * (other.name == corpus.name))
+    names = (corpus.name, f"{other.name} (the other)" if other.name == corpus.name else other.name)
     return _drift(
         names,
         len(corpus),
-        _distributions(corpus, corpus.advisor.mask),
-        _distributions(other, other.advisor.mask),
+        _distributions(corpus, corpus.advisor.decision_kind.mask),
+        _distributions(other, other.advisor.decision_kind.mask),
     )
 
 
@@ -128,9 +129,10 @@ def from_training(model: Model, corpus: Corpus) -> Drift:
         raise MlgoscopeError(
             f"{model.name} has no quantile tables, so its training distribution is unknown."
         )
-    columns = Binding(model, corpus).columns
+    binding = Binding(model, corpus)
+    columns = binding.columns
     # A vocabulary is built from whole tensors, so masked slots count on both sides.
-    logged = _distributions(corpus, mask=None)
+    logged = _distributions(binding.corpus, mask=None)
     ours = {name: logged[columns[name]] for name in model.quantiles if columns.get(name) in logged}
     return _drift((corpus.name, "training"), len(corpus), ours, model.quantiles)
 
@@ -145,7 +147,6 @@ def _drift(
 
 
 def _distributions(corpus: Corpus, mask: str | None) -> dict[str, Array]:
-    width = max(1, sum(spec.size for spec in corpus.specs.values()))
-    sample = corpus.sample(max(1, min(_MOST_ROWS, _MOST_VALUES // width)))
+    sample = corpus.sample(max(1, min(_MOST_ROWS, _MOST_VALUES // corpus.width)))
     values = {name: legal_values(sample, name, mask) for name in corpus.features if name in sample}
     return {name: np.sort(v[~np.isnan(v)]) for name, v in values.items() if not np.isnan(v).all()}

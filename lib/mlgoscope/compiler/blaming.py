@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mlgoscope.advisors import INLINER
+from mlgoscope.advisors import DEFAULT_ADVISOR
 from mlgoscope.compiler.builds import Build
 from mlgoscope.compiler.compiles import Compiler
-from mlgoscope.compiler.deciders import heuristic, scripted
+from mlgoscope.compiler.deciders import scripted
 from mlgoscope.compiler.executors import job_count
 from mlgoscope.compiler.jobs import Job
 from mlgoscope.compiler.process import CompileError
@@ -30,6 +30,7 @@ from mlgoscope.core.names import demangled
 from mlgoscope.core.progress import progress
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.loading import read_corpus
+from mlgoscope.corpus.recording_format import Compiled
 from mlgoscope.models.loading import ModelSource, load_model
 
 ORDER_CAVEAT = (
@@ -52,10 +53,17 @@ class BlamedCallee:
 
 @dataclass(frozen=True, repr=False)
 class Blame(Reportable):
+    """Where a policy's change in size comes from. `blame` makes one.
+
+    Attributes:
+        heuristic_bytes, policy_bytes: The objects' summed sizes, plainly built and as decided.
+        callees: Each with its `module`, `callee` and `bytes`, those that cost most first.
+        unattributed_bytes: What the budget did not suffice to place.
+    """
+
     heuristic_bytes: int
     policy_bytes: int
     callees: tuple[BlamedCallee, ...]
-    """Those that cost most come first."""
     compiles: int
     exhausted: bool
     """Whether the budget ran out."""
@@ -79,11 +87,10 @@ class Blame(Reportable):
         yield Heading(size_change(self.heuristic_bytes, self.policy_bytes))
         frame = self.to_frame()
         yield frame.loc[sorted(frame["bytes"].abs().astype(int).nlargest(20).index)]
+        hint = " A larger budget would place them." if self.exhausted else ""
         yield (
             f"{counted(len(frame), 'callee')} found in {counted(self.compiles, 'compile')}; "
-            f"{self.unattributed_bytes:,} bytes are unattributed."
-            + " A larger budget would place them."
-            * self.exhausted
+            f"{self.unattributed_bytes:,} bytes are unattributed.{hint}"
         )
         yield ORDER_CAVEAT
 
@@ -97,28 +104,41 @@ def blame(
     flags: Sequence[str] = (),
     jobs: int | None = None,
 ) -> Blame:
-    """Find the callees whose decisions cost the bytes, in at most `budget` more compiles."""
+    """Find the callees whose inlining decisions cost the bytes.
+
+    Args:
+        model: An inliner.
+        build, clang, flags, jobs: As for `record`.
+        budget: The most compiles to spend, beyond the few that each file needs.
+
+    Returns:
+        A `Blame`, whose parts add up to the change in size.
+
+    Example:
+        >>> ms.blame("always-inline", ["clang", "-Oz", "-c", "emitter.c"]).callees[0].callee
+        'put'
+    """
     policy = load_model(model)
-    if policy.advisor.default is None and policy.used_inputs:
+    if not policy.used_inputs and policy.advisor.is_generic:
+        policy = load_model(policy, DEFAULT_ADVISOR)
+    if not (policy.advisor.heuristic and policy.advisor.call_site_remarks):
         raise MlgoscopeError(
             f"blame is for the inliner only: it needs a heuristic to depart from, and {policy.name}"
             f" is of the {policy.advisor.name} kind."
         )
     with tempfile.TemporaryDirectory() as folder:
-        recording = record(
-            build, folder, policy, advisor=INLINER.name, clang=clang, flags=flags, jobs=jobs
-        )
+        recording = record(build, folder, policy, clang=clang, flags=flags, jobs=jobs)
         return blame_recording(recording, budget, job_count(jobs))
 
 
 def blame_recording(recording: Recording, budget: int, jobs: int) -> Blame:
     compiles = 0
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(jobs) as pool:
-        lines = {line["module"]: line for line in recording.modules if line["rows"]}
+        states = {state.module: state for state in recording.modules if state.rows}
         files = [
-            _File(job, lines[job.unit.module], Path(scratch))
+            _File(job, states[job.unit.module], Path(scratch))
             for job in recording.jobs
-            if job.unit.module in lines
+            if job.unit.module in states
         ]
         spans = list(pool.map(_File.whole, [file for file in files if file.callees]))
         with progress("Blaming", min(budget, sum(span.stop - 1 for span in spans))) as advance:
@@ -149,20 +169,21 @@ def blame_recording(recording: Recording, budget: int, jobs: int) -> Blame:
 
 
 class _File:
-    def __init__(self, job: Job, line: dict[str, int], scratch: Path) -> None:
+    def __init__(self, job: Job, state: Compiled, scratch: Path) -> None:
         self.job, self._scratch = job, scratch
-        self.before, self.after = line["heuristic_bytes"], line["policy_bytes"]
-        rows = read_corpus([job.path(".log")]).to_columns(
-            (INLINER.decision.name, str(INLINER.default), "callee")
+        self.before, self.after = state.heuristic_bytes, state.policy_bytes
+        decision, default = job.advisor.decision_name, str(job.advisor.default)
+        rows = read_corpus([job.path(".log")]).to_columns((decision, default, "callee"))
+        self._decisions = rows[decision].ravel().tolist()
+        self._departures = np.flatnonzero(
+            job.advisor.decision_kind.differs(rows[decision], rows[default])
         )
-        self._decisions = rows[INLINER.decision.name].ravel().tolist()
-        self._departures = np.flatnonzero(rows[INLINER.decision.name] != rows[str(INLINER.default)])
         self.callees = [name or "(unnamed)" for name in rows["callee"][self._departures]]
 
     @cached_property
     def compiler(self) -> Compiler:
         """From bitcode, provided that this gives the size which the source gave."""
-        source = Compiler(self.job.clang, self.job.unit, Path(tempfile.mkdtemp(dir=self._scratch)))
+        source = self.job.compiler(Path(tempfile.mkdtemp(dir=self._scratch)))
         try:
             bitcode = source.bitcode()
             return bitcode if self._size(bitcode, self._decisions) == self.after else source
@@ -171,7 +192,7 @@ class _File:
 
     def whole(self) -> "_Span":
         """It starts from the heuristic under the size cap, which the plain build does not have."""
-        start = self._size(Compiler(self.job.clang, self.job.unit, self._scratch), [])
+        start = self._size(self.job.compiler(self._scratch), [])
         return _Span(self, 0, len(self.callees), start, self.after)
 
     def size_after(self, departures: int) -> int:
@@ -180,7 +201,7 @@ class _File:
     def _size(self, compiler: Compiler, script: list[float]) -> int:
         with tempfile.TemporaryDirectory() as scratch:
             compiler = replace(compiler, scratch=Path(scratch))
-            compiler.ask(INLINER, scripted(script, heuristic(compiler.clang)))
+            compiler.ask(scripted(script, compiler.heuristic))
             return measure(compiler.object, functions=False).total
 
 

@@ -49,7 +49,8 @@ class Unit:
         """What the compiler's name says, as in aarch64-linux-gnu-g++."""
         name = Path(self.compiler).name
         cross = re.fullmatch(r"(\w+(?:-\w+){1,3})-(?:gcc|g|cc|c|clang)(?:\+\+)?(?:-[\d.]+)?", name)
-        return ["--driver-mode=g++"] * ("++" in name) + ([f"--target={cross[1]}"] if cross else [])
+        flags = ["--driver-mode=g++"] if "++" in name else []
+        return [*flags, f"--target={cross[1]}"] if cross else flags
 
     def front_end(self, *flags: str) -> list[str]:
         """Flags for clang's front end, behind -Xclang where the driver is in between."""
@@ -154,7 +155,7 @@ def _named(units: list[Unit]) -> list[Unit]:
     named = []
     for unit, path in zip(units, paths, strict=True):
         # A corpus skips hidden files, so no part of a log's path may start with a dot.
-        name = "/".join("_" * part.startswith(".") + part for part in path.relative_to(root).parts)
+        name = "/".join(re.sub(r"^\.", "_.", part) for part in path.relative_to(root).parts)
         seen[name] += 1
         named.append(replace(unit, module=name if seen[name] == 1 else f"{name}~{seen[name]}"))
     return sorted(named, key=lambda unit: unit.module.split("/"))

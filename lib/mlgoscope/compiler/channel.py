@@ -44,7 +44,9 @@ def converse(
             descriptors.append(os.open(base.with_suffix(suffix), os.O_RDWR))
             pipes.callback(os.close, descriptors[-1])
         questions, answers = descriptors
-        flags = [word for flag in channel_flags for word in ("-mllvm", flag.format(base=base))]
+        flags = [
+            word for flag in channel_flags for word in ("-mllvm", flag.replace("{base}", str(base)))
+        ]
         host = _Host(decide, answers)
         with compiling([*command, *flags], directory) as compilation:
             compilation.watch(questions)

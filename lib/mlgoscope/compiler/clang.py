@@ -10,8 +10,7 @@ from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
-from mlgoscope.advisors import INLINER
-from mlgoscope.advisors.inliner import DEFAULT_FLAG, DISPLACED_FEATURE
+from mlgoscope.advisors import DEFAULT_ADVISOR, Advisor
 from mlgoscope.compiler.builds import Unit
 from mlgoscope.compiler.channel import converse
 from mlgoscope.core import limits
@@ -39,14 +38,18 @@ class Clang:
         return [*self.command, *flags, "-c", unit.source, "-o", str(output)]
 
 
-def find_clang(chosen: str | None = None, unit: Unit | None = None) -> Clang:
+def find_clang(
+    chosen: str | None = None, unit: Unit | None = None, advisor: Advisor = DEFAULT_ADVISOR
+) -> Clang:
     """The one chosen, in MLGOSCOPE_CLANG, in the build, on PATH or in ziglang, in that order."""
     if os.name == "nt":
         raise MlgoscopeError("Driving a compiler needs named pipes, which Windows lacks. Use WSL.")
     if chosen and not shutil.which(chosen):
         raise MlgoscopeError(f"{chosen} is not a program that can be run.")
+    # A compiler that was built for a user's advisor need not serve any of LLVM's.
+    examined = _identified if advisor.is_users else _probed
     if named := chosen or configured("MLGOSCOPE_CLANG"):
-        return _probed(str(Path(str(shutil.which(named))).absolute()))
+        return examined(str(Path(str(shutil.which(named))).absolute()))
     names = ["clang", *(f"clang-{version}" for version in CLANG_VERSIONS)]
     if unit and "clang" in Path(unit.compiler).name:
         names.insert(
@@ -55,7 +58,7 @@ def find_clang(chosen: str | None = None, unit: Unit | None = None) -> Clang:
     problems = []
     for path in filter(None, [*map(shutil.which, names), zig()]):
         try:
-            return _probed(path)
+            return examined(path)
         except MlgoscopeError as error:
             problems.append(str(error))
     fix = "Install clang 17 or later, run `pip install ziglang`, or name one in MLGOSCOPE_CLANG."
@@ -63,37 +66,38 @@ def find_clang(chosen: str | None = None, unit: Unit | None = None) -> Clang:
 
 
 @lru_cache(maxsize=16)
-def _probed(path: str) -> Clang:
-
+def _identified(path: str) -> Clang:
     # `zig cc` turns -Oz into -Os, tunes for this processor and caches. `zig clang` is plain clang.
     command = (path, "clang") if Path(path).stem == "zig" else (path,)
     version = first_line(run_tool([*command, "--version"], limits.LOAD_SECONDS).stdout)
-    if "clang" not in version:
+    if len(command) == 1:
+        return Clang(command, version)
+    with tempfile.TemporaryDirectory() as folder:
+        c, cxx = (_zig_headers(path, driver, Path(folder, "empty")) for driver in ("cc", "c++"))
+    return Clang(command, f"{version}, from the ziglang wheel", False, c, cxx)
+
+
+@lru_cache(maxsize=16)
+def _probed(path: str) -> Clang:
+    clang, heuristic = _identified(path), DEFAULT_ADVISOR.heuristic
+    assert heuristic
+    if "clang" not in clang.version:
         raise MlgoscopeError(f"{path} is not clang.")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        clang = Clang(command, version)
-        if len(command) > 1:
-            c, cxx = (
-                _zig_headers(path, driver, folder / f"empty.{driver}") for driver in ("cc", "c++")
-            )
-            clang = Clang(command, f"{version}, from the ziglang wheel", False, c, cxx)
         (folder / "probe.c").write_text(_PROBE)
-        probe = clang.command_for(
-            Unit("probe", folder, "", ("-Oz",), "probe.c"), folder / "probe.o"
-        )
+        unit = Unit("probe", folder, "", ("-Oz",), "probe.c")
+        probe, flags = clang.command_for(unit, folder / "probe.o"), DEFAULT_ADVISOR.channel_flags
         try:
-            asked = converse(
-                probe, [*INLINER.channel_flags, DEFAULT_FLAG], folder, lambda *_: 0
-            ).columns()
+            asked = converse(probe, [*flags, heuristic.flag], folder, lambda *_: 0).columns()
         except MlgoscopeError as error:
             raise MlgoscopeError(
                 f"{path} has no interactive channel: {first_line(error)}"
             ) from error
-    if not len(asked.get(DISPLACED_FEATURE, ())):
+    if not len(asked.get(heuristic.feature, ())):
         raise MlgoscopeError(f"{path} compiles, but asks nothing through its interactive channel.")
     # The heuristic inlines `one`, so a default of 0 means that it was written elsewhere.
-    return replace(clang, misplaces_default=not asked[str(INLINER.default)].any())
+    return replace(clang, misplaces_default=not asked[heuristic.feature].any())
 
 
 def _zig_headers(path: str, driver: str, empty: Path) -> tuple[str, ...]:

@@ -7,19 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from mlgoscope.advisors import INLINER, Advisor
-from mlgoscope.advisors.inliner import DEFAULT_FLAG, DISPLACED_FEATURE
+from mlgoscope.advisors import Advisor
+from mlgoscope.advisors.reserved import CALL_SITE
 from mlgoscope.compiler.builds import Unit
 from mlgoscope.compiler.channel import Decider, Exchange, converse
 from mlgoscope.compiler.clang import Clang
-from mlgoscope.compiler.deciders import heuristic, scripted
+from mlgoscope.compiler.deciders import echoing, scripted
 from mlgoscope.compiler.process import CompileError, compile_plainly
-from mlgoscope.corpus.columns import CALL_SITE
 from mlgoscope.corpus.log_format import header_line, parse_header
 from mlgoscope.corpus.readers.remarks import Remark, parse_remarks
+from mlgoscope.corpus.recording_format import CallSites
 from mlgoscope.ir.specs import Array
-
-CallSites = dict[str, list[str | int]]
 
 _REMARKS = "remarks.yaml"
 _UNNAMED = Remark("", "", "", 0, 0, "", (), (), inline=False)
@@ -31,6 +29,7 @@ class Compiler:
 
     clang: Clang
     unit: Unit
+    advisor: Advisor
     scratch: Path
 
     @property
@@ -44,7 +43,7 @@ class Compiler:
 
     @property
     def hit_size_cap(self) -> bool:
-        """Whether, in `inlined`, LLVM stopped asking because the module had doubled."""
+        """Whether, in `logged`, LLVM stopped asking because the module had doubled."""
         return bool(re.search(rb"^Name: +ForceStop$", self._remarks, re.MULTILINE))
 
     def plain(self) -> list[str]:
@@ -63,24 +62,31 @@ class Compiler:
         ]
 
     def ask(
-        self, advisor: Advisor, decide: Decider, default: bool = True, flags: Sequence[str] = ()
+        self, decide: Decider, with_default: bool = True, flags: Sequence[str] = ()
     ) -> Exchange:
-        channel = [*advisor.channel_flags, *[DEFAULT_FLAG] * (default and advisor is INLINER)]
-        return converse(
-            [*self.clang.command_for(self.unit, self.object), *flags],
-            channel,
-            self.unit.directory,
-            decide,
-        )
+        channel = list(self.advisor.channel_flags)
+        if with_default and self.advisor.heuristic:
+            channel.append(self.advisor.heuristic.flag)
+        command = [*self.clang.command_for(self.unit, self.object), *flags]
+        return converse(command, channel, self.unit.directory, decide)
 
-    def inlined(self, decide: Decider | None) -> tuple[Exchange, CallSites]:
-        """With `decide`, or the heuristic, inlining. The rows hold the heuristic's answer too."""
-        record = str(self.scratch / _REMARKS)
-        flags = self.unit.front_end("-opt-record-file", record, "-opt-record-passes", "inline-ml")
-        if self.clang.misplaces_default:
-            exchange = self._inlined_twice(decide, flags)
+    @property
+    def heuristic(self) -> Decider:
+        return echoing(self._default_feature)
+
+    def logged(self, policy: Decider | None) -> tuple[Exchange, CallSites | None]:
+        """With a policy or the heuristic deciding. Rows hold all that LLVM can say about them."""
+        remarks = self.advisor.call_site_remarks
+        flags = []
+        if remarks:
+            record = str(self.scratch / _REMARKS)
+            flags = self.unit.front_end("-opt-record-file", record, "-opt-record-passes", remarks)
+        if self.advisor.heuristic and self.clang.misplaces_default:
+            exchange = self._asked_twice(policy, flags)
         else:
-            exchange = self.ask(INLINER, decide or heuristic(self.clang), flags=flags)
+            exchange = self.ask(policy or self.heuristic, flags=flags)
+        if not remarks:
+            return exchange, None
         return exchange, _call_sites(exchange, list(parse_remarks(self._remarks)))
 
     def bitcode(self) -> "Compiler":
@@ -94,17 +100,26 @@ class Compiler:
             self, unit=replace(self.unit, flags=(*self.unit.flags, "-x", "ir"), source=str(path))
         )
 
-    def _inlined_twice(self, decide: Decider | None, flags: list[str]) -> Exchange:
+    @property
+    def _default_feature(self) -> str:
+        """Where this clang puts the heuristic's answer."""
+        heuristic = self.advisor.heuristic
+        assert heuristic, (
+            "only an advisor that reports its heuristic's answer can do without a policy"
+        )
+        return heuristic.displaced_feature if self.clang.misplaces_default else heuristic.feature
+
+    def _asked_twice(self, decide: Decider | None, flags: list[str]) -> Exchange:
         """LLVM 19 sends the block count or the default, never both, so it compiles twice."""
         if decide is None:
-            with_default = self.ask(INLINER, heuristic(self.clang))
-            exchange = self.ask(INLINER, scripted(with_default.decisions, _diverged), False, flags)
+            with_default = self.ask(self.heuristic)
+            exchange = self.ask(scripted(with_default.decisions, _diverged), False, flags)
         else:
-            exchange = self.ask(INLINER, decide, False, flags)
-            with_default = self.ask(INLINER, scripted(exchange.decisions, _diverged))
+            exchange = self.ask(decide, False, flags)
+            with_default = self.ask(scripted(exchange.decisions, _diverged))
         if exchange.header is None or with_default.header is None:
             return exchange
-        defaults: Array = with_default.columns()[DISPLACED_FEATURE]
+        defaults: Array = with_default.columns()[self._default_feature]
         payloads = [
             payload + default.tobytes()
             for payload, default in zip(exchange.payloads, defaults, strict=True)
@@ -143,4 +158,4 @@ def _call_sites(exchange: Exchange, remarks: list[Remark]) -> CallSites:
             found.append(_UNNAMED if match is None else remarks[match])
             position = position if match is None else match + 1
     found += [_UNNAMED] * (len(exchange.payloads) - len(found))
-    return {name: [getattr(remark, name) for remark in found] for name in CALL_SITE}
+    return CallSites(**{name: [getattr(remark, name) for remark in found] for name in CALL_SITE})

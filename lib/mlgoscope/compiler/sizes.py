@@ -1,19 +1,11 @@
 """The size of an object file, and of the functions in it."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlgoscope.compiler.process import CompileError
+from mlgoscope.corpus.recording_format import Size
 
 _ALLOCATED, _EXECUTABLE = 0x2, 0x4
-
-
-@dataclass(frozen=True)
-class Size:
-    total: int
-    """Every allocated section: the `dec` column of llvm-size."""
-    text: int
-    functions: dict[str, int] = field(default_factory=dict)
 
 
 def measure(path: Path, functions: bool = True) -> Size:

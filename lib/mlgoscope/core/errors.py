@@ -23,6 +23,10 @@ class FeatureError(MlgoscopeError):
         return str(self.args[1])
 
 
+class CrashError(MlgoscopeError):
+    """Native code took its worker down."""
+
+
 class MlgoscopeWarning(UserWarning):
     """The result is usable, but not quite what was asked for."""
 

@@ -1,8 +1,12 @@
-"""Numbers as JSON holds them, and as people read them."""
+"""Numbers as JSON holds them, as people read them, and as rounding moves them."""
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+MASKED_LOGIT = 1e8
+"""Beyond this size, a logit is a mask's stand-in for infinity."""
 
 
 def plain(values: Any) -> Any:
@@ -25,3 +29,13 @@ def number_text(value: Any) -> str:
     return (
         f"{int(number):,}" if float(number).is_integer() and abs(number) < 1e19 else f"{number:.4g}"
     )
+
+
+def close(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
+    """Equal but for the rounding of a few hundred float operations, at the row's scale."""
+    sizes = np.abs(left.reshape(len(left), -1))
+    scale = sizes.max(axis=1, where=sizes < MASKED_LOGIT, initial=1).reshape(
+        -1, *[1] * (left.ndim - 1)
+    )
+    with np.errstate(all="ignore"):
+        return np.asarray(np.isclose(left, right, rtol=1e-4, atol=1e-4 * scale, equal_nan=True))

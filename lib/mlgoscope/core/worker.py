@@ -1,17 +1,20 @@
 """Run native code that may crash or hang in another process, so that only its own call fails."""
 
 import atexit
+import itertools
 import os
 import queue
 import signal
 import threading
 import time
 import warnings
+import weakref
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any, Generic, TypeVar, cast
 
-from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.errors import CrashError, MlgoscopeError
 from mlgoscope.core.limits import Limit
 
 T = TypeVar("T")
@@ -24,6 +27,25 @@ _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _idle: queue.LifoQueue[Any] = queue.LifoQueue()
 atexit.register(_idle.queue.clear)  # Collected any later, a pool prints a traceback.
 
+_numbers = itertools.count()
+_living: set[int] = set()
+"""In the parent, the numbers of the residents that still exist."""
+_prepared: dict[int, Callable[..., Any]] = {}
+"""In a worker, what those residents have prepared."""
+
+
+class Resident(Generic[T]):
+    """A native function that is slow to prepare. Workers keep it while this object exists."""
+
+    def __init__(self, doing: str, limit: Limit, prepare: Callable[[], Callable[..., T]]) -> None:
+        number = next(_numbers)
+        self._call = partial(in_worker, doing, limit, _call_resident, number, prepare)
+        _living.add(number)
+        weakref.finalize(self, _living.discard, number)
+
+    def __call__(self, *arguments: Any) -> T:
+        return cast(T, self._call(*arguments))
+
 
 def in_worker(doing: str, limit: Limit, function: Callable[..., T], *arguments: Any) -> T:
     """Call `function` in a worker. `doing` opens the message should that fail."""
@@ -32,13 +54,14 @@ def in_worker(doing: str, limit: Limit, function: Callable[..., T], *arguments: 
     except queue.Empty:
         pool = process_pool(1)
     try:
-        outcome = pool.submit(_guarded, limit.most, function, *arguments).result(limit.most)
+        call = pool.submit(_guarded, limit.most, frozenset(_living), function, *arguments)
+        outcome = call.result(limit.most)
     except BaseException as error:
         pool.shutdown(kill_workers=True)
         if isinstance(error, TimeoutError):
             raise MlgoscopeError(f"{doing} was stopped at {limit}.") from None
         if isinstance(error, BrokenExecutor):
-            raise MlgoscopeError(
+            raise CrashError(
                 f"{doing} crashed in native code. Nothing else was affected; the model or its "
                 "input is probably malformed."
             ) from None
@@ -79,7 +102,17 @@ def _follow(parent: int) -> None:
     os._exit(1)
 
 
-def _guarded(seconds: int, function: Callable[..., T], *arguments: Any) -> T | MlgoscopeError:
+def _call_resident(number: int, prepare: Callable[[], Callable[..., T]], *arguments: Any) -> T:
+    if number not in _prepared:
+        _prepared[number] = prepare()
+    return cast(T, _prepared[number](*arguments))
+
+
+def _guarded(
+    seconds: int, living: frozenset[int], function: Callable[..., T], *arguments: Any
+) -> T | MlgoscopeError:
+    for number in _prepared.keys() - living:
+        del _prepared[number]
     # A hang that holds the GIL starves _follow. The alarm ends it even if the parent is gone.
     alarm = getattr(signal, "alarm", int)
     alarm(seconds + 5)

@@ -2,17 +2,11 @@
 
 import numpy as np
 
+from mlgoscope.advisors.reserved import CALL_SITE, NOT_FEATURES, ORIGIN, REWARD
 from mlgoscope.core.names import demangled, short_name
 from mlgoscope.ir.specs import Array, Columns, row_count
 
-ORIGIN = ("module", "context", "observation")
-CALL_SITE = ("caller", "callee", "file", "line", "column", "outcome")
 TEXT = ("module", "context", "caller", "callee", "file", "outcome")
-REWARD = "reward"
-NOT_FEATURES = frozenset({*ORIGIN, *CALL_SITE, REWARD})
-
-DERIVED = ("row", "policy_decision", "policy_confidence")
-"""What a download adds to the logged columns. Loading it back drops them."""
 
 UNKNOWN = "unknown"
 """Stands in a table where a row has no logged decision, or no answer from the heuristic."""

@@ -1,210 +1,65 @@
-"""A corpus: rows of features that stream from their files in column batches."""
+"""A corpus: rows, with the ways in which users look at them."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING
-
-import numpy as np
-import pandas as pd
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 from mlgoscope.advisors import Advisor
+from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, counted
-from mlgoscope.core.names import demangled
-from mlgoscope.core.progress import progress
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.corpus.columns import NOT_FEATURES, REWARD, TEXT, repeated, tensor_name
-from mlgoscope.ir.specs import Array, Columns, TensorSpec, loose_name, row_count, take
-
-if TYPE_CHECKING:
-    from mlgoscope.corpus.survey import Survey
-
-_BATCH_VALUES = 1 << 21
-_BATCH_ROWS = 1 << 16
-
-
-@dataclass(frozen=True)
-class Part:
-    """One file's rows."""
-
-    rows: int
-    read: Callable[[], Iterable[Columns]]
+from mlgoscope.corpus.rows import Part, Rows
+from mlgoscope.corpus.survey import Survey
+from mlgoscope.ir.specs import Columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Corpus(Reportable):
-    name: str
-    advisor: Advisor
-    specs: dict[str, TensorSpec]
-    """Every column that any row has."""
-    coverage: Counter[str]
-    """How many rows have each column."""
-    parts: tuple[Part, ...]
-    digest: str
-    warnings: tuple[str, ...] = ()
-    skipped: tuple[str, ...] = ()
-    unusable: dict[str, str] = field(default_factory=dict)
-    _samples: dict[tuple[int, int], Columns] = field(default_factory=dict)
+class Corpus(Rows, Reportable):
+    """Logged decisions and their features. `load_corpus` makes one, and `len` counts its rows.
 
-    def __len__(self) -> int:
-        return int(self._starts[-1])
+    Attributes:
+        name: The files' or the sample's name.
+        features: Each logged feature's type and shape, by its name.
+        warnings: What was wrong with the files.
+        skipped: The files in its folders that hold no rows.
+    """
 
-    @cached_property
-    def _starts(self) -> Array:
-        return np.cumsum([0, *(part.rows for part in self.parts)])
-
-    @cached_property
-    def features(self) -> dict[str, TensorSpec]:
-        others = {*NOT_FEATURES, self.advisor.decision.name}
-        return {name: spec for name, spec in self.specs.items() if name not in others}
-
-    @property
-    def slots(self) -> int:
-        """The number of candidates in a row, where the advisor has candidates."""
-        return self.specs[self.advisor.mask].size if self.advisor.mask in self.specs else 0
-
-    def column_for(self, name: str) -> str | None:
-        """The column that feeds an input, allowing for how people write headers."""
-        candidates = [*self.specs, *self.unusable]
-        alike = (column for column in candidates if loose_name(column) == loose_name(name))
-        column = next((n for n in (tensor_name(name), name, *alike) if n in candidates), None)
-        if column in self.unusable:
-            raise MlgoscopeError(self.unusable[column])
-        return column
-
-    def batches(
-        self, names: Collection[str] | None = None, label: str = "Reading"
-    ) -> Iterator[Columns]:
-        """All rows in order. A batch has `observation`, and those of `names` that its rows have."""
-        wanted = [
-            name for name in self.specs if names is None or name in names or name == "observation"
-        ]
-        width = sum(self.specs[name].size for name in wanted)
-        size = max(1, min(_BATCH_ROWS, _BATCH_VALUES // max(1, width)))
-        pending: list[Columns] = []
-        rows = 0
-        with progress(label, len(self)) as advance:
-            for piece in self._pieces(wanted, size):
-                if pending and (rows >= size or piece.keys() != pending[0].keys()):
-                    yield self._joined(pending)
-                    advance(rows)
-                    pending, rows = [], 0
-                pending.append(piece)
-                rows += row_count(piece)
-            if pending:
-                yield self._joined(pending)
-                advance(rows)
-
-    def take(self, rows: Sequence[int] | Array) -> Columns:
-        """The given rows, in the given order. A column that only some have is blank in the rest."""
-        rows = np.asarray(rows)
-        if len(stray := rows[(rows < 0) | (rows >= len(self))]):
-            known = f"rows 0 to {len(self) - 1:,}" if len(self) else "no rows"
-            raise MlgoscopeError(f"There is no row {stray[0]}: {self.name} has {known}.")
-        rows = rows.astype(np.int64)
-        order = np.argsort(rows, kind="stable")
-        pieces = list(self.pieces_at(rows[order]))
-        if not pieces:
-            return {name: blank(spec, 0) for name, spec in self.specs.items()}
-        return take(self._joined(pieces), np.argsort(order))
-
-    def pieces_at(self, rows: Array) -> Iterator[Columns]:
-        """The rows of an ascending list, reading only the files that hold them."""
-        for index in np.unique(np.searchsorted(self._starts, rows, "right") - 1):
-            start = self._starts[index]
-            for batch in self.parts[index].read():
-                stop = start + row_count(batch)
-                low, high = np.searchsorted(rows, [start, stop])
-                if high > low:
-                    yield take(
-                        {n: batch[n] for n in self.specs if n in batch}, rows[low:high] - start
-                    )
-                start = stop
-
-    def rows_in_context_of(self, row: int) -> Array:
-        """The rows of the same module and context as `row`."""
-        part = int(np.searchsorted(self._starts, row, "right")) - 1
-        places = [(b["module"], b["context"]) for b in self.parts[part].read()]
-        modules, contexts = (np.concatenate(column) for column in zip(*places, strict=True))
-        start = self._starts[part]
-        same = (modules == modules[row - start]) & (contexts == contexts[row - start])
-        return np.asarray(start + np.flatnonzero(same))
-
-    def sample(self, most: int, seed: int = 0) -> Columns:
-        """Up to `most` rows in their order, the same for the same seed, numbered in `row`."""
-        if (most, seed) in self._samples:
-            return self._samples[most, seed]
-        rng = np.random.default_rng(seed)
-        rows = np.sort(rng.choice(len(self), min(most, len(self)), replace=False))
-        columns = self.take(rows) | {"row": rows}
-        if sum(values.size for values in columns.values()) <= 2 * _BATCH_VALUES:
-            self._samples[most, seed] = columns
-        return columns
-
-    def to_frame(self) -> pd.DataFrame:
-        """Every row, in memory. A tensor is a column of arrays."""
-        return frame_of(self.to_columns(self.specs))
-
-    def to_columns(self, names: Collection[str]) -> Columns:
-        return self._joined(list(self.batches(names)))
-
-    def survey(self) -> "Survey":
+    def survey(self) -> Survey:
         """Aggregates of the logged decisions, as on the Corpus page."""
-        from mlgoscope.corpus.survey import Survey
-
         return Survey(self)
 
-    def _pieces(self, names: list[str], size: int) -> Iterator[Columns]:
-        for part in self.parts:
-            for batch in part.read():
-                piece = {name: batch[name] for name in names if name in batch}
-                rows = row_count(piece)
-                for start in range(0, rows, size):
-                    yield piece if rows <= size else take(piece, slice(start, start + size))
+    def read_as(self, advisor: Advisor) -> "Corpus":
+        """The same rows in a user's advisor's terms: its decision, and its names for elements."""
+        if not advisor.is_users or advisor == self.advisor:
+            return self
+        names = (*advisor.by_name, advisor.decision_name)
+        spelled = {column: name for name in names if (column := self.column_for(name))}
+        specs = [replace(spec, name=spelled.get(name, name)) for name, spec in self.specs.items()]
+        coverage: Counter[str] = Counter()
+        for column, spec in zip(self.specs, specs, strict=True):
+            elements = advisor.elements_of(spec.name)
+            if elements and len(elements) != spec.size:
+                raise MlgoscopeError(
+                    f"{column} is {spec} in {self.name}, but the {advisor.name} advisor names"
+                    f" {len(elements)} elements for it."
+                )
+            coverage.update(dict.fromkeys(elements or [spec.name], self.coverage[column]))
 
-    def _joined(self, pieces: list[Columns]) -> Columns:
-        joined = {}
-        for name, spec in self.specs.items():
-            if any(name in piece for piece in pieces):
-                parts = [p[name] if name in p else blank(spec, row_count(p)) for p in pieces]
-                if len({part.shape[1:] for part in parts}) > 1:
-                    parts = [part.reshape(len(part), *spec.shape) for part in parts]
-                joined[name] = np.concatenate(parts, dtype=spec.dtype).reshape(-1, *spec.shape)
-        return joined
+        def read(part: Part) -> Iterator[Columns]:
+            for batch in part.read():
+                yield advisor.unpacked({spelled.get(n, n): v for n, v in batch.items()})
+
+        return replace(
+            self,
+            advisor=advisor,
+            specs={spec.name: spec for spec in advisor.unpacked_specs(specs)},
+            coverage=coverage,
+            parts=tuple(Part(part.rows, partial(read, part)) for part in self.parts),
+            digest=cache.digest(self.digest, advisor),
+        )
 
     def _report(self) -> Iterator[Block]:
         yield Heading(f"{self.name}: {counted(len(self), f'{self.advisor.name} row')}")
         yield f"{counted(len(self.features), 'feature')}, from {counted(len(self.parts), 'file')}."
         yield from self.warnings
-
-
-def blank(spec: TensorSpec, rows: int) -> Array:
-    if spec.name in TEXT:
-        return repeated("", rows)
-    return (
-        np.full(rows, np.nan, spec.dtype)
-        if spec.name == REWARD and not spec.is_integer
-        else spec.zeros(rows)
-    )
-
-
-def frame_of(columns: Columns) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            name: values.reshape(-1)
-            if values.size == len(values)
-            else list(values.reshape(len(values), -1))
-            for name, values in columns.items()
-        }
-    )
-
-
-def readable_frame(columns: Columns) -> pd.DataFrame:
-    """As `frame_of`, with functions' names demangled."""
-    symbols = {
-        name: [demangled(s) for s in columns[name]]
-        for name in ("function", "caller", "callee")
-        if name in columns
-    }
-    return frame_of(columns).assign(**symbols)

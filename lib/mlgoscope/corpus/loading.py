@@ -5,20 +5,20 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from mlgoscope.advisors import GENERIC, Advisor, advisor_for
+from mlgoscope.advisors import ADVISORS, GENERIC, Advisor, advisor_for
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, counted, listing, warn_all
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.progress import tracked
 from mlgoscope.core.tools import SAMPLES
 from mlgoscope.corpus.columns import repeated
-from mlgoscope.corpus.corpus import Corpus, Part
+from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.files import (
     File,
     NotACorpusError,
@@ -28,12 +28,14 @@ from mlgoscope.corpus.files import (
     paths_below,
     stamp,
 )
-from mlgoscope.corpus.readers.companions import is_recording
 from mlgoscope.corpus.readers.csv_tables import read_csv
 from mlgoscope.corpus.readers.logs import is_log, read_log
 from mlgoscope.corpus.readers.remarks import is_remarks, read_remarks
+from mlgoscope.corpus.readers.schema import Vocabulary
 from mlgoscope.corpus.readers.traces import is_trace, read_trace
 from mlgoscope.corpus.readers.typed_tables import read_frame, read_npz, read_parquet
+from mlgoscope.corpus.recording_format import is_recording
+from mlgoscope.corpus.rows import Part
 from mlgoscope.ir.specs import Columns, TensorSpec, row_count
 
 CorpusSource = StrPath | Sequence[StrPath] | pd.DataFrame | Corpus
@@ -50,29 +52,51 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 
 
 def load_corpus(source: CorpusSource, *more: StrPath) -> Corpus:
-    """Load logs, remarks, traces or tables: files, folders, a DataFrame, or a sample's name."""
+    """Load logged decisions.
+
+    Args:
+        source: A log, a remarks file, a trace or a table; a folder or an archive of them; a list
+            of such paths; a DataFrame; or a sample's name.
+        more: Further paths.
+
+    Returns:
+        A `Corpus`. Its rows count from 0, in sorted path order and then file order.
+
+    Example:
+        >>> len(ms.load_corpus("sample-inliner-logs"))
+        8586
+    """
+    if more and not isinstance(source, Corpus | pd.DataFrame):
+        source = [*_listed(source), *more]
+    return corpus_for(GENERIC, source)
+
+
+def corpus_for(advisor: Advisor, source: CorpusSource) -> Corpus:
+    """As `load_corpus`, in the terms of a model's advisor."""
     if isinstance(source, Corpus):
-        return source
+        return source.read_as(advisor)
     if isinstance(source, pd.DataFrame):
-        loader = _Loader()
-        loader.add("DataFrame", partial(read_frame, source, "DataFrame"), None)
+        loader = _Loader(advisor)
+        loader.add(
+            "DataFrame",
+            partial(read_frame, source, "DataFrame", vocabulary=loader.vocabulary),
+            None,
+        )
         corpus = loader.corpus("DataFrame", uuid.uuid4().hex)
     else:
-        corpus = read_corpus(
-            [*([source] if isinstance(source, str | os.PathLike) else source), *more]
-        )
+        corpus = read_corpus(_listed(source), advisor)
     warn_all(corpus.warnings)
     return corpus
 
 
-def read_corpus(sources: Sequence[StrPath]) -> Corpus:
+def read_corpus(sources: Sequence[StrPath], advisor: Advisor = GENERIC) -> Corpus:
     paths = _paths(sources)
     name = listing([Path(source).absolute().name for source in sources], 3)
     files = files_in(paths)
-    loader = _Loader()
+    loader = _Loader(advisor)
     for file in tracked(files, "Loading", len(files)):
         try:
-            if (found := _reader_for(file)) is not None:
+            if (found := _reader_for(file, loader.vocabulary)) is not None:
                 reader, file = found
                 loader.add(file.name, partial(reader, file), file)
         except NotACorpusError as error:
@@ -93,6 +117,10 @@ def fingerprint(sources: Sequence[StrPath]) -> str:
     return cache.digest({str(path): stamp(path) for path in sorted(paths_below(_paths(sources)))})
 
 
+def _listed(source: StrPath | Sequence[StrPath]) -> Sequence[StrPath]:
+    return [source] if isinstance(source, str | os.PathLike) else source
+
+
 def _paths(sources: Sequence[StrPath]) -> list[Path]:
     if not sources or "" in sources:
         raise MlgoscopeError("No corpus was given.")
@@ -106,7 +134,7 @@ def _paths(sources: Sequence[StrPath]) -> list[Path]:
     ]
 
 
-def _reader_for(file: File) -> tuple[Reader, File] | None:
+def _reader_for(file: File, vocabulary: Vocabulary) -> tuple[Reader, File] | None:
     """Tell a file's kind by its contents. A log's companion has no reader of its own."""
     head = file.head()
     if head.startswith(b"\x1f\x8b\x08"):
@@ -122,15 +150,15 @@ def _reader_for(file: File) -> tuple[Reader, File] | None:
     if is_log(head):
         return read_log, file
     if head.startswith(b"PAR1"):
-        return read_parquet, file
+        return partial(read_parquet, vocabulary=vocabulary), file
     if head.startswith(b"PK\x03\x04"):
-        return read_npz, file
+        return partial(read_npz, vocabulary=vocabulary), file
     if is_remarks(head):
         return read_remarks, file
     if is_trace(head):
         return read_trace, file
     if is_table or (file.chosen and b"\0" not in head):
-        return read_csv, file
+        return partial(read_csv, vocabulary=vocabulary), file
     raise NotACorpusError(
         f"{file.name} is not a corpus: it is no LLVM log, remarks file, TFRecord trace, or CSV, "
         "Parquet or .npz table. Save a spreadsheet as CSV in UTF-8."
@@ -157,11 +185,17 @@ class _Scanned:
 
 @dataclass
 class _Loader:
+    wanted: Advisor
+    """A user's advisor takes the place of LLVM's in telling what the columns are."""
     files: list[_Scanned] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
     layouts: dict[object, _Layout] = field(default_factory=dict)
     kept_bytes: int = 0
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary([self.wanted] if self.wanted.is_users else ADVISORS)
 
     def add(self, name: str, read: Callable[[Notes], Iterator[Columns]], file: File | None) -> None:
         notes, kept = Notes(), []
@@ -191,7 +225,9 @@ class _Loader:
         if key not in self.layouts:
             specs = {name: TensorSpec(name, c.dtype, c.shape[1:]) for name, c in batch.items()}
             row_bytes = sum(column[:1].nbytes for column in columns)
-            self.layouts[key] = _Layout(specs, row_bytes, advisor_for(specs))
+            self.layouts[key] = _Layout(
+                specs, row_bytes, advisor_for(specs, self.vocabulary.advisors)
+            )
         return self.layouts[key]
 
     def corpus(self, name: str, digest: str) -> Corpus:
@@ -219,7 +255,7 @@ class _Loader:
         parts = tuple(file.part for file in self.files)
         return Corpus(
             name,
-            advisor,
+            GENERIC if advisor.is_users else advisor,
             specs,
             coverage,
             parts,
@@ -227,14 +263,14 @@ class _Loader:
             tuple(warnings),
             tuple(self.skipped),
             unusable,
-        )
+        ).read_as(self.wanted)
 
     def _advisor(self) -> Advisor:
         """The one advisor that all files share. Stray tables in a folder of logs are skipped."""
         examples: dict[str, tuple[Advisor, str]] = {}
         for file in self.files:
             for advisor in (layout.advisor for layout in file.layouts):
-                if advisor is not GENERIC:
+                if not advisor.is_generic:
                     examples.setdefault(advisor.name, (advisor, file.name))
         if len(examples) > 1:
             mixed = " and ".join(f"{name} ({file})" for name, (_, file) in examples.items())
@@ -246,7 +282,7 @@ class _Loader:
         strays = {
             file.name
             for file in self.files
-            if not file.chosen and any(layout.advisor is GENERIC for layout in file.layouts)
+            if not file.chosen and any(layout.advisor.is_generic for layout in file.layouts)
         }
         self.skipped += strays
         self.files = [file for file in self.files if file.name not in strays]

@@ -11,13 +11,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from mlgoscope.advisors.decisions import DecisionKind
+from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.core import cache
 from mlgoscope.core.names import demangled
-from mlgoscope.corpus.columns import REWARD, answers, functions, of_chosen
-from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.columns import answers, functions, of_chosen
+from mlgoscope.corpus.rows import Rows
 from mlgoscope.ir.specs import Array, Columns, row_count
 
-_LAYOUT_VERSION = 1
+_LAYOUT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,12 @@ class Verdicts:
     """A policy, as far as the store needs one."""
 
     digest: str
-    is_scorer: bool
+    decision_kind: DecisionKind
     judge: Callable[[Columns, int], Columns]
     """From a batch and the number of its first row, to `decision`, `confidence` and `tie`."""
 
 
-def charted_features(corpus: Corpus) -> dict[str, str]:
+def charted_features(corpus: Rows) -> dict[str, str]:
     """The features that have one number a row, with their stored names.
 
     Of a feature with a value for each candidate, that is the chosen candidate's.
@@ -38,12 +40,12 @@ def charted_features(corpus: Corpus) -> dict[str, str]:
     names = [
         n
         for n, s in corpus.features.items()
-        if s.size in (1, corpus.slots) and n != corpus.advisor.mask
+        if s.size in (1, corpus.slots) and n != corpus.advisor.decision_kind.mask
     ]
     return {name: f"f{index}" for index, name in enumerate(names)}
 
 
-def stored(corpus: Corpus, verdicts: Verdicts | None) -> Path:
+def stored(corpus: Rows, verdicts: Verdicts | None) -> Path:
     def build(path: Path) -> None:
         import pyarrow.parquet as pq
 
@@ -62,12 +64,14 @@ def stored(corpus: Corpus, verdicts: Verdicts | None) -> Path:
     return cache.cached_file(f"{key}.parquet", build)
 
 
-def _table(corpus: Corpus, batch: Columns, start: int, verdicts: Verdicts | None) -> pa.Table:
+def _table(corpus: Rows, batch: Columns, start: int, verdicts: Verdicts | None) -> pa.Table:
     rows = row_count(batch)
-    logged = answers(batch, corpus.advisor.decision.name)
+    logged = answers(batch, corpus.advisor.decision_name)
     unknown = np.full(rows, np.nan)
     verdict = verdicts.judge(batch, start) if verdicts else {}
     decision = verdict.get("decision", logged).astype(np.float64)
+    ties = verdict.get("tie", np.zeros(rows, bool))
+    kind = verdicts.decision_kind if verdicts else corpus.decision_kind
     columns = {
         "row": pa.array(np.arange(start, start + rows)),
         "module": pa.array(batch["module"], pa.string()),
@@ -76,11 +80,15 @@ def _table(corpus: Corpus, batch: Columns, start: int, verdicts: Verdicts | None
         "line": _nullable(answers(batch, "line")),
         "decision": _nullable(decision),
         "confidence": _nullable(verdict.get("confidence", unknown)),
-        "tie": pa.array(verdict.get("tie", np.zeros(rows, bool))),
-        "logged": _nullable(logged),
-        "heuristic": _nullable(answers(batch, corpus.advisor.default)),
+        "tie": pa.array(ties),
+        "outcome": _nullable(kind.outcomes(decision)),
         "reward": _nullable(answers(batch, REWARD)),
     }
+    for name, other in (("logged", logged), ("heuristic", answers(batch, corpus.advisor.default))):
+        columns[name] = _nullable(other)
+        columns[f"unlike_{name}"] = pa.array(
+            kind.differs(decision, other, ties), mask=np.isnan(other)
+        )
     for name, stored_name in charted_features(corpus).items():
         columns[stored_name] = _nullable(
             of_chosen(batch[name], decision) if name in batch else unknown

@@ -10,18 +10,20 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from mlgoscope.advisors.decisions import Score
+from mlgoscope.advisors.reserved import ORIGIN
 from mlgoscope.core.errors import MlgoscopeError, counted, suggestion
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.bins import bin_edges, bin_of, range_text
-from mlgoscope.corpus.columns import ORIGIN
-from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.rows import Rows
 from mlgoscope.corpus.store import Verdicts, charted_features, stored
 from mlgoscope.corpus.writing import TableWriter
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 
 _CONFIDENCE_BINS = 20
 _EDGE_SAMPLE_ROWS = 50_000
+_NOT_LOGGED = "not logged"
 _REFERENCES = ("logged", "heuristic")
 
 
@@ -53,14 +55,15 @@ def _database() -> Any:
 class Survey(Reportable):
     """Decisions over a corpus: a policy's, or without one those that were logged."""
 
-    def __init__(self, corpus: Corpus, verdicts: Verdicts | None = None) -> None:
+    def __init__(self, corpus: Rows, verdicts: Verdicts | None = None) -> None:
         if not len(corpus):
             raise MlgoscopeError(f"{corpus.name} holds no rows.")
         self.corpus = corpus
         self.filter = Filter()
         self.features = charted_features(corpus)
         self.has_policy = verdicts is not None
-        self.is_scorer = verdicts.is_scorer if verdicts else not corpus.advisor.decision.is_integer
+        self.decision_kind = verdicts.decision_kind if verdicts else corpus.decision_kind
+        self.is_scorer = isinstance(self.decision_kind, Score)
         self._verdicts = verdicts
         self._edges: dict[str, Array] = {}
         self._path = stored(corpus, verdicts)
@@ -68,9 +71,10 @@ class Survey(Reportable):
     @cached_property
     def references(self) -> list[str]:
         """What the decisions can be held against."""
+        advisor = self.corpus.advisor
         columns = {
-            "logged": self.corpus.advisor.decision.name * self.has_policy,
-            "heuristic": self.corpus.advisor.default,
+            "logged": advisor.decision_name if self.has_policy else None,
+            "heuristic": advisor.default,
         }
         return [
             name
@@ -85,11 +89,7 @@ class Survey(Reportable):
         return narrowed
 
     def label(self, decision: float) -> str:
-        return (
-            "not logged"
-            if pd.isna(decision)
-            else self.corpus.advisor.label(decision, self.corpus.slots)
-        )
+        return _NOT_LOGGED if pd.isna(decision) else self.decision_kind.label(decision)
 
     def summary(self) -> dict[str, float]:
         """Rows, ties, and the share of rows that agree with each reference."""
@@ -97,14 +97,14 @@ class Survey(Reportable):
             f", 1 - avg({_disagrees(name)}::INT) AS {name}" for name in self.references
         )
         if self.corpus.slots:
-            shares += f", avg({self._outcome}) AS declined"
+            shares += ", avg(outcome) AS declined"
         row = self._query(f"count(*) AS rows, count(*) FILTER (tie) AS ties{shares}").iloc[0]
         return {str(name): float(value) for name, value in row.items()}
 
     def decisions(self) -> pd.DataFrame:
         """Rows for each decision; for a scorer, for each range of scores."""
         if self.is_scorer:
-            return self._binned("decision", "count(*) AS rows")
+            return self._labelled(self._binned("decision", "outcome, count(*) AS rows"))
         frame = self._query("decision, count(*) AS rows", "GROUP BY ALL ORDER BY decision")
         return frame.assign(label=frame["decision"].map(self.label))
 
@@ -114,7 +114,7 @@ class Survey(Reportable):
             f" {_CONFIDENCE_BINS}"
         )
         frame = self._query(
-            f"{low} AS low, {self._outcome} AS outcome, count(*) AS rows",
+            f"{low} AS low, outcome, count(*) AS rows",
             "AND confidence IS NOT NULL GROUP BY ALL ORDER BY ALL",
         )
         return self._labelled(frame).assign(high=frame["low"] + 1 / _CONFIDENCE_BINS)
@@ -131,7 +131,7 @@ class Survey(Reportable):
         keys = {"module": "module", "function": 'module, "function"', "callee": "callee"}
         if by not in keys:
             raise MlgoscopeError(f"Rows cannot be ranked by {by}. {suggestion(by, keys)}")
-        disagreeing = f"count(*) FILTER ({_disagrees(reference)})" if reference else "0"
+        disagreeing = f"count(*) FILTER (WHERE {_disagrees(reference)})" if reference else "0"
         order = (
             f"GROUP BY {keys[by]} ORDER BY disagreeing DESC, rows DESC, {keys[by]} LIMIT"
             f" {int(most)}"
@@ -142,17 +142,14 @@ class Survey(Reportable):
     def along(self, feature: str, reference: str | None = None) -> pd.DataFrame:
         """For each range of a feature and each decision, the rows; for a scorer, the mean score."""
         if self.is_scorer:
-            return self._binned(
-                self._stored_name(feature), "count(*) AS rows, avg(decision) AS score"
-            )
-        disagreeing = f"count(*) FILTER ({_disagrees(reference)})" if reference else "0"
-        measures = f"{self._outcome} AS outcome, count(*) AS rows, {disagreeing} AS disagreeing"
+            measures = "outcome, count(*) AS rows, avg(decision) AS score"
+        else:
+            disagreeing = f"count(*) FILTER (WHERE {_disagrees(reference)})" if reference else "0"
+            measures = f"outcome, count(*) AS rows, {disagreeing} AS disagreeing"
         return self._labelled(self._binned(self._stored_name(feature), measures))
 
     def rewards(self) -> pd.DataFrame:
-        return self._labelled(
-            self._binned("reward", f"{self._outcome} AS outcome, count(*) AS rows")
-        )
+        return self._labelled(self._binned("reward", "outcome, count(*) AS rows"))
 
     def rows(self, most: int = 200, features: Sequence[str] = ()) -> pd.DataFrame:
         """The first rows of the selection."""
@@ -191,8 +188,10 @@ class Survey(Reportable):
             TensorSpec(f"policy_{name}", np.dtype(float), ()) for name in ("decision", "confidence")
         ]
         ordered = [specs[name] for name in dict.fromkeys((*ORIGIN, *specs))]
-        columns = [TensorSpec("row", np.dtype(np.int64), ()), *ordered, *verdicts * self.has_policy]
-        return TableWriter(columns, (advisor.decision.name, advisor.default))
+        columns = [TensorSpec("row", np.dtype(np.int64), ()), *ordered]
+        if self.has_policy:
+            columns += verdicts
+        return TableWriter(columns, (advisor.decision_name, advisor.default))
 
     def _selection(self) -> Iterator[Columns]:
         chosen = self._query(
@@ -207,20 +206,13 @@ class Survey(Reportable):
             rows = slice(done, done := done + row_count(piece))
             yield piece | {name: values[rows] for name, values in verdicts.items()}
 
-    @property
-    def _outcome(self) -> str:
-        """The decision, with all evictions counted as one, since slots are arbitrary."""
-        if self.corpus.slots:
-            return f"(decision = {self.corpus.slots - 1})::INT"
-        return "0" if self.is_scorer else "decision"
-
     def _labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
-        def label(outcome: float) -> str:
-            if self.corpus.slots and not pd.isna(outcome):
-                return self.label(self.corpus.slots - 1) if outcome else "evict"
-            return "all rows" if self.is_scorer else self.label(outcome)
-
-        return frame.assign(label=[label(outcome) for outcome in frame["outcome"]])
+        return frame.assign(
+            label=[
+                _NOT_LOGGED if pd.isna(o) else self.decision_kind.outcome_label(o)
+                for o in frame["outcome"]
+            ]
+        )
 
     def _binned(self, column: str, measures: str) -> pd.DataFrame:
         """The bins are those of the whole corpus, so that they stay put under a filter."""
@@ -304,8 +296,5 @@ def _reference(name: str) -> str:
 
 
 def _disagrees(reference: str) -> str:
-    """Null where the row has no such answer."""
-    return (
-        f"(CASE WHEN {_reference(reference)} IS NOT NULL THEN decision <> {reference} AND NOT tie"
-        " END)"
-    )
+    """The stored column, which is null where the row has no such answer."""
+    return f"unlike_{_reference(reference)}"

@@ -12,8 +12,8 @@ import pyarrow as pa
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.files import refuse_foreign, written_whole
 from mlgoscope.corpus.columns import UNKNOWN
-from mlgoscope.corpus.corpus import blank
 from mlgoscope.corpus.readers.typed_tables import NULL_IS_UNKNOWN
+from mlgoscope.corpus.rows import blank
 from mlgoscope.corpus.spreadsheet import guarded
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlgoscope.advisors import GENERIC
 from mlgoscope.advisors.advisor import TRAINING_LEFTOVERS
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.ir import builder as tosa
@@ -31,7 +30,8 @@ class Embedded:
     @property
     def namespace(self) -> str:
         """The suffix keeps it clear of keywords and macros."""
-        return f"{'m' * self.name[0].isdigit()}{identifier(self.name)}_policy"
+        prefix = "m" if self.name[0].isdigit() else ""
+        return f"{prefix}{identifier(self.name)}_policy"
 
 
 def identifier(name: str) -> str:
@@ -51,7 +51,8 @@ def embedded(name: str, model: Model) -> Embedded:
     try:
         _refuse_misfits(model)
         graph = _deciding(model)
-        lowering = lower_graph(graph, "llvm")
+        # A user's own runner takes the header, which need not come from LLVM's pipeline.
+        lowering = lower_graph(graph, "auto" if model.advisor.is_users else "llvm")
         if lowering.cpp is None or lowering.llvm_objection:
             raise MlgoscopeError(f"LLVM's pipeline rejects it. {lowering.llvm_objection}")
     except MlgoscopeError as error:
@@ -61,22 +62,28 @@ def embedded(name: str, model: Model) -> Embedded:
 
 def _refuse_misfits(model: Model) -> None:
     advisor = model.advisor
-    if advisor is GENERIC:
+    if advisor.is_generic:
         names = listing(spec.name for spec in model.inputs)
         raise MlgoscopeError(
             f"Its inputs ({names}) are features of none of LLVM's advisors, so none could call it."
+            " If it is for an advisor of your own, describe that with --advisor FILE.toml."
         )
     problems = list(model.misfits.values())
     supplied = {*advisor.by_name, *TRAINING_LEFTOVERS}
-    problems += [
-        f"LLVM supplies no {spec.name}" for spec in model.used_inputs if spec.name not in supplied
-    ]
-    if advisor.mask and model.mask not in model.used_inputs:
-        problems.append(f"it does not read {advisor.mask}, and so could choose an illegal slot")
+    if not advisor.is_users:  # A user's file need not list every feature.
+        problems += [
+            f"LLVM supplies no {s.name}" for s in model.used_inputs if s.name not in supplied
+        ]
+    if advisor.decision_kind.mask and model.mask not in model.used_inputs:
+        problems.append(
+            f"it does not read {advisor.decision_kind.mask}, and so could choose an illegal slot"
+        )
     if problems:
         raise MlgoscopeError(f"It does not fit the {advisor.name} advisor: {'; '.join(problems)}.")
-    if len({identifier(spec.name) for spec in model.inputs}) < len(model.inputs):
-        raise MlgoscopeError("Two of its inputs would get the same name in C++.")
+    taken: dict[str, str] = {}
+    for name in (spec.name for spec in (*model.inputs, *model.features)):
+        if (other := taken.setdefault(identifier(name), name)) != name:
+            raise MlgoscopeError(f"{other} and {name} would get the same name in C++.")
 
 
 def _deciding(model: Model) -> Graph:

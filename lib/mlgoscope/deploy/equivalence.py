@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.numbers import close
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.deploy.probes import probe_rows
 from mlgoscope.engines.binding import Binding
 from mlgoscope.engines.engine import Engine, engine_for
 from mlgoscope.engines.evaluator import Evaluator
-from mlgoscope.engines.outputs import Outputs, close
+from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.graph import Graph
 from mlgoscope.ir.specs import Columns, row_count
 from mlgoscope.models.bucketize import Bucketize
@@ -26,12 +27,12 @@ def verified_rows(
     original: Model, graph: Graph, corpus: Corpus | None, against_source: bool
 ) -> int:
     """The number of rows tried. Raises DiffersError if any differs by more than rounding."""
-    # Recognising the new patterns would take on trust the very thing that is being tested.
-    optimised = _op_by_op(graph)
+    # Op by op, since the evaluator's shortcuts assume that the rewritten patterns are right.
+    optimised = _op_by_op(original, graph)
     if against_source:
         reference = engine_for(original, "source")
     else:
-        reference = _op_by_op(original.require_graph("Optimising"), Bucketize)
+        reference = _op_by_op(original, original.require_graph("Optimising"), Bucketize)
     total = 0
     for probed, feeds, rows in _rows(original, corpus, against_source):
         differing = _beyond_rounding(reference(feeds, rows), optimised(feeds, rows))
@@ -45,10 +46,10 @@ def verified_rows(
     return total
 
 
-def _op_by_op(graph: Graph, *patterns: type) -> Engine:
+def _op_by_op(model: Model, graph: Graph, *patterns: type) -> Engine:
     structure = Structure(graph)
     evaluate = Evaluator(structure, [graph.result, *filter(None, [structure.logits])], patterns)
-    return lambda feeds, rows: Outputs.of(*evaluate(feeds, rows))
+    return lambda feeds, rows: Outputs.of(*evaluate(model.packed(feeds), rows))
 
 
 def _rows(
@@ -63,7 +64,7 @@ def _rows(
 
 
 def _beyond_rounding(expected: Outputs, actual: Outputs) -> int:
-    """Where logits agree, another winner is rounding; the same one must give the same decision."""
+    """Count rows whose logits differ, or whose decisions do although the same logit won."""
     if expected.logits is None or actual.logits is None:
         return int(expected.differs_from(actual).sum())
     same_winner = expected.logits.argmax(axis=1) == actual.logits.argmax(axis=1)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mlgoscope.advisors import ADVISORS
+from mlgoscope.advisors import ADVISORS, Advisor
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
 from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, write_texts, zipped
 from mlgoscope.core.report import Block, Heading, Reportable
@@ -29,6 +29,8 @@ _SHARED_FILES = ("mlgo_runner.h", "registry.h", "example.cpp", "CMakeLists.txt",
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Export(Reportable):
+    """What embedding some models takes: `files` by name, LLVM's `cmake_line` and `clang_flags`."""
+
     files: dict[str, str]
     cmake_line: str
     """The option for LLVM's own build; empty if it has no slot for any of the models."""
@@ -62,7 +64,19 @@ class Export(Reportable):
 def export(
     models: Mapping[str, ModelSource | Optimization], output: StrPath | None = None
 ) -> Export:
-    """Make each named model's TOSA and header, a registry and an example, in `output` if given."""
+    """Write each model's TOSA and C++, a registry, and an example program.
+
+    Args:
+        models: Models, or results of `optimize`, by the names that they get in LLVM.
+        output: The folder to write to. Without one, the files are only returned.
+
+    Returns:
+        An `Export`.
+
+    Example:
+        >>> ms.export({"small": "three-features"}).clang_flags
+        {'small': '-mllvm -enable-ml-inliner=release -mllvm -mlgo-model=small'}
+    """
     if not models:
         raise MlgoscopeError("Name at least one model to export.")
     folder = None if output is None else Path(output).absolute()
@@ -81,20 +95,17 @@ def export(
                     f"{other.name} and {entry.name} would be one name in C++. Rename one."
                 )
     warn_all(caveat for entry in entries for caveat in entry.model.caveats)
-    built = [entry for entry in entries if entry.model.advisor.build_kind]
+    built = {e.name: e.model.advisor.embedding for e in entries if e.model.advisor.embedding}
     flags = {
-        e.name: " ".join(
-            f"-mllvm {flag.format(name=e.name)}" for flag in e.model.advisor.select_flags
-        )
-        for e in built
+        name: " ".join(f"-mllvm {flag.format(name=name)}" for flag in embedding.select_flags)
+        for name, embedding in built.items()
     }
 
     def listed(place: object) -> str:
-        return ";".join(
-            f"{e.name},{place}/{e.name}.tosa.mlir,{e.model.advisor.build_kind}" for e in built
-        )
+        return ";".join(f"{name},{place}/{name}.tosa.mlir,{e.kind}" for name, e in built.items())
 
-    portable_line = f'-DLLVM_MLGO_MODELS="{listed("$PWD")}"' * bool(built)
+    portable_line = f'-DLLVM_MLGO_MODELS="{listed("$PWD")}"' if built else ""
+    advisors = [*ADVISORS, *(entry.model.advisor for entry in entries)]
     files = {}
     for entry in entries:
         files[f"{entry.name}.tosa.mlir"] = f"// {SIGNATURE}, for LLVM_MLGO_MODELS.\n{entry.tosa}"
@@ -103,14 +114,18 @@ def export(
         )
     for name in _SHARED_FILES:
         files[name] = _render(
-            name, entries=entries, advisors=ADVISORS, cmake_line=portable_line, clang_flags=flags
+            name, entries=entries, advisors=advisors, cmake_line=portable_line, clang_flags=flags
         )
     if folder is None:
         return Export(files, portable_line, flags)
     write_texts(folder, files)
     if stale := sorted(p.name for p in folder.glob("*.h") if p.name not in files and is_ours(p)):
-        warn_all([f"{listing(stale)}, from an earlier export, stayed, but left registry.h."])
-    return Export(files, f"-DLLVM_MLGO_MODELS={shlex.quote(listed(folder))}" * bool(built), flags)
+        warn_all(
+            [f"registry.h no longer lists {listing(stale)}, which an earlier export left there."]
+        )
+    return Export(
+        files, f"-DLLVM_MLGO_MODELS={shlex.quote(listed(folder))}" if built else "", flags
+    )
 
 
 def _class_of(entry: Embedded) -> str:
@@ -129,8 +144,30 @@ def _render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"identifier": identifier, "c_type": _c_type, "samples": _samples}
+    environment.filters |= {
+        "identifier": identifier,
+        "c_type": _c_type,
+        "samples": _samples,
+        "enumerator": _enumerator,
+        "c_string": _c_string,
+        "comment": _comment,
+    }
     return environment.get_template(f"{template}.jinja").render(signature=SIGNATURE, **values)
+
+
+def _enumerator(advisor: Advisor) -> str:
+    return "".join(word.capitalize() for word in identifier(advisor.name).split("_"))
+
+
+def _c_string(text: str) -> str:
+    """Octal escapes keep any character from ending the literal."""
+    escaped = re.sub(rb"[^\w .,:+\[\]-]", lambda byte: b"\\%03o" % ord(byte[0]), text.encode())
+    return f'"{escaped.decode()}"'
+
+
+def _comment(text: str) -> str:
+    """One line, which no backslash or trigraph continues."""
+    return re.sub(r"[^ -~]|\\|\?\?", " ", text.replace("…", "...")).strip()
 
 
 def _c_type(dtype: DType) -> str:
@@ -140,7 +177,7 @@ def _c_type(dtype: DType) -> str:
 def _samples(model: Model) -> list[tuple[dict[Any, str], str]]:
     """A few rows that cover several decisions and are no ties, with what the evaluator decides."""
     rows = 200
-    feeds = drawn_rows(model, rows)
+    feeds = model.packed(drawn_rows(model, rows))
     outputs = engine_for(model)(feeds, rows)
     clear = np.flatnonzero(~(outputs.gaps < _CLEAR_GAP) & np.isfinite(outputs.decisions))
     firsts = clear[np.unique(outputs.decisions[clear], return_index=True)[1]]
@@ -155,5 +192,5 @@ def _samples(model: Model) -> list[tuple[dict[Any, str], str]]:
 
 
 def _literals(values: Array) -> str:
-    suffix = "f" * (values.dtype == np.float32)
+    suffix = "f" if values.dtype == np.float32 else ""
     return ", ".join(f"{value!s}{suffix}".lower() for value in np.nan_to_num(values).flat)

@@ -12,7 +12,7 @@ from mlgoscope.core.files import SIGNATURE, StrPath, write_texts
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.core.worker import in_worker
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.corpus.loading import CorpusSource, load_corpus
+from mlgoscope.corpus.loading import CorpusSource, corpus_for
 from mlgoscope.deploy.equivalence import DiffersError, verified_rows
 from mlgoscope.deploy.rewrites import SPEEDUPS, Rewrite, repair_buckets, vectorise_dense
 from mlgoscope.deploy.timing import measurements
@@ -25,9 +25,17 @@ from mlgoscope.models.tosa_reader import read_tosa
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Optimization(Reportable):
+    """A faster model that decides the same. `optimize` makes one.
+
+    Attributes:
+        model: The optimised model, which works wherever any other does.
+        tosa: Its text.
+        rewrites: A table of what was done.
+        verification: What it was tried on.
+    """
+
     original: Model
     model: Model
-    """The optimised model, which works wherever any other does."""
     tosa: str
     rewrites: pd.DataFrame
     verification: str
@@ -63,9 +71,22 @@ def optimize(
 ) -> Optimization:
     """Rewrite a model to run faster through LLVM's pipeline, and verify it before writing.
 
-    With `repair`, NaN and fractional boundaries are bucketed as in the trained model.
+    Args:
+        model: The policy.
+        corpus: Rows to verify on, besides those at and beside every bucket boundary.
+        output: The file to write the TOSA to.
+        repair: Whether to bucket NaN and fractional boundaries as the trained model does.
+
+    Returns:
+        An `Optimization`, which `export` takes.
+
+    Example:
+        >>> fast = ms.optimize("three-features", output="fast.tosa.mlir")
+        >>> ms.compare(fast.model, "sample-inliner-logs", "three-features").changed
+        0
     """
-    original, loaded = load_model(model), None if corpus is None else load_corpus(corpus)
+    original = load_model(model)
+    loaded = None if corpus is None else corpus_for(original.advisor, corpus)
     if repair and original.source is None:
         raise MlgoscopeError(
             f"A repair is verified against the trained model, and {original.name} is TOSA. Give its"
@@ -104,12 +125,12 @@ def _finished(
         f" decisions.\n{readable_tosa(rewritten)}"
     )
     reread = in_worker("Reading the result", limits.LOAD_SECONDS, read_tosa, text)[0]
-    result = model_of(reread, f"{original.name} (optimised)", text)
+    result = model_of(reread, f"{original.name} (optimised)", text, original.declared)
     rows = verified_rows(original, reread, loaded, repair)
     reference = original.source.runtime if repair and original.source else "the unoptimised TOSA"
     verification = (
-        f"It agrees with {reference} on {rows:,} rows: {'the corpus, ' * bool(loaded)}values at and"
-        " beside every bucket boundary, NaN and infinities."
+        f"It agrees with {reference} on {rows:,} rows: {'the corpus, ' if loaded else ''}values"
+        " at and beside every bucket boundary, NaN and infinities."
     )
     applied = pd.DataFrame(
         [(r.name, n, r.description) for r, n in counts.items()],

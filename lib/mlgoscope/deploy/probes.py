@@ -15,7 +15,7 @@ _NON_FINITE = (np.nan, np.inf, -np.inf)
 def probe_rows(model: Model, only_bucketed: bool) -> Iterator[tuple[str, Columns, int]]:
     """Batches, each with what it probes. Every other feature keeps an ordinary value."""
     yield "ordinary rows", drawn_rows(model, _ORDINARY_ROWS), _ORDINARY_ROWS
-    for spec in model.used_inputs:
+    for spec in model.used_features:
         if spec.name in model.quantiles:
             probes = _edges(spec, model.quantiles[spec.name])
         elif spec.is_integer or only_bucketed:

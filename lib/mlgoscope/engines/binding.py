@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mlgoscope.advisors import GENERIC
 from mlgoscope.core.errors import FeatureError, MlgoscopeError, listing, suggestion
 from mlgoscope.corpus.cells import CellError, exactly, numbers
 from mlgoscope.corpus.corpus import Corpus
@@ -16,13 +15,14 @@ class Binding:
     """Which column feeds each input that the model uses."""
 
     def __init__(self, model: Model, corpus: Corpus) -> None:
-        if GENERIC not in (model.advisor, corpus.advisor) and model.advisor is not corpus.advisor:
+        corpus = corpus.read_as(model.advisor)
+        if not model.advisor.fits(corpus.advisor):
             raise MlgoscopeError(
                 f"{model.name} is for the {model.advisor.name} advisor, but {corpus.name} holds "
                 f"{corpus.advisor.name} rows. Choose a model and a corpus of one kind."
             )
         self.model, self.corpus = model, corpus
-        found = {spec.name: corpus.column_for(spec.name) for spec in model.used_inputs}
+        found = {spec.name: corpus.column_for(spec.name) for spec in model.used_features}
         self.columns = {name: column for name, column in found.items() if column}
 
     @property
@@ -31,7 +31,7 @@ class Binding:
         coverage = self.corpus.coverage
         lacking = {
             s.name: len(self.corpus) - coverage[self.columns.get(s.name, "")]
-            for s in self.model.used_inputs
+            for s in self.model.used_features
         }
         return {name: rows for name, rows in lacking.items() if rows}
 
@@ -52,7 +52,7 @@ class Binding:
         """`rows` numbers the batch's rows, or its first, for messages."""
         count = row_count(batch)
         feeds = {}
-        for spec in self.model.used_inputs:
+        for spec in self.model.used_features:
             column = batch.get(self.columns.get(spec.name, ""))
             try:
                 feeds[spec.name] = (
@@ -96,8 +96,8 @@ def fitted(model: Model, spec: TensorSpec, column: Array, giver: str) -> Array:
 
 
 def typed_value(model: Model, name: str, value: object) -> Array:
-    """One input's value as a single row. A lone number fills a tensor."""
-    specs = {spec.name: spec for spec in model.inputs}
+    """One feature's value, or a packed input's, as a single row. A lone number fills a tensor."""
+    specs = {spec.name: spec for spec in (*model.features, *model.inputs)}
     if name not in specs:
         raise FeatureError(
             name, f"{model.name} has no input called {name}. {suggestion(str(name), specs)}"
@@ -116,15 +116,21 @@ def typed_value(model: Model, name: str, value: object) -> Array:
         raise FeatureError(name, f"{name} {error.problem}.") from None
 
 
+def typed_values(model: Model, values: Mapping[str, object]) -> Columns:
+    """The given features as a single row. A named element overrides its packed input."""
+    packed_first = sorted(values, key=lambda name: not model.advisor.elements_of(name))
+    return model.advisor.unpacked({n: typed_value(model, n, values[n]) for n in packed_first})
+
+
 def typed_row(model: Model, values: Mapping[str, object]) -> Columns:
-    """Feeds for one row, in which omitted inputs are 0."""
-    given = {name: typed_value(model, name, value) for name, value in values.items()}
-    return {spec.name: spec.zeros(1) for spec in model.inputs} | given
+    """Feeds for one row, in which omitted features are 0."""
+    return {spec.name: spec.zeros(1) for spec in model.features} | typed_values(model, values)
 
 
 def with_unused(model: Model, feeds: Columns, rows: int) -> list[Array]:
     """Every input in order, for the engines that need even those that nothing reads."""
+    inputs = model.packed(feeds)
     return [
-        np.ascontiguousarray(feeds[s.name]) if s.name in feeds else s.zeros(rows)
+        np.ascontiguousarray(inputs[s.name]) if s.name in inputs else s.zeros(rows)
         for s in model.inputs
     ]

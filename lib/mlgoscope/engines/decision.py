@@ -15,6 +15,14 @@ from mlgoscope.models.model import Model
 
 @dataclass(frozen=True, repr=False)
 class Decision(Reportable):
+    """One answer. `decide` makes one.
+
+    Attributes:
+        decision: The number that LLVM gets; `label` says it in words.
+        logits, probabilities: One for each choice. None unless the model is a chooser.
+        tie: Whether the two best logits lie within 1e-5.
+    """
+
     decision: int | float
     label: str
     logits: Array | None
@@ -29,13 +37,26 @@ class Decision(Reportable):
         sureness = "" if self.confidence is None else f", with probability {self.confidence:.1%}"
         if self.logits is not None and np.isnan(self.logits).any():
             sureness = ", because a logit is NaN, and argmax takes the first NaN"
-        yield f"{self.label}{sureness}{' (a tie)' * self.tie}"
+        yield f"{self.label}{sureness}{' (a tie)' if self.tie else ''}"
 
 
 def decide(
     model: ModelSource, features: Mapping[str, object] | None = None, engine: str = "batch"
 ) -> Decision:
-    """One decision. Omitted inputs are 0; an unknown name is an error."""
+    """Give one decision.
+
+    Args:
+        model: The policy.
+        features: Values by name. Omitted features are 0, and an unknown name is an error.
+        engine: "batch", "source", "jit" or "cpp"; see `score`.
+
+    Returns:
+        A `Decision`.
+
+    Example:
+        >>> ms.decide("three-features", {"cost_estimate": 500}).label
+        'do not inline'
+    """
     model = load_model(model)
     return decision_for(model, typed_row(model, {} if features is None else features), engine)
 

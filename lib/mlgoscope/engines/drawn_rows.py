@@ -9,7 +9,7 @@ from mlgoscope.models.model import Model
 def drawn_rows(model: Model, rows: int, seed: int = 0) -> Columns:
     """Each feature is drawn on its own, so no real row need look like these."""
     rng = np.random.default_rng(seed)
-    feeds = {spec.name: _drawn(model, spec, rows, rng) for spec in model.used_inputs}
+    feeds = {spec.name: _drawn(model, spec, rows, rng) for spec in model.used_features}
     if model.mask and model.mask.name in feeds:
         legal = feeds[model.mask.name].reshape(rows, -1)
         legal[np.arange(rows), rng.integers(model.slots, size=rows)] = 1
@@ -18,7 +18,7 @@ def drawn_rows(model: Model, rows: int, seed: int = 0) -> Columns:
 
 def median_row(model: Model) -> Columns:
     """The median of each quantile table; 0 for the rest, but a mask that allows everything."""
-    row = {spec.name: spec.zeros(1) for spec in model.inputs}
+    row = {spec.name: spec.zeros(1) for spec in model.features}
     for name, table in model.quantiles.items():
         row[name][...] = table[len(table) // 2]
     if model.mask:

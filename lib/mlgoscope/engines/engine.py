@@ -1,20 +1,20 @@
 """Choose an engine by name."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, suggestion
-from mlgoscope.core.worker import in_worker
+from mlgoscope.core.worker import Resident
 from mlgoscope.engines.binding import with_unused
 from mlgoscope.engines.cpp import CompiledHeader
 from mlgoscope.engines.drawn_rows import drawn_rows
 from mlgoscope.engines.evaluator import Evaluator
-from mlgoscope.engines.jit import run_jit
+from mlgoscope.engines.jit import prepare_jit
 from mlgoscope.engines.outputs import Outputs, softmax
-from mlgoscope.engines.source import run_source
+from mlgoscope.engines.source import prepare_source
 from mlgoscope.ir.graph import Graph
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, take
 from mlgoscope.ir.tosa_text import tosa_text
@@ -22,22 +22,21 @@ from mlgoscope.lowering.driver import lower_graph
 from mlgoscope.models.model import Model
 
 Engine = Callable[[Columns, int], Outputs]
-"""Takes feeds and their number of rows; a model that reads no input has no feeds to count."""
+"""Takes each used feature's values, and the number of rows, since a model may use none."""
 
 Native = Callable[[list[Array], int], Array]
 _WORKER_VALUES = 1 << 21
 _PROBE_ROWS = 16
 
 
-@lru_cache(maxsize=32)
 def engine_for(model: Model, name: str = "batch") -> Engine:
     if name not in ENGINES:
         raise MlgoscopeError(f"There is no engine called {name}. {suggestion(name, ENGINES)}")
-    engine = ENGINES[name](model)
+    engine = model.memo.get(("engine", name), partial(ENGINES[name], model))
 
     def run(feeds: Columns, rows: int) -> Outputs:
         if rows:
-            return engine(feeds, rows)
+            return engine(model.packed(feeds), rows)
         logits = np.empty((0, model.choices), np.float32) if model.choices else None
         return Outputs(np.empty(0, np.float32 if model.kind == "scorer" else np.int64), logits)
 
@@ -45,7 +44,8 @@ def engine_for(model: Model, name: str = "batch") -> Engine:
 
 
 def probabilities(model: Model, logits: Array) -> Array:
-    return logits if _gives_probabilities(model) else softmax(logits)
+    ends_in_softmax = model.memo.get("ends in softmax", partial(_gives_probabilities, model))
+    return logits if ends_in_softmax else softmax(logits)
 
 
 def confidence(model: Model, outputs: Outputs) -> Array:
@@ -55,7 +55,6 @@ def confidence(model: Model, outputs: Outputs) -> Array:
     return np.asarray(probabilities(model, outputs.logits).max(axis=1, initial=0))
 
 
-@lru_cache(maxsize=32)
 def _gives_probabilities(model: Model) -> bool:
     """Whether the model ends in a softmax or its like, judged by a few rows."""
     try:
@@ -103,9 +102,7 @@ def _source(model: Model) -> Engine:
             "that it was converted from."
         )
 
-    def run(inputs: list[Array], rows: int) -> Outputs:
-        return in_worker(source.runtime, limits.ENGINE_SECONDS, run_source, source, inputs, rows)
-
+    run = Resident(source.runtime, limits.ENGINE_SECONDS, partial(prepare_source, source))
     return _in_chunks(model, run)
 
 
@@ -124,10 +121,8 @@ def _cpp(model: Model) -> Engine:
 
 
 def jit_stage(mlir: str, graph: Graph) -> Native:
-    result = result_spec(graph)
-    return lambda inputs, rows: in_worker(
-        "The JIT-compiled model", limits.ENGINE_SECONDS, run_jit, mlir, result, inputs, rows
-    )
+    prepare = partial(prepare_jit, mlir, result_spec(graph))
+    return Resident("The JIT-compiled model", limits.ENGINE_SECONDS, prepare)
 
 
 def result_spec(graph: Graph) -> TensorSpec:

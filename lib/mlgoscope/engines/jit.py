@@ -1,7 +1,8 @@
 """Run any stage before EmitC with MLIR's ExecutionEngine. Runs in a worker."""
 
 import ctypes
-from functools import lru_cache
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,13 @@ _TO_LLVM = """
 """
 
 
-def run_jit(mlir: str, result: TensorSpec, inputs: list[Array], rows: int) -> Array:
-    engine, returns_scalar = _compiled(mlir)
+def prepare_jit(mlir: str, result: TensorSpec) -> Callable[[list[Array], int], Array]:
+    return partial(_run, *_compiled(mlir), result)
+
+
+def _run(
+    engine: Any, returns_scalar: bool, result: TensorSpec, inputs: list[Array], rows: int
+) -> Array:
     function = engine.lookup("main")
     buffers = [np.zeros(values.shape[1:], values.dtype) for values in inputs]
     answer = np.zeros(result.shape, result.dtype)
@@ -34,7 +40,9 @@ def run_jit(mlir: str, result: TensorSpec, inputs: list[Array], rows: int) -> Ar
         _descriptor(buffer) for buffer in (buffers if returns_scalar else [*buffers, answer])
     ]
     pointers = [ctypes.c_void_p(descriptor.ctypes.data) for descriptor in descriptors]
-    addresses = [*map(ctypes.addressof, pointers), *[answer.ctypes.data] * returns_scalar]
+    addresses = [ctypes.addressof(pointer) for pointer in pointers]
+    if returns_scalar:
+        addresses.append(answer.ctypes.data)
     packed = (ctypes.c_void_p * len(addresses))(*addresses)
     results = result.zeros(rows)
     for row in range(rows):
@@ -51,7 +59,6 @@ def _descriptor(buffer: Array) -> Array:
     return np.array([buffer.ctypes.data, buffer.ctypes.data, 0, *buffer.shape, *strides], np.intp)
 
 
-@lru_cache(maxsize=4)
 def _compiled(mlir: str) -> tuple[Any, bool]:
     from torch_mlir.execution_engine import ExecutionEngine
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlgoscope.advisors.decisions import DecisionKind, bare_kind
+from mlgoscope.core.numbers import close
 from mlgoscope.ir.specs import Array
 from mlgoscope.models.results import are_logits
 
 TIE = 1e-5
 """Two best logits this close are a tie: rounding may pick either."""
-
-_MASKED = 1e8
-"""Beyond this size, a logit is a mask's stand-in for infinity."""
 
 
 @dataclass(frozen=True)
@@ -59,25 +58,16 @@ class Outputs:
         first = self.logits[:, 0] if self.logits.shape[1] == 2 else self.logits.max(axis=1)
         return np.asarray(self.gaps <= 10 * TIE * (1 + np.abs(first)))
 
-    def differs_from(self, other: "Outputs") -> Array:
-        """Rows whose decisions differ by more than a tie, or a score by more than rounding."""
-        if self.decisions.dtype.kind == "f":
-            return ~close(self.decisions, other.decisions)
-        return np.asarray((self.decisions != other.decisions) & ~self.ties & ~other.ties)
+    def differs_from(self, other: "Outputs", kind: DecisionKind | None = None) -> Array:
+        """Rows whose decisions differ, as `kind` reads them or else as they stand."""
+        kind = kind or bare_kind(self.decisions.dtype)
+        return kind.differs(self.decisions, other.decisions, self.ties | other.ties)
 
     def strays_from(self, other: "Outputs") -> Array:
         """Rows whose decisions differ, or whose logits do by more than rounding."""
         if self.logits is None or other.logits is None:
             return self.differs_from(other)
         return np.asarray(self.differs_from(other) | ~close(self.logits, other.logits).all(axis=1))
-
-
-def close(left: Array, right: Array) -> Array:
-    """Equal but for the rounding of a few hundred float operations, at the row's scale."""
-    sizes = np.abs(left.reshape(len(left), -1))
-    scale = sizes.max(axis=1, where=sizes < _MASKED, initial=1).reshape(-1, *[1] * (left.ndim - 1))
-    with np.errstate(all="ignore"):
-        return np.isclose(left, right, rtol=1e-4, atol=1e-4 * scale, equal_nan=True)
 
 
 def softmax(logits: Array) -> Array:

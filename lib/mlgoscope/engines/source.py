@@ -1,7 +1,7 @@
 """Run a model as it was trained, on LiteRT or ONNX Runtime. Runs in a worker."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 
@@ -10,9 +10,14 @@ from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.specs import Array
 from mlgoscope.models.model import Source
 
+_Invoke = Callable[[list[Array]], list[Array]]
 
-def run_source(source: Source, inputs: list[Array], rows: int) -> Outputs:
-    invoke = _runtime(source)
+
+def prepare_source(source: Source) -> Callable[[list[Array], int], Outputs]:
+    return partial(_run, source, _runtime(source))
+
+
+def _run(source: Source, invoke: _Invoke, inputs: list[Array], rows: int) -> Outputs:
     try:
         results = [invoke([values[row, ...] for values in inputs]) for row in range(rows)]
     except Exception as error:  # ONNX Runtime's errors derive from Exception directly.
@@ -21,8 +26,7 @@ def run_source(source: Source, inputs: list[Array], rows: int) -> Outputs:
     return Outputs.of(result, logits[0] if source.logits else None)
 
 
-@lru_cache(maxsize=2)
-def _runtime(source: Source) -> Callable[[list[Array]], list[Array]]:
+def _runtime(source: Source) -> _Invoke:
     if source.runtime == "ONNX Runtime":
         from mlgoscope.models.onnx_reader import open_onnx
 

@@ -26,6 +26,8 @@ Changes = dict[Variable, float]
 
 @dataclass(frozen=True)
 class Counterfactual:
+    """A change that gives another decision, confirmed by running the model."""
+
     changes: dict[str, object]
     """New values by feature, ready for `decide`. A tensor is given whole."""
     decision: int
@@ -68,8 +70,7 @@ def thinned(values: Array, most: int) -> Array:
 
 
 def _boundaries(population: Population, variable: Variable) -> Array:
-    rankings = population.model.structure.buckets.values() if population.model.structure else ()
-    tables = [ranking.boundaries for ranking in rankings if ranking.feature == variable.spec.name]
+    tables = [r.boundaries for name, r in population.model.rankings if name == variable.spec.name]
     boundaries = np.concatenate(tables) if tables else np.zeros(0)
     boundaries = boundaries[np.abs(boundaries) < (2**62 if variable.spec.is_integer else np.inf)]
     return np.unique(
@@ -85,10 +86,10 @@ def variables_for(population: Population, contest: Contest) -> list[Variable]:
     return [
         Variable(spec, element)
         for spec in sorted(
-            model.used_inputs,
+            model.used_features,
             key=lambda spec: (spec.size > 1 and not population.per_candidate(spec), spec.name),
         )
-        if spec is not model.mask
+        if spec != model.mask
         for element in (
             dict.fromkeys((contest.winner, contest.runner_up))
             if population.per_candidate(spec)

@@ -13,8 +13,8 @@ from mlgoscope.core.numbers import number_text
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.columns import place_of
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.corpus.loading import CorpusSource, load_corpus
-from mlgoscope.engines.binding import Binding, typed_row, typed_value
+from mlgoscope.corpus.loading import CorpusSource, corpus_for
+from mlgoscope.engines.binding import Binding, typed_row, typed_values
 from mlgoscope.engines.decision import Decision, decision_for
 from mlgoscope.explanations import inside, surroundings
 from mlgoscope.explanations.counterfactuals import CAVEAT, Counterfactual, counterfactuals
@@ -29,7 +29,14 @@ _SHOWN_FEATURES = 12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Reportable):
-    """Each part is computed when it is first asked for."""
+    """Why one row gets its decision. `explain` makes one, and computes each part on request.
+
+    Attributes:
+        decision: The answer; `outcome` has its label and probabilities too.
+        margin: How far the winner leads. It equals `baseline` plus the sum of `attributions`.
+        attributions: Each feature's Shapley value, largest first.
+        counterfactuals: The smallest changes that give another decision.
+    """
 
     population: Population
     features: Columns
@@ -93,9 +100,13 @@ class Explanation(Reportable):
         return f"the logit of “{winner}” minus that of “{runner_up}”"
 
     @property
-    def charted_label(self) -> str:
+    def charted_choice(self) -> int:
         """The choice whose probability `curve` and `decision_map` give."""
-        return self._choice(surroundings.charted_choice(self.population, self.contest))
+        return surroundings.charted_choice(self.population, self.contest)
+
+    @property
+    def charted_label(self) -> str:
+        return self._choice(self.charted_choice)
 
     @property
     def counterfactual_note(self) -> str:
@@ -147,7 +158,8 @@ class Explanation(Reportable):
             if len(others)
             else np.zeros(0)
         )
-        return 1 + int((scores > self.decision).sum()), len(rows)
+        read = self.model.decision_kind.read
+        return 1 + int((read(scores) > read(np.array(self.decision))).sum()), len(rows)
 
     def percentiles(self, feature: str) -> tuple[float, float]:
         """Where a value stands in training and in the corpus; NaN where that is unknown."""
@@ -164,19 +176,16 @@ class Explanation(Reportable):
         )
 
     def variable(self, feature: str) -> Variable:
-        specs = {spec.name: spec for spec in self.model.used_inputs}
+        specs = {spec.name: spec for spec in self.model.used_features}
         indexed = None if feature in specs else re.fullmatch(r"(.*)\[(\d+)\]", feature)
         spec = specs.get(indexed[1] if indexed else feature)
         if spec is None or (indexed and int(indexed[2]) >= spec.size):
             raise MlgoscopeError(
                 f"{self.model.name} does not use {feature}. {suggestion(feature, specs)}"
             )
-        return Variable(
-            spec,
-            int(indexed[2])
-            if indexed
-            else self.contest.winner * self.population.per_candidate(spec),
-        )
+        if indexed:
+            return Variable(spec, int(indexed[2]))
+        return Variable(spec, self.contest.winner if self.population.per_candidate(spec) else 0)
 
     def value_text(self, feature: str) -> str:
         """A feature's value; among candidates, the winner's against the runner-up's."""
@@ -189,7 +198,7 @@ class Explanation(Reportable):
 
     def to_frame(self) -> pd.DataFrame:
         """Each input that matters, with its value and its attribution."""
-        used = {spec.name for spec in self.model.used_inputs if spec is not self.model.mask}
+        used = {spec.name for spec in self.model.used_features if spec != self.model.mask}
         rows = [
             (name, self.value_text(name), value)
             for name, value in self.attributions.items()
@@ -233,8 +242,25 @@ def explain(
     changes: Mapping[str, object] | None = None,
     seed: int = 0,
 ) -> Explanation:
-    """Explain a row of the corpus, given features, or the median row, after any `changes`."""
-    model, loaded = load_model(model), None if corpus is None else load_corpus(corpus)
+    """Say why a row gets its decision, and what would change it.
+
+    Args:
+        model: The policy.
+        corpus: The rows to set it against. Without one, rows are drawn from the quantile tables.
+        row: A row's number in the corpus, a dict of features, or None for the median row.
+        changes: Features to set first, by name.
+        seed: For the rows that are drawn.
+
+    Returns:
+        An `Explanation`, with `attributions`, `counterfactuals`, `curve(feature)` and more.
+
+    Example:
+        >>> why = ms.explain("three-features", row={"cost_estimate": 0, "callee_users": 1})
+        >>> why.counterfactuals[0].changes
+        {'cost_estimate': 5}
+    """
+    model = load_model(model)
+    loaded = None if corpus is None else corpus_for(model.advisor, corpus)
     if loaded is not None:
         warn_all(Binding(model, loaded).warnings)
     population = Population.of(model, loaded, seed)
@@ -242,11 +268,12 @@ def explain(
         features, row = typed_row(model, row), None
     else:
         features = population.median() if row is None else logged_row(model, loaded, row)
-    features |= {name: typed_value(model, name, value) for name, value in (changes or {}).items()}
+    features |= typed_values(model, changes or {})
     return Explanation(population, features, row)
 
 
 def logged_row(model: Model, corpus: Corpus | None, row: int) -> Columns:
     if corpus is None:
         raise MlgoscopeError("A row's number needs a corpus to count in.")
-    return typed_row(model, {}) | Binding(model, corpus).feeds(corpus.take([row]), int(row))
+    binding = Binding(model, corpus)
+    return typed_row(model, {}) | binding.feeds(binding.corpus.take([row]), int(row))

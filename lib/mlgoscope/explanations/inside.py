@@ -14,7 +14,7 @@ from mlgoscope.models.model import Model
 def values_of(model: Model, row: Columns, ops: list[Op]) -> list[Array]:
     if model.structure is None or not ops:
         return []
-    return [values[0] for values in Evaluator(model.structure, ops)(row, 1)]
+    return [values[0] for values in Evaluator(model.structure, ops)(model.packed(row), 1)]
 
 
 def op_descriptions(model: Model, row: Columns) -> list[str]:
@@ -35,20 +35,13 @@ def op_descriptions(model: Model, row: Columns) -> list[str]:
 
 def buckets(model: Model, row: Columns, slot: int) -> pd.DataFrame:
     """Each ranked feature's raw value and bucket. Among candidates, those of `slot`."""
-    rankings = [
-        r for r in (model.structure.buckets.values() if model.structure else ()) if r.feature
-    ]
-    found = []
-    for ranking, counts in zip(
-        rankings, values_of(model, row, [r.result for r in rankings]), strict=True
-    ):
-        raw, bucket = (
-            v.flat[slot] if v.size == model.slots else v
-            for v in (row[str(ranking.feature)], counts)
-        )
-        found.append(
-            (ranking.feature, number_text(raw), number_text(bucket), len(ranking.boundaries))
-        )
+    found, ranked = [], values_of(model, row, [ranking.result for _, ranking in model.rankings])
+    for (name, ranking), counts in zip(model.rankings, ranked, strict=True):
+        elements = model.features_in(str(ranking.feature))
+        if len(elements) > 1:
+            counts = counts.flat[elements.index(name)]
+        raw, bucket = (v.flat[slot] if v.size == model.slots else v for v in (row[name], counts))
+        found.append((name, number_text(raw), number_text(bucket), len(ranking.boundaries)))
     return pd.DataFrame(sorted(found), columns=["feature", "raw value", "bucket", "of"])
 
 
@@ -85,7 +78,7 @@ def candidates(model: Model, row: Columns, logits: Array | None, decision: float
             values_of(model, row, [unmasked])[0].ravel() if unmasked else logits
         )
         frame["score after masking"] = logits
-    for spec in sorted(model.used_inputs, key=lambda spec: spec.name):
-        if spec.size == model.slots and spec is not model.mask:
+    for spec in sorted(model.used_features, key=lambda spec: spec.name):
+        if spec.size == model.slots and spec != model.mask:
             frame[spec.name] = row[spec.name].ravel()
     return frame

@@ -1,10 +1,11 @@
 """The rows that an explanation is set against: a seeded sample of the corpus."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 
 import numpy as np
 
+from mlgoscope.core.memo import Memo
 from mlgoscope.corpus.columns import legal_values
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.engines.binding import Binding
@@ -45,20 +46,20 @@ class Population:
     feeds: Columns
     rows: int
     seed: int
-    _sorted: dict[Variable, Array] = field(default_factory=dict)
+    memo: Memo = field(default_factory=Memo, init=False)
 
     @staticmethod
-    @lru_cache(maxsize=16)
     def of(model: Model, corpus: Corpus | None, seed: int = 0) -> "Population":
         if not corpus:
             return Population(
                 model, None, {}, drawn_rows(model, _DRAWN_ROWS, seed), _DRAWN_ROWS, seed
             )
-        width = sum(spec.size for spec in corpus.specs.values())
         logged, feeds = Binding(model, corpus).sample(
-            max(1, min(_MOST_ROWS, _MOST_VALUES // width)), seed
+            max(1, min(_MOST_ROWS, _MOST_VALUES // corpus.width)), seed
         )
-        return Population(model, corpus, logged, feeds, len(logged["row"]), seed)
+        return Population(
+            model, corpus.read_as(model.advisor), logged, feeds, len(logged["row"]), seed
+        )
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -73,7 +74,7 @@ class Population:
         cost = sum(
             layer.value.size * layer.weights.shape[1] for layer in layers if layer.bias is not None
         )
-        width = sum(spec.size for spec in self.model.used_inputs)
+        width = sum(spec.size for spec in self.model.used_features)
         return int(np.clip(_MULTIPLICATIONS / (cost + 50 * width + 1), 8_000, 300_000))
 
     def run(self, feeds: Columns, rows: int) -> Outputs:
@@ -86,15 +87,7 @@ class Population:
         """The finite values that the variable takes, in order. Candidates are interchangeable."""
         if self.per_candidate(variable.spec):
             variable = Variable(variable.spec)
-        if variable not in self._sorted:
-            if variable.spec.name not in self.feeds:
-                values = variable.spec.zeros(0).ravel()
-            elif self.per_candidate(variable.spec):
-                values = legal_values(self.feeds, variable.spec.name, self.model.advisor.mask)
-            else:
-                values = variable.of(self.feeds)
-            self._sorted[variable] = np.sort(values[np.isfinite(values)])
-        return self._sorted[variable]
+        return self.memo.get(variable, partial(self._sorted_values, variable))
 
     def percentile(self, variable: Variable, values: Array) -> Array:
         return percentile_in(self.seen(variable), values)
@@ -103,12 +96,12 @@ class Population:
         """Each feature's median, in the corpus or else in training. Every candidate is legal."""
         row = median_row(self.model)
         if self.corpus and self.model.mask:
-            for spec in filter(self.per_candidate, self.model.used_inputs):
+            for spec in filter(self.per_candidate, self.model.used_features):
                 seen = self.seen(Variable(spec))
                 row[spec.name][...] = (
-                    seen[len(seen) // 2] if len(seen) and spec is not self.model.mask else 1
+                    seen[len(seen) // 2] if len(seen) and spec != self.model.mask else 1
                 )
-        for spec in self.model.used_inputs if self.corpus else ():
+        for spec in self.model.used_features if self.corpus else ():
             if not self.per_candidate(spec):
                 row[spec.name][0] = np.sort(self.feeds[spec.name], axis=0)[(self.rows - 1) // 2]
         return row
@@ -121,11 +114,20 @@ class Population:
         mask = self.model.mask
         if mask and len(pool := self._usable_candidates):
             donors = rng.choice(pool, (count, *mask.shape))
-            for spec in filter(self.per_candidate, self.model.used_inputs):
+            for spec in filter(self.per_candidate, self.model.used_features):
                 drawn = self.feeds[spec.name].ravel()[donors].reshape(count, *spec.shape)
-                keep = (row[mask.name].reshape(1, *spec.shape) == 0) | (spec is mask)
+                keep = (row[mask.name].reshape(1, *spec.shape) == 0) | (spec == mask)
                 background[spec.name] = np.where(keep, row[spec.name], drawn)
         return background, count
+
+    def _sorted_values(self, variable: Variable) -> Array:
+        if variable.spec.name not in self.feeds:
+            values = variable.spec.zeros(0).ravel()
+        elif self.per_candidate(variable.spec):
+            values = legal_values(self.feeds, variable.spec.name, self.model.decision_kind.mask)
+        else:
+            values = variable.of(self.feeds)
+        return np.sort(values[np.isfinite(values)])
 
     @cached_property
     def _usable_rows(self) -> Array:
@@ -134,15 +136,15 @@ class Population:
 
     @cached_property
     def _usable_candidates(self) -> Array:
-        mask = self.feeds.get(str(self.model.advisor.mask))
+        mask = self.feeds.get(str(self.model.advisor.decision_kind.mask))
         if mask is None:
             return np.zeros(0, int)
         return np.flatnonzero((mask.ravel() != 0) & self._finite(per_candidate=True))
 
     def _finite(self, per_candidate: bool) -> Array:
         """Unless it is bucketed, one NaN or infinity in the background would swamp every mean."""
-        finite = np.ones(self.rows * (self.model.slots if per_candidate else 1), bool)
-        for spec in self.model.used_inputs:
+        finite = np.ones(self.rows * self.model.slots if per_candidate else self.rows, bool)
+        for spec in self.model.used_features:
             if self.per_candidate(spec) == per_candidate and spec.name not in self.model.quantiles:
                 finite &= np.isfinite(self.feeds[spec.name]).reshape(len(finite), -1).all(axis=1)
         return finite

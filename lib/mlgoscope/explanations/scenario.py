@@ -11,7 +11,7 @@ import pandas as pd
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.numbers import number_text, plain
-from mlgoscope.engines.binding import typed_row, typed_value
+from mlgoscope.engines.binding import typed_row, typed_values
 from mlgoscope.explanations.population import Variable
 from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.models.model import Model
@@ -45,7 +45,7 @@ class Scenario:
                 "version": VERSION,
                 "model": model.name,
                 "row": self.row,
-                "start": {spec.name: plain(self.start[spec.name]) for spec in model.used_inputs},
+                "start": {spec.name: plain(self.start[spec.name]) for spec in model.used_features},
                 "changes": {name: plain(value) for name, value in self.changes.items()},
             }
         )
@@ -95,7 +95,7 @@ class StoredScenario:
 
     def for_model(self, model: Model) -> tuple[Scenario, list[str]]:
         """The scenario, and the names in it that this model does not have."""
-        known = {spec.name for spec in model.inputs}
+        known = {spec.name for spec in (*model.features, *model.inputs)}
         unknown = sorted({*self.start, *self.changes} - known)
         if unknown and not known & self.start.keys():
             raise MlgoscopeError(
@@ -104,16 +104,14 @@ class StoredScenario:
         start = typed_row(
             model, {name: value for name, value in self.start.items() if name in known}
         )
-        changes = {
-            n: typed_value(model, n, value) for n, value in self.changes.items() if n in known
-        }
+        changes = typed_values(model, {n: v for n, v in self.changes.items() if n in known})
         return Scenario(start, changes, self.row), unknown
 
 
 def differences(model: Model, before: Columns, after: Columns) -> pd.DataFrame:
     """Each number that differs between two rows."""
     found = []
-    for spec in model.used_inputs:
+    for spec in model.used_features:
         old, new = before[spec.name].ravel(), after[spec.name].ravel()
         for element in np.flatnonzero((old != new) & ~(np.isnan(old) & np.isnan(new))):
             found.append(

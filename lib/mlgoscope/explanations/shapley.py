@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -65,7 +65,7 @@ def attribute(
     population: Population, row: Columns, contest: Contest, quick: bool = False
 ) -> Attribution:
     model = population.model
-    players = [spec.name for spec in model.used_inputs if spec is not model.mask]
+    players = [spec.name for spec in model.used_features if spec != model.mask]
     background, count = (
         population.background(row, _IMPORTANCE_BACKGROUND) if quick else population.background(row)
     )
@@ -81,7 +81,7 @@ def attribute(
             rounds = 1 if quick else max(2, population.budget // (2 * count * (len(players) + 1)))
             values, spread = _sampled(game, len(players), count, rounds, population.seed)
             errors = dict(zip(players, spread.tolist(), strict=True))
-    by_input = {spec.name: 0.0 for spec in model.inputs} | dict(
+    by_input = {spec.name: 0.0 for spec in model.features} | dict(
         zip(players, values.tolist(), strict=True)
     )
     return Attribution(
@@ -89,20 +89,20 @@ def attribute(
     )
 
 
-@lru_cache(maxsize=16)
 def importance(population: Population) -> pd.DataFrame:
     """The mean absolute Shapley value of each used input over seeded rows, largest first."""
+    return population.memo.get("importance", partial(_importance, population)).copy()
+
+
+def _importance(population: Population) -> pd.DataFrame:
     model, rng = population.model, np.random.default_rng(population.seed)
-    names = [spec.name for spec in model.used_inputs if spec is not model.mask]
-    count = min(_IMPORTANCE_ROWS, population.rows, population.budget // 200) * (
-        model.kind != "opaque"
-    )
+    names = [spec.name for spec in model.used_features if spec != model.mask]
+    most = 0 if model.kind == "opaque" else _IMPORTANCE_ROWS
+    count = min(most, population.rows, population.budget // 200)
     sizes = []
     for seed, index in enumerate(rng.choice(population.rows, count, replace=False)):
         row = take(population.feeds, slice(index, index + 1))
-        reseeded = Population(
-            model, population.corpus, population.logged, population.feeds, population.rows, seed
-        )
+        reseeded = replace(population, seed=seed)
         values = attribute(
             reseeded, row, Contest.of(population, row, population.run(row, 1)), quick=True
         ).values
@@ -116,7 +116,7 @@ def importance(population: Population) -> pd.DataFrame:
 def _game(
     population: Population, row: Columns, background: Columns, players: list[str], contest: Contest
 ) -> Game:
-    width = max(1, sum(spec.size for spec in population.model.used_inputs))
+    width = max(1, sum(spec.size for spec in population.model.used_features))
 
     def play(present: Array) -> Array:
         rows = present.shape[0] * present.shape[1]

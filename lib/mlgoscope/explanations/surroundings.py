@@ -22,12 +22,14 @@ _MAP_DOTS = 500
 
 @dataclass(frozen=True, eq=False)
 class DecisionMap:
+    """The output over two features."""
+
     x: str
     y: str
     cells: pd.DataFrame
     """Columns x, y, decision, label and output, with all other features as in the explained row."""
     rows: pd.DataFrame
-    """Columns x, y and label for logged rows, each with the decision that it really gets."""
+    """Columns x, y, label and outcome for logged rows, as they are really decided."""
     here: tuple[float, float]
 
 
@@ -62,14 +64,10 @@ def decision_map(
             return of_chosen(population.feeds[variable.spec.name], decisions)[dots]
         return np.asarray(variable.of(population.feeds)[dots])
 
-    def label(decision: float) -> str:
-        if population.model.mask or population.model.kind == "scorer":
-            return "chosen candidates" if population.model.mask else "logged rows"
-        return population.model.label(decision)
-
-    rows = pd.DataFrame(
-        {"x": logged(x), "y": logged(y), "label": [label(d) for d in decisions[dots]]}
-    )
+    kind = population.model.decision_kind
+    outcomes = kind.outcomes(decisions[dots])
+    labels = [kind.outcome_label(outcome) for outcome in outcomes]
+    rows = pd.DataFrame({"x": logged(x), "y": logged(y), "label": labels, "outcome": outcomes})
     return DecisionMap(str(x), str(y), cells, rows, (x.of(row)[0], y.of(row)[0]))
 
 
@@ -77,11 +75,15 @@ def neighbours(population: Population, row: Columns, decision: float, most: int)
     """Distance is the mean gap in percentiles over the inputs that the model uses."""
     columns = ["row", "distance", "differs most in", "decision", "function", "module"]
     model = population.model
-    others = np.flatnonzero(population.outputs.decisions != decision)
-    if not (population.corpus and len(others) and model.used_inputs) or model.kind == "scorer":
+    others = np.flatnonzero(
+        model.decision_kind.differs(
+            population.outputs.decisions, np.full(population.rows, decision)
+        )
+    )
+    if not (population.corpus and len(others) and model.used_features) or model.kind == "scorer":
         return pd.DataFrame(columns=columns)
     gaps = {}
-    for spec in model.used_inputs:
+    for spec in model.used_features:
         elements = [Variable(spec, element) for element in range(spec.size)]
         apart = [
             population.percentile(v, v.of(population.feeds)[others])
@@ -97,7 +99,7 @@ def neighbours(population: Population, row: Columns, decision: float, most: int)
             (spec for spec in gaps if gaps[spec][nearest]), key=lambda spec: -gaps[spec][nearest]
         )[:3]
         details = [
-            s.name + f" = {number_text(population.feeds[s.name][index])}" * (s.size == 1)
+            f"{s.name} = {number_text(population.feeds[s.name][index])}" if s.size == 1 else s.name
             for s in furthest
         ]
         found.append(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mlgoscope.core.memo import Memo
 from mlgoscope.ir.specs import Array, DType, TensorSpec
 
 INPUT = "input"
@@ -57,6 +58,7 @@ class Graph:
     result_name: str
     labelled: bool = True
     """Whether the inputs carry the `tf_saved_model.index_path` names by which LLVM binds them."""
+    memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
     @classmethod
     def of(cls, inputs: Iterable[Op], result: Op, result_name: str) -> "Graph":

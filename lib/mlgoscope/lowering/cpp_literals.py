@@ -11,11 +11,8 @@ def float_literal(value: float, element: str) -> str:
     sign = "-" if math.copysign(1, value) < 0 else ""
     if math.isinf(value):
         return f"{sign}INFINITY"
-    return (
-        sign
-        + (_scientific(abs(value), _DIGITS[element]) if value else "0.0e+00")
-        + "f" * (element == "f32")
-    )
+    digits = _scientific(abs(value), _DIGITS[element]) if value else "0.0e+00"
+    return f"{sign}{digits}{'f' if element == 'f32' else ''}"
 
 
 def _scientific(value: float, precision: int) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
@@ -31,9 +31,19 @@ _TENSOR_RESULT = (
 
 
 def lower(model: ModelSource, pipeline: str = "auto") -> Lowering:
-    """Lower a model to C++ by `auto`, `llvm`, `draft`, `extended`, or passes in mlir-opt syntax.
+    """Lower a model to C++ through MLIR's passes, keeping every stage.
 
-    A pass that fails is no exception: the result has the stages so far, and `failure` says why.
+    Args:
+        model: The policy.
+        pipeline: "llvm", "draft", "extended", or passes in mlir-opt's syntax. "auto" tries "llvm",
+            then "extended".
+
+    Returns:
+        A `Lowering`. If a pass fails, it has the stages so far, and its `failure` says why.
+
+    Example:
+        >>> "class Model" in ms.lower("three-features").cpp
+        True
     """
     lowering = lower_graph(load_model(model).require_graph("Lowering"), pipeline)
     warn_all(lowering.notes)
@@ -41,15 +51,14 @@ def lower(model: ModelSource, pipeline: str = "auto") -> Lowering:
 
 
 def lower_graph(graph: Graph, pipeline: str = "auto") -> Lowering:
-    tools = configured("MLGOSCOPE_MLIR_OPT"), configured("MLGOSCOPE_MLIR_TRANSLATE")
     if pipeline != "auto":
-        return _lowered(graph, pipeline, *tools)
-    lowering = _lowered(graph, "llvm", *tools)
+        return _lowered(graph, pipeline)
+    lowering = _lowered(graph, "llvm")
     if objection := lowering.llvm_objection:
         note = f"LLVM's own build would reject this model. {objection}"
         if not lowering.failure:
             return replace(lowering, notes=(note,))
-        extended = _lowered(graph, "extended", *tools)
+        extended = _lowered(graph, "extended")
         if extended.cpp:
             return replace(extended, notes=(f"{note} The extended pipeline was used instead.",))
         if extended.failure != lowering.failure:
@@ -69,8 +78,14 @@ def readable_tosa(graph: Graph) -> str:
     )[0]
 
 
-@lru_cache(maxsize=12)
-def _lowered(
+def _lowered(graph: Graph, pipeline: str) -> Lowering:
+    """A named pipeline's result stays with the graph. There is no end to the edited ones."""
+    tools = configured("MLGOSCOPE_MLIR_OPT"), configured("MLGOSCOPE_MLIR_TRANSLATE")
+    run = partial(_run_pipeline, graph, pipeline, *tools)
+    return graph.memo.get((pipeline, tools), run) if pipeline in PIPELINES else run()
+
+
+def _run_pipeline(
     graph: Graph, pipeline: str, mlir_opt: str | None, mlir_translate: str | None
 ) -> Lowering:
     passes = parse_pipeline(pipeline)
@@ -140,7 +155,7 @@ def _refuse_leftovers(generic: str, graph: Graph) -> None:
     for found in _GENERIC_OP.finditer(generic):
         if not found[1].startswith("emitc.") and found[1] != "builtin.module":
             origins.setdefault(found[1], origin_in(found[0].rpartition(" loc(")[2]))
-    # Casts are only the seams around the ops that did not convert.
+    # MLIR puts casts around an op that did not convert. They are never the cause.
     causes = [op for op in origins if op != "builtin.unrealized_conversion_cast"] or list(origins)
     if causes:
         named = [

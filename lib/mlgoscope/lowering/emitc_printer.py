@@ -52,7 +52,7 @@ def cpp_type(kind: str) -> str:
         raise MlgoscopeError(f"The type {kind} has no spelling in C++.")
     if found[1] == "opaque":
         return _unquoted(found[2])
-    return cpp_type(found[2]) + "*" * (found[1] == "ptr")
+    return f"{cpp_type(found[2])}*" if found[1] == "ptr" else cpp_type(found[2])
 
 
 def _declaration(kind: Any, name: str) -> str:

@@ -19,7 +19,7 @@ def copy_to_linalg(ir: Any, module: Any) -> None:
 
 def math_to_libm(ir: Any, module: Any) -> None:
     for op in [op for op in walk(module.operation) if op.name in _LIBM]:
-        callee = _LIBM[op.name] + "f" * (str(op.result.type) == "f32")
+        callee = _LIBM[op.name] + ("f" if str(op.result.type) == "f32" else "")
         call = ir.Operation.create(
             "emitc.call_opaque",
             [op.result.type],

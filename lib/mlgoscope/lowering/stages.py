@@ -61,6 +61,14 @@ class Stage(Reportable):
 
 @dataclass(frozen=True, repr=False)
 class Lowering(Reportable):
+    """A model on its way to C++. `lower` makes one.
+
+    Attributes:
+        stages: The input, and the module after each pass.
+        cpp: The header, or None, in which case `failure` says why.
+        footprint: The bytes of weights and stack, and the heap allocations of one decision.
+    """
+
     pipeline: str
     """A pipeline's name, or "edited"."""
     mlir: str

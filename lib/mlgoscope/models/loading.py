@@ -8,6 +8,8 @@ import zlib
 from dataclasses import replace
 from pathlib import Path
 
+from mlgoscope.advisors import Advisor, AdvisorSource, load_advisor
+from mlgoscope.advisors.declarations import mismatches
 from mlgoscope.core import cache, limits
 from mlgoscope.core.errors import MlgoscopeError, first_line, listing, suggestion
 from mlgoscope.core.files import StrPath, reporting_os_errors
@@ -37,10 +39,47 @@ _SAVED_MODEL = (
 )
 
 
-def load_model(source: ModelSource) -> Model:
-    """Load a TOSA, ONNX or TFLite file, a policy folder, a release zip, or a sample by name."""
-    if isinstance(source, Model):
-        return source
+def load_model(source: ModelSource, advisor: AdvisorSource | None = None) -> Model:
+    """Load a policy.
+
+    Args:
+        source: A TOSA, ONNX or TFLite file, a policy folder, a release archive, or a sample's name.
+        advisor: "inliner", "eviction", "priority", or the TOML file of your own advisor. By
+            default, the names of the model's inputs tell.
+
+    Returns:
+        A `Model`, which every other function takes.
+
+    Example:
+        >>> ms.load_model("three-features").advisor.name
+        'inliner'
+    """
+    declared = None if advisor is None else load_advisor(advisor)
+    model = source if isinstance(source, Model) else _found(source, declared)
+    return model if declared is None or declared == model.advisor else _read_as(model, declared)
+
+
+def model_of(graph: Graph, name: str, text: str, advisor: Advisor | None = None) -> Model:
+    """A model for a graph that was built, not read. `text` is its TOSA."""
+    return load_model(Model(name, "TOSA text", len(text), cache.digest(text), graph, None), advisor)
+
+
+def _read_as(model: Model, advisor: Advisor) -> Model:
+    if advisor.is_users:
+        if problems := list(mismatches(advisor, model.inputs, model.choices)):
+            raise MlgoscopeError(
+                f"The {advisor.name} advisor's file does not fit {model.name}:"
+                f" {'; '.join(problems)}."
+            )
+    elif model.used_inputs and not advisor.by_name.keys() & {s.name for s in model.inputs}:
+        raise MlgoscopeError(
+            f"{model.name} is a policy of the {model.advisor.name} kind, so it cannot answer for"
+            f" the {advisor.name} advisor."
+        )
+    return replace(model, declared=advisor, digest=cache.digest(model.digest, advisor))
+
+
+def _found(source: StrPath, advisor: Advisor | None) -> Model:
     path = Path(source).expanduser()
     sample = sample_path(source) if isinstance(source, str) and not path.is_file() else None
     if not sample and not (source and path.exists()):
@@ -51,19 +90,14 @@ def load_model(source: ModelSource) -> Model:
         name = f"{path.absolute().parent.name}/{name}"
     try:
         with reporting_os_errors("read it"):
-            return _load(sample or path, name)
+            return _load(sample or path, name, advisor.decision_name if advisor else None)
     except MlgoscopeError as error:
         raise MlgoscopeError(f"Cannot load {name}. {error}") from error
 
 
-def model_of(graph: Graph, name: str, text: str) -> Model:
-    """A model for a graph that was built, not read. `text` is its TOSA."""
-    return Model(name, "TOSA text", len(text), cache.digest(text), graph, None)
-
-
-def _load(path: Path, name: str, in_archive: bool = False) -> Model:
+def _load(path: Path, name: str, decision: str | None, in_archive: bool = False) -> Model:
     if path.is_dir():
-        return _load(_model_in(path), name, in_archive)
+        return _load(_model_in(path), name, decision, in_archive)
     if not path.is_file():
         raise MlgoscopeError("It is not a regular file.")
     limits.MODEL_BYTES.enforce(path.stat().st_size, "It")
@@ -71,16 +105,18 @@ def _load(path: Path, name: str, in_archive: bool = False) -> Model:
     if data.startswith(b"PK") and not in_archive:
         with tempfile.TemporaryDirectory() as folder:
             _unzip(path, folder)
-            return _load(Path(folder), name, in_archive=True)
+            return _load(Path(folder), name, decision, in_archive=True)
     if not data.strip():
         raise MlgoscopeError("It is empty.")
     if path.name.startswith("saved_model.pb"):
-        return _load(path.parent, name, in_archive)
+        return _load(path.parent, name, decision, in_archive)
     if is_tflite(data):
-        source = in_worker("Reading it", limits.LOAD_SECONDS, prepare_tflite, data)
+        source = in_worker("Reading it", limits.LOAD_SECONDS, prepare_tflite, data, decision)
         return _converted(name, "TFLite", data, _named_by_output_spec(source, path))
     if data.startswith(b"\x08"):  # The tag of ModelProto's first field, ir_version.
-        source = in_worker("Reading it", limits.LOAD_SECONDS, _prepare_onnx, data, path.parent)
+        source = in_worker(
+            "Reading it", limits.LOAD_SECONDS, _prepare_onnx, data, path.parent, decision
+        )
         return _converted(name, "ONNX", data, source)
     if data.startswith(BYTECODE_MAGIC):
         form, content = "TOSA bytecode", data
@@ -90,7 +126,7 @@ def _load(path: Path, name: str, in_archive: bool = False) -> Model:
         raise MlgoscopeError(
             "It is not a model: neither TOSA (UTF-8 text or bytecode), ONNX nor TFLite."
         )
-    graph, notes = in_worker("Reading it", limits.LOAD_SECONDS, read_tosa, content)
+    graph, notes = in_worker("Reading it", limits.LOAD_SECONDS, read_tosa, content, None, decision)
     return Model(name, form, len(data), cache.digest(data), graph, None, tuple(notes))
 
 
@@ -109,10 +145,10 @@ def _converted(name: str, form: str, data: bytes, source: Source) -> Model:
     return replace(model, graph=graph)
 
 
-def _prepare_onnx(data: bytes, folder: Path) -> Source:
+def _prepare_onnx(data: bytes, folder: Path, decision: str | None) -> Source:
     from mlgoscope.models.onnx_reader import prepare_onnx
 
-    return prepare_onnx(data, folder)
+    return prepare_onnx(data, folder, decision)
 
 
 def _convert(source: Source) -> Graph:

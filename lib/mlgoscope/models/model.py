@@ -3,20 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors import Advisor, advisor_for
+from mlgoscope.advisors.decisions import Choice, DecisionKind, Score
 from mlgoscope.core.errors import MlgoscopeError, counted
+from mlgoscope.core.memo import Memo
 from mlgoscope.core.numbers import number_text
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.ir.graph import Graph
-from mlgoscope.ir.specs import Array, TensorSpec
+from mlgoscope.ir.specs import Array, Columns, TensorSpec
+from mlgoscope.models.bucketize import Bucketize
 from mlgoscope.models.results import are_logits
 from mlgoscope.models.structure import Structure
 
+T = TypeVar("T")
 Kind = Literal["chooser", "scorer", "opaque"]
 
 
@@ -37,6 +41,16 @@ class Source:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Reportable):
+    """A loaded policy. `load_model` makes one.
+
+    Attributes:
+        name: The file's or the sample's name.
+        kind: "chooser" if it has logits, "scorer" if it gives one float, else "opaque".
+        advisor: What it decides; `advisor.name` is "generic" if that is unknown.
+        inputs, used_inputs: Its tensors, each with `name`, `dtype` and `shape`.
+        quantiles: For each bucketed feature, the boundaries from training.
+    """
+
     name: str
     format: str
     file_bytes: int
@@ -46,6 +60,9 @@ class Model(Reportable):
     notes: tuple[str, ...] = ()
     unconverted: str | None = None
     """Why there is no graph, and so no stages."""
+    declared: Advisor | None = None
+    """The advisor that the user named, in place of the one that the inputs suggest."""
+    memo: Memo = field(default_factory=Memo, init=False)
 
     @cached_property
     def structure(self) -> Structure | None:
@@ -67,8 +84,24 @@ class Model(Reportable):
         return tuple(spec for spec in self.inputs if spec.name in used)
 
     @cached_property
+    def features(self) -> tuple[TensorSpec, ...]:
+        """The inputs as users know them: a packed one is replaced by its named elements."""
+        return self.advisor.unpacked_specs(self.inputs)
+
+    @cached_property
+    def used_features(self) -> tuple[TensorSpec, ...]:
+        return self.advisor.unpacked_specs(self.used_inputs)
+
+    @cached_property
     def advisor(self) -> Advisor:
-        return advisor_for([self.result.name, *(spec.name for spec in self.inputs)])
+        return self.declared or advisor_for([self.result.name, *(s.name for s in self.inputs)])
+
+    @cached_property
+    def decision_kind(self) -> DecisionKind:
+        """The advisor's, unless only one of the model and the advisor deals in scores."""
+        if isinstance(self.advisor.decision_kind, Score) != (self.kind == "scorer"):
+            return Score() if self.kind == "scorer" else Choice()
+        return self.advisor.decision_kind.among(self.slots)
 
     @cached_property
     def choices(self) -> int:
@@ -86,24 +119,32 @@ class Model(Reportable):
 
     @cached_property
     def mask(self) -> TensorSpec | None:
-        return next((spec for spec in self.inputs if spec.name == self.advisor.mask), None)
+        return next(
+            (spec for spec in self.inputs if spec.name == self.advisor.decision_kind.mask), None
+        )
 
     @property
     def slots(self) -> int:
         """The number of candidates, where the advisor has candidates."""
         if self.mask:
             return self.mask.size
-        return self.choices if self.advisor.mask else 0
+        return self.choices if self.advisor.decision_kind.mask else 0
 
-    @property
+    @cached_property
     def quantiles(self) -> dict[str, Array]:
         """Each bucketed feature's boundaries: a record of the training distribution."""
-        return self.structure.quantiles if self.structure else {}
+        return self._by_feature(self.structure.quantiles) if self.structure else {}
 
-    @property
+    @cached_property
+    def rankings(self) -> list[tuple[str, Bucketize]]:
+        """Each feature that is bucketed as it comes in, with how."""
+        found = self.structure.buckets.values() if self.structure else ()
+        return [(name, r) for r in found if r.feature for name in self.features_in(r.feature)]
+
+    @cached_property
     def index_limits(self) -> dict[str, int]:
         """For each feature that indexes a table, that table's length."""
-        return self.structure.index_limits if self.structure else {}
+        return self._by_feature(self.structure.index_limits) if self.structure else {}
 
     @property
     def caveats(self) -> list[str]:
@@ -113,9 +154,10 @@ class Model(Reportable):
         if not (changed and self.source and self.source.runtime == "LiteRT"):
             return []
         return [
-            f"{self.name} is taken as LLVM would ship it, which buckets NaN or fractional "
-            "boundaries otherwise than the trained model. `mlgoscope check` counts the decisions "
-            "that this changes, and `mlgoscope optimize --repair` restores them."
+            f"The C++ that LLVM would make of {self.name} puts NaN, or values near a fractional "
+            "boundary, in other buckets than the trained model does, and results here follow the "
+            "C++. `mlgoscope check` counts the decisions that this changes, and "
+            "`mlgoscope optimize --repair` restores them."
         ]
 
     @property
@@ -129,17 +171,32 @@ class Model(Reportable):
 
     @property
     def result_misfit(self) -> str | None:
-        choices = self.slots or len(self.advisor.labels)
         if self.kind == "opaque" and self.result.size > 1:
             return f"its result is {self.result}, not one decision"
-        if self.kind == "scorer" and self.advisor.features and self.advisor.decision.is_integer:
+        if self.advisor.is_generic:
+            return None
+        wanted = self.advisor.decision_kind.among(self.slots)
+        if self.kind == "scorer" and not isinstance(wanted, Score):
             return "its result is one float, not a choice; end it in an argmax or a threshold"
-        if self.advisor.features and self.choices not in (0, choices):
-            return f"it has {self.choices} logits where the advisor has {choices} choices"
+        if self.choices not in (0, wanted.choices):
+            return f"it has {self.choices} logits where the advisor has {wanted.choices} choices"
         return None
 
     def label(self, decision: float) -> str:
-        return self.advisor.label(decision, self.slots)
+        return self.decision_kind.label(decision)
+
+    def packed(self, features: Columns) -> Columns:
+        """From features to inputs, for the engines."""
+        feeds = dict(features)
+        for spec in self._packed_inputs:
+            if (elements := self.advisor.elements_of(spec.name))[0] in feeds:
+                table = np.hstack([feeds.pop(element) for element in elements])
+                feeds[spec.name] = table.reshape(-1, *spec.shape)
+        return feeds
+
+    def features_in(self, name: str) -> tuple[str, ...]:
+        """The features that one input holds."""
+        return self.advisor.elements_of(name) or (name,)
 
     def require_graph(self, purpose: str) -> Graph:
         if self.graph is None:
@@ -155,16 +212,16 @@ class Model(Reportable):
         return pd.DataFrame(rows, columns=["layer", "what it does", "parameters"])
 
     def to_frame(self) -> pd.DataFrame:
-        """The inputs, used ones first, with their meanings and training ranges."""
+        """The features, used ones first, with their meanings and training ranges."""
         rows = []
-        for spec in sorted(self.inputs, key=lambda spec: (spec not in self.used_inputs, spec.name)):
+        for spec in sorted(self.features, key=lambda s: (s not in self.used_features, s.name)):
             table = self.quantiles.get(spec.name)
             spread = () if table is None else np.quantile(table, [0, 0.5, 1], method="lower")
             rows.append(
                 {
                     "input": spec.name,
                     "type": str(spec),
-                    "used": spec in self.used_inputs,
+                    "used": spec in self.used_features,
                     "training low / median / high": " / ".join(map(number_text, spread)),
                     "meaning": self.advisor.feature(spec.name).meaning,
                 }
@@ -188,11 +245,19 @@ class Model(Reportable):
                 }
                 for s in self.inputs
             ],
+            "features": [spec.name for spec in self.features],
             "logits": self.choices,
             "bucketed": sorted(self.quantiles),
             "parameters": int(self.layers()["parameters"].sum()),
             "notes": list(self.notes),
         }
+
+    @cached_property
+    def _packed_inputs(self) -> list[TensorSpec]:
+        return [spec for spec in self.inputs if self.advisor.elements_of(spec.name)]
+
+    def _by_feature(self, by_input: dict[str, T]) -> dict[str, T]:
+        return {each: value for name, value in by_input.items() for each in self.features_in(name)}
 
     @property
     def _source(self) -> Source:

@@ -33,14 +33,14 @@ _AFTER_ARGMAX = {
 }
 
 
-def prepare_onnx(data: bytes, folder: Path | None) -> Source:
+def prepare_onnx(data: bytes, folder: Path | None, decision_name: str | None) -> Source:
     """Keep the decision, in standard ops, with a batch of one and the logits exposed."""
     try:
         model = onnx.load_from_string(data)
         if not model.graph.output:
             raise MlgoscopeError("It is an ONNX file without a graph; it is probably cut short.")
         _load_external_data(model, folder)
-        return _prepared(model)
+        return _prepared(model, decision_name)
     except MlgoscopeError:
         raise
     except Exception as error:  # protobuf, onnx and ONNX Runtime share no base class.
@@ -101,7 +101,7 @@ def _load_external_data(model: onnx.ModelProto, folder: Path | None) -> None:
     external_data_helper.load_external_data_for_model(model, str(folder or Path("/nonexistent")))
 
 
-def _prepared(model: onnx.ModelProto) -> Source:
+def _prepared(model: onnx.ModelProto, decision_name: str | None) -> Source:
     graph = model.graph
     if any(node.op_type == "Multinomial" for node in graph.node):
         raise MlgoscopeError(SAMPLING_POLICY)
@@ -117,7 +117,7 @@ def _prepared(model: onnx.ModelProto) -> Source:
                 dimension.dim_value = 1
     standardise(model)
     tensors = [output for output in graph.output if output.type.HasField("tensor_type")]
-    result = tensors[decision_index([_spec(output) for output in tensors])].name
+    result = tensors[decision_index([_spec(output) for output in tensors], decision_name)].name
     logits = _logits(graph, result)
     replace_all(
         graph.output, [helper.make_empty_tensor_value_info(name) for name in [result, *logits]]
@@ -175,5 +175,5 @@ def _logits(graph: onnx.GraphProto, value: str) -> list[str]:
                 return [node.input[0]]
             if node.op_type not in _AFTER_ARGMAX:
                 break
-            value = node.input[node.op_type == "Gather"]
+            value = node.input[1 if node.op_type == "Gather" else 0]
     return []

@@ -6,9 +6,9 @@ from mlgoscope.advisors import ADVISORS
 from mlgoscope.ir.specs import DType, TensorSpec
 
 
-def decision_index(results: Sequence[TensorSpec]) -> int:
-    """The one with an advisor's name for it; failing that an integer, logits, or the first."""
-    decisions = {advisor.decision.name for advisor in ADVISORS}
+def decision_index(results: Sequence[TensorSpec], name: str | None) -> int:
+    """The one called `name`, or as an advisor calls it; else an integer, logits, or the first."""
+    decisions = {name} if name else {advisor.decision_name for advisor in ADVISORS}
 
     def likelihood(spec: TensorSpec) -> tuple[bool, bool, bool]:
         is_vector = are_logits(spec.dtype, spec.size)
@@ -23,4 +23,6 @@ def are_logits(dtype: DType, size: int) -> bool:
 
 
 def choice_notes(results: int, chosen: str) -> list[str]:
-    return [f"Of its {results} results, {chosen} is taken as the decision."] * (results > 1)
+    if results == 1:
+        return []
+    return [f"Of its {results} results, {chosen} is taken as the decision."]

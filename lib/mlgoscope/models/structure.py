@@ -128,25 +128,21 @@ class Structure:
         products = [self.dense[op] for op in self.essential if op in self.dense]
         if products:
             width = products[0].weights.shape[0]
-            ranked = f"{counted(len(self.quantiles), 'feature')} ranked among quantiles; " * bool(
-                self.quantiles
-            )
-            entries = sum(len(ranking.boundaries) for ranking in self.buckets.values())
-            layers.append(
-                Layer(
-                    "normalised inputs",
-                    f"{ranked}{counted(width, 'value')}",
-                    products[0].value,
-                    entries,
+            detail = counted(width, "value")
+            if self.quantiles:
+                detail = (
+                    f"{counted(len(self.quantiles), 'feature')} ranked among quantiles; {detail}"
                 )
-            )
+            entries = sum(len(ranking.boundaries) for ranking in self.buckets.values())
+            layers.append(Layer("normalised inputs", detail, products[0].value, entries))
         for number, product in enumerate(products, 1):
             inputs, units = product.weights.shape
             rows = product.result.size // units
             activation, result = self._activation(product.result)
             detail = f"{inputs} → {units}{f', {activation}' if activation else ''}"
-            detail += f", for each of {rows} rows" * (rows > 1)
-            parameters = product.weights.size + units * (product.bias is not None)
+            if rows > 1:
+                detail += f", for each of {rows} rows"
+            parameters = product.weights.size + (0 if product.bias is None else units)
             layers.append(Layer(f"dense {number}", detail, result, parameters))
         if self.logits and self.unmasked_logits:
             layers.append(Layer("mask", "illegal candidates get the lowest score", self.logits))

@@ -22,7 +22,7 @@ def is_tflite(data: bytes) -> bool:
     return data[4:8] == b"TFL3"
 
 
-def prepare_tflite(data: bytes) -> Source:
+def prepare_tflite(data: bytes, decision: str | None) -> Source:
     """Keep the `action` signature and its decision, with a batch of one and the logits exposed."""
     from ai_edge_litert.tools import flatbuffer_utils
 
@@ -40,7 +40,7 @@ def prepare_tflite(data: bytes) -> Source:
         for tensor in subgraph.tensors:
             tensor.shapeSignature = None
         outputs = [_spec(subgraph.tensors[index], names.get(index)) for index in subgraph.outputs]
-        chosen = decision_index(outputs)
+        chosen = decision_index(outputs, decision)
         result = int(subgraph.outputs[chosen])
         logits = _logits(subgraph, kinds, result)
         subgraph.outputs = [result, *logits]

@@ -147,7 +147,8 @@ class _Reader:
             raise MlgoscopeError("Its function returns nothing.")
         result_labels = self._labels(function, "res_attrs", len(results))
         chosen = decision_index(
-            [TensorSpec(n, r.dtype, r.shape) for n, r in zip(result_labels, results, strict=True)]
+            [TensorSpec(n, r.dtype, r.shape) for n, r in zip(result_labels, results, strict=True)],
+            result_name,
         )
         live = {*inputs, *needed_for([results[chosen]])}
         ordered = tuple(op for op in dict.fromkeys(ops.values()) if op in live)

@@ -4,19 +4,19 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from mlgoscope.corpus.survey import Survey
-from mlgoscope.plots.style import BLUE, SKY, colour_of, figure, ranked_bars, text
+from mlgoscope.plots.style import BLUE, SKY, colour_of, figure, outcome_colour, ranked_bars, text
 
 
 def decisions(survey: Survey) -> go.Figure:
     """How often each decision or slot is chosen; for a scorer, each range of scores."""
     frame = survey.decisions()
     if survey.is_scorer:
-        return _by_range(frame.assign(label="all rows"), "rows", "score", "rows")
-    labels = [label.removeprefix("evict slot ") for label in frame["label"]]
+        return _by_range(survey, frame, "rows", "score", "rows")
+    labels = [_short_label(survey, decision) for decision in frame["decision"]]
     bars = go.Bar(
         x=labels,
         y=frame["rows"],
-        marker_color=[colour_of(label) for label in frame["label"]],
+        marker_color=[colour_of(survey.decision_kind, decision) for decision in frame["decision"]],
         customdata=frame[["decision"]].to_numpy().tolist(),
     )
     return figure("slot chosen" if survey.corpus.slots else "decision", "rows", bars).update_xaxes(
@@ -31,8 +31,8 @@ def confidence(survey: Survey) -> go.Figure:
             x=(part["low"] + part["high"]) / 2,
             y=part["rows"],
             width=0.045,
-            name=label,
-            marker_color=colour_of(str(label)),
+            name=text(label),
+            marker_color=outcome_colour(survey.decision_kind, part["outcome"].iloc[0]),
             customdata=part[["low", "high"]].to_numpy().tolist(),
         )
         for label, part in survey.confidence().groupby("label")
@@ -53,8 +53,7 @@ def confusion(survey: Survey, reference: str = "logged") -> go.Figure:
         values="rows", index="reference", columns="decision", fill_value=0, aggfunc="sum"
     )
     rows, columns = (
-        [survey.label(float(d)).removeprefix("evict slot ") for d in axis]
-        for axis in (table.index, table.columns)
+        [_short_label(survey, float(d)) for d in axis] for axis in (table.index, table.columns)
     )
     cells = go.Heatmap(
         z=table.to_numpy().tolist(),
@@ -92,9 +91,11 @@ def rate(survey: Survey, feature: str, reference: str | None = None) -> go.Figur
     """Each decision's share along a feature, and the disagreement; or the mean score."""
     frame = survey.along(feature, reference)
     if survey.is_scorer:
-        return _by_range(frame.assign(label="all rows"), "score", feature, "mean score")
+        return _by_range(survey, frame, "score", feature, "mean score")
     totals = frame.groupby("range")["rows"].transform("sum")
-    drawn = _by_range(frame.assign(share=frame["rows"] / totals), "share", feature, "share of rows")
+    drawn = _by_range(
+        survey, frame.assign(share=frame["rows"] / totals), "share", feature, "share of rows"
+    )
     if reference:
         sums = frame.groupby("range", sort=False)[["disagreeing", "rows"]].sum()
         line = {"color": "#555555", "dash": "dot"}
@@ -113,14 +114,12 @@ def rate(survey: Survey, feature: str, reference: str | None = None) -> go.Figur
 def distribution(survey: Survey, feature: str, reference: str | None = None) -> go.Figure:
     """A feature's values, split by decision, in ranges that suit its skew."""
     frame = survey.along(feature, reference)
-    return _by_range(
-        frame.assign(label="all rows") if survey.is_scorer else frame, "rows", feature, "rows"
-    )
+    return _by_range(survey, frame, "rows", feature, "rows")
 
 
 def rewards(survey: Survey) -> go.Figure:
     """The logged rewards, split by decision."""
-    return _by_range(survey.rewards(), "rows", "reward", "rows")
+    return _by_range(survey, survey.rewards(), "rows", "reward", "rows")
 
 
 def importance(frame: pd.DataFrame) -> go.Figure:
@@ -131,13 +130,19 @@ def importance(frame: pd.DataFrame) -> go.Figure:
     )
 
 
-def _by_range(frame: pd.DataFrame, measure: str, x: str, y: str) -> go.Figure:
+def _short_label(survey: Survey, decision: float) -> str:
+    return text(
+        survey.label(decision) if pd.isna(decision) else survey.decision_kind.short_label(decision)
+    )
+
+
+def _by_range(survey: Survey, frame: pd.DataFrame, measure: str, x: str, y: str) -> go.Figure:
     bars = [
         go.Bar(
             x=part["range"],
             y=part[measure],
             name=text(label),
-            marker_color=colour_of(str(label)),
+            marker_color=outcome_colour(survey.decision_kind, part["outcome"].iloc[0]),
             customdata=part[["low", "high"]].to_numpy().tolist(),
         )
         for label, part in frame.groupby("label")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from mlgoscope.core.numbers import number_text
+from mlgoscope.core.numbers import MASKED_LOGIT, number_text
 from mlgoscope.explanations.explanation import Explanation
 from mlgoscope.ir.specs import Array
 from mlgoscope.plots.style import (
@@ -18,6 +18,7 @@ from mlgoscope.plots.style import (
     UP,
     colour_of,
     figure,
+    outcome_colour,
     text,
     with_row_labels,
 )
@@ -92,13 +93,13 @@ def curve(explanation: Explanation, feature: str) -> go.Figure:
     )
     for label, part in frame.groupby(labels):
         hover = [values[place] for place in part.index]
-        colour = _colour(explanation, str(label))
+        colour = _colour(explanation, part["decision"].iloc[0])
         traces.append(
             go.Scatter(
                 x=part.index,
                 y=part["output"],
                 mode="markers",
-                name=label,
+                name=text(label),
                 marker_color=colour,
                 hovertext=hover,
                 hoverinfo="y+text",
@@ -119,7 +120,8 @@ def decision_map(explanation: Explanation, x: str, y: str) -> go.Figure:
     found = explanation.decision_map(x, y)
     table = found.cells.pivot_table(values="output", index="y", columns="x", dropna=False)
     across, up = table.columns.to_numpy(), table.index.to_numpy()
-    chooses, own = explanation.model.kind == "chooser", colour_of(explanation.charted_label)
+    chooses, kind = explanation.model.kind == "chooser", explanation.model.decision_kind
+    own = colour_of(kind, explanation.charted_choice)
     other = GREY if explanation.model.mask else BLUE if own == ORANGE else ORANGE
     scale = [[0, other], [0.5, "#F4F4F4"], [1, own]] if chooses else "Cividis"
     labels = found.cells.pivot_table(
@@ -128,7 +130,7 @@ def decision_map(explanation: Explanation, x: str, y: str) -> go.Figure:
     traces = [
         go.Heatmap(
             z=table.to_numpy().tolist(),
-            text=labels.tolist(),
+            text=[list(map(text, line)) for line in labels],
             hoverinfo="z+text",
             colorscale=scale,
             opacity=0.65,
@@ -147,13 +149,18 @@ def decision_map(explanation: Explanation, x: str, y: str) -> go.Figure:
             for name, axis in (("x", across), ("y", up))
         ]
         marker = {
-            "color": colour_of(str(label)),
+            "color": outcome_colour(kind, part["outcome"].iloc[0]),
             "size": 6,
             "line": {"color": "white", "width": 0.7},
         }
         traces.append(
             go.Scatter(
-                x=dots[0], y=dots[1], mode="markers", name=label, marker=marker, hoverinfo="name"
+                x=dots[0],
+                y=dots[1],
+                mode="markers",
+                name=text(label),
+                marker=marker,
+                hoverinfo="name",
             )
         )
     traces.append(
@@ -173,7 +180,7 @@ def decision_map(explanation: Explanation, x: str, y: str) -> go.Figure:
 def activations(explanation: Explanation, layer: str) -> go.Figure:
     """One layer's values: bars, or a heat map with a line for each candidate."""
     values = explanation.activations()[layer]
-    values = np.where(np.abs(values) < 1e8, values, np.nan)
+    values = np.where(np.abs(values) < MASKED_LOGIT, values, np.nan)
     if len(values) > 1:
         return figure(
             f"unit of {layer}",
@@ -186,10 +193,12 @@ def activations(explanation: Explanation, layer: str) -> go.Figure:
     )
 
 
-def _colour(explanation: Explanation, label: str) -> str:
-    """Evictions share a colour, so one of another slot than the explained is set apart."""
-    other_slot = label.startswith("evict slot") and label != explanation.outcome.label
-    return SKY if other_slot else colour_of(label)
+def _colour(explanation: Explanation, decision: float) -> str:
+    """Slots share a colour, so that of the explained row is set apart from the others."""
+    own, other = (
+        colour_of(explanation.model.decision_kind, d) for d in (explanation.decision, decision)
+    )
+    return SKY if own == other and decision != explanation.decision else other
 
 
 def _output_name(explanation: Explanation) -> str:

@@ -26,7 +26,7 @@ _DIALECTS = ("tosa", "linalg", "tensor", "memref", "scf", "arith", "emitc")
 def network(model: Model) -> go.Figure:
     """The network, layer by layer."""
     boxes = [
-        ("inputs", f"{len(model.used_inputs)} used", 0),
+        ("inputs", f"{len(model.used_features)} used", 0),
         *model.layers().itertuples(index=False),
     ]
     boxes.append(("decision", text(model.result.name), 0))
@@ -43,7 +43,7 @@ def network(model: Model) -> go.Figure:
             fillcolor=colour,
             opacity=0.25,
         )
-        count = f" · {parameters:,} parameters" * bool(parameters)
+        count = f" · {parameters:,} parameters" if parameters else ""
         drawn.add_annotation(
             x=0.5, y=place, text=f"<b>{title}</b>{count}<br>{detail}", showarrow=False
         )

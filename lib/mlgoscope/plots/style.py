@@ -3,7 +3,10 @@
 import html
 from collections.abc import Iterable
 
+import numpy as np
 import plotly.graph_objects as go
+
+from mlgoscope.advisors.decisions import DecisionKind
 
 BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, GREY = PALETTE = (
     "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#8C8C8C",
@@ -12,22 +15,21 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, GREY = PALETTE = (
 UP, DOWN, NEUTRAL = RED, GREEN, GREY
 """For what raises or lowers a total. Blue and orange are kept for decisions."""
 
-_DECISIONS = {
-    "inline": BLUE,
-    "do not inline": ORANGE,
-    "evict": BLUE,
-    "evict nothing": ORANGE,
-    "not logged": GREY,
-}
+_ACTIONS = (BLUE, GREEN, PINK, SKY, RED, YELLOW)
 _LABEL_CHARACTERS = 44
 
 
-def colour_of(label: str) -> str:
-    if label.startswith("evict slot"):
-        return _DECISIONS["evict"]
-    if label in _DECISIONS:
-        return _DECISIONS[label]
-    return PALETTE[int(label) % 7] if label.isdecimal() else SKY
+def outcome_colour(kind: DecisionKind, outcome: float) -> str:
+    """Orange for leaving things as they are, blue for the first way to act, grey for no answer."""
+    if np.isnan(outcome):
+        return GREY
+    if kind.idle is None:
+        return SKY
+    return ORANGE if outcome == kind.idle else _ACTIONS[max(0, int(outcome) - 1) % len(_ACTIONS)]
+
+
+def colour_of(kind: DecisionKind, decision: float) -> str:
+    return outcome_colour(kind, kind.outcomes(np.array([decision]))[0])
 
 
 def text(name: object) -> str:

@@ -19,7 +19,7 @@ def what_if(model: ModelSource, corpus: CorpusSource | None = None, row: int | N
 
     start = explain(model, corpus, row)
     result = ipywidgets.HTML(start._repr_html_(), layout={"margin": "0 0 0 2em"})
-    used = {spec.name for spec in start.model.used_inputs}
+    used = {spec.name for spec in start.model.used_features}
     fields = {
         name: ipywidgets.Text(
             ", ".join(map(str, np.atleast_1d(plain(start.features[name])))),

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mlgoscope.advisors.reserved import CALL_SITE, ORIGIN
 from mlgoscope.core.errors import counted, warn_all
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.corpus.columns import CALL_SITE, ORIGIN
-from mlgoscope.corpus.corpus import Corpus, blank, frame_of
-from mlgoscope.corpus.loading import CorpusSource, load_corpus
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.loading import CorpusSource, corpus_for
+from mlgoscope.corpus.rows import blank, frame_of
 from mlgoscope.corpus.store import Verdicts
 from mlgoscope.corpus.survey import Survey
 from mlgoscope.corpus.writing import TableWriter
@@ -28,6 +29,13 @@ _INT64 = np.dtype(np.int64)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores(Reportable):
+    """A model's decisions for a corpus. `score` makes them.
+
+    Attributes:
+        decisions, confidence, ties: Arrays with an entry for each row.
+        logits: A row of logits for each row. None unless the model is a chooser.
+    """
+
     model: Model
     corpus: Corpus
     decisions: Array
@@ -75,8 +83,24 @@ class Scores(Reportable):
 
 
 def score(model: ModelSource, corpus: CorpusSource, engine: str = "batch") -> Scores:
-    """Run a model over every row, with the `batch`, `source`, `jit` or `cpp` engine."""
-    binding = Binding(load_model(model), load_corpus(corpus))
+    """Run a model over every row.
+
+    Args:
+        model: The policy.
+        corpus: The rows.
+        engine: "batch" evaluates the TOSA as the generated C++ would. "source" runs the trained
+            model on LiteRT or ONNX Runtime, "jit" MLIR's ExecutionEngine, and "cpp" the C++ itself.
+
+    Returns:
+        `Scores`, with an entry for each row in `decisions` and `logits`.
+
+    Example:
+        >>> scores = ms.score("three-features", "sample-inliner-logs")
+        >>> scores.survey().summary()["heuristic"]
+        1.0
+    """
+    model = load_model(model)
+    binding = Binding(model, corpus_for(model.advisor, corpus))
     warn_all(binding.warnings)
     parts = [outputs for _, _, outputs in scored_batches(binding, engine=engine)]
     outputs = Outputs.joined(parts or [engine_for(binding.model, engine)({}, 0)])
@@ -107,7 +131,7 @@ def survey(model: Model, corpus: Corpus) -> Survey:
             "tie": outputs.ties,
         }
 
-    return Survey(corpus, Verdicts(model.digest, model.kind == "scorer", judge))
+    return Survey(binding.corpus, Verdicts(model.digest, model.decision_kind, judge))
 
 
 def score_specs(model: Model, corpus: Corpus) -> list[TensorSpec]:

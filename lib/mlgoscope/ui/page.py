@@ -62,6 +62,8 @@ def open_page(title: str) -> Sources:
                 link_to(name)
         with st.container(key="model_source"), guarded():
             if model := sources.pick_model("Model", "model", optional=True):
+                with st.container(key="advisor_source"):
+                    model = sources.with_advisor(model)
                 st.caption(f"{md(model.name)}: {model.advisor.name}, {model.format}")
         with st.container(key="corpus_source"), guarded():
             if (

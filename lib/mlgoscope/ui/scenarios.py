@@ -11,6 +11,7 @@ from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.ui import sources
 from mlgoscope.ui.page import go_to
+from mlgoscope.ui.widgets.elements import remembered
 
 
 def current_scenario(model: Model, corpus: Corpus | None) -> Scenario:
@@ -23,6 +24,11 @@ def current_scenario(model: Model, corpus: Corpus | None) -> Scenario:
     return scenario
 
 
+def population_of(model: Model, corpus: Corpus | None) -> Population:
+    key = (model.digest, corpus and corpus.digest)
+    return remembered("population", key, lambda: Population.of(model, corpus))
+
+
 def set_scenario(scenario: Scenario) -> None:
     st.session_state["scenario"] = scenario
     st.session_state["field errors"] = {}
@@ -32,7 +38,7 @@ def start_from(model: Model, corpus: Corpus | None, row: int | None) -> None:
     """From a logged row, or with None from the median."""
     set_scenario(
         Scenario(
-            Population.of(model, corpus).median()
+            population_of(model, corpus).median()
             if row is None
             else logged_row(model, corpus, row),
             row=row,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from mlgoscope.advisors import GENERIC
 from mlgoscope.core.tools import OPENING_CHOICE
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import SAMPLE_CORPORA, fingerprint, read_corpus
@@ -65,7 +66,10 @@ def pick_corpus(label: str, key: str, model: Model | None, optional: bool = Fals
                 persist_state="session",
                 label_visibility="collapsed",
             )
-        elif (name := f"sample-{model.advisor.name}-logs") not in SAMPLE_CORPORA:
+        elif (
+            model.advisor.is_users
+            or (name := f"sample-{model.advisor.name}-logs") not in SAMPLE_CORPORA
+        ):
             st.caption(
                 "No sample has this model's inputs. Upload a table whose columns bear their names."
             )
@@ -78,7 +82,18 @@ def pick_corpus(label: str, key: str, model: Model | None, optional: bool = Fals
         "Logs, remarks, traces or tables; singly, zipped or in a folder.",
         several=True,
     )
-    return remembered(key, _state_of(paths), lambda: read_corpus(paths)) if paths else None
+    if not paths:
+        return None
+    advisor = model.advisor if model and model.advisor.is_users else GENERIC
+    return remembered(key, (_state_of(paths), advisor), lambda: read_corpus(paths, advisor))
+
+
+def with_advisor(model: Model) -> Model:
+    """The model, read as the advisor's whose file was uploaded or named on the command line."""
+    with st.expander("Your own advisor"):
+        paths = _paths("Advisor", "advisor", UPLOAD, "A TOML file that names its features.", False)
+    advisor = paths[0] if paths else st.session_state.get("advisor given")
+    return remembered("advised", (model, advisor), lambda: load_model(model, advisor))
 
 
 def use_sample_model(name: str, key: str = "model") -> None:
@@ -96,9 +111,9 @@ def request(state: Mapping[str, object]) -> None:
 
 def apply_requests() -> None:
     if "requested" not in st.session_state and (
-        opening := json.loads(os.environ.get(OPENING_CHOICE, "[]"))
+        opening := json.loads(os.environ.get(OPENING_CHOICE, "{}"))
     ):
-        st.session_state.update({"model given": opening[:1], "corpus given": opening[1:]})
+        st.session_state.update({f"{what} given": given for what, given in opening.items()})
     st.session_state.update(st.session_state.get("requested", {}))
     st.session_state["requested"] = {}
 
@@ -109,9 +124,11 @@ def _keep(key: str, default: str) -> None:
 
 
 def _kind(label: str, key: str, optional: bool) -> str:
-    given = [GIVEN] * bool(st.session_state.get(f"{key} given"))
+    given = [GIVEN] if st.session_state.get(f"{key} given") else []
     _keep(f"{key} kind", given[0] if given else SAMPLE)
-    kinds = [*given, SAMPLE, UPLOAD, PATH, *[NONE] * optional]
+    kinds = [*given, SAMPLE, UPLOAD, PATH]
+    if optional:
+        kinds.append(NONE)
     return (
         st.segmented_control(
             f"**{label}**",

@@ -11,7 +11,7 @@ from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.corpus.columns import TEXT
 from mlgoscope.corpus.files import File, NotACorpusError, Notes
-from mlgoscope.corpus.readers.schema import KNOWN_NAMES, Schema, split_header
+from mlgoscope.corpus.readers.schema import Schema, Vocabulary
 from mlgoscope.corpus.spreadsheet import unguarded
 from mlgoscope.ir.specs import Array, Columns
 
@@ -25,19 +25,19 @@ _SPLIT = """
 """
 
 
-def read_csv(file: File, notes: Notes) -> Iterator[Columns]:
+def read_csv(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[Columns]:
     with file.on_disk() as path:
         schema, width = None, 0
         records = rows = 0
-        for cells in _split(path, file.name):
+        for cells in _split(path, file.name, vocabulary):
             numbers = np.arange(records, records + len(cells))
             records += len(cells)
             keep = (cells != "").any(axis=1)
             if schema is None:
-                header = _header_row(cells[:_HEADER_SEARCH_ROWS], file.name)
+                header = _header_row(cells[:_HEADER_SEARCH_ROWS], file.name, vocabulary)
                 keep[: header + 1] = False
                 width = np.flatnonzero(cells[header] != "")[-1] + 1
-                schema = Schema(file.name, list(cells[header]), notes)
+                schema = Schema(file.name, list(cells[header]), notes, vocabulary)
             cells, numbers = cells[keep], numbers[keep]
 
             def describe_row(index: int, first: int = rows, numbers: Array = numbers) -> str:
@@ -56,12 +56,12 @@ def read_csv(file: File, notes: Notes) -> Iterator[Columns]:
         raise NotACorpusError(f"{file.name} is empty.")
 
 
-def _split(path: Path, name: str) -> Iterator[Array]:
+def _split(path: Path, name: str, vocabulary: Vocabulary) -> Iterator[Array]:
     """Stretches of the file as grids of strings, with "" for a blank cell."""
     import duckdb
     import pyarrow.compute as pc
 
-    separator, width = _layout(path)
+    separator, width = _layout(path, vocabulary)
     columns = {f"c{index}": "VARCHAR" for index in range(width + 1)}  # The spare shows stray cells.
     try:
         with duckdb.connect() as database:
@@ -79,7 +79,7 @@ def _split(path: Path, name: str) -> Iterator[Array]:
         ) from error
 
 
-def _layout(path: Path) -> tuple[str, int]:
+def _layout(path: Path, vocabulary: Vocabulary) -> tuple[str, int]:
     """The separator that yields feature names or numbers, and the most cells in a row.
 
     A title row misleads DuckDB's own guess at both.
@@ -89,7 +89,7 @@ def _layout(path: Path) -> tuple[str, int]:
 
     def evidence(separator: str) -> tuple[int, int]:
         rows = [line.replace('"', "").split(separator) for line in lines]
-        return max(map(_feature_names, rows)), max(map(_numbers, rows))
+        return max(sum(map(vocabulary.knows, row)) for row in rows), max(map(_numbers, rows))
 
     separator = max("\t;|,", key=evidence)
     width = 1 + max(line.count(separator) for line in lines)
@@ -97,17 +97,13 @@ def _layout(path: Path) -> tuple[str, int]:
     return separator, width
 
 
-def _feature_names(row: Iterable[str]) -> int:
-    return sum(split_header(cell)[0] in KNOWN_NAMES for cell in row)
-
-
 def _numbers(row: Iterable[str]) -> int:
     return sum(bool(_NUMERIC.fullmatch(cell.strip())) for cell in row)
 
 
-def _header_row(rows: Array, name: str) -> int:
+def _header_row(rows: Array, name: str, vocabulary: Vocabulary) -> int:
     """The row with the most feature names; failing that, the last words above the numbers."""
-    known = list(map(_feature_names, rows))
+    known = [sum(map(vocabulary.knows, row)) for row in rows]
     if max(known):
         return int(np.argmax(known))
     numeric = list(map(_numbers, rows))

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, counted, first_line
-from mlgoscope.corpus.columns import REWARD, repeated
+from mlgoscope.corpus.columns import repeated
 from mlgoscope.corpus.files import File, Notes
 from mlgoscope.corpus.log_format import LogHeader, parse_header
 from mlgoscope.corpus.readers.companions import companion_columns, recorded_rows

@@ -14,9 +14,10 @@ import numpy as np
 import yaml
 
 from mlgoscope.advisors import INLINER
+from mlgoscope.advisors.reserved import CALL_SITE
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, counted, first_line
-from mlgoscope.corpus.columns import CALL_SITE, TEXT
+from mlgoscope.corpus.columns import TEXT
 from mlgoscope.corpus.files import File, NotACorpusError, Notes
 from mlgoscope.ir.specs import Columns
 
@@ -111,7 +112,7 @@ def read_remarks(file: File, notes: Notes) -> Iterator[Columns]:
 def _columns(remarks: list[Remark]) -> Columns:
     table = np.array([remark.values for remark in remarks], np.int64)
     batch = {name: table[:, [index]] for index, name in enumerate(remarks[0].names)}
-    batch[INLINER.decision.name] = np.array([[remark.inline] for remark in remarks], np.int64)
+    batch[INLINER.decision_name] = np.array([[remark.inline] for remark in remarks], np.int64)
     for name in CALL_SITE:
         batch[name] = np.array(
             [getattr(r, name) for r in remarks], object if name in TEXT else np.int64

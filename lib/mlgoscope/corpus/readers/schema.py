@@ -7,45 +7,58 @@ from itertools import pairwise
 
 import numpy as np
 
-from mlgoscope.advisors import ADVISORS, advisor_for
+from mlgoscope.advisors import Advisor, advisor_for
+from mlgoscope.advisors.reserved import DERIVED, NOT_FEATURES, REWARD
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.corpus.cells import CellError, numbers
-from mlgoscope.corpus.columns import DERIVED, NOT_FEATURES, REWARD, TEXT, UNKNOWN, tensor_name
+from mlgoscope.corpus.columns import TEXT, UNKNOWN, tensor_name
 from mlgoscope.corpus.files import NotACorpusError, Notes
 from mlgoscope.corpus.spreadsheet import unguarded
 from mlgoscope.ir.specs import Array, Columns, DType, bare_name, loose_name, take
 
-KNOWN_NAMES = {name for a in ADVISORS for name in (*a.by_name, a.decision.name)}
-_VECTORS = {feature.name for a in ADVISORS for feature in a.features if feature.is_vector}
 
+class Vocabulary:
+    """The names that a table's header may hold."""
 
-def split_header(header: str) -> tuple[str, int | None]:
-    """A header's feature, and the element that it holds if it is one of a tensor's."""
-    header, index = unguarded(header.strip()), None
-    numbered = re.fullmatch(r"(.+?)[ _.](\d{1,8})", header)
-    if numbered and loose_name(numbered[1]) not in _VECTORS:
-        numbered = None  # It may be a scalar whose name ends in a number.
-    if match := re.fullmatch(r"(.+?)\s*\[(\d{1,8})\]", header) or numbered:
-        header, index = match[1], int(match[2])
-    loose = loose_name(header)
-    known = loose in KNOWN_NAMES or loose in NOT_FEATURES or loose in DERIVED
-    return (loose if known else bare_name(header)), index
+    def __init__(self, advisors: Sequence[Advisor]) -> None:
+        self.advisors = advisors
+        self._names = {loose_name(n): n for a in advisors for n in (*a.by_name, a.decision_name)}
+        self._vectors = {loose_name(f.name) for a in advisors for f in a.features if f.is_vector}
+
+    def knows(self, header: str) -> bool:
+        return loose_name(self.split(header)[0]) in self._names
+
+    def split(self, header: str) -> tuple[str, int | None]:
+        """A header's feature, and the element that it holds if it is one of a tensor's."""
+        header, index = unguarded(header.strip()), None
+        numbered = re.fullmatch(r"(.+?)[ _.](\d{1,8})", header)
+        is_scalar = loose_name(header) in self._names  # Its name may merely end in a number.
+        if numbered and (is_scalar or loose_name(numbered[1]) not in self._vectors):
+            numbered = None
+        if match := re.fullmatch(r"(.+?)\s*\[(\d{1,8})\]", header) or numbered:
+            header, index = match[1], int(match[2])
+        loose = loose_name(header)
+        if loose in NOT_FEATURES or loose in DERIVED:
+            return loose, index
+        return self._names.get(loose, bare_name(header)), index
 
 
 class Schema:
-    def __init__(self, table: str, headers: Sequence[str], notes: Notes) -> None:
+    def __init__(
+        self, table: str, headers: Sequence[str], notes: Notes, vocabulary: Vocabulary
+    ) -> None:
         self._table, self._headers, self._notes = table, headers, notes
         self._positions: dict[str, list[tuple[int | None, int]]] = defaultdict(list)
         for position, header in enumerate(headers):
-            name, element = split_header(header)
+            name, element = vocabulary.split(header)
             if name and name not in DERIVED:
                 self._positions[name].append((element, position))
-        advisor = advisor_for(self._positions)
-        self._dtypes: dict[str, DType] = {f.name: f.dtype for f in advisor.features}
-        if advisor.features:
-            self._dtypes[advisor.decision.name] = advisor.decision.dtype
+        advisor = advisor_for(self._positions, vocabulary.advisors)
+        self._dtypes: dict[str, DType | None] = {n: f.dtype for n, f in advisor.by_name.items()}
+        if not advisor.is_generic:
+            self._dtypes[advisor.decision_name] = advisor.decision.dtype
         self._answers = [
-            n for n in self._positions if n in (advisor.decision.name, advisor.default)
+            n for n in self._positions if n in (advisor.decision_name, advisor.default)
         ]
 
     def batches(

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, counted
-from mlgoscope.corpus.columns import REWARD, repeated
+from mlgoscope.corpus.columns import repeated
 from mlgoscope.corpus.files import File, NotACorpusError, Notes
 from mlgoscope.ir.specs import Array, Columns, bare_name, row_count
 

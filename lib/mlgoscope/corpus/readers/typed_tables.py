@@ -12,7 +12,7 @@ from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.corpus.columns import UNKNOWN
 from mlgoscope.corpus.files import File, NotACorpusError, Notes
-from mlgoscope.corpus.readers.schema import Schema
+from mlgoscope.corpus.readers.schema import Schema, Vocabulary
 from mlgoscope.ir.specs import Array, Columns
 
 _BATCH_ROWS = 16_384
@@ -21,13 +21,13 @@ NULL_IS_UNKNOWN = {b"null": UNKNOWN.encode()}
 """Marks a Parquet column in which a null means that the row has no such answer."""
 
 
-def read_parquet(file: File, notes: Notes) -> Iterator[Columns]:
+def read_parquet(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[Columns]:
     import pyarrow.parquet as pq
 
     with file.on_disk() as path:
         try:
             table = pq.ParquetFile(path)
-            schema, rows = Schema(file.name, table.schema_arrow.names, notes), 0
+            schema, rows = Schema(file.name, table.schema_arrow.names, notes, vocabulary), 0
             for batch in table.iter_batches(_BATCH_ROWS):
                 cells = [
                     _from_arrow(*pair) for pair in zip(batch.schema, batch.columns, strict=True)
@@ -40,7 +40,7 @@ def read_parquet(file: File, notes: Notes) -> Iterator[Columns]:
             ) from error
 
 
-def read_npz(file: File, notes: Notes) -> Iterator[Columns]:
+def read_npz(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[Columns]:
     data = io.BytesIO(file.read(limits.ARRAY_FILE_BYTES.most))
     try:
         members = zipfile.ZipFile(data).infolist()
@@ -61,12 +61,14 @@ def read_npz(file: File, notes: Notes) -> Iterator[Columns]:
         raise NotACorpusError(
             f"The arrays in {file.name} must have one length: {lengths or 'it has none'}."
         )
-    yield from _typed(Schema(file.name, list(arrays), notes), list(arrays.values()), 0)
+    yield from _typed(Schema(file.name, list(arrays), notes, vocabulary), list(arrays.values()), 0)
 
 
-def read_frame(frame: pd.DataFrame, name: str, notes: Notes) -> Iterator[Columns]:
+def read_frame(
+    frame: pd.DataFrame, name: str, notes: Notes, vocabulary: Vocabulary
+) -> Iterator[Columns]:
     cells = [_stacked(column.to_numpy(copy=True)) for _, column in frame.items()]
-    yield from _typed(Schema(name, list(map(str, frame.columns)), notes), cells, 0)
+    yield from _typed(Schema(name, list(map(str, frame.columns)), notes, vocabulary), cells, 0)
 
 
 def _typed(schema: Schema, cells: Sequence[Array], first_row: int) -> Iterator[Columns]:

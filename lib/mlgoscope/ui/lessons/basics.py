@@ -56,7 +56,7 @@ def where_the_compiler_asks() -> None:
     question(
         "What does the sample policy decide here? A negative cost means that inlining should shrink"
         " the code.",
-        list(model.advisor.labels.values()),
+        [model.label(choice) for choice in range(model.choices)],
         outcome.label,
         f"It says {md(outcome)}. Under the heuristic, the outcome was: {site['outcome']}.",
     )
@@ -141,7 +141,7 @@ def policy_by_hand() -> None:
     )
     question(
         "What does argmax decide?",
-        list(model.advisor.labels.values()),
+        [model.label(choice) for choice in range(model.choices)],
         explanation.outcome.label,
         f"The logit of “inline” is {ranks @ weights + layer.bias[1]:.2f}, so the policy says"
         f" {md(explanation.outcome)}.",

@@ -71,7 +71,7 @@ def binding_a_model() -> None:
             {
                 "input": list(call),
                 "true value": list(call.values()),
-                "the model sees": [call[name] * (name in supplied) for name in call],
+                "the model sees": [call[name] if name in supplied else 0 for name in call],
             }
         )
     )

@@ -25,7 +25,11 @@ def eviction_and_the_mask() -> None:
     )
     logged = corpus.sample(200)
     is_plain = np.isfinite(logged["use_def_density"]).all(axis=(1, 2))
-    row = int(logged["row"][np.abs(logged["mask"].sum(axis=(1, 2)) * is_plain - 6).argmin()])
+    row = int(
+        logged["row"][
+            np.where(is_plain, np.abs(logged["mask"].sum(axis=(1, 2)) - 6), np.inf).argmin()
+        ]
+    )
     start = explain(model, corpus, row)
     legal = np.flatnonzero(start.features["mask"]).tolist()
     kept = st.multiselect("Legal slots", legal, legal, format_func=model.label) or legal

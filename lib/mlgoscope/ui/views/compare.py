@@ -9,6 +9,7 @@ from mlgoscope.comparisons.comparison import REPLAY_CAVEAT, Comparison, compare_
 from mlgoscope.comparisons.drift import Drift, between_corpora, from_training
 from mlgoscope.core.errors import listing
 from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.models.loading import load_model
 from mlgoscope.models.model import Model
 from mlgoscope.ui import sources
 from mlgoscope.ui.scenarios import open_row
@@ -33,7 +34,7 @@ _OTHER_SAMPLES = {
 def chosen_comparison(model: Model | None, corpus: Corpus) -> Comparison | Drift | None:
     offered = {
         "the heuristic": model and corpus.advisor.default in corpus.specs,
-        "the logged decisions": model and corpus.advisor.decision.name in corpus.specs,
+        "the logged decisions": model and corpus.advisor.decision_name in corpus.specs,
         "another model": model,
         "the training distribution": model and model.quantiles,
         "another corpus": True,
@@ -70,6 +71,9 @@ def chosen_comparison(model: Model | None, corpus: Corpus) -> Comparison | Drift
         )
     if other is None:
         return None
+    other = remembered(
+        "other advised", (other, model.declared), partial(load_model, other, model.declared)
+    )
     return remembered(
         "comparison", (*key, other.digest), partial(compare_decisions, model, corpus, other)
     )
@@ -136,7 +140,9 @@ def _rules(comparison: Comparison) -> None:
 
 
 def _places(comparison: Comparison) -> None:
-    kinds = ["module", "function", *["callee"] * ("callee" in comparison.corpus.specs)]
+    kinds = ["module", "function"]
+    if "callee" in comparison.corpus.specs:
+        kinds.append("callee")
     chart(plots.changes(comparison, st.radio("By", kinds, horizontal=True)), "changes")
 
 

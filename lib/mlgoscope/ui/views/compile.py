@@ -12,6 +12,7 @@ import pandas as pd
 import streamlit as st
 
 from mlgoscope import plots
+from mlgoscope.advisors import Advisor
 from mlgoscope.compiler.blaming import DEFAULT_BUDGET, ORDER_CAVEAT, blame_recording
 from mlgoscope.compiler.executors import job_count
 from mlgoscope.compiler.recorder import record
@@ -122,7 +123,9 @@ def results(recording: Recording, model: Model | None) -> None:
         (columns[2], "As decided", "bytes"),
         (columns[3], "Of which .text", "text"),
     ):
-        before, after = recording.total(f"heuristic_{kind}"), recording.total(f"policy_{kind}")
+        before, after = (
+            recording.manifest.totals[f"{side}_{kind}"] for side in ("heuristic", "policy")
+        )
         change = (
             f"{after - before:+,} ({(after - before) / max(1, before):+.1%})"
             if after != before
@@ -133,8 +136,8 @@ def results(recording: Recording, model: Model | None) -> None:
         if st.button("Open this recording as the corpus", disabled=not recording.rows):
             sources.use_corpus(recording.folder)
             go_to("Corpus")
-        st.caption(md(recording.manifest["compiler"]))
-    inlines = recording.manifest["advisor"] == "inliner" and recording.rows
+        st.caption(md(recording.manifest.compiler))
+    inlines = recording.advisor.call_site_remarks and recording.rows
     views = {"Call sites": partial(_call_sites, recording, model)} if inlines else {}
     views["Sizes"] = partial(_sizes, recording)
     if inlines and model:
@@ -157,8 +160,11 @@ def _call_sites(recording: Recording, model: Model | None) -> None:
     unit = next(job.unit for job in recording.jobs if job.unit.module == module)
     source = unit.directory / unit.source
     if source.suffix != ".bc" and source.is_file():
-        line = int(site["line"]) * (Path(site["file"]).name == source.name)
-        text, badges = source.read_text(errors="replace"), _badges(sites, source.name)
+        line = int(site["line"]) if Path(site["file"]).name == source.name else 0
+        text, badges = (
+            source.read_text(errors="replace"),
+            _badges(recording.advisor, sites, source.name),
+        )
         show_code("source", [Pane(module, text, badges=badges, focus=line)], height=420)
     st.caption(
         "A call that was itself inlined is asked about again in each caller, so a line may have"
@@ -204,16 +210,23 @@ def _open(recording: Recording, row: int) -> None:
     open_row(int(row))
 
 
-def _badges(sites: pd.DataFrame, file_name: str) -> dict[int, list[tuple[str, str]]]:
+def _badges(
+    advisor: Advisor, sites: pd.DataFrame, file_name: str
+) -> dict[int, list[tuple[str, str]]]:
     badges: dict[int, list[tuple[str, str]]] = {}
+    kind = advisor.decision_kind
+    colours = {kind.label(choice): colour_of(kind, choice) for choice in range(kind.choices)}
     own = sites[sites["file"].map(lambda file: Path(file).name) == file_name]
     counts = (
         own.groupby(["line", "callee", "decision", "heuristic"], sort=False).size().reset_index()
     )
     for line, callee, decision, heuristic, count in counts.itertuples(index=False):
-        label = f"{short_name(callee)}: {decision}" + f" ×{count}" * (count > 1)
-        label += ", unlike the heuristic" * (decision != heuristic)
-        badges.setdefault(int(line), []).append((label, colour_of(decision)))
+        label = f"{short_name(callee)}: {decision}"
+        if count > 1:
+            label += f" ×{count}"
+        if decision != heuristic:
+            label += ", unlike the heuristic"
+        badges.setdefault(int(line), []).append((label, colours[decision]))
     return badges
 
 

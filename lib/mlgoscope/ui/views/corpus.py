@@ -6,13 +6,13 @@ from functools import partial
 import streamlit as st
 
 from mlgoscope import plots
+from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.core import limits
-from mlgoscope.corpus.columns import REWARD
+from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.survey import Survey
-from mlgoscope.explanations.population import Population
 from mlgoscope.explanations.shapley import importance
 from mlgoscope.models.model import Model
-from mlgoscope.ui.scenarios import open_row
+from mlgoscope.ui.scenarios import open_row, population_of
 from mlgoscope.ui.views import corpus_filters as filters
 from mlgoscope.ui.widgets.elements import chart, fragment, lazy_tabs, table
 
@@ -20,7 +20,7 @@ _SHOWN_ROWS = 500
 
 
 @fragment
-def dashboard(whole: Survey, model: Model | None) -> None:
+def dashboard(whole: Survey, model: Model | None, corpus: Corpus) -> None:
     survey = filters.filtered(whole)
     rows = _summary(survey)
     if not rows:
@@ -30,8 +30,8 @@ def dashboard(whole: Survey, model: Model | None) -> None:
         "Decisions": (partial(_decisions, survey), True),
         "Agreement": (partial(_agreement, survey), survey.references),
         "Modules and functions": (partial(_places, survey), True),
-        "Features": (partial(_features, survey, model), survey.features),
-        "Importance": (partial(_importance, survey, model), model and model.kind != "opaque"),
+        "Features": (partial(_features, survey, model, corpus), survey.features),
+        "Importance": (partial(_importance, model, corpus), model and model.kind != "opaque"),
         "Rewards": (partial(_rewards, survey), REWARD in survey.corpus.specs),
         "Rows": (partial(_rows, survey, model, rows), True),
     }
@@ -113,8 +113,8 @@ def _places(survey: Survey) -> None:
         chart(plots.ranking(survey, "callee", reference), "callee")
 
 
-def _features(survey: Survey, model: Model | None) -> None:
-    leading = list(importance(Population.of(model, survey.corpus))["feature"]) if model else []
+def _features(survey: Survey, model: Model | None, corpus: Corpus) -> None:
+    leading = list(importance(population_of(model, corpus))["feature"]) if model else []
     names = [
         name for name in dict.fromkeys([*leading, *survey.features]) if name in survey.features
     ]
@@ -129,18 +129,15 @@ def _features(survey: Survey, model: Model | None) -> None:
                 _key(draw.__name__),
                 partial(filters.select_range, feature),
             )
-    chosen = " Of a feature with a value for each slot, the chosen slot's is shown." * bool(
-        survey.corpus.slots
-    )
-    st.caption(
-        "Ranges hold about equally many rows, where the values allow. Click one to filter by"
-        f" it.{chosen}"
-    )
+    note = "Ranges hold about equally many rows, where the values allow. Click one to filter by it."
+    if survey.corpus.slots:
+        note += " Of a feature with a value for each slot, the chosen slot's is shown."
+    st.caption(note)
 
 
-def _importance(survey: Survey, model: Model | None) -> None:
+def _importance(model: Model | None, corpus: Corpus) -> None:
     if model:
-        chart(plots.importance(importance(Population.of(model, survey.corpus))), "importance")
+        chart(plots.importance(importance(population_of(model, corpus))), "importance")
         st.caption("Estimated from a seeded sample of the whole corpus, whatever the filters.")
 
 

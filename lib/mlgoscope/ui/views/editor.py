@@ -27,7 +27,7 @@ def editor(explanation: Explanation, scenario: Scenario) -> None:
     model, population = explanation.model, explanation.population
     influence = list(importance(population)["feature"])
     specs = sorted(
-        model.used_inputs,
+        model.used_features,
         key=lambda spec: influence.index(spec.name) if spec.name in influence else len(influence),
     )
     slot = _slot(explanation) if model.mask else 0
@@ -37,7 +37,7 @@ def editor(explanation: Explanation, scenario: Scenario) -> None:
     for group, members in groups.items():
         is_leading = any(spec in specs[:_LEADING] for spec in members)
         section = st.expander(
-            group.capitalize(),
+            md(group[:1].upper() + group[1:]),
             expanded=is_leading,
             key=f"group {group} {model.digest}",
             on_change="rerun",
@@ -45,10 +45,10 @@ def editor(explanation: Explanation, scenario: Scenario) -> None:
         with section:
             for spec in members if section.open else ():
                 if spec.size == 1 or population.per_candidate(spec):
-                    _field(explanation, scenario, Variable(spec, slot * (spec.size > 1)))
+                    _field(explanation, scenario, Variable(spec, slot if spec.size > 1 else 0))
                 else:
                     _vector(model, scenario, spec)
-    if unused := sorted(spec.name for spec in model.inputs if spec not in model.used_inputs):
+    if unused := sorted(spec.name for spec in model.features if spec not in model.used_features):
         st.caption(f"{counted(len(unused), 'unused input')}: {md(listing(unused))}.")
 
 

@@ -21,7 +21,7 @@ def views(explanation: Explanation) -> None:
     variables = variables_for(explanation.population, explanation.contest)
     offered = {
         "Candidates": (_candidates, model.slots),
-        "Why": (_attribution, model.kind != "opaque" and model.used_inputs),
+        "Why": (_attribution, model.kind != "opaque" and model.used_features),
         "What flips it": (_counterfactuals, model.kind == "chooser"),
         "Curve": (_curve, variables),
         "Map": (_map, len(variables) > 1),
@@ -41,7 +41,7 @@ def _candidates(explanation: Explanation) -> None:
     legal = frame[frame["status"] != "masked"]
 
     def shade(row: pd.Series) -> list[str]:
-        return [f"background-color: {BLUE}44" * (row["status"] == "chosen")] * len(row)
+        return [f"background-color: {BLUE}44" if row["status"] == "chosen" else ""] * len(row)
 
     formats = {
         name: st.column_config.NumberColumn(format="%.4g")
@@ -125,7 +125,7 @@ def _neighbours(explanation: Explanation) -> None:
 def _inside(explanation: Explanation) -> None:
     if len(buckets := explanation.buckets()):
         st.caption(
-            "Each feature's bucket" + ", for the chosen slot" * bool(explanation.model.slots)
+            "The chosen slot's buckets" if explanation.model.slots else "Each feature's bucket"
         )
         table(buckets, height="content")
     for layer in explanation.activations():

@@ -57,9 +57,10 @@ def measurements(optimization: Optimization) -> None:
             left.metric("Per decision", f"{figures['µs per decision']:.3g} µs")
             middle.metric("Allocations", f"{figures['heap allocations']:.0f}")
             right.metric("C++", f"{figures['bytes of C++'] / 1000:,.0f} kB")
+            gain = f"; **{speedup:.1f} times as fast**" if name == "optimised" else ""
             st.caption(
                 f"{figures['lines of C++']:,.0f} lines, {figures['weight bytes']:,.0f} bytes of"
-                " weights" + f"; **{speedup:.1f} times as fast**" * (name == "optimised")
+                f" weights{gain}"
             )
 
 

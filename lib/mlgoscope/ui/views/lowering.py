@@ -66,7 +66,7 @@ def chosen_lowering(model: Model) -> tuple[str, Lowering]:
 
 def explorer(model: Model, corpus: Corpus | None, lowering: Lowering) -> None:
     stages = {stage.title: stage for stage in lowering.stages}
-    names = [*stages, *[_CPP] * bool(lowering.header)]
+    names = [*stages, _CPP] if lowering.header else list(stages)
     panes = []
     for column, label, index in zip(
         st.columns(2), ("Left", "Right"), (0, len(names) - 1), strict=True

@@ -10,7 +10,6 @@ from mlgoscope.corpus.columns import place_of
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.engines.decision import decision_for
 from mlgoscope.explanations.explanation import Explanation
-from mlgoscope.explanations.population import Population
 from mlgoscope.explanations.scenario import Scenario, StoredScenario, differences
 from mlgoscope.ir.specs import Columns
 from mlgoscope.models.model import Model
@@ -66,7 +65,7 @@ def workbench(model: Model, corpus: Corpus | None) -> None:
     explanation = remembered(
         "explanation",
         key,
-        lambda: Explanation(Population.of(model, corpus), scenario.features, row),
+        lambda: Explanation(scenarios.population_of(model, corpus), scenario.features, row),
     )
     _verdict(explanation, scenario, logged)
     time.sleep(_PAINT_SECONDS)
@@ -86,7 +85,7 @@ def _logged(corpus: Corpus | None, model: Model, scenario: Scenario) -> Columns:
     if not corpus or row is None or not 0 <= row < len(corpus):
         return {}
     logged = remembered("logged row", (corpus.digest, row), lambda: corpus.take([row]))
-    shared = [spec.name for spec in model.used_inputs if spec.name in logged]
+    shared = [spec.name for spec in model.used_features if spec.name in logged]
     same = all(
         np.array_equal(
             logged[n].astype(scenario.start[n].dtype).ravel(),
@@ -102,7 +101,7 @@ def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> N
     model, outcome = explanation.model, explanation.outcome
     figures = {
         {"scorer": "Score", "chooser": "Decision"}.get(model.kind, "Output"): (
-            outcome.label + " (tie)" * outcome.tie
+            f"{outcome.label} (tie)" if outcome.tie else outcome.label
         )
     }
     if outcome.confidence is not None:
@@ -111,10 +110,10 @@ def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> N
         figures["Rank in its function"] = f"{rank[0]:,} of {rank[1]:,}"
     for title, name in (
         ("Heuristic", model.advisor.default),
-        ("Logged", model.advisor.decision.name),
+        ("Logged", model.advisor.decision_name),
     ):
         if name in logged:
-            figures[title + ", before edits" * bool(scenario.changes)] = model.label(
+            figures[f"{title}, before edits" if scenario.changes else title] = model.label(
                 logged[name].flat[0]
             )
     with st.container(border=True, key="verdict"):

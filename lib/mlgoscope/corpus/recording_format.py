@@ -1,0 +1,181 @@
+"""The JSON files of a recording, read and written here alone. docs/formats.md describes them."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.files import written_whole
+
+FORMAT = "mlgoscope recording"
+VERSION = 1
+MANIFEST = "manifest.json"
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+
+
+@dataclass(frozen=True)
+class Size:
+    total: Count
+    """Every allocated section: the `dec` column of llvm-size."""
+    text: Count
+    functions: dict[str, Count]
+
+
+@dataclass(frozen=True)
+class CallSites:
+    """A list for each column, with an entry for each row of the log."""
+
+    caller: list[str]
+    callee: list[str]
+    file: list[str]
+    line: list[Count]
+    column: list[Count]
+    outcome: list[str]
+
+
+class ModuleState:
+    """One module's line in the manifest."""
+
+    module: str
+
+
+@dataclass(frozen=True)
+class Pending(ModuleState):
+    module: str
+
+
+@dataclass(frozen=True)
+class Failed(ModuleState):
+    module: str
+    error: str
+
+
+@dataclass(frozen=True)
+class Compiled(ModuleState):
+    module: str
+    rows: Count
+    identical: bool
+    capped: bool
+    illegal_choices: Count
+    missing_features: list[str]
+    heuristic_bytes: Count
+    heuristic_text: Count
+    policy_bytes: Count
+    policy_text: Count
+
+
+@dataclass(frozen=True)
+class ModuleRecord:
+    """MODULE.json."""
+
+    module: str
+    rows: Count
+    log_bytes: Count
+    identical: bool
+    """Whether the object is the plain build's, byte for byte."""
+    capped: bool
+    """Whether LLVM stopped asking because the module had doubled."""
+    illegal_choices: Count
+    missing_features: list[str]
+    heuristic: Size
+    policy: Size
+    call_sites: CallSites | None
+    fingerprint: str = ""
+    inputs: list[str] = field(default_factory=list)
+    """The files that the compile read. With the fingerprint, they tell whether it can be kept."""
+
+    def __post_init__(self) -> None:
+        for name, column in vars(self.call_sites).items() if self.call_sites else ():
+            if len(column) != self.rows:
+                raise ValueError(
+                    f"call_sites.{name} has {len(column)} entries for {self.rows} rows"
+                )
+
+    @property
+    def state(self) -> Compiled:
+        return Compiled(
+            self.module,
+            self.rows,
+            self.identical,
+            self.capped,
+            self.illegal_choices,
+            self.missing_features,
+            self.heuristic.total,
+            self.heuristic.text,
+            self.policy.total,
+            self.policy.text,
+        )
+
+
+@dataclass(frozen=True)
+class PolicyName:
+    name: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """manifest.json."""
+
+    advisor: str
+    policy: PolicyName | None
+    compiler: str
+    complete: bool
+    modules: list[ModuleState]
+
+    @property
+    def compiled(self) -> list[Compiled]:
+        return [state for state in self.modules if isinstance(state, Compiled)]
+
+    @property
+    def failures(self) -> dict[str, str]:
+        return {state.module: state.error for state in self.modules if isinstance(state, Failed)}
+
+    @property
+    def totals(self) -> dict[str, int]:
+        names = ("rows", "heuristic_bytes", "policy_bytes", "heuristic_text", "policy_text")
+        return {name: sum(getattr(state, name) for state in self.compiled) for name in names}
+
+
+Stored = TypeVar("Stored", Manifest, ModuleRecord)
+
+
+def is_recording(head: bytes) -> bool:
+    return f'"{FORMAT}"'.encode() in head
+
+
+def read(kind: type[Stored], data: bytes, name: str) -> Stored:
+    try:
+        fields = json.loads(data)
+        version = msgspec.convert(fields, _Versioned).version
+        if version > VERSION:
+            raise MlgoscopeError(
+                f"{name} has format version {version}, but this mlgoscope reads up to {VERSION}."
+                " Upgrade mlgoscope."
+            )
+        return msgspec.convert(fields, kind, dec_hook=_state)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise MlgoscopeError(f"{name} is damaged: {first_line(error)}.") from error
+
+
+def write(stored: Manifest | ModuleRecord, path: Path) -> None:
+    """The manifest is for people too, so it is indented and has the totals."""
+    totals, indent = (stored.totals, 1) if isinstance(stored, Manifest) else ({}, None)
+    fields = {"format": FORMAT, "version": VERSION} | totals | asdict(stored)
+    with written_whole(path) as scratch:
+        scratch.write_text(json.dumps(fields, indent=indent))
+
+
+@dataclass(frozen=True)
+class _Versioned:
+    version: int
+
+
+def _state(_: type, line: Any) -> ModuleState:
+    if len(line) == 1:
+        return msgspec.convert(line, Pending)
+    return msgspec.convert(line, Failed) if "error" in line else msgspec.convert(line, Compiled)
