@@ -12,6 +12,7 @@ from mlgoscope.ir.graph import Graph, Op
 from mlgoscope.ir.specs import Array, Columns, TensorSpec
 from mlgoscope.models.bucketize import scan
 from mlgoscope.models.dense import as_conv2d
+from sample_models.scripts.tflite import Function, tflite_bytes, train_step
 
 FLOAT = np.dtype(np.float32)
 LOWEST = float(np.finfo(FLOAT).min)
@@ -98,6 +99,34 @@ class Network:
             nodes, "policy", inputs, [_described(self.advisor.decision)], constants
         )
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+    def tflite(self) -> bytes:
+        """Spelled as TensorFlow's converter spells a real policy."""
+        action, decision = Function("action"), self.advisor.decision
+        for spec in (*self.inputs, *LEFTOVERS):
+            action.input(spec.name, spec.dtype, spec.shape)
+        parts = []
+        for name, table in self.tables.items():
+            value = action.reshape(action.inputs[name], (*action.inputs[name].shape, 1))
+            count = action.op("CAST", action.bucketize(value, table), dtype=FLOAT)
+            x = action.op("MUL", count, np.array(1 / len(table), FLOAT))
+            parts += [x, action.op("SQRT", x), action.op("MUL", x, x)]
+        value = action.concatenate(parts)
+        for index, (weights, bias) in enumerate(self.layers):
+            relu = index < len(self.layers) - 1 or not decision.is_integer
+            value = action.dense(value, weights, bias, relu)
+        if self.advisor.mask:
+            legal = action.op("CAST", action.inputs[self.advisor.mask], dtype=bool)
+            scores = action.reshape(value, legal.shape)
+            value = action.op("SELECT_V2", legal, scores, np.array(LOWEST, FLOAT), dtype=FLOAT)
+        if decision.is_integer:
+            last = np.array(value.shape[-1] - 1, np.int64)
+            value = action.op("MINIMUM", action.argmax(value), last)
+            value = action.op("MAXIMUM", value, np.array(0, np.int64))
+        else:
+            value = action.reshape(value, (1,))
+        action.outputs[decision.name] = value
+        return tflite_bytes(action, train_step())
 
 
 def rank(feature: Op, table: Array) -> Op:

@@ -75,6 +75,7 @@ def save(name: str, model: Graph | Network) -> None:
     (SAMPLES / f"{name}.tosa.mlir").write_text(readable_tosa(graph))
     if isinstance(model, Network):
         (SAMPLES / f"{name}.onnx").write_bytes(model.onnx().SerializeToString())
+        (SAMPLES / f"{name}.tflite").write_bytes(model.tflite())
 
 
 def untrained(corpus: Corpus, features: Sequence[str]) -> tuple[Network, dict[str, Array]]:

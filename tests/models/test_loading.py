@@ -102,7 +102,9 @@ def test_a_model_that_crashes_or_hangs_its_reader(monkeypatch):
     assert len(ms.load_model("three-features").inputs) == 3
 
 
-@pytest.mark.parametrize("name", [name for name, s in SAMPLE_MODELS.items() if s.has_onnx])
+@pytest.mark.parametrize(
+    "name", [name for name, s in SAMPLE_MODELS.items() if "onnx" in s.other_forms]
+)
 def test_a_sample_s_two_forms_agree(name):
     corpus = ms.load_corpus(SAMPLE_MODELS[name].corpus)
     tosa, runtime = ms.score(name, corpus), ms.score(f"{name}.onnx", corpus, "source")

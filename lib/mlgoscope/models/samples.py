@@ -10,14 +10,17 @@ from mlgoscope.core.tools import SAMPLES
 class Sample:
     description: str
     corpus: str
-    has_onnx: bool = False
+    other_forms: tuple[str, ...] = ()
+    """The suffixes of the files that it has beside its TOSA."""
 
+
+_TRAINED_FORMS = ("onnx", "tflite")
 
 SAMPLE_MODELS = {
     "sample-inliner": Sample(
         "A production-shaped inliner, trained to imitate LLVM's -Oz heuristic.",
         "sample-inliner-logs",
-        True,
+        _TRAINED_FORMS,
     ),
     "sample-inliner-next": Sample(
         "A second checkpoint of sample-inliner, with a defect for Compare to find.",
@@ -31,7 +34,7 @@ SAMPLE_MODELS = {
         "A production-shaped eviction policy that imitates a simple rule, not LLVM's heuristic: "
         "choose the legal slot with the lowest use_def_density.",
         "sample-eviction-logs",
-        True,
+        _TRAINED_FORMS,
     ),
     "first-unmasked": Sample(
         "A mock that evicts the first legal candidate.", "sample-eviction-logs"
@@ -40,14 +43,15 @@ SAMPLE_MODELS = {
         "A production-shaped priority policy that imitates a simple rule, not LLVM's heuristic: "
         "longer live ranges first.",
         "sample-priority-logs",
-        True,
+        _TRAINED_FORMS,
     ),
 }
 
 
 def sample_path(name: str) -> Path | None:
-    """NAME is a sample's TOSA, and NAME.onnx its ONNX form."""
+    """NAME is a sample's TOSA, and NAME.onnx and NAME.tflite are its other forms."""
     if name in SAMPLE_MODELS:
         return SAMPLES / f"{name}.tosa.mlir"
-    sample = SAMPLE_MODELS.get(name.removesuffix(".onnx"))
-    return SAMPLES / name if sample and sample.has_onnx else None
+    stem, _, suffix = name.rpartition(".")
+    sample = SAMPLE_MODELS.get(stem)
+    return SAMPLES / name if sample and suffix in sample.other_forms else None
