@@ -82,14 +82,3 @@ def test_batch_jit_and_cpp_agree(tool, seed):
 
 def _low_bits(op):
     return tosa.binary("bitwise_and", op, tosa.scalar(0xFFFF, op))
-
-
-@pytest.mark.parametrize("engine", ["jit", "cpp"])
-def test_functions_agree_to_within_rounding(tool, engine):
-    tool("g++")
-    x = tosa.feature("x", "f", SHAPE)
-    parts = [tosa.unary(name, x) for name in ("exp", "log", "tanh", "sigmoid", "erf", "sin", "cos")]
-    model = built([x], tosa.concat([*parts, tosa.binary("pow", x, tosa.scalar(0.5, x))], 0))
-    feeds = {"x": _values(np.random.default_rng(0), x.dtype)}
-    ours, theirs = (engine_for(model, name)(feeds, ROWS).logits for name in ("batch", engine))
-    np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6)

@@ -177,7 +177,10 @@ def select(op: Op, condition: Array, if_true: Array, if_false: Array) -> Array:
 
 @implements("tosa.cast")
 def cast(op: Op, x: Array) -> Array:
-    """Floats round to the nearest even integer and saturate; NaN goes to the top."""
+    """Floats round to the nearest even integer and saturate.
+
+    NaN goes to the top, as in MLIR for 32 and 64 bits. For fewer, MLIR leaves it undefined.
+    """
     if x.dtype.kind != "f" or op.dtype.kind not in "iu":
         return x.astype(op.dtype)
     low, high = _extremes(op)

@@ -1,0 +1,106 @@
+"""Every kernel against what MLIR really generates, on every combination of edge values."""
+
+from functools import cache, partial
+from itertools import product
+
+import numpy as np
+import pytest
+
+import mlgoscope as ms
+from mlgoscope.engines.engine import engine_for, jit_stage
+from mlgoscope.ir import builder as tosa
+from mlgoscope.ir.semantics import KERNELS
+from tests.ir.kernel_cases import CASES, INPUTS, ROUNDED, SCALED_PRODUCTS, SHAPE, SHIFTS
+from tests.support import built
+
+# These are compared with the JIT alone. A shift lowers to emitc.expression, which the printer does
+# not know, and a scaled product to tosa.apply_scale, which LLVM's pipeline leaves behind.
+WITH_CPP = [name for name in CASES if name not in SHIFTS | SCALED_PRODUCTS]
+WITH_APPLY_SCALE = (
+    "func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith{include-apply-rescale=true})"
+)
+
+EDGES, DRAWN_ROWS = 12, 200
+TRIPLES = np.array(list(product(range(EDGES), repeat=3)))
+ROWS = len(TRIPLES) + DRAWN_ROWS
+
+
+def edges(dtype):
+    if dtype.kind == "f":
+        values = [0, -0.0, 0.5, 1.5, -2.5, 3, 1e30, -1e30, 3e9, np.nan, np.inf, -np.inf]
+    else:
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        values = [low, low + 1, -7, -2, -1, 0, 1, 2, 7, 31, high - 1, high]
+    return np.array(values, dtype)
+
+
+def column(op, turn):
+    """Edge values meet in every order: along either axis, and between neighbouring inputs."""
+    drawn = np.random.default_rng(turn).normal(0, 20, (ROWS, *op.shape)).astype(op.dtype)
+    if op.shape == SHAPE:
+        places = np.stack([np.roll(TRIPLES, turn + row, axis=1) for row in range(2)], axis=1)
+        drawn[: len(TRIPLES)] = edges(op.dtype)[places]
+    return drawn
+
+
+FEEDS = {op.name: column(op, turn) for turn, op in enumerate(INPUTS)}
+
+
+def model_for(names):
+    """One model for many cases, as compiling is slow. A double holds any 32-bit value exactly."""
+    parts = [tosa.reshape(tosa.cast(CASES[name], "f8"), (CASES[name].size,)) for name in names]
+    return built(INPUTS, tosa.concat(parts, 0))
+
+
+def by_case(names, values):
+    ends = np.cumsum([CASES[name].size for name in names])
+    return dict(zip(names, np.split(values, ends[:-1], axis=1), strict=True))
+
+
+@cache
+def results(engine):
+    if engine == "jit":
+        model = model_for(CASES)
+        stage = ms.lower(model, WITH_APPLY_SCALE).stages[-1]
+        return by_case(CASES, jit_stage(stage.text, model.graph)(list(FEEDS.values()), ROWS))
+    names = WITH_CPP if engine == "cpp" else CASES
+    return by_case(names, engine_for(model_for(names), engine)(FEEDS, ROWS).logits)
+
+
+def assert_agrees(name, engine):
+    ours, theirs = results("batch")[name], results(engine)[name]
+    if name in ROUNDED:
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6)
+    else:
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_jit_agrees(name):
+    assert_agrees(name, "jit")
+
+
+@pytest.mark.parametrize("name", WITH_CPP)
+def test_the_cpp_agrees(tool, name):
+    tool("g++")
+    assert_agrees(name, "cpp")
+
+
+def test_every_kernel_has_a_case():
+    assert {op.kind for op in CASES.values()} == KERNELS.keys()
+
+
+def test_every_case_reaches_its_kernel(monkeypatch):
+    """The evaluator has shortcuts for constants, buckets and dense layers."""
+    reached = set()
+
+    def watched(kernel, op, *operands):
+        result = kernel(op, *operands)
+        if len(result) > 1:  # A constant has one row.
+            reached.add(op)
+        return result
+
+    for kind, kernel in list(KERNELS.items()):
+        monkeypatch.setitem(KERNELS, kind, partial(watched, kernel))
+    engine_for(model_for(CASES))(FEEDS, ROWS)
+    assert [name for name, op in CASES.items() if op not in reached] == []
