@@ -20,6 +20,9 @@ WITH_APPLY_SCALE = (
     "func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith{include-apply-rescale=true})"
 )
 
+# Given 0 and -0, numpy does not say which of them these return.
+EITHER_ZERO = {"tosa.maximum", "tosa.minimum", "tosa.reduce_max", "tosa.reduce_min"}
+
 EDGES, DRAWN_ROWS = 12, 200
 TRIPLES = np.array(list(product(range(EDGES), repeat=3)))
 ROWS = len(TRIPLES) + DRAWN_ROWS
@@ -27,7 +30,8 @@ ROWS = len(TRIPLES) + DRAWN_ROWS
 
 def edges(dtype):
     if dtype.kind == "f":
-        values = [0, -0.0, 0.5, 1.5, -2.5, 3, 1e30, -1e30, 3e9, np.nan, np.inf, -np.inf]
+        lowest = np.finfo(dtype).min
+        values = [0, -0.0, 0.5, 1.5, -2.5, 3, 1e30, lowest, 3e9, np.nan, np.inf, -np.inf]
     else:
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
         values = [low, low + 1, -7, -2, -1, 0, 1, 2, 7, 31, high - 1, high]
@@ -73,6 +77,9 @@ def assert_agrees(name, engine):
         np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6)
     else:
         np.testing.assert_array_equal(ours, theirs)
+    if CASES[name].kind not in EITHER_ZERO:
+        zeros = (ours == 0) & (theirs == 0)
+        np.testing.assert_array_equal(np.signbit(ours[zeros]), np.signbit(theirs[zeros]))
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -104,10 +104,12 @@ def mul(op: Op, left: Array, right: Array, shift: Array) -> Array:
 
 @implements("tosa.pow")
 def power(op: Op, base: Array, exponent: Array) -> Array:
-    # Given a lone 0.5, numpy takes the root instead, which differs from C's pow at -inf.
+    # Given a lone 0.5, numpy takes the root instead, which differs from C's pow at -inf and -0.
     result: Array = base**exponent
-    lowest = np.isneginf(base)
-    return np.where(lowest & (exponent == 0.5), np.inf, result) if lowest.any() else result
+    if not np.signbit(base).any():
+        return result
+    is_own_root = (exponent == 0.5) & (np.isinf(base) | (base == 0))
+    return np.where(is_own_root, np.abs(base), result)
 
 
 @implements("tosa.intdiv")
