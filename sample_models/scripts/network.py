@@ -115,8 +115,8 @@ class Network:
         for index, (weights, bias) in enumerate(self.layers):
             relu = index < len(self.layers) - 1 or not decision.is_integer
             value = action.dense(value, weights, bias, relu)
-        if self.advisor.mask:
-            legal = action.op("CAST", action.inputs[self.advisor.mask], dtype=bool)
+        if self.advisor.decision_kind.mask:
+            legal = action.op("CAST", action.inputs[self.advisor.decision_kind.mask], dtype=bool)
             scores = action.reshape(value, legal.shape)
             value = action.op("SELECT_V2", legal, scores, np.array(LOWEST, FLOAT), dtype=FLOAT)
         if decision.is_integer:
