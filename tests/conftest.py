@@ -59,6 +59,11 @@ def clang(tool):
 
 
 @pytest.fixture(scope="session")
+def lld(tool):
+    return tool("ld.lld-22")
+
+
+@pytest.fixture(scope="session")
 def inliner(data):
     return ms.load_model(data / "models/inliner-llvm11/model.tflite")
 

@@ -6,6 +6,7 @@ from .checks.stage_verification import Verification as Verification
 from .comparisons.comparison import Comparison as Comparison
 from .comparisons.comparison import compare as compare
 from .comparisons.drift import Drift as Drift
+from .comparisons.evaluation import Evaluation as Evaluation
 from .compiler.blaming import Blame as Blame
 from .compiler.blaming import blame as blame
 from .compiler.recorder import record as record
@@ -29,5 +30,6 @@ from .lowering.stages import Lowering as Lowering
 from .lowering.stages import Stage as Stage
 from .models.loading import load_model as load_model
 from .models.model import Model as Model
+from .reports.evaluating import evaluate as evaluate
 from .scoring.scores import Scores as Scores
 from .scoring.scores import score as score

@@ -3,6 +3,8 @@
 import json
 import shutil
 
+from elftools.elf.elffile import ELFFile
+
 from tests.support import ROOT, run, written
 
 SOURCES = ROOT / "sample_models/sources"
@@ -26,3 +28,10 @@ def llvm_size(tool, path):
 def script(path, text):
     written(path, f"#!/bin/sh\n{text}\n").chmod(0o755)
     return str(path)
+
+
+def loaded_sections(path):
+    """The build ID is left out, since it covers the names of local symbols too."""
+    with path.open("rb") as stream:
+        sections = [s for s in ELFFile(stream).iter_sections() if s["sh_flags"] & 2]
+        return {s.name: s.data() for s in sections if s.name != ".note.gnu.build-id"}

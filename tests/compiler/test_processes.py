@@ -1,5 +1,6 @@
 """Compilers and workers that misbehave, or whose host dies."""
 
+import os
 import subprocess
 import sys
 import time
@@ -82,6 +83,22 @@ def test_sigkill_leaves_no_compiler_and_the_run_resumes(tmp_path, jobs):
     assert ms.record(build, tmp_path / "out", clang=clang).resumed >= 2
     ms.record(build, tmp_path / "whole")
     assert logs(tmp_path / "out") == logs(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_sigterm_leaves_nothing_behind(tmp_path, jobs):
+    clang, mark = stalling_clang(tmp_path)
+    build, scratch = project(tmp_path / "tree", NAMES), tmp_path / "scratch"
+    scratch.mkdir()
+    command = [MLGOSCOPE, "blame", "three-features", "-p", build, "--clang", clang, "-j", jobs]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": str(scratch)}
+    ) as host:
+        wait_for(mark.exists)
+        assert list(scratch.iterdir())
+        host.terminate()
+        assert (host.stderr.read(), host.wait()) == (b"", 143)
+    assert list(scratch.iterdir()) == []
 
 
 def test_a_dask_cluster_gives_the_pool_s_corpus_even_when_a_worker_is_killed(tmp_path):

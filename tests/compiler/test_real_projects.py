@@ -1,5 +1,7 @@
 """Lua, zlib, LevelDB and JsonCpp, against logs and sizes that were made without mlgoscope."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,16 @@ SIZES = {
     "leveldb": (157_115, 147_565),
     "jsoncpp": (108_201, 110_004),
 }
+LINKED = {
+    "lua": (197_418, 209_077),
+    "zlib": (68_943, 70_323),
+    "leveldb": (134_887, 132_541),
+    "jsoncpp": (104_097, 106_191),
+}
+OWN_LINK = (
+    "ld.lld-22 --unresolved-symbols=ignore-all --allow-multiple-definition -e 0 {objects} -o"
+    " {output}"
+)
 
 pytestmark = pytest.mark.usefixtures("clang")
 
@@ -35,10 +47,14 @@ def test_the_heuristic_gives_the_plain_build_and_the_reference_rows(data, source
 
 
 @pytest.mark.parametrize("name", SIZES)
-def test_the_trained_inliner_s_sizes(sources, tmp_path, inliner, name):
+def test_the_trained_inliner_s_sizes(sources, tmp_path, inliner, tool, name):
     recording = ms.record(sources / name, tmp_path, inliner)
     assert (recording.heuristic_bytes, recording.policy_bytes) == SIZES[name]
     assert "" not in set(recording.corpus.to_frame()["callee"])
+    assert astuple(recording.linked) == LINKED[name]
+    tool("ld.lld-22")
+    relinked = ms.record(sources / name, tmp_path, inliner, link=f"{OWN_LINK} -z norelro")
+    assert astuple(relinked.linked) == LINKED[name] and relinked.resumed == len(recording.jobs)
 
 
 def test_call_sites(lcode, tmp_path, expected):

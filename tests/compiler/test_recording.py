@@ -73,6 +73,25 @@ def test_a_failing_file_is_reported_and_a_second_run_resumes(tmp_path):
     assert ms.record(build, tmp_path / "out").rows == second.rows - first.rows
 
 
+def test_a_run_that_fails_loses_nothing(tmp_path):
+    build, out = project(tmp_path / "tree"), tmp_path / "out"
+    ms.record(build, out, keep_objects=True)
+    before = {path: path.read_bytes() for path in out.glob("[!.]*")}
+    with refused("No file compiled"):
+        ms.record(build, out, flags=["-fno-such"])
+    assert {path: path.read_bytes() for path in out.glob("[!.]*")} == before
+    written(tmp_path / "tree/constants.c", "int broken(")
+    assert list(ms.record(build, out).failures) == ["constants.c"]
+    assert (out / "constants.c.log").read_bytes() == before[out / "constants.c.log"]
+
+
+def test_a_compiler_that_writes_no_object_has_failed(tmp_path):
+    text = 'case "$*" in *emitter.c*interactive*) exit 0;; esac; exec clang-22 "$@"'
+    lazy = script(tmp_path / "clang", text)
+    recording = ms.record(project(tmp_path / "tree"), tmp_path / "out", clang=lazy)
+    assert "wrote no object" in recording.failures["emitter.c"]
+
+
 def test_other_people_s_folders_are_refused(tmp_path):
     build = project(tmp_path / "tree", ["emitter.c"])
     with refused("holds other files"):

@@ -1,6 +1,8 @@
 """Commands that drive a compiler, or make files for one."""
 
+import math
 import shlex
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,8 +11,19 @@ import click
 
 import mlgoscope as ms
 from mlgoscope.cli.terminal import advisor_option, json_option, show
+from mlgoscope.core.errors import printable
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_COMMAND = click.argument("command", nargs=-1, metavar="[-- clang ARGS...]")
+_SCHEDULER = click.option(
+    "--scheduler", metavar="ADDRESS", help="Spread the files over a Dask cluster."
+)
+_LINK = click.option(
+    "--link",
+    metavar="COMMAND",
+    help="Your own link, with {objects} and {output}; by default, lld keeps everything.",
+)
 
 
 def _build_options(command: F) -> F:
@@ -27,20 +40,27 @@ def _build_options(command: F) -> F:
             metavar="FLAGS",
             help="Added to every command, as in --flags=-Oz.",
         ),
+        click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these modules."),
+        click.option("--only", multiple=True, metavar="GLOB", help="Count only these modules."),
         click.option("--clang", metavar="PATH", help="Use it in place of the build's compiler."),
         click.option(
-            "-p", "project", metavar="PATH", help="A compile_commands.json, or a bitcode corpus."
+            "-p",
+            "projects",
+            multiple=True,
+            metavar="PATH",
+            help="A compile_commands.json, or a bitcode corpus.",
         ),
-        click.argument("command", nargs=-1, metavar="[-- clang ARGS...]"),
     ):
         command = option(command)
     return command
 
 
-def _build(project: str | None, command: tuple[str, ...]) -> str | tuple[str, ...]:
-    if bool(project) == bool(command):
+def _build(projects: tuple[str, ...], command: tuple[str, ...]) -> str | tuple[str, ...]:
+    if bool(projects) == bool(command):
         raise click.UsageError("Give either -p PATH, or -- and a compile command.")
-    return project or command
+    if len(projects) > 1:
+        raise click.UsageError("Give one -p. `evaluate` and `tune` take several.")
+    return projects[0] if projects else command
 
 
 def _words(flags: tuple[str, ...]) -> list[str]:
@@ -54,24 +74,30 @@ def _words(flags: tuple[str, ...]) -> list[str]:
 @click.option("-o", "--output", required=True, type=Path, metavar="DIR")
 @click.option("--policy", metavar="MODEL", help="By default, the heuristic decides.")
 @advisor_option
+@_COMMAND
 @_build_options
-@click.option("--scheduler", metavar="ADDRESS", help="Spread the files over a Dask cluster.")
+@_SCHEDULER
+@_LINK
 @click.option("--keep-objects", is_flag=True, help="Keep each object beside its log.")
 @json_option
 def record(
-    project: str | None,
+    projects: tuple[str, ...],
     command: tuple[str, ...],
     flags: tuple[str, ...],
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Compile a build, log every decision, and measure the objects."""
-    show(ms.record(_build(project, command), flags=_words(flags), **options), as_json)
+    """Compile a build, log every decision, and measure it. Exits with 1 if most files fail."""
+    recording = ms.record(_build(projects, command), flags=_words(flags), **options)
+    show(recording, as_json)
+    sys.exit(1 if recording.mostly_failed else 0)
 
 
 @click.command()
 @click.argument("model")
+@_COMMAND
 @_build_options
+@_LINK
 @click.option(
     "--budget", type=click.IntRange(0), default=300, show_default=True, help="Compiles to spend."
 )
@@ -80,7 +106,7 @@ def record(
 def blame(
     model: str,
     advisor: str | None,
-    project: str | None,
+    projects: tuple[str, ...],
     command: tuple[str, ...],
     flags: tuple[str, ...],
     as_json: bool,
@@ -89,10 +115,41 @@ def blame(
     """Find the callees whose inlining decisions cost the bytes."""
     show(
         ms.blame(
-            ms.load_model(model, advisor), _build(project, command), flags=_words(flags), **options
+            ms.load_model(model, advisor), _build(projects, command), flags=_words(flags), **options
         ),
         as_json,
     )
+
+
+@click.command()
+@click.argument("models", nargs=-1, required=True, metavar="MODEL...")
+@_build_options
+@click.option("--baseline", metavar="MODEL", help="By default, the heuristic.")
+@click.option(
+    "--fail-above", type=float, metavar="PERCENT", help="Exit with 1 if a size changes by more."
+)
+@click.option("-o", "--output", type=Path, metavar="FILE.html", help="Write a report with plots.")
+@_LINK
+@_SCHEDULER
+@advisor_option
+@json_option
+def evaluate(
+    models: tuple[str, ...],
+    projects: tuple[str, ...],
+    flags: tuple[str, ...],
+    fail_above: float | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Measure policies, or a folder of checkpoints, by the linked size of each build."""
+    if fail_above is not None and not math.isfinite(fail_above):
+        raise click.UsageError("--fail-above needs a number.")
+    evaluation = ms.evaluate(models, projects, flags=_words(flags), **options)
+    show(evaluation, as_json)
+    objections = evaluation.objections(fail_above)
+    for objection in objections:
+        click.echo(f"Failed: {printable(objection)}", err=True)
+    sys.exit(1 if objections else 0)
 
 
 @click.command()

@@ -2,6 +2,8 @@
 
 import json
 import math
+import signal
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,13 +53,23 @@ def terminal() -> Iterator[None]:
             said.add(str(message))
             click.echo(f"Warning: {printable(str(message))}", err=True)
 
-    with warnings.catch_warnings(), showing_progress(_bar):
+    with warnings.catch_warnings(), showing_progress(_bar), _unwinding_on_sigterm():
         warnings.simplefilter("always", MlgoscopeWarning)
         warnings.showwarning = show_warning  # type: ignore[assignment]
         try:
             yield
         except MlgoscopeError as error:
             raise UnusableInput(printable(str(error))) from error
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """Python's default is to end at once, which leaves temporary files and workers behind."""
+    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 @contextmanager

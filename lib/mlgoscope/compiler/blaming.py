@@ -1,36 +1,28 @@
-"""Attribute a change in size to the decisions in which a policy departs from the heuristic.
-
-The sizes of single flips do not add up. These do: let the policy take the first k decisions and
-the heuristic the rest, and step k over the departures.
-"""
+"""Attribute a policy's change in size to callees, in the objects and in the linked program."""
 
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import cached_property
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors import DEFAULT_ADVISOR
 from mlgoscope.compiler.builds import Build
-from mlgoscope.compiler.compiles import Compiler
-from mlgoscope.compiler.deciders import scripted
-from mlgoscope.compiler.executors import job_count
-from mlgoscope.compiler.jobs import Job
-from mlgoscope.compiler.process import CompileError
-from mlgoscope.compiler.recorder import record
+from mlgoscope.compiler.departures import DepartingFile, Span
+from mlgoscope.compiler.executors import Workers
+from mlgoscope.compiler.folders import RecordingFolder
+from mlgoscope.compiler.projects import BuildOptions, Globs, plan
+from mlgoscope.compiler.recorder import advisor_of, record_project
 from mlgoscope.compiler.recording import Recording, size_change
-from mlgoscope.compiler.sizes import measure
-from mlgoscope.core.errors import MlgoscopeError, counted
+from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
 from mlgoscope.core.names import demangled
-from mlgoscope.core.progress import progress
+from mlgoscope.core.progress import progress, tracked
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.corpus.loading import read_corpus
-from mlgoscope.corpus.recording_format import Compiled
+from mlgoscope.corpus.recording_format import LinkedSizes
 from mlgoscope.models.loading import ModelSource, load_model
 
 ORDER_CAVEAT = (
@@ -48,6 +40,8 @@ class BlamedCallee:
     module: str
     callee: str
     bytes: int
+    linked_bytes: int | None
+    """How much of `bytes` survives the link."""
     decisions: int
 
 
@@ -56,8 +50,9 @@ class Blame(Reportable):
     """Where a policy's change in size comes from. `blame` makes one.
 
     Attributes:
+        linked: The linked `heuristic_bytes` and `policy_bytes`; None if the link failed.
         heuristic_bytes, policy_bytes: The objects' summed sizes, plainly built and as decided.
-        callees: Each with its `module`, `callee` and `bytes`, those that cost most first.
+        callees: Each with its `module`, `callee`, `bytes` and `linked_bytes`, costliest first.
         unattributed_bytes: What the budget did not suffice to place.
     """
 
@@ -67,24 +62,39 @@ class Blame(Reportable):
     compiles: int
     exhausted: bool
     """Whether the budget ran out."""
+    linked: LinkedSizes | None
+    coverage: str
 
     @property
     def unattributed_bytes(self) -> int:
         return self.policy_bytes - self.heuristic_bytes - sum(part.bytes for part in self.callees)
 
+    @property
+    def unattributed_linked_bytes(self) -> int | None:
+        if self.linked is None:
+            return None
+        placed = sum(part.linked_bytes or 0 for part in self.callees)
+        return self.linked.policy_bytes - self.linked.heuristic_bytes - placed
+
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            map(vars, self.callees), columns=["module", "callee", "bytes", "decisions"]
-        )
+        columns = ["module", "callee", "linked_bytes", "bytes", "decisions"]
+        return pd.DataFrame(map(asdict, self.callees), columns=columns)
 
     def to_dict(self) -> dict[str, object]:
-        return vars(self) | {
-            "callees": [vars(part) for part in self.callees],
+        return asdict(self) | {
             "unattributed_bytes": self.unattributed_bytes,
+            "unattributed_linked_bytes": self.unattributed_linked_bytes,
         }
 
     def _report(self) -> Iterator[Block]:
-        yield Heading(size_change(self.heuristic_bytes, self.policy_bytes))
+        objects = f"Objects: {size_change(self.heuristic_bytes, self.policy_bytes)}"
+        if self.linked:
+            yield Heading(
+                f"Linked: {size_change(self.linked.heuristic_bytes, self.linked.policy_bytes)}"
+            )
+        yield objects if self.linked else Heading(objects)
+        if self.coverage:
+            yield self.coverage
         frame = self.to_frame()
         yield frame.loc[sorted(frame["bytes"].abs().astype(int).nlargest(20).index)]
         hint = " A larger budget would place them." if self.exhausted else ""
@@ -103,12 +113,15 @@ def blame(
     clang: str | None = None,
     flags: Sequence[str] = (),
     jobs: int | None = None,
+    only: Globs = (),
+    exclude: Globs = (),
+    link: str | None = None,
 ) -> Blame:
     """Find the callees whose inlining decisions cost the bytes.
 
     Args:
         model: An inliner.
-        build, clang, flags, jobs: As for `record`.
+        build, clang, flags, jobs, only, exclude, link: As for `record`.
         budget: The most compiles to spend, beyond the few that each file needs.
 
     Returns:
@@ -126,110 +139,88 @@ def blame(
             f"blame is for the inliner only: it needs a heuristic to depart from, and {policy.name}"
             f" is of the {policy.advisor.name} kind."
         )
-    with tempfile.TemporaryDirectory() as folder:
-        recording = record(build, folder, policy, clang=clang, flags=flags, jobs=jobs)
-        return blame_recording(recording, budget, job_count(jobs))
+    options = BuildOptions(clang, flags, only, exclude, link)
+    project = plan(build, advisor_of(policy), options, allow_lto=False)
+    with tempfile.TemporaryDirectory() as folder, Workers(jobs) as workers:
+        recording = record_project(project, policy, RecordingFolder(Path(folder)), workers)
+        warn_all(recording.warnings)
+        return blame_recording(recording, budget, workers.count)
 
 
 def blame_recording(recording: Recording, budget: int, jobs: int) -> Blame:
-    compiles = 0
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(jobs) as pool:
-        states = {state.module: state for state in recording.modules if state.rows}
+    with tempfile.TemporaryDirectory() as scratch, _threads(jobs) as pool:
         files = [
-            _File(job, states[job.unit.module], Path(scratch))
-            for job in recording.jobs
-            if job.unit.module in states
+            DepartingFile(recording.job_of(state.module), state, recording.folder, Path(scratch))
+            for state in recording.modules
+            if state.rows
         ]
-        spans = list(pool.map(_File.whole, [file for file in files if file.callees]))
-        with progress("Blaming", min(budget, sum(span.stop - 1 for span in spans))) as advance:
-            while compiles < budget and (
-                mixed := [span for span in spans if span.split is not None]
-            ):
-                chosen = sorted(mixed, key=_urgency)[: min(_ROUND, budget - compiles)]
-                list(pool.map(lambda file: file.compiler, {span.file for span in chosen}))
-                halves = [half for pair in pool.map(_Span.halves, chosen) for half in pair]
-                spans = [span for span in spans if span not in chosen] + halves
-                compiles += len(chosen)
-                advance(len(chosen))
-    totals: Counter[tuple[str, str]] = Counter()
-    decisions: Counter[tuple[str, str]] = Counter()
-    for span in spans:
-        if span.split is None:
-            key = (span.file.job.unit.module, demangled(span.file.callees[span.start]))
-            totals[key] += span.after - span.before
-            decisions[key] += span.stop - span.start
+        files = [file for file in files if file.callees]
+        wholes = list(tracked(pool.map(DepartingFile.whole, files), "Preparing", len(files)))
+        spans = _refined(wholes, budget, pool)
+        placed = [span for span in spans if span.split is None]
+        linked = _linked_changes(recording, placed, pool)
+    by_callee: dict[tuple[str, str], list[Span]] = defaultdict(list)
+    for span in placed:
+        by_callee[span.file.module, demangled(span.file.callees[span.start])].append(span)
     parts = [
-        BlamedCallee(*key, totals[key], decisions[key])
-        for key in sorted(totals, key=lambda key: (-totals[key], key))
+        BlamedCallee(
+            module,
+            callee,
+            sum(span.bytes for span in own),
+            sum(linked[span] for span in own) if recording.linked else None,
+            sum(span.stop - span.start for span in own),
+        )
+        for (module, callee), own in by_callee.items()
     ]
-    exhausted = any(span.split is not None for span in spans)
     return Blame(
-        recording.heuristic_bytes, recording.policy_bytes, tuple(parts), compiles, exhausted
+        recording.heuristic_bytes,
+        recording.policy_bytes,
+        tuple(sorted(parts, key=lambda part: (-part.bytes, part.module, part.callee))),
+        compiles=len(spans) - len(wholes),
+        exhausted=len(placed) < len(spans),
+        linked=recording.linked,
+        coverage=recording.coverage,
     )
 
 
-class _File:
-    def __init__(self, job: Job, state: Compiled, scratch: Path) -> None:
-        self.job, self._scratch = job, scratch
-        self.before, self.after = state.heuristic_bytes, state.policy_bytes
-        decision, default = job.advisor.decision_name, str(job.advisor.default)
-        rows = read_corpus([job.path(".log")]).to_columns((decision, default, "callee"))
-        self._decisions = rows[decision].ravel().tolist()
-        self._departures = np.flatnonzero(
-            job.advisor.decision_kind.differs(rows[decision], rows[default])
-        )
-        self.callees = [name or "(unnamed)" for name in rows["callee"][self._departures]]
-
-    @cached_property
-    def compiler(self) -> Compiler:
-        """From bitcode, provided that this gives the size which the source gave."""
-        source = self.job.compiler(Path(tempfile.mkdtemp(dir=self._scratch)))
-        try:
-            bitcode = source.bitcode()
-            return bitcode if self._size(bitcode, self._decisions) == self.after else source
-        except CompileError:
-            return source
-
-    def whole(self) -> "_Span":
-        """It starts from the heuristic under the size cap, which the plain build does not have."""
-        start = self._size(self.job.compiler(self._scratch), [])
-        return _Span(self, 0, len(self.callees), start, self.after)
-
-    def size_after(self, departures: int) -> int:
-        return self._size(self.compiler, self._decisions[: self._departures[departures - 1] + 1])
-
-    def _size(self, compiler: Compiler, script: list[float]) -> int:
-        with tempfile.TemporaryDirectory() as scratch:
-            compiler = replace(compiler, scratch=Path(scratch))
-            compiler.ask(scripted(script, compiler.heuristic))
-            return measure(compiler.object, functions=False).total
+@contextmanager
+def _threads(jobs: int) -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-@dataclass(frozen=True)
-class _Span:
-    """A stretch of one file's departures, with the object's size before and after them."""
-
-    file: _File
-    start: int
-    stop: int
-    before: int
-    after: int
-
-    @cached_property
-    def split(self) -> int | None:
-        """The change of callee nearest the middle, if there is one."""
-        callees = self.file.callees
-        changes = [i for i in range(self.start + 1, self.stop) if callees[i] != callees[i - 1]]
-        return min(changes, key=lambda i: abs(2 * i - self.start - self.stop), default=None)
-
-    def halves(self) -> tuple["_Span", "_Span"]:
-        assert self.split is not None
-        size = self.file.size_after(self.split)
-        return replace(self, stop=self.split, after=size), replace(
-            self, start=self.split, before=size
-        )
+def _refined(spans: list[Span], budget: int, pool: Executor) -> list[Span]:
+    """Halve spans until each has one callee, or the budget is spent."""
+    with progress("Blaming", min(budget, sum(span.stop - 1 for span in spans))) as advance:
+        while budget and (mixed := [span for span in spans if span.split is not None]):
+            chosen = sorted(mixed, key=lambda span: span.urgency)[: min(_ROUND, budget)]
+            halves = [half for pair in pool.map(Span.halves, chosen) for half in pair]
+            spans = [span for span in spans if span not in chosen] + halves
+            budget -= len(chosen)
+            advance(len(chosen))
+    return spans
 
 
-def _urgency(span: _Span) -> tuple[bool, int]:
-    """Files that grew come before those that shrank, and large parts before small ones."""
-    return span.file.after <= span.file.before, -abs(span.after - span.before)
+def _linked_changes(recording: Recording, spans: list[Span], pool: Executor) -> dict[Span, int]:
+    """Link at both ends of each span, with the policy in the files before it and not after."""
+    linker, modules = recording.project.linker, [state.module for state in recording.modules]
+    if linker is None or recording.linked is None:
+        return {}
+
+    def linked_size(end: tuple[str, Path]) -> int:
+        place, stored = modules.index(end[0]), recording.folder.object
+        objects = [
+            *(stored(module, "policy") for module in modules[:place]),
+            end[1],
+            *(stored(module, "heuristic") for module in modules[place + 1 :]),
+        ]
+        return linker.size_of(objects, functions=False).total
+
+    ends = list({(s.file.module, end.path) for s in spans for end in (s.before, s.after)})
+    sizes = dict(zip(ends, tracked(pool.map(linked_size, ends), "Linking", len(ends)), strict=True))
+    return {
+        s: sizes[s.file.module, s.after.path] - sizes[s.file.module, s.before.path] for s in spans
+    }

@@ -1,4 +1,4 @@
-"""What to compile: one command, a compile_commands.json, or a bitcode corpus."""
+"""Read what to compile: one command, a compile_commands.json, or a bitcode corpus."""
 
 import json
 import os
@@ -6,11 +6,16 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mlgoscope.compiler.flags import split_flags, without_launchers
+import msgspec
+
+from mlgoscope.compiler.changes import Changes
+from mlgoscope.compiler.commands import Command
+from mlgoscope.compiler.flags import Option, bare, options_of, words_of
+from mlgoscope.compiler.units import Unit
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.files import StrPath, reporting_os_errors
 
@@ -18,63 +23,41 @@ Build = StrPath | Sequence[str]
 """A path, or the words of one compile command."""
 
 _DESCRIPTIONS = ("compile_commands.json", "corpus_description.json")
+_HEADERS_READ = "Precompiled headers were read from their sources"
 
 
-@dataclass(frozen=True)
-class Unit:
-    """One source file, and how to compile it."""
-
-    module: str
-    """A relative path that names its log."""
-    directory: Path
-    compiler: str
-    flags: tuple[str, ...]
-    source: str
-
-    @property
-    def is_cc1(self) -> bool:
-        return self.flags[:1] == ("-cc1",)
-
-    @property
-    def is_cxx(self) -> bool:
-        return "++" in Path(self.compiler).name or Path(self.source).suffix in (
-            ".cc",
-            ".cpp",
-            ".cxx",
-            ".C",
-        )
-
-    @property
-    def implied_flags(self) -> list[str]:
-        """What the compiler's name says, as in aarch64-linux-gnu-g++."""
-        name = Path(self.compiler).name
-        cross = re.fullmatch(r"(\w+(?:-\w+){1,3})-(?:gcc|g|cc|c|clang)(?:\+\+)?(?:-[\d.]+)?", name)
-        flags = ["--driver-mode=g++"] if "++" in name else []
-        return [*flags, f"--target={cross[1]}"] if cross else flags
-
-    def front_end(self, *flags: str) -> list[str]:
-        """Flags for clang's front end, behind -Xclang where the driver is in between."""
-        return (
-            list(flags) if self.is_cc1 else [word for flag in flags for word in ("-Xclang", flag)]
-        )
+class _Entry(msgspec.Struct):
+    directory: str
+    file: str
+    arguments: list[str] = []
+    command: str | None = None
 
 
-def units_of(build: Build, extra_flags: Sequence[str] = ()) -> list[Unit]:
-    units = (
-        _described(Path(build))
-        if isinstance(build, str | os.PathLike)
-        else _command(list(map(str, build)), Path.cwd())
-    )
+class _BitcodeCorpus(msgspec.Struct):
+    modules: list[str]
+    has_thinlto: bool = False
+    global_command_override: list[str] | None = None
+
+
+def units_of(build: Build, changes: Changes) -> list[Unit]:
+    """The build's sources with their own flags, in the order of their modules' names."""
+    if isinstance(build, str | os.PathLike):
+        units = _described(Path(build).expanduser(), changes)
+    else:
+        words = list(map(str, build))
+        if not words:
+            raise MlgoscopeError("The compile command is empty.")
+        command = Command.parse(words, Path.cwd()) or Command.parse([*words, "-c"], Path.cwd())
+        units = command.units() if command else []
     if not units:
         raise MlgoscopeError(
             "The build names no source file to compile. Give one compiler command, or with -p a "
             "compile_commands.json, which CMake and Bear can write."
         )
-    extra = split_flags(extra_flags, Path.cwd())[0]
-    return [replace(unit, flags=(*unit.flags, *extra)) for unit in _named(units)]
+    return _named(units)
 
 
-def _described(path: Path) -> list[Unit]:
+def _described(path: Path, changes: Changes) -> list[Unit]:
     if path.is_dir():
         found = [path / name for name in _DESCRIPTIONS if (path / name).is_file()]
         if not found:
@@ -83,61 +66,83 @@ def _described(path: Path) -> list[Unit]:
     folder = path.absolute().parent
     try:
         with reporting_os_errors(f"read {path}"):
-            described = json.loads(path.read_bytes())
-        if isinstance(described, dict) and "modules" in described:
-            return [_bitcode(folder, module, described) for module in described["modules"]]
-        return [unit for entry in described for unit in _entry(entry, folder)]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        problem = f"an entry lacks {error}" if isinstance(error, KeyError) else first_line(error)
+            fields: Any = json.loads(path.read_bytes())
+        described = msgspec.convert(fields, list[_Entry] | _BitcodeCorpus)
+        if isinstance(described, _BitcodeCorpus):
+            units = [_bitcode(folder, module, described) for module in described.modules]
+        else:
+            units = _database(described, folder, changes)
+        if any("\0" in "".join((str(unit.path), unit.compiler, *unit.flags)) for unit in units):
+            raise ValueError("it holds a NUL character")
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise MlgoscopeError(
-            f"{path} is not a compilation database or corpus description: {problem}."
+            f"{path} is not a compilation database or corpus description: {first_line(error)}."
         ) from error
+    return units
 
 
-def _entry(entry: Any, folder: Path) -> list[Unit]:
-    directory = folder / entry["directory"]
-    words = entry.get("arguments") or shlex.split(entry["command"])
-    units = _command(words, directory, entry["file"])
-    file = os.path.normpath(directory / entry["file"])
-    return [unit for unit in units if os.path.normpath(directory / unit.source) == file] or units
+def _database(entries: list[_Entry], folder: Path, changes: Changes) -> list[Unit]:
+    compiles: list[Unit] = []
+    auxiliaries: list[Unit] = []
+    headers: dict[Path, Path] = {}
+    for entry in entries:
+        if entry.command is None and not entry.arguments:
+            raise ValueError(f"the entry for {entry.file} lacks `command` and `arguments`")
+        words = entry.arguments or shlex.split(entry.command or "")
+        command = Command.parse(words, folder / entry.directory, entry.file)
+        if command and command.precompiled_header:
+            headers.update([command.precompiled_header])
+        elif command and (units := command.units()):
+            (auxiliaries if command.is_auxiliary else compiles).extend(units)
+            if command.launcher:
+                changes.note("Launchers were dropped", command.launcher[0])
+        else:
+            changes.note("Entries that compile no C, C++ or assembly were skipped", entry.file)
+    compiled = {unit.path for unit in compiles}
+    for unit in auxiliaries:
+        if unit.path in compiled:
+            changes.note("Entries that are only part of another's work were skipped", unit.source)
+        else:
+            compiles.append(unit)
+    for header in headers.values():
+        changes.note(_HEADERS_READ, header.name)
+    return [_without_precompiled(unit, headers, changes) for unit in compiles]
 
 
-def _command(words: list[str], directory: Path, file: str | None = None) -> list[Unit]:
-    if not words:
-        raise MlgoscopeError("The compile command is empty.")
-    compiler, *arguments = without_launchers(words)
-    flags, sources = split_flags(arguments, directory)
-    if file and not sources:  # Its suffix is not one that clang knows, so the command has -x.
-        flags, sources = [flag for flag in flags if flag != file], [file]
-    return [Unit("", directory, compiler, tuple(flags), source) for source in sources]
+def _without_precompiled(unit: Unit, headers: dict[Path, Path], changes: Changes) -> Unit:
+    """A precompiled header may not be built yet, and serves only the clang that built it."""
+
+    def path(option: Option) -> Path:
+        return Path(os.path.normpath(unit.directory / option[-1]))
+
+    included = [path(option) for option in unit.options if bare(option)[0] == "-include"]
+    options = []
+    for option in unit.options:
+        if bare(option)[0] == "-include-pch":
+            header = headers.get(path(option), path(option).with_suffix(""))
+            if header.is_file() or (included and not path(option).is_file()):
+                changes.note(_HEADERS_READ, header.name)
+                if header in included or not header.is_file():
+                    continue
+                option = ("-include", str(header))
+        options.append(option)
+    return unit.with_options(options)
 
 
-def _bitcode(folder: Path, module: str, description: dict[str, Any]) -> Unit:
-    if override := description.get("global_command_override"):
-        if override == ["<UNSPECIFIED>"]:
-            raise MlgoscopeError(
-                "Fill in global_command_override in corpus_description.json first."
-            )
-        words = [
-            word.replace("{context.module_full_path}", str(folder / module)) for word in override
-        ]
-    else:
+def _bitcode(folder: Path, module: str, corpus: _BitcodeCorpus) -> Unit:
+    override, path = corpus.global_command_override, folder / f"{module}.cmd"
+    if override == ["<UNSPECIFIED>"]:
+        raise MlgoscopeError("Fill in global_command_override in corpus_description.json first.")
+    if override is None or (not override and path.exists()):
         with reporting_os_errors(f"read {module}.cmd"):
-            words = (
-                (folder / f"{module}.cmd")
-                .read_text(errors="surrogateescape")
-                .strip("\0\n")
-                .split("\0")
-            )
-    flags = [
-        flag for flag in split_flags(words, folder)[0] if not flag.startswith("-fthinlto-index=")
-    ]
-    if description.get("has_thinlto"):
-        flags += [
-            f"-fthinlto-index={folder / module}.thinlto.bc",
-            "-mllvm",
-            "-thinlto-assume-merged",
-        ]
+            words = path.read_text(errors="surrogateescape").strip("\0\n").split("\0")
+    else:
+        words = [w.replace("{context.module_full_path}", str(folder / module)) for w in override]
+    command = Command(folder, (), "", options_of(words), None)
+    flags = [*words_of(o for o in command.flag_options if not o[0].startswith("-fthinlto-index="))]
+    if corpus.has_thinlto:
+        index = f"-fthinlto-index={folder / module}.thinlto.bc"
+        flags += [index, "-mllvm", "-thinlto-assume-merged"]
     if flags[:1] == ["-cc1"]:
         flags.append("-emit-obj")
     return Unit(module, folder, "", (*flags, "-x", "ir"), str(folder / f"{module}.bc"))
@@ -149,7 +154,7 @@ def _named(units: list[Unit]) -> list[Unit]:
         Path(os.path.normpath(unit.directory / (unit.module or unit.source))) for unit in units
     ]
     root = Path(os.path.commonpath([unit.directory for unit in units]))
-    if not all(path.is_relative_to(root) for path in paths):
+    if not all(path.is_relative_to(root) and path != root for path in paths):
         root = Path(os.path.commonpath([path.parent for path in paths]))
     seen: Counter[str] = Counter()
     named = []

@@ -34,6 +34,7 @@ class Exchange:
 def converse(
     command: Sequence[str], channel_flags: Sequence[str], directory: Path, decide: Decider
 ) -> Exchange:
+    """`channel_flags` go at the end of the command, with the pipes' path in place of {base}."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as pipes:
         base = Path(folder, "channel")
         # Opened for both reading and writing, a pipe never blocks in open and never ends, so it
@@ -44,9 +45,7 @@ def converse(
             descriptors.append(os.open(base.with_suffix(suffix), os.O_RDWR))
             pipes.callback(os.close, descriptors[-1])
         questions, answers = descriptors
-        flags = [
-            word for flag in channel_flags for word in ("-mllvm", flag.replace("{base}", str(base)))
-        ]
+        flags = [flag.replace("{base}", str(base)) for flag in channel_flags]
         host = _Host(decide, answers)
         with compiling([*command, *flags], directory) as compilation:
             compilation.watch(questions)

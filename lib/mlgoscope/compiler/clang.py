@@ -11,11 +11,13 @@ from itertools import pairwise
 from pathlib import Path
 
 from mlgoscope.advisors import DEFAULT_ADVISOR, Advisor
-from mlgoscope.compiler.builds import Unit
 from mlgoscope.compiler.channel import converse
+from mlgoscope.compiler.flags import behind_mllvm
+from mlgoscope.compiler.units import Unit
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.tools import CLANG_VERSIONS, configured, run_tool, zig
+from mlgoscope.corpus.files import Stamp, stamp
 
 # The build's -Werror was meant for its own compiler's warnings.
 _QUIET = ("-Qunused-arguments", "-fno-crash-diagnostics", "-w")
@@ -26,6 +28,8 @@ _PROBE = "static int one(int x) { return x + 1; }\nint two(int x) { return one(x
 class Clang:
     command: tuple[str, ...]
     version: str
+    stamp: Stamp
+    """Changes when the program does, so that nothing it compiled is taken for its successor's."""
     misplaces_default: bool = False
     c_headers: tuple[str, ...] = ()
     cxx_headers: tuple[str, ...] = ()
@@ -49,7 +53,8 @@ def find_clang(
     # A compiler that was built for a user's advisor need not serve any of LLVM's.
     examined = _identified if advisor.is_users else _probed
     if named := chosen or configured("MLGOSCOPE_CLANG"):
-        return examined(str(Path(str(shutil.which(named))).absolute()))
+        program = Path(str(shutil.which(named))).absolute()
+        return examined(str(program), stamp(program))
     names = ["clang", *(f"clang-{version}" for version in CLANG_VERSIONS)]
     if unit and "clang" in Path(unit.compiler).name:
         names.insert(
@@ -58,7 +63,7 @@ def find_clang(
     problems = []
     for path in filter(None, [*map(shutil.which, names), zig()]):
         try:
-            return examined(path)
+            return examined(path, stamp(Path(path)))
         except MlgoscopeError as error:
             problems.append(str(error))
     fix = "Install clang 17 or later, run `pip install ziglang`, or name one in MLGOSCOPE_CLANG."
@@ -66,20 +71,20 @@ def find_clang(
 
 
 @lru_cache(maxsize=16)
-def _identified(path: str) -> Clang:
+def _identified(path: str, stamped: Stamp) -> Clang:
     # `zig cc` turns -Oz into -Os, tunes for this processor and caches. `zig clang` is plain clang.
     command = (path, "clang") if Path(path).stem == "zig" else (path,)
     version = first_line(run_tool([*command, "--version"], limits.LOAD_SECONDS).stdout)
     if len(command) == 1:
-        return Clang(command, version)
+        return Clang(command, version, stamped)
     with tempfile.TemporaryDirectory() as folder:
         c, cxx = (_zig_headers(path, driver, Path(folder, "empty")) for driver in ("cc", "c++"))
-    return Clang(command, f"{version}, from the ziglang wheel", False, c, cxx)
+    return Clang(command, f"{version}, from the ziglang wheel", stamped, False, c, cxx)
 
 
 @lru_cache(maxsize=16)
-def _probed(path: str) -> Clang:
-    clang, heuristic = _identified(path), DEFAULT_ADVISOR.heuristic
+def _probed(path: str, stamped: Stamp) -> Clang:
+    clang, heuristic = _identified(path, stamped), DEFAULT_ADVISOR.heuristic
     assert heuristic
     if "clang" not in clang.version:
         raise MlgoscopeError(f"{path} is not clang.")
@@ -89,7 +94,9 @@ def _probed(path: str) -> Clang:
         unit = Unit("probe", folder, "", ("-Oz",), "probe.c")
         probe, flags = clang.command_for(unit, folder / "probe.o"), DEFAULT_ADVISOR.channel_flags
         try:
-            asked = converse(probe, [*flags, heuristic.flag], folder, lambda *_: 0).columns()
+            asked = converse(
+                probe, behind_mllvm([*flags, heuristic.flag]), folder, lambda *_: 0
+            ).columns()
         except MlgoscopeError as error:
             raise MlgoscopeError(
                 f"{path} has no interactive channel: {first_line(error)}"

@@ -1,65 +1,108 @@
-"""Take out of a compile command whatever would write to the user's tree or yield no object."""
+"""Take out of a compile command what would write to the user's tree, or spoil the measurement."""
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mlgoscope.core.files import reporting_os_errors
 
-_LAUNCHERS = {"ccache", "sccache", "distcc", "icecc", "buildcache", "gomacc", "env"}
+Option = tuple[str, ...]
+"""A flag with its values, as in ("-Xclang", "-include", "-Xclang", "a.h"); or one input file."""
 
-_DROPPED_WITH_VALUE = {
+_FORWARDERS = ("-Xclang", "-mllvm", "-Xpreprocessor", "-Xassembler", "-Xlinker")
+_OUTPUTS = {
     "-o", "--output", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics", "-dependency-file",
     "-serialize-diagnostic-file", "-opt-record-file", "-split-dwarf-output", "-dumpdir",
     "-stack-usage-file",
 }  # fmt: skip
-_DROPPED = re.compile(
+TAKES_A_VALUE = {
+    *_FORWARDERS, *_OUTPUTS, "-I", "-D", "-U", "-x", "-include", "-imacros", "-isystem", "-iquote",
+    "-idirafter", "-isysroot", "-include-pch", "-target", "-main-file-name",
+}  # fmt: skip
+_SIDE_EFFECTS = re.compile(
     r"-[cSE]|--|-M(M?D?|[PGV])|-M[FTQJ].+|-o(?!bj|pt-|rder).+|--output=.*|-Wp,-MM?D,.*|--?save-(temps|stats).*"
     r"|-ftime-trace.*|-f(save-optimization-record|optimization-record-).*|-fproc-stat-report.*"
-    r"|-flto(=.*|-unit)?|-fwhole-program-vtables|-emit-llvm(-bc)?|-fsyntax-only|-fembed-bitcode.*"
+    r"|-emit-llvm(-bc)?|-fsyntax-only|-fembed-bitcode.*|-f(no-)?fat-lto-objects"
     r"|-fcrash-diagnostics.*|-f(module-output|thin-link-bitcode).*|-f(color-diagnostics|diagnostics-color.*)"
-    r"|-f(no-)?sanitize[\w-]*[=-]cfi[\w-]*|-fvirtual-function-elimination|-f(no-)?fat-lto-objects"
-    r"|-stats-file=.*|-coverage-notes-file=.*"
+    r"|-stats-file=.*|-coverage-notes-file=.*|[^-].*\.(o|a|so)"
 )
-_TAKES_A_VALUE = {
-    "-I", "-D", "-U", "-x", "-include", "-imacros", "-isystem", "-iquote", "-idirafter",
-    "-isysroot", "-include-pch", "-mllvm", "-Xclang", "-target", "-main-file-name",
-    "-Xpreprocessor", "-Xassembler",
-}  # fmt: skip
-_SOURCE = re.compile(r"[^-].*\.(c|cc|cp|cpp|cxx|c\+\+|C|m|mm|i|ii|ll|bc|s|S)")
+_LTO = re.compile(
+    r"-flto(=.*|-unit)?|-fwhole-program-vtables|-fvirtual-function-elimination"
+    r"|-f(no-)?sanitize[\w-]*[=-]cfi[\w-]*"
+)
+# LLVM's options that put a model, or a channel, in a heuristic's place.
+_MLGO = re.compile(
+    r"enable-ml-inliner|regalloc-enable-(priority-)?advisor|(regalloc-)?mlgo-model|regalloc-(priority-)?model"
+    r"|ml-inliner-(model-.*|output-spec-override|stop-immediately|ir2vec-vocab-file)|.*training-log|tfinal-.*"
+    r"|.*-interactive-(channel-base|include-default)"
+)
+PLUGIN_MARK = b"mlgoscope policy"
+"""Stands in every pass plugin that `export` writes."""
 
 
-def without_launchers(arguments: Sequence[str]) -> list[str]:
-    words = list(arguments)
-    while len(words) > 1 and (Path(words[0]).name in _LAUNCHERS or re.match(r"\w+=", words[0])):
-        words.pop(0)
-    return words
+def options_of(words: Iterable[str]) -> list[Option]:
+    found: list[Option] = []
+    remaining = iter(words)
+    for word in remaining:
+        option = (word, next(remaining, "")) if word in TAKES_A_VALUE else (word,)
+        if found and _continues(found[-1], option):
+            found[-1] += option
+        else:
+            found.append(option)
+    return found
 
 
-def split_flags(arguments: Sequence[str], directory: Path) -> tuple[list[str], list[str]]:
-    """The flags that may stay, and the source files."""
-    flags: list[str] = []
-    sources: list[str] = []
-    words = _expanded(arguments, directory)
-    for word in words:
-        if word in _DROPPED_WITH_VALUE:
-            next(words, None)
-        elif word in _TAKES_A_VALUE:
-            value = next(words, "")
-            if word == "-Xclang" and value in _DROPPED_WITH_VALUE:
-                next(words, None), next(words, None)
-            elif word != "-Xclang" or not _DROPPED.fullmatch(value):
-                flags += [word, value]
-        elif not _DROPPED.fullmatch(word):
-            (sources if _SOURCE.fullmatch(word) else flags).append(word)
-    return flags, sources
+def words_of(options: Iterable[Option]) -> tuple[str, ...]:
+    return tuple(word for option in options for word in option)
 
 
-def _expanded(arguments: Sequence[str], directory: Path) -> Iterator[str]:
+def bare(option: Option) -> Option:
+    """The option as clang's front end gets it."""
+    return tuple(word for word in option if word != "-Xclang") or option
+
+
+def llvm_option(option: Option) -> str:
+    """The name of what -mllvm passes on, or nothing."""
+    found = re.match(r"-mllvm[ =]--?([^ =]+)", " ".join(bare(option)))
+    return found[1] if found else ""
+
+
+def behind_mllvm(flags: Iterable[str]) -> list[str]:
+    return [word for flag in flags for word in ("-mllvm", flag)]
+
+
+def has_side_effects(option: Option) -> bool:
+    """Whether it writes a file, or makes the compiler stop short of an object."""
+    flag = bare(option)[0]
+    return flag in _OUTPUTS or bool(_SIDE_EFFECTS.fullmatch(flag))
+
+
+def is_lto(option: Option) -> bool:
+    return bool(_LTO.fullmatch(bare(option)[0]))
+
+
+def selects_a_policy(option: Option, directory: Path) -> bool:
+    flag, _, plugin = bare(option)[0].partition("=")
+    if flag == "-fpass-plugin" and (directory / plugin).is_file():
+        with reporting_os_errors(f"read {plugin}"):
+            return PLUGIN_MARK in (directory / plugin).read_bytes()
+    return bool(_MLGO.fullmatch(llvm_option(option)))
+
+
+def expanded(arguments: Sequence[str], directory: Path) -> Iterator[str]:
     for word in arguments:
         if word.startswith("@") and (directory / word[1:]).is_file():  # Else clang says so.
             with reporting_os_errors(f"read the response file {word[1:]}"):
                 yield from shlex.split((directory / word[1:]).read_text(errors="surrogateescape"))
         else:
             yield word
+
+
+def _continues(previous: Option, option: Option) -> bool:
+    if option[0] in _FORWARDERS:
+        is_value = not option[1].startswith("-") or previous[-1] in TAKES_A_VALUE
+        return previous[0] == option[0] and is_value
+    # A word that is neither a flag nor a file's name is the value of the flag before it.
+    is_value = not re.fullmatch(r"[-@].*|.*\.[A-Za-z][\w+]*", option[0])
+    return is_value and len(previous) == 1 and bool(re.fullmatch(r"-[\w-]{4,}", previous[0]))

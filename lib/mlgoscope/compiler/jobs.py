@@ -1,27 +1,37 @@
 """Record one module. This is what a pool's or a cluster's worker runs."""
 
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from mlgoscope.advisors import Advisor
-from mlgoscope.compiler.builds import Unit
+from mlgoscope.compiler.baselines import UNMEASURED, Baseline, baseline_of
 from mlgoscope.compiler.channel import Exchange
 from mlgoscope.compiler.clang import Clang
-from mlgoscope.compiler.compiles import Compiler
 from mlgoscope.compiler.deciders import Policy
 from mlgoscope.compiler.process import CompileError
-from mlgoscope.compiler.sizes import measure
+from mlgoscope.compiler.projects import Project
+from mlgoscope.compiler.steps import Compile, Step
+from mlgoscope.compiler.units import Unit
 from mlgoscope.core import cache
-from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.core.files import reporting_os_errors, written_whole
 from mlgoscope.corpus import recording_format
-from mlgoscope.corpus.files import stamp
 from mlgoscope.corpus.log_format import header_line
-from mlgoscope.corpus.recording_format import Failed, ModuleRecord, ModuleState
+from mlgoscope.corpus.recording_format import Failed, ModuleRecord
 from mlgoscope.models.model import Model
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A module's files. They travel back from the worker, which so needs no shared folder."""
+
+    record: bytes
+    log: bytes
+    heuristic_output: bytes
+    policy_output: bytes
 
 
 @dataclass(frozen=True)
@@ -30,82 +40,62 @@ class Job:
     clang: Clang
     advisor: Advisor
     policy: Model | None
-    folder: Path
-    keep_objects: bool = False
+    extra_flags: list[str]
+    is_lto: bool
+    cache_home: Path | None = field(default_factory=cache.private_home.get)
 
-    def compiler(self, scratch: Path) -> Compiler:
-        return Compiler(self.clang, self.unit, self.advisor, scratch)
+    @classmethod
+    def of(cls, project: Project, unit: Unit, policy: Model | None) -> "Job":
+        clang = project.clang_for(unit)
+        return cls(unit, clang, project.advisor, policy, project.extra_flags, project.is_lto)
 
-    def path(self, suffix: str) -> Path:
-        return self.folder / f"{self.unit.module}{suffix}"
+    @contextmanager
+    def prepared(self) -> Iterator[tuple[Compile, Baseline]]:
+        """The plain build, and a compile that is ready for someone to decide in."""
+        with cache.kept_in(self.cache_home), tempfile.TemporaryDirectory() as scratch:
+            step = Compile(self.clang, self.advisor, Path(scratch), self.unit)
+            baseline = baseline_of(step, self.is_lto)
+            yield baseline.continued(step), baseline
 
-    def fingerprint(self, inputs: list[str]) -> str:
-        states = [stamp(Path(path))[:2] for path in inputs]
-        return cache.digest(
-            self.unit, self.clang, self.advisor, self.policy and self.policy.digest, states
-        )
+    def fingerprint(self, of_baseline: str) -> str:
+        return cache.digest(of_baseline, self.advisor, self.policy and self.policy.digest)
 
-    def read_record(self) -> ModuleRecord:
-        path = self.path(".json")
-        with reporting_os_errors(f"read {path}"):
-            return recording_format.read(ModuleRecord, path.read_bytes(), path.name)
-
-    def finished(self) -> ModuleRecord | None:
-        """An earlier run's record, if neither the command nor any file that it read has changed."""
-        if self.keep_objects and not self.path(".o").is_file():
-            return None
+    def run(self, remember: bool = False) -> Outcome | Failed:
+        """With `remember`, the cache keeps the outcome, for work with no folder to resume from."""
         try:
-            record = self.read_record()
-        except MlgoscopeError:
-            return None
-        log = self.path(".log")
-        intact = log.is_file() and log.stat().st_size == record.log_bytes
-        return record if intact and record.fingerprint == self.fingerprint(record.inputs) else None
-
-    def run(self) -> ModuleState:
-        for suffix in (".json", ".log"):
-            self.path(suffix).unlink(missing_ok=True)
-        try:
-            return self._record().state
+            with self.prepared() as (step, baseline):
+                if not (remember and baseline.fingerprint):
+                    return self.decided(self.unit.module, step, baseline)
+                key = f"{cache.digest(self.fingerprint(baseline.fingerprint), self.unit)}.outcome"
+                outcome = cache.load(key, Outcome)
+                if outcome is None:
+                    outcome = self.decided(self.unit.module, step, baseline)
+                    cache.store(key, outcome)
+                return outcome
         except CompileError as error:
             return Failed(self.unit.module, str(error))
 
-    def _record(self) -> ModuleRecord:
+    def decided(self, module: str, step: Step, baseline: Baseline) -> Outcome:
         policy = Policy(self.policy, self.advisor) if self.policy else None
-        with tempfile.TemporaryDirectory() as scratch:
-            compiler = self.compiler(Path(scratch))
-            inputs = compiler.plain()
-            plain_object, plain_size = compiler.object.read_bytes(), measure(compiler.object)
-            exchange, sites = compiler.logged(policy)
-            capped = compiler.hit_size_cap
-            identical = compiler.object.read_bytes() == plain_object
-            size = plain_size if identical else measure(compiler.object)
-            if self.keep_objects:
-                self._write(".o", compiler.object.read_bytes())
-        log = training_log(exchange)
+        exchange, sites = step.logged(policy)
+        output, log = step.output.read_bytes(), training_log(exchange)
+        identical = output == baseline.output
         record = ModuleRecord(
-            module=self.unit.module,
+            module=module,
             rows=len(exchange.payloads),
             log_bytes=len(log),
             identical=identical,
-            capped=capped,
+            capped=step.hit_size_cap,
             illegal_choices=policy.replaced if policy else 0,
             missing_features=list(policy.missing) if policy else [],
-            heuristic=plain_size,
-            policy=size,
+            heuristic=baseline.size,
+            policy=baseline.size if identical or baseline.size == UNMEASURED else step.size(),
             call_sites=sites,
-            fingerprint=self.fingerprint(inputs),
-            inputs=inputs,
+            flags=self.extra_flags,
+            fingerprint=self.fingerprint(baseline.fingerprint),
+            inputs=baseline.input_paths,
         )
-        self._write(".log", log)
-        recording_format.write(
-            record, self.path(".json")
-        )  # Last, since it marks the module as done.
-        return record
-
-    def _write(self, suffix: str, data: bytes) -> None:
-        with written_whole(self.path(suffix)) as scratch:
-            scratch.write_bytes(data)
+        return Outcome(recording_format.encoded(record), log, baseline.output, output)
 
 
 def training_log(exchange: Exchange) -> bytes:

@@ -1,6 +1,5 @@
 """What one inlining decision really costs: reverse it, and compile again."""
 
-import tempfile
 from pathlib import Path
 
 from mlgoscope.compiler.deciders import Policy, scripted
@@ -11,20 +10,22 @@ from mlgoscope.corpus.loading import read_corpus
 from mlgoscope.corpus.recording_format import Size
 
 
-def size_with_override(job: Job, observation: int) -> Size:
+def size_with_override(job: Job, log_path: Path, observation: int) -> Size:
     """Earlier decisions are replayed. Later ones are taken afresh, since their features change."""
     if not job.advisor.call_site_remarks:
         raise MlgoscopeError("Only an inlining decision can be reversed.")
-    log = read_corpus([job.path(".log")])
+    if job.is_lto:
+        raise MlgoscopeError("Under LTO an object has no size, so a reversal cannot be priced.")
+    log = read_corpus([log_path])
     if not 0 <= observation < len(log):
         raise MlgoscopeError(
             f"{job.unit.module} has no observation {observation}; it has {len(log):,}."
         )
     script = log.to_columns([job.advisor.decision_name])[job.advisor.decision_name].ravel().tolist()
     script[observation:] = [1 - script[observation]]
-    with tempfile.TemporaryDirectory() as scratch:
-        compiler = job.compiler(Path(scratch))
-        decide = Policy(job.policy, job.advisor) if job.policy else compiler.heuristic
+    with job.prepared() as (step, _):
+        decide = Policy(job.policy, job.advisor) if job.policy else step.heuristic
         # A policy reads the block count, which LLVM 19's default would displace.
-        compiler.ask(scripted(script, decide), with_default=job.policy is None)
-        return measure(compiler.object)
+        flags = step.uncapping_flags if job.policy is None else []
+        step.ask(scripted(script, decide), job.policy is None, flags)
+        return measure(step.output)

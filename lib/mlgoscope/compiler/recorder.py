@@ -1,24 +1,35 @@
-"""Record a build, file by file."""
+"""Record a build, file by file, and then link it."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import as_completed
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from mlgoscope.advisors import DEFAULT_ADVISOR, Advisor, AdvisorSource, load_advisor
-from mlgoscope.compiler.builds import Build, units_of
-from mlgoscope.compiler.clang import find_clang
-from mlgoscope.compiler.executors import executor, job_count
+from mlgoscope.compiler.baselines import Baseline
+from mlgoscope.compiler.builds import Build
+from mlgoscope.compiler.executors import Workers
+from mlgoscope.compiler.folders import RecordingFolder, Side
 from mlgoscope.compiler.jobs import Job
-from mlgoscope.compiler.recording import Recording
-from mlgoscope.core.errors import MlgoscopeError, first_line, listing, warn_all
-from mlgoscope.core.files import StrPath, reporting_os_errors
-from mlgoscope.core.progress import tracked
-from mlgoscope.corpus import recording_format
-from mlgoscope.corpus.recording_format import MANIFEST, Manifest, ModuleState, Pending, PolicyName
+from mlgoscope.compiler.linking import NO_LINKER
+from mlgoscope.compiler.process import CompileError
+from mlgoscope.compiler.projects import BuildOptions, Globs, Project, plan
+from mlgoscope.compiler.recording import Images, Recording
+from mlgoscope.compiler.steps import LtoLink
+from mlgoscope.core import cache
+from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
+from mlgoscope.core.files import StrPath
+from mlgoscope.corpus.recording_format import (
+    LINK_MODULE,
+    Compiled,
+    Failed,
+    LinkedSizes,
+    Manifest,
+    ModuleState,
+    Pending,
+    PolicyName,
+)
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
 
@@ -34,6 +45,9 @@ def record(
     jobs: int | None = None,
     scheduler: str | None = None,
     keep_objects: bool = False,
+    only: Globs = (),
+    exclude: Globs = (),
+    link: str | None = None,
 ) -> Recording:
     """Compile a build with a policy deciding, and log every decision.
 
@@ -47,32 +61,31 @@ def record(
         jobs: Files at a time. By default, one for each processor.
         scheduler: The address of a Dask cluster to spread the files over.
         keep_objects: Whether to keep each object beside its log.
+        only, exclude: Patterns, such as "tests/*", for the modules that count.
+        link: Your own link command, with {objects} and {output}. With it, the build's LTO flags
+            are kept. By default, lld links all the modules and keeps everything.
 
     Returns:
         A `Recording`, with the sizes and the logs.
 
     Example:
         >>> recording = ms.record(["clang", "-Oz", "-c", "emitter.c"], "logs", "always-inline")
-        >>> recording.policy_bytes > recording.heuristic_bytes
+        >>> recording.linked.policy_bytes > recording.linked.heuristic_bytes
         True
     """
     model = None if policy is None else load_model(policy, advisor)
-    chosen = _advisor_of(model, advisor)
-    if model is None and chosen.heuristic:
-        flags = ["-mllvm", chosen.heuristic.uncapping_flag, *flags]
-    units = units_of(build, flags)
-    examples = {unit.compiler: unit for unit in units}
-    compilers = {name: find_clang(clang, unit, chosen) for name, unit in examples.items()}
-    folder = Path(output).absolute()
-    work = [
-        Job(unit, compilers[unit.compiler], chosen, model, folder, keep_objects) for unit in units
-    ]
-    recording = _run_jobs(work, job_count(jobs), scheduler)
+    project = plan(
+        build, advisor_of(model, advisor), BuildOptions(clang, flags, only, exclude, link)
+    )
+    folder = RecordingFolder(Path(output).absolute(), keep_objects)
+    with Workers(jobs, scheduler) as workers:
+        recording = record_project(project, model, folder, workers)
     warn_all(recording.warnings)
     return recording
 
 
-def _advisor_of(model: Model | None, named: AdvisorSource | None) -> Advisor:
+def advisor_of(model: Model | None, named: AdvisorSource | None = None) -> Advisor:
+    """The advisor to record, if this policy, or the heuristic, can answer for it."""
     advisor = model.advisor if model else load_advisor(named or DEFAULT_ADVISOR)
     if not advisor.channel_flags:
         raise MlgoscopeError(
@@ -94,81 +107,84 @@ def _advisor_of(model: Model | None, named: AdvisorSource | None) -> Advisor:
     return advisor
 
 
-def _run_jobs(work: Sequence[Job], jobs: int, scheduler: str | None) -> Recording:
-    first = work[0]
+def record_project(
+    project: Project,
+    policy: Model | None,
+    folder: RecordingFolder,
+    workers: Workers,
+    remember: bool = False,
+) -> Recording:
+    jobs = [Job.of(project, unit, policy) for unit in project.units]
+    states: dict[str, ModuleState] = {unit.module: Pending(unit.module) for unit in project.units}
+    if project.is_lto:
+        states[LINK_MODULE] = Pending(LINK_MODULE)
     manifest = Manifest(
-        first.advisor.name,
-        PolicyName(first.policy.name, first.policy.digest) if first.policy else None,
-        listing(sorted({job.clang.version for job in work})),
+        project.advisor.name,
+        PolicyName(policy.name, policy.digest) if policy else None,
+        listing(sorted({clang.version for clang in project.compilers.values()})),
         complete=False,
-        modules=[Pending(job.unit.module) for job in work],
+        modules=list(states.values()),
+        flags=project.extra_flags,
+        lto=project.is_lto,
     )
-    with _claimed(first.folder, manifest):
-        recording_format.write(manifest, first.folder / MANIFEST)
-        done: dict[str, ModuleState] = {
-            job.unit.module: found.state for job in work if (found := job.finished())
-        }
-        resumed, remaining = len(done), [job for job in work if job.unit.module not in done]
-        for state in tracked(_run(remaining, jobs, scheduler), "Compiling", len(remaining)):
-            done[state.module] = state
-        manifest = replace(manifest, complete=True, modules=[done[job.unit.module] for job in work])
-        recording_format.write(manifest, first.folder / MANIFEST)
-    recording = Recording(first.folder, manifest, work, resumed)
-    if not recording.modules:
-        module, message = next(iter(recording.failures.items()))
-        raise MlgoscopeError(f"No file compiled. For {module}, clang said:\n{message}")
-    return recording
+    with folder.claimed(manifest) as earlier:
+        folder.save(manifest)
+        finished = {job.unit.module: kept for job in jobs if (kept := folder.finished(job))}
+        states |= finished
+        remaining = [partial(job.run, remember) for job in jobs if job.unit.module not in finished]
+        for outcome in workers.run("Compiling", remaining):
+            state = outcome if isinstance(outcome, Failed) else folder.store(outcome)
+            states[state.module] = state
+        manifest = replace(manifest, modules=list(states.values()))
+        if not manifest.compiled:
+            folder.save(earlier or manifest)  # Nothing was replaced, so what it said still holds.
+            module, message = next(iter(manifest.failures.items()))
+            raise MlgoscopeError(f"No file compiled. For {module}, clang said:\n{message}")
+        folder.save(manifest)
+        images, problem = _linked(project, jobs[0], folder, manifest.compiled)
+        if project.is_lto:
+            states[LINK_MODULE] = folder.record_of(LINK_MODULE).state
+        linked = LinkedSizes(images.heuristic.total, images.policy.total) if images else None
+        manifest = replace(manifest, complete=True, modules=list(states.values()), linked=linked)
+        folder.save(manifest)
+    return Recording(folder, manifest, project, jobs, images, problem, len(finished))
 
 
-def _run(work: Sequence[Job], jobs: int, scheduler: str | None) -> Iterator[ModuleState]:
-    if scheduler is None and min(jobs, len(work)) <= 1:
-        yield from (job.run() for job in work)
-        return
-    with executor(min(jobs, len(work)), scheduler) as pool:
-        for future in as_completed([pool.submit(job.run) for job in work]):
-            try:
-                yield future.result()
-            except MlgoscopeError:
-                raise
-            except Exception as error:  # The pool's and Dask's ways of losing a worker.
-                raise MlgoscopeError(
-                    f"A worker was lost ({first_line(error)}). Run again to resume."
-                ) from error
+def _linked(
+    project: Project, job: Job, folder: RecordingFolder, modules: list[Compiled]
+) -> tuple[Images | None, str | None]:
+    """Both images' sizes, or why there are none."""
+    linker = project.linker
+    if linker is None:
+        return None, NO_LINKER
 
+    def objects(side: Side) -> list[Path]:
+        return [folder.object(state.module, side) for state in modules]
 
-@contextmanager
-def _claimed(folder: Path, manifest: Manifest) -> Iterator[None]:
-    """Take an empty folder, or one that holds an earlier run of the same recording."""
-    with reporting_os_errors(f"record in {folder}"):
-        folder.mkdir(parents=True, exist_ok=True)
-        earlier = (folder / MANIFEST).read_bytes() if (folder / MANIFEST).is_file() else b""
-        if not recording_format.is_recording(earlier[:512]) and any(
-            not path.name.startswith(".") for path in folder.iterdir()
-        ):
-            raise MlgoscopeError(f"{folder} holds other files. Record in a new or empty folder.")
-        if earlier:
-            _refuse_another(recording_format.read(Manifest, earlier, MANIFEST), manifest, folder)
-        try:
-            with FileLock(folder / ".lock", timeout=0):
-                for leftover in folder.rglob(".*.partial"):
-                    leftover.unlink()
-                yield
-        except Timeout:
-            raise MlgoscopeError(f"Another run is recording in {folder}.") from None
+    def plain_image() -> Baseline:
+        if not project.is_lto:
+            return Baseline(b"", linker.size_of(objects("heuristic")))
+        with tempfile.TemporaryDirectory() as scratch:
+            step = LtoLink(job.clang, job.advisor, Path(scratch), linker, objects("heuristic"))
+            step.plain()
+            return Baseline(step.output.read_bytes(), step.size())
 
-
-def _refuse_another(earlier: Manifest, manifest: Manifest, folder: Path) -> None:
-    def decider(of: Manifest) -> tuple[str, str | None]:
-        return of.advisor, of.policy.digest if of.policy else None
-
-    if decider(earlier) != decider(manifest):
-        name = earlier.policy.name if earlier.policy else "the heuristic"
-        raise MlgoscopeError(
-            f"{folder} holds a recording in which {name} decided. Record in another folder."
-        )
-    others = {state.module for state in earlier.modules} - {s.module for s in manifest.modules}
-    if logged := sorted(module for module in others if (folder / f"{module}.log").exists()):
-        raise MlgoscopeError(
-            f"{folder} holds logs that are not of this build ({listing(logged, 3)}). Remove them,"
-            " or record in another folder."
-        )
+    try:
+        contents = [cache.digest(path.read_bytes()) for path in objects("heuristic")]
+        plain = project.memo.get(("plain image", *contents), plain_image)
+        if not project.is_lto:
+            is_same = all(state.identical for state in modules)
+            return Images(
+                plain.size, plain.size if is_same else linker.size_of(objects("policy"))
+            ), None
+        with tempfile.TemporaryDirectory() as scratch:
+            step = LtoLink(job.clang, job.advisor, Path(scratch), linker, objects("policy"))
+            folder.store(job.decided(LINK_MODULE, step, plain))
+        return Images(plain.size, folder.record_of(LINK_MODULE).policy), None
+    except CompileError as error:
+        if project.is_lto:
+            raise MlgoscopeError(
+                f"The link failed, and under LTO the objects have no size of their own. The"
+                f" compiles' logs are in {folder.path}. It needs lld, and said:\n{error}"
+            ) from error
+        return None, f"The link failed:\n{error}"

@@ -1,26 +1,52 @@
 """A recording: a folder of logs, with a manifest of what was compiled and how large it came out."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors import Advisor
 from mlgoscope.advisors.reserved import CALL_SITE
+from mlgoscope.compiler import spills
+from mlgoscope.compiler.folders import RecordingFolder
 from mlgoscope.compiler.jobs import Job
 from mlgoscope.compiler.overrides import size_with_override
+from mlgoscope.compiler.projects import Project
+from mlgoscope.compiler.spills import cost_remarks
 from mlgoscope.core.errors import MlgoscopeError, counted, first_line, listing, suggestion
 from mlgoscope.core.names import demangled
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import corpus_for
-from mlgoscope.corpus.recording_format import Compiled, Manifest
+from mlgoscope.corpus.recording_format import (
+    LINK_MODULE,
+    Compiled,
+    LinkedSizes,
+    Manifest,
+    ModuleRecord,
+    Size,
+)
 from mlgoscope.corpus.rows import readable_frame
 
+_FOR_SPEED = ("-O2", "-O3", "-O4", "-Ofast")
 _SIZES = ("heuristic_bytes", "policy_bytes", "heuristic_text", "policy_text")
+
+
+@dataclass(frozen=True)
+class Images:
+    """The linked program, plainly built and as decided."""
+
+    heuristic: Size
+    policy: Size
+
+
+@dataclass(frozen=True)
+class SpillCost:
+    heuristic: float
+    policy: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,20 +55,25 @@ class Recording(Reportable):
 
     Attributes:
         rows: How many decisions were logged.
-        heuristic_bytes, policy_bytes: The objects' summed sizes, plainly built and as decided.
+        linked: The linked `heuristic_bytes` and `policy_bytes`; None if the link failed.
+        heuristic_bytes, policy_bytes: The objects' summed sizes; under LTO, the linked ones.
+        spill_cost: For register allocation, its `heuristic` and `policy` values; else None.
         failures: clang's message for each file that did not compile.
         corpus: The logs, loaded.
     """
 
-    folder: Path
+    folder: RecordingFolder
     manifest: Manifest
+    project: Project
     jobs: Sequence[Job]
+    images: Images | None
+    link_problem: str | None
     resumed: int = 0
     """How many modules an earlier run had already finished."""
 
     @property
     def advisor(self) -> Advisor:
-        return self.jobs[0].advisor
+        return self.project.advisor
 
     @cached_property
     def modules(self) -> list[Compiled]:
@@ -64,13 +95,40 @@ class Recording(Reportable):
     def policy_bytes(self) -> int:
         return self.manifest.totals["policy_bytes"]
 
+    @property
+    def linked(self) -> LinkedSizes | None:
+        return self.manifest.linked
+
+    @property
+    def spill_cost(self) -> SpillCost | None:
+        if not cost_remarks(self.advisor):
+            return None
+        return SpillCost(
+            sum(state.heuristic_spill_cost for state in self.modules),
+            sum(state.policy_spill_cost for state in self.modules),
+        )
+
+    @property
+    def mostly_failed(self) -> bool:
+        return 2 * len(self.failures) > len(self.jobs)
+
+    @property
+    def coverage(self) -> str:
+        """What the sizes leave out, if anything."""
+        if not self.failures:
+            return ""
+        return (
+            f"These sizes leave out {len(self.failures):,} of {counted(len(self.jobs), 'file')},"
+            " which failed."
+        )
+
     @cached_property
     def corpus(self) -> Corpus:
-        return corpus_for(self.advisor, self.folder)
+        return corpus_for(self.advisor, self.folder.path)
 
     @property
     def warnings(self) -> list[str]:
-        found = [
+        found = self.project.notes + [
             f"{module} failed, and is left out:\n{message}"
             for module, message in self.failures.items()
         ]
@@ -84,16 +142,40 @@ class Recording(Reportable):
             )
         if missing := sorted({name for state in self.modules for name in state.missing_features}):
             found.append(f"The compiler lacks {listing(missing, 40)}: taken as 0, as LLVM would.")
-        if self.modules and not self.rows:
+        if self.manifest.lto and self.rows and not self.modules[-1].rows:
             found.append(
+                "The link asked nothing. Under full LTO it inlines by the heuristic alone; a policy"
+                " needs -flto=thin, and a link command that passes its flags on to lld."
+            )
+        if self.link_problem:
+            found.append(f"There is no linked size, only the objects'. {self.link_problem}")
+        return found + list(self._hints_from_flags())
+
+    def _hints_from_flags(self) -> Iterator[str]:
+        units = self.project.units
+        levels = sorted({unit.optimisation for unit in units}.intersection(_FOR_SPEED))
+        if levels and self.manifest.policy and self.advisor.call_site_remarks:
+            yield (
+                f"The baseline is built with {listing(levels)}, which inlines for speed, so any"
+                " size policy looks good against it. Add --flags=-Oz for a fair comparison."
+            )
+        skipping = [
+            f for unit in units for f in unit.flags if re.search("-skip-policy=(?!never)", f)
+        ]
+        if skipping and self.advisor.heuristic:
+            yield (
+                f"With the build's {skipping[0]}, the heuristic decides some calls without asking,"
+                " and those have no rows. Without a profile, that may be all of them."
+            )
+        elif not self.rows:
+            yield (
                 "The compiler asked nothing. It needs optimisation on (such as -Oz), and something"
                 " to decide."
             )
-        return found
 
     def job_of(self, module: str) -> Job:
         """The job of a module that compiled."""
-        names = [state.module for state in self.modules]
+        names = [job.unit.module for job in self.jobs if job.unit.module not in self.failures]
         if module not in names:
             raise MlgoscopeError(
                 f"The recording has no module {module}. {suggestion(module, names)}"
@@ -109,15 +191,23 @@ class Recording(Reportable):
     def functions(self) -> pd.DataFrame:
         """Each function's code. One that was inlined everywhere has 0 bytes on that side."""
         rows = []
-        for job in self.jobs:
-            if job.unit.module not in self.failures:
-                record = job.read_record()
-                before, after = record.heuristic.functions, record.policy.functions
-                rows += [
-                    (record.module, demangled(name), before.get(name, 0), after.get(name, 0))
-                    for name in before | after
-                ]
+        for record in self._records():
+            rows += _changes(record.heuristic.functions, record.policy.functions, record.module)
         return _by_growth(pd.DataFrame(rows, columns=["module", "function", *_SIZES[:2]]))
+
+    def linked_functions(self) -> pd.DataFrame:
+        """Each function's code in the linked program, where a shared one counts once."""
+        images = self.images
+        rows = _changes(images.heuristic.functions, images.policy.functions) if images else []
+        return _by_growth(pd.DataFrame(rows, columns=["function", *_SIZES[:2]]))
+
+    def spill_costs(self) -> pd.DataFrame:
+        """Each function's cost of spills, reloads and copies, those that grew most first."""
+        rows = []
+        for record in self._records():
+            rows += _changes(record.heuristic.spill_costs, record.policy.spill_costs, record.module)
+        frame = pd.DataFrame(rows, columns=["module", "function", "heuristic", "policy"])
+        return _by_growth(frame, "heuristic", "policy")
 
     def call_sites(self, module: str) -> pd.DataFrame:
         """One module's inlining decisions, the heuristic's, and their rows in `corpus`."""
@@ -138,12 +228,20 @@ class Recording(Reportable):
     def override(self, module: str, observation: int) -> int:
         """The bytes by which a module's object changes if one inlining decision is reversed."""
         job = self.job_of(module)
-        return size_with_override(job, observation).total - job.read_record().policy.total
+        return (
+            size_with_override(job, self.folder.file(module, ".log"), observation).total
+            - self.folder.record_of(module).policy.total
+        )
 
     def to_dict(self) -> dict[str, object]:
         return {
             **self.manifest.totals,
+            "linked": self.linked and asdict(self.linked),
+            "lto": self.manifest.lto,
+            "spill_cost": self.spill_cost and asdict(self.spill_cost),
+            "policy": self.manifest.policy and asdict(self.manifest.policy),
             "compiler": self.manifest.compiler,
+            "notes": self.project.notes,
             "resumed": self.resumed,
             "modules": self.sizes().to_dict("records"),
             "failures": [
@@ -151,36 +249,67 @@ class Recording(Reportable):
             ],
         }
 
+    def _records(self) -> Iterator[ModuleRecord]:
+        return (self.folder.record_of(state.module) for state in self.modules)
+
     def _report(self) -> Iterator[Block]:
+        files = len(self.jobs) - len(self.failures)
         yield Heading(
-            f"{counted(self.rows, 'row')} from {counted(len(self.modules), 'file')}, by"
+            f"{counted(self.rows, 'row')} from {counted(files, 'file')}, by"
             f" {self.manifest.compiler}"
         )
-        totals = self.manifest.totals
-        yield (
-            f"Objects: {size_change(self.heuristic_bytes, self.policy_bytes)}\n"
-            f".text: {size_change(totals['heuristic_text'], totals['policy_text'])}"
-        )
-        if self.manifest.policy:
-            functions = self.functions()
-            yield self.sizes().head(10)
-            yield functions[functions["change"] != 0].head(10)
+        yield "\n".join(filter(None, [*self._figures(), self.coverage]))
+        if self.spill_cost:
+            yield spills.CAVEAT
+            yield _moved(self.spill_costs())
+        elif self.manifest.policy:
+            yield _moved(self.sizes())
+            yield _moved(self.functions())
         yield from (
             f"Failed: {module}: {first_line(message)}" for module, message in self.failures.items()
         )
 
+    def _figures(self) -> Iterator[str]:
+        if cost := self.spill_cost:
+            yield (
+                f"Spill cost: {cost.heuristic:,.1f} in the plain build, {cost.policy:,.1f} as"
+                f" decided ({growth(cost.heuristic, cost.policy):+.1%})"
+            )
+        if self.linked:
+            yield f"Linked: {size_change(self.linked.heuristic_bytes, self.linked.policy_bytes)}"
+        if self.manifest.lto:
+            yield (
+                "Under LTO the objects are bitcode, so every size is the linked one. The link's"
+                f" rows are in {LINK_MODULE}.log."
+            )
+        else:
+            yield f"Objects: {size_change(self.heuristic_bytes, self.policy_bytes)}"
+        totals = self.manifest.totals
+        yield f".text: {size_change(totals['heuristic_text'], totals['policy_text'])}"
+
+
+def growth(before: float, after: float) -> float:
+    return (after - before) / (before or 1)
+
 
 def size_change(before: int, after: int) -> str:
     return (
-        f"{before:,} bytes in the plain build, {after:,} as decided"
-        f" ({(after - before) / max(1, before):+.1%})"
+        f"{before:,} bytes in the plain build, {after:,} as decided ({growth(before, after):+.1%})"
     )
 
 
-def _by_growth(frame: pd.DataFrame) -> pd.DataFrame:
-    frame.insert(
-        list(frame).index("policy_bytes") + 1,
-        "change",
-        frame["policy_bytes"] - frame["heuristic_bytes"],
-    )
+def _changes(
+    before: Mapping[str, float], after: Mapping[str, float], *place: str
+) -> list[tuple[object, ...]]:
+    return [(*place, demangled(n), before.get(n, 0), after.get(n, 0)) for n in {**before, **after}]
+
+
+def _by_growth(
+    frame: pd.DataFrame, before: str = "heuristic_bytes", after: str = "policy_bytes"
+) -> pd.DataFrame:
+    frame.insert(list(frame).index(after) + 1, "change", frame[after] - frame[before])
     return frame.sort_values("change", ascending=False, kind="stable", ignore_index=True)
+
+
+def _moved(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[frame["change"] != 0].head(10)

@@ -1,11 +1,14 @@
-"""The size of an object file, and of the functions in it."""
+"""The size of an object or a linked image, and of the functions in it."""
 
+from collections import Counter
 from pathlib import Path
 
 from mlgoscope.compiler.process import CompileError
 from mlgoscope.corpus.recording_format import Size
 
 _ALLOCATED, _EXECUTABLE = 0x2, 0x4
+_PADDING = ".relro_padding"
+"""lld fills a page with it, which would hide any change of less than a page."""
 
 
 def measure(path: Path, functions: bool = True) -> Size:
@@ -15,7 +18,7 @@ def measure(path: Path, functions: bool = True) -> Size:
     try:
         with path.open("rb") as stream:
             sections = list(ELFFile(stream).iter_sections())
-            allocated = [section for section in sections if section["sh_flags"] & _ALLOCATED]
+            allocated = [s for s in sections if s["sh_flags"] & _ALLOCATED and s.name != _PADDING]
             tables = [
                 section for section in sections if functions and section["sh_type"] == "SHT_SYMTAB"
             ]
@@ -28,11 +31,14 @@ def measure(path: Path, functions: bool = True) -> Size:
             }
     except (ELFError, OSError) as error:
         raise CompileError(
-            "The compiler wrote no ELF object to measure. For another platform's clang, add a flag "
-            "such as --target=x86_64-linux-gnu."
+            "No ELF file was written to measure. For another platform's"
+            " clang, add a flag such as --target=x86_64-linux-gnu."
         ) from error
+    by_name: Counter[str] = Counter()
+    for name, size in bodies.values():  # In an image, several static functions may share a name.
+        by_name[name.partition(".llvm.")[0]] += size
     return Size(
         sum(section["sh_size"] for section in allocated),
         sum(section["sh_size"] for section in allocated if section["sh_flags"] & _EXECUTABLE),
-        dict(bodies.values()),
+        dict(by_name),
     )

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -40,7 +40,11 @@ class Reportable:
         return f"<{type(self).__name__}: {next(self._report())}>"
 
     def _repr_html_(self) -> str:
-        return f"<div>{''.join(map(_as_html, self._report()))}</div>"
+        return as_html(self._report())
+
+
+def as_html(blocks: Iterable[Block]) -> str:
+    return f"<div>{''.join(map(_as_html, blocks))}</div>"
 
 
 def shorten_literals(text: str) -> str:

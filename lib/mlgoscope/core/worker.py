@@ -4,7 +4,9 @@ import atexit
 import itertools
 import os
 import queue
+import shutil
 import signal
+import tempfile
 import threading
 import time
 import warnings
@@ -81,24 +83,34 @@ def process_pool(workers: int) -> Executor:
 
     # MLIR alone is large enough for loky to suspect a leak. Its restart loses no job.
     warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
+    # A worker that is killed cleans nothing up, so its temporary files go in a folder of the
+    # pool's.
+    scratch = tempfile.mkdtemp(prefix="mlgoscope-")
     pool: Executor = ProcessPoolExecutor(
-        workers, timeout=_IDLE_SECONDS, initializer=_start, initargs=(os.getpid(),), env=_ONE_THREAD
+        workers,
+        timeout=_IDLE_SECONDS,
+        initializer=_start,
+        initargs=(os.getpid(), scratch),
+        env=_ONE_THREAD,
     )
+    weakref.finalize(pool, shutil.rmtree, scratch, ignore_errors=True)
     return pool
 
 
-def _start(parent: int) -> None:
+def _start(parent: int, scratch: str) -> None:
+    tempfile.tempdir = os.environ["TMPDIR"] = scratch
     # Native libraries chatter on both streams; what matters comes back as an exception.
     silence = os.open(os.devnull, os.O_WRONLY)
     os.dup2(silence, 1)
     os.dup2(silence, 2)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    threading.Thread(target=_follow, args=(parent, scratch), daemon=True).start()
 
 
-def _follow(parent: int) -> None:
+def _follow(parent: int, scratch: str) -> None:
     while os.getppid() == parent:
         time.sleep(0.2)
+    shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)
 
 

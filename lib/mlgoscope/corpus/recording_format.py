@@ -1,18 +1,19 @@
 """The JSON files of a recording, read and written here alone. docs/formats.md describes them."""
 
 import json
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+import math
+from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
 from mlgoscope.core.errors import MlgoscopeError, first_line
-from mlgoscope.core.files import written_whole
 
 FORMAT = "mlgoscope recording"
-VERSION = 1
+VERSION = 2
 MANIFEST = "manifest.json"
+LINK_MODULE = "linked"
+"""Under LTO, the module that holds the link's rows and sizes."""
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
@@ -23,6 +24,14 @@ class Size:
     """Every allocated section: the `dec` column of llvm-size."""
     text: Count
     functions: dict[str, Count]
+    spill_costs: dict[str, float] = field(default_factory=dict)
+    """By function, in a recording of register allocation."""
+
+
+@dataclass(frozen=True)
+class LinkedSizes:
+    heuristic_bytes: Count
+    policy_bytes: Count
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,8 @@ class Compiled(ModuleState):
     heuristic_text: Count
     policy_bytes: Count
     policy_text: Count
+    heuristic_spill_cost: float = 0.0
+    policy_spill_cost: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -84,6 +95,8 @@ class ModuleRecord:
     heuristic: Size
     policy: Size
     call_sites: CallSites | None
+    flags: list[str] | None = None
+    """What the user added to the build's flags. Version 1 does not say."""
     fingerprint: str = ""
     inputs: list[str] = field(default_factory=list)
     """The files that the compile read. With the fingerprint, they tell whether it can be kept."""
@@ -108,6 +121,8 @@ class ModuleRecord:
             self.heuristic.text,
             self.policy.total,
             self.policy.text,
+            math.fsum(self.heuristic.spill_costs.values()),
+            math.fsum(self.policy.spill_costs.values()),
         )
 
 
@@ -126,6 +141,9 @@ class Manifest:
     compiler: str
     complete: bool
     modules: list[ModuleState]
+    flags: list[str] | None = None
+    linked: LinkedSizes | None = None
+    lto: bool = False
 
     @property
     def compiled(self) -> list[Compiled]:
@@ -162,12 +180,11 @@ def read(kind: type[Stored], data: bytes, name: str) -> Stored:
         raise MlgoscopeError(f"{name} is damaged: {first_line(error)}.") from error
 
 
-def write(stored: Manifest | ModuleRecord, path: Path) -> None:
+def encoded(stored: Manifest | ModuleRecord) -> bytes:
     """The manifest is for people too, so it is indented and has the totals."""
     totals, indent = (stored.totals, 1) if isinstance(stored, Manifest) else ({}, None)
-    fields = {"format": FORMAT, "version": VERSION} | totals | asdict(stored)
-    with written_whole(path) as scratch:
-        scratch.write_text(json.dumps(fields, indent=indent))
+    fields = {"format": FORMAT, "version": VERSION} | totals | vars(stored)
+    return json.dumps(fields, indent=indent, default=vars).encode()
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import streamlit as st
 from mlgoscope import plots
 from mlgoscope.advisors import Advisor
 from mlgoscope.compiler.blaming import DEFAULT_BUDGET, ORDER_CAVEAT, blame_recording
-from mlgoscope.compiler.executors import job_count
+from mlgoscope.compiler.executors import Workers
 from mlgoscope.compiler.recorder import record
 from mlgoscope.compiler.recording import Recording
 from mlgoscope.core import limits
@@ -134,7 +134,7 @@ def results(recording: Recording, model: Model | None) -> None:
         column.metric(label, f"{after:,} bytes", change, "inverse")
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Open this recording as the corpus", disabled=not recording.rows):
-            sources.use_corpus(recording.folder)
+            sources.use_corpus(recording.folder.path)
             go_to("Corpus")
         st.caption(md(recording.manifest.compiler))
     inlines = recording.advisor.call_site_remarks and recording.rows
@@ -206,7 +206,7 @@ def _chosen_site(
 
 
 def _open(recording: Recording, row: int) -> None:
-    sources.use_corpus(recording.folder)
+    sources.use_corpus(recording.folder.path)
     open_row(int(row))
 
 
@@ -250,7 +250,7 @@ def _blame(recording: Recording) -> None:
         "Find the callees that cost the bytes",
         "blame",
         (recording, budget),
-        partial(blame_recording, recording, budget, job_count(None)),
+        partial(blame_recording, recording, budget, Workers().count),
         True,
     )
     if result:

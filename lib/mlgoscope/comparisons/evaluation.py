@@ -1,0 +1,240 @@
+"""Several policies on several builds, by the size that ships."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from mlgoscope.checks.checking import check
+from mlgoscope.checks.findings import Finding
+from mlgoscope.compiler import spills
+from mlgoscope.compiler.builds import Build
+from mlgoscope.compiler.executors import Workers
+from mlgoscope.compiler.folders import RecordingFolder
+from mlgoscope.compiler.projects import BuildOptions, plan
+from mlgoscope.compiler.recorder import advisor_of, record_project
+from mlgoscope.compiler.recording import Recording, SpillCost, growth
+from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.corpus.loading import read_corpus
+from mlgoscope.models.model import Model
+
+_MOVERS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One policy on one build."""
+
+    policy: str
+    build: str
+    baseline_bytes: int
+    policy_bytes: int
+    is_linked: bool
+    """False if the link failed, so that the sizes are sums of objects."""
+    spill_cost: SpillCost | None
+    failed: list[str]
+    """The modules that did not compile, and are left out."""
+    mostly_failed: bool
+    modules: pd.DataFrame
+    functions: pd.DataFrame
+
+    @property
+    def percent(self) -> float:
+        return 100 * growth(self.baseline_bytes, self.policy_bytes)
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "policy": self.policy,
+            "build": self.build,
+            "baseline_bytes": self.baseline_bytes,
+            "policy_bytes": self.policy_bytes,
+            "percent": self.percent,
+            "linked": self.is_linked,
+            "spill_cost": self.spill_cost and vars(self.spill_cost),
+            "failed": self.failed,
+            "modules": self.modules.to_dict("records"),
+            "functions": self.functions.to_dict("records"),
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Reportable):
+    """Policies' linked sizes against a baseline's. `evaluate` makes one.
+
+    Attributes:
+        results: One for each policy and build, with `policy`, `build`, `baseline_bytes`,
+            `policy_bytes` and `percent`, and the `modules` and `functions` that moved most.
+        findings: What `check` finds in each policy, on the rows that it was asked about.
+    """
+
+    baseline: str
+    results: tuple[Trial, ...]
+    findings: Mapping[str, Sequence[Finding]]
+    warnings: tuple[str, ...]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each policy and build."""
+        columns = ["policy", "build", "baseline_bytes", "policy_bytes", "percent"]
+        frame = pd.DataFrame([trial.to_dict() for trial in self.results], columns=columns)
+        if costs := [trial.spill_cost for trial in self.results if trial.spill_cost]:
+            frame["spill_percent"] = [100 * growth(cost.heuristic, cost.policy) for cost in costs]
+        return frame
+
+    def totals(self) -> pd.DataFrame:
+        """Each policy on all the builds together."""
+        frame = (
+            self.to_frame().groupby("policy", sort=False)[["baseline_bytes", "policy_bytes"]].sum()
+        )
+        percent = [100 * growth(before, after) for before, after in frame.to_numpy()]
+        return frame.assign(percent=percent).reset_index()
+
+    @property
+    def verdict(self) -> str:
+        totals = self.totals()
+        best = totals.iloc[int(totals["percent"].argmin())]
+        measure = "linked" if all(trial.is_linked for trial in self.results) else "partly unlinked"
+        name = f"Smallest: {best['policy']}," if len(totals) > 1 else f"{best['policy']}:"
+        return f"{name} {best['percent']:+.2f}% against {self.baseline}, {measure}"
+
+    @property
+    def caveats(self) -> list[str]:
+        found = []
+        for trial in self.results:
+            place = f"{trial.policy} on {trial.build}"
+            if trial.failed:
+                found.append(f"{place} leaves out {listing(trial.failed)}, which failed.")
+            if not trial.is_linked:
+                found.append(f"{place} did not link, so its sizes are sums of objects.")
+        return [*found, spills.CAVEAT] if self.results[0].spill_cost else found
+
+    def objections(self, most_percent: float | None) -> list[str]:
+        """Why a gate should fail. A size that was not linked cannot pass one."""
+        found = []
+        for trial in self.results:
+            place = f"{trial.policy} on {trial.build}"
+            if trial.mostly_failed:
+                found.append(f"{place}: most files did not compile.")
+            elif most_percent is not None and not trial.is_linked:
+                found.append(f"{place} has no linked size to hold against the threshold.")
+            elif most_percent is not None and trial.percent > most_percent:
+                found.append(f"{place} is {trial.percent:+.2f}%, above {most_percent:+g}%.")
+        return found
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "baseline": self.baseline,
+            "results": [trial.to_dict() for trial in self.results],
+            "findings": {
+                name: [f.to_dict() for f in found] for name, found in self.findings.items()
+            },
+            "warnings": list(self.warnings),
+        }
+
+    def summary(self) -> Iterator[Block]:
+        yield Heading(self.verdict)
+        yield _in_percent(self.to_frame())
+        if len(self.results) > len(self.findings):
+            yield _in_percent(self.totals())
+        yield from self.caveats
+
+    def details(self, most: int = _MOVERS) -> Iterator[Block]:
+        for policy, findings in self.findings.items():
+            yield Heading(policy)
+            for trial in (trial for trial in self.results if trial.policy == policy):
+                for what, frame in (("Objects", trial.modules), ("Functions", trial.functions)):
+                    if len(frame):
+                        yield f"{what} of {trial.build} that moved most:"
+                        yield frame.head(most)
+            said = [f"{f.severity}: {f.message}" for f in findings if f.severity != "note"]
+            yield "\n".join(said) or "`check` finds no error and gives no warning."
+
+    def _report(self) -> Iterator[Block]:
+        yield from self.summary()
+        yield from self.details(most=3)
+
+
+def evaluated(
+    policies: Mapping[str, Model],
+    builds: Sequence[Build],
+    baseline: Model | None,
+    options: BuildOptions,
+    workers: Workers,
+) -> Evaluation:
+    advisors = {advisor_of(model) for model in (*policies.values(), *filter(None, [baseline]))}
+    if len(advisors) > 1:
+        names = listing(sorted(advisor.name for advisor in advisors))
+        raise MlgoscopeError(
+            f"These policies are for different advisors ({names}). Give one kind at a time."
+        )
+    (advisor,) = advisors
+    projects = [plan(build, advisor, options) for build in builds]
+    trials: list[Trial] = []
+    findings: dict[str, Sequence[Finding]] = {}
+    warnings: list[str] = []
+
+    def recordings(policy: Model, scratch: str) -> list[Recording]:
+        folders = [RecordingFolder(Path(scratch, str(number))) for number in range(len(projects))]
+        found = [
+            record_project(project, policy, folder, workers, remember=True)
+            for project, folder in zip(projects, folders, strict=True)
+        ]
+        warnings.extend(warning for recording in found for warning in recording.warnings)
+        return found
+
+    with tempfile.TemporaryDirectory() as kept:
+        others: Sequence[Recording | None] = (
+            recordings(baseline, kept) if baseline else [None for _ in projects]
+        )
+        for name, policy in policies.items():
+            with tempfile.TemporaryDirectory() as scratch:
+                own = recordings(policy, scratch)
+                trials += [_trial(name, *pair) for pair in zip(own, others, strict=True)]
+                findings[name] = check(policy, read_corpus([scratch], advisor) or None).findings
+    against = baseline.name if baseline else "the heuristic"
+    return Evaluation(against, tuple(trials), findings, tuple(dict.fromkeys(warnings)))
+
+
+def _trial(name: str, own: Recording, other: Recording | None) -> Trial:
+    """Against another recording's policy, or else against the plain build."""
+    if other and (uneven := own.failures.keys() ^ other.failures.keys()):
+        raise MlgoscopeError(
+            f"{listing(sorted(uneven))} compiles under only one of {name} and the baseline, so"
+            " their sizes cannot be compared. Leave it out with --exclude."
+        )
+    base, side = (other, "policy") if other else (own, "heuristic")
+    is_linked = bool(own.linked and base.linked)
+    before, after = (base.linked, own.linked) if base.linked and own.linked else (base, own)
+    spill_cost = own.spill_cost
+    if spill_cost and base.spill_cost:
+        spill_cost = SpillCost(getattr(base.spill_cost, side), spill_cost.policy)
+
+    def movers(table: Callable[[Recording], pd.DataFrame], key: str) -> pd.DataFrame:
+        sizes = {
+            "baseline_bytes": table(base).groupby(key)[f"{side}_bytes"].sum(),
+            "policy_bytes": table(own).groupby(key)["policy_bytes"].sum(),
+        }
+        frame = pd.DataFrame(sizes).fillna(0).astype(int)
+        frame["change"] = frame["policy_bytes"] - frame["baseline_bytes"]
+        moved = frame[frame["change"] != 0].sort_values("change", key=abs, ascending=False)
+        return moved.head(_MOVERS).reset_index()
+
+    return Trial(
+        name,
+        own.project.name,
+        getattr(before, f"{side}_bytes"),
+        after.policy_bytes,
+        is_linked,
+        spill_cost,
+        list(own.failures),
+        own.mostly_failed,
+        movers(Recording.sizes, "module"),
+        movers(Recording.linked_functions if is_linked else Recording.functions, "function"),
+    )
+
+
+def _in_percent(frame: pd.DataFrame) -> pd.DataFrame:
+    shares = [name for name in frame.columns if name.endswith("percent")]
+    return frame.assign(**{name: frame[name].map("{:+.2f}%".format) for name in shares})

@@ -1,0 +1,101 @@
+"""A module's plain build and its front end's output, made once for every policy that follows."""
+
+import os
+import re
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mlgoscope.compiler.fingerprints import command_digest, fingerprint, inputs_in
+from mlgoscope.compiler.flags import bare
+from mlgoscope.compiler.spills import cost_remarks
+from mlgoscope.compiler.steps import Compile
+from mlgoscope.compiler.units import Unit
+from mlgoscope.core import cache
+from mlgoscope.corpus.files import stamp
+from mlgoscope.corpus.recording_format import Size
+
+# With these flags, compiling on from bitcode gives the object that the source gives. Others, such
+# as -ffast-math, have effects that bitcode does not carry, so those builds start from the source.
+_CARRIED_BY_BITCODE = re.compile(
+    r"-[IDU].*|-i(nclude|system|quote|dirafter|sysroot).*|--sysroot.*|-W(?![ap],).*|-w|-pedantic.*"
+    r"|-std=.*|-stdlib=.*|-nostd.*|-O[1-3sz]|-g[0-3]?|-pipe|-pthread|-x.*|-mllvm"
+    r"|--?target.*|-m(arch|tune|cpu)=.*|-m(32|64)|-fvisibility.*|-fstack-protector.*"
+    r"|-f(no-)?(pic|PIC|pie|PIE|rtti|exceptions|common|strict-aliasing|omit-frame-pointer|wrapv)"
+    r"|-f(no-)?(function-sections|data-sections|(asynchronous-)?unwind-tables)"
+)
+_PREPROCESSED = (".c", ".cc", ".cpp", ".cxx", ".C")
+UNMEASURED = Size(0, 0, {})
+"""Under LTO an object is bitcode, and has no size until it is linked."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    output: bytes
+    size: Size
+    bitcode: bytes = b""
+    """Empty where each compile has to start from the source."""
+    inputs: tuple[bytes, ...] = ()
+    fingerprint: str = ""
+
+    @property
+    def input_paths(self) -> list[str]:
+        return list(map(os.fsdecode, self.inputs))
+
+    def continued(self, step: Compile) -> Compile:
+        """The same compile, without running the front end again."""
+        return _from_bitcode(step, self.bitcode) if self.bitcode else step
+
+
+def baseline_of(step: Compile, is_lto: bool = False) -> Baseline:
+    clang, unit = step.clang, step.unit
+    key = (
+        f"{cache.digest(command_digest(clang, unit), cost_remarks(step.advisor), is_lto)}.baseline"
+    )
+    kept = cache.load(key, Baseline)
+    if kept and kept.fingerprint == fingerprint(clang, unit, kept.input_paths):
+        return kept
+    started, rule, bitcode = time.time_ns(), step.scratch / "inputs.d", b""
+    listing = _listing_flags(unit, rule)
+    if _splits(step):
+        # Asking for remarks makes the front end keep the line numbers that call sites need.
+        stop = unit.front_end("-disable-llvm-passes", "-emit-llvm-uselists")
+        step.plain([*listing, "-emit-llvm", *stop, *step.remark_flags("none")])
+        bitcode = step.output.read_bytes()
+        _from_bitcode(step, bitcode).plain()
+    else:
+        step.plain(listing)
+    inputs = inputs_in(rule, unit)
+    edited_meanwhile = any(stamp(Path(path)).changed > started for path in inputs)
+    baseline = Baseline(
+        step.output.read_bytes(),
+        UNMEASURED if is_lto else step.size(),
+        bitcode,
+        tuple(map(os.fsencode, inputs)),
+        "" if edited_meanwhile else fingerprint(clang, unit, inputs),
+    )
+    cache.store(key, baseline)
+    return baseline
+
+
+def _listing_flags(unit: Unit, rule: Path) -> list[str]:
+    if not unit.is_cc1:
+        return ["-MD", "-MF", str(rule)]
+    return ["-dependency-file", str(rule), "-MT", "object", "-sys-header-deps"]
+
+
+def _splits(step: Compile) -> bool:
+    """A user's advisor may ask from anywhere in the compiler, the front end included."""
+    unit = step.unit
+    carried = all(_CARRIED_BY_BITCODE.fullmatch(bare(option)[0]) for option in unit.options)
+    is_optimised = unit.optimisation != "-O0"
+    return (
+        carried and is_optimised and unit.path.suffix in _PREPROCESSED and not step.advisor.is_users
+    )
+
+
+def _from_bitcode(step: Compile, bitcode: bytes) -> Compile:
+    path = step.scratch / f"{step.unit.path.name}.bc"
+    path.write_bytes(bitcode)
+    unit = replace(step.unit, flags=(*step.unit.flags, "-x", "ir"), source=str(path))
+    return replace(step, unit=unit)

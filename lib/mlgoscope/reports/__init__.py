@@ -1,0 +1,1 @@
+"""Evaluate policies, and write the result as one file to attach to a review."""

@@ -1,0 +1,83 @@
+"""Which checkpoint should ship."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from mlgoscope.advisors import AdvisorSource
+from mlgoscope.comparisons.evaluation import Evaluation, evaluated
+from mlgoscope.compiler.builds import Build
+from mlgoscope.compiler.executors import Workers
+from mlgoscope.compiler.projects import BuildOptions, Globs, builds_in
+from mlgoscope.core.errors import MlgoscopeError, warn_all
+from mlgoscope.core.files import StrPath, refuse_foreign, write_texts
+from mlgoscope.models.checkpoints import checkpoints_in
+from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.models.model import Model
+from mlgoscope.reports.page import report_page
+
+
+def evaluate(
+    models: ModelSource | Sequence[ModelSource],
+    builds: Build | Sequence[Build],
+    output: StrPath | None = None,
+    *,
+    baseline: ModelSource | None = None,
+    advisor: AdvisorSource | None = None,
+    clang: str | None = None,
+    flags: Sequence[str] = (),
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    only: Globs = (),
+    exclude: Globs = (),
+    link: str | None = None,
+) -> Evaluation:
+    """Measure several policies on several builds, by the linked size.
+
+    Args:
+        models: Policies, or folders of checkpoints, which are taken in natural order.
+        builds: One build or several, each as for `record`.
+        output: An HTML file to write the report to.
+        baseline: The policy to measure against. By default, LLVM's heuristic.
+        advisor, clang, flags, jobs, scheduler, only, exclude, link: As for `record`.
+
+    Returns:
+        An `Evaluation`. What was compiled stays in the cache, so a second call resumes.
+
+    Example:
+        >>> command = ["clang", "-Oz", "-c", "emitter.c"]
+        >>> table = ms.evaluate(["three-features", "always-inline"], command).to_frame()
+        >>> table.sort_values("percent")["policy"].tolist()
+        ['three-features', 'always-inline']
+    """
+    path = None if output is None else Path(output)
+    if path:
+        if path.suffix.lower() not in (".html", ".htm"):
+            raise MlgoscopeError(f"The report is HTML, so {path.name} would not hold what it says.")
+        refuse_foreign(path)
+    given = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
+    policies = _named([each for source in given for each in checkpoints_in(source)], advisor)
+    other = None if baseline is None else load_model(baseline, advisor)
+    options = BuildOptions(clang, flags, only, exclude, link)
+    with Workers(jobs, scheduler) as workers:
+        evaluation = evaluated(policies, builds_in(builds), other, options, workers)
+    warn_all(evaluation.warnings)
+    if path:
+        write_texts(path.parent, {path.name: report_page(evaluation)})
+    return evaluation
+
+
+def _named(sources: Sequence[ModelSource], advisor: AdvisorSource | None) -> dict[str, Model]:
+    """Models of one name are told apart by their paths, or else by their places in the list."""
+    if not sources:
+        raise MlgoscopeError("Name at least one policy to evaluate.")
+    models = [load_model(source, advisor) for source in sources]
+    names = [model.name for model in models]
+    named = {}
+    for place, (source, model) in enumerate(zip(sources, models, strict=True), 1):
+        name = model.name
+        if names.count(name) > 1:
+            is_path = isinstance(source, str | os.PathLike) and sources.count(source) == 1
+            name = str(source) if is_path else f"{name} ({place})"
+        named[name] = model
+    return named
