@@ -1,10 +1,11 @@
 import gzip
-import struct
 
-import numpy as np
+import pytest
 import yaml
 
 import mlgoscope as ms
+from tests.advisors.unroll import unroll_files
+from tests.corpus.tfrecords import trace
 from tests.support import refused, written
 
 
@@ -28,44 +29,8 @@ def test_remarks_cut_short(data, tmp_path):
     assert "ends inside a remark" in corpus.warnings[0]
 
 
-def _varint(number):
-    number &= 2**64 - 1
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
-
-
-def _field(number, content):
-    return _varint(number << 3 | 2) + _varint(len(content)) + content
-
-
-def _masked_crc(content):
-    crc = 0xFFFFFFFF
-    for byte in content:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
-    crc ^= 0xFFFFFFFF
-    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)
-
-
-def _trace(**lists):
-    """A SequenceExample in a TFRecord frame, by the field numbers of TensorFlow's feature.proto."""
-
-    def step(values):
-        if isinstance(values[0], float):
-            return _field(2, _field(1, np.array(values, "f").tobytes()))
-        return _field(3, _field(1, b"".join(map(_varint, values))))
-
-    entries = [
-        _field(1, name.encode()) + _field(2, b"".join(_field(1, step(each)) for each in steps))
-        for name, steps in lists.items()
-    ]
-    example = _field(2, b"".join(_field(1, entry) for entry in entries))
-    length = struct.pack("<Q", len(example))
-    return length + _masked_crc(length) + example + _masked_crc(example)
-
-
-FIRST = _trace(cost_estimate=[[-15000], [20]], callee_users=[[1], [300]], reward=[[0.5], [-2.0]])
-SECOND = _trace(cost_estimate=[[7]], callee_users=[[2]], reward=[[0.0]])
+FIRST = trace(cost_estimate=[[-15000], [20]], callee_users=[[1], [300]], reward=[[0.5], [-2.0]])
+SECOND = trace(cost_estimate=[[7]], callee_users=[[2]], reward=[[0.0]])
 
 
 def test_traces(tmp_path):
@@ -79,8 +44,8 @@ def test_traces(tmp_path):
 
 
 def test_a_trace_of_tensors(tmp_path):
-    trace = _trace(mask=[[1, 0, 1]], use_def_density=[[0.5, 0.0, 1.0]], index_to_evict=[[2]])
-    corpus = ms.load_corpus(written(tmp_path / "trace", trace))
+    content = trace(mask=[[1, 0, 1]], use_def_density=[[0.5, 0.0, 1.0]], index_to_evict=[[2]])
+    corpus = ms.load_corpus(written(tmp_path / "trace", content))
     assert (corpus.advisor.name, corpus.slots) == ("eviction", 3)
     assert corpus.take([0])["use_def_density"].tolist() == [[0.5, 0, 1]]
 
@@ -91,3 +56,42 @@ def test_damaged_traces(tmp_path):
     assert "Record 1 of trace is cut short" in corpus.warnings[0]
     with refused("Record 0 of trace is damaged"):
         ms.load_corpus(written(tmp_path / "trace", FIRST.replace(b"cost", b"lost")))
+
+
+def test_the_cloning_trace(data):
+    frame = ms.load_corpus(data / "cases/cloning-trace.tfrecord").to_frame()
+    assert frame["inlining_decision"].tolist() == [1, 0, 0]
+    assert frame["module"].tolist() == ["a.c"] * 3
+    assert "action" not in frame
+
+
+@pytest.mark.parametrize(
+    ("features", "decision"),
+    [
+        ({"cost_estimate": [[5], [6]]}, "inlining_decision"),
+        ({"mask": [[1, 1, 1], [1, 0, 1]]} | {"is_free": [[0, 0, 0]] * 2}, "index_to_evict"),
+        ({"li_size": [[5], [6]]}, "priority"),
+        ({"anything": [[5], [6]]}, "decision"),
+    ],
+)
+def test_a_cloning_trace_of_any_advisor(tmp_path, features, decision):
+    strings = {"module_name": [[b"a.c"], [b"\xff.c"]], "policy": [[b"x", b"y"], [b""], [b"z"]]}
+    path = written(tmp_path / "trace", trace(**features, **strings, action=[[1], [0]]))
+    frame = ms.load_corpus(path).to_frame()
+    assert frame[[decision, "module"]].values.tolist() == [[1, "a.c"], [0, "\ufffd.c"]]
+
+
+def test_a_cloning_trace_has_a_step_for_each_element(tmp_path):
+    steps = [[1], [1], [0], [0], [1], [1]]
+    content = trace(mask=steps, is_free=steps, progress=[[0.5], [1.0]], action=[[0], [2]])
+    rows = ms.load_corpus(written(tmp_path / "trace", content)).take([0, 1])
+    assert rows["mask"].tolist() == [[1, 1, 0], [0, 1, 1]]
+    assert rows["index_to_evict"].tolist() == [[0], [2]]
+
+
+def test_a_cloning_trace_of_a_user_s_advisor(tmp_path):
+    model = ms.load_model(*unroll_files(tmp_path))
+    content = trace(**{"input.1": [[5.0, 0.0, 0.0], [15.0, 0.0, 0.0]]}, action=[[0], [3]])
+    path = written(tmp_path / "trace", content)
+    for corpus in (path, ms.load_corpus(path)):
+        assert ms.compare(model, corpus, "logged").differs.tolist() == [False, True]

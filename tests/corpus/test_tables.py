@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 import mlgoscope as ms
+from mlgoscope.corpus import loading
+from mlgoscope.corpus.readers import csv_text
 from tests.support import log_bytes, refused, written
 
 CLEAN = "callee_users,cost_estimate\n3,-15000\n1,20\n"
@@ -39,6 +41,10 @@ NAMES = ["callee_users", "cost_estimate"]
         CLEAN.replace(",", ";").replace("3;", "3,0;"),
         CLEAN.replace("-15000", "-1.5E+04"),
         CLEAN.replace("20", '"20"'),
+        CLEAN.replace("3,", "3,  ").replace("-15000", '"-15000" '),
+        CLEAN.replace("20", "20,,"),
+        'callee_users,note,cost_estimate\n3,5" disk,-15000\n1, "a, ""b""\nc",20\n',
+        'callee_users,note,cost_estimate\n3,"big" one,-15000\n1,"",20\n',
         ',note,cost_estimate,callee_users\n0,"a, b",-15000,3\n1,,20,1\n',
     ],
 )
@@ -57,6 +63,8 @@ def test_a_spreadsheet_s_table_reads_as_a_clean_one(tmp_path, text):
         (CLEAN.replace("1,20", "1"), "row 1 .* column cost_estimate is empty"),
         ("Title\n\n" + CLEAN.replace("20", "2.5"), r"row 1 \(line 5 .* cost_estimate holds 2.5"),
         (CLEAN.replace("20", "#N/A"), "holds '#N/A', which is not a number"),
+        (CLEAN.replace("20", "0x10"), "holds '0x10', which is not a number"),
+        ('note,callee_users\r\n"a\r\nb",1\r\n\r\nc,x\r\n', r"row 1 \(line 5 of the file"),
         (CLEAN.replace("20", "1e30"), "does not fit int64"),
         (CLEAN.replace("-15000", '"-15,000"'), "thousands separator"),
         (CLEAN.replace("20", "20,7"), "more cells than the header"),
@@ -76,6 +84,18 @@ def test_a_doubtful_table_is_refused_with_its_place(tmp_path, text, message):
 def test_a_table_without_llvm_s_features(tmp_path, text):
     frame = ms.load_corpus(written(tmp_path / "t.csv", text)).to_frame()
     assert frame[["x", "y"]].values.tolist() == [[1.5, 2]]
+
+
+def test_names_lose_the_spaces_around_separators(tmp_path):
+    path = written(tmp_path / "t.csv", "callee_users , module , context\n1 , a b.c , f\n")
+    assert ms.load_corpus(path).to_frame()[["module", "context"]].values.tolist() == [
+        ["a b.c", "f"]
+    ]
+
+
+def test_a_row_of_totals_is_warned_of(tmp_path):
+    with pytest.warns(UserWarning, match="ends in a row called “Total”"):
+        ms.load_corpus(written(tmp_path / "t.csv", "module,callee_users\na,1\nb,2\nTotal,3\n"))
 
 
 def test_large_integers_keep_their_digits(tmp_path):
@@ -123,3 +143,49 @@ def test_a_download_loads_back_unchanged(tmp_path, suffix):
     if suffix == "csv":
         with (tmp_path / "saved.csv").open(newline="") as file:
             assert not [cell for row in csv.reader(file) for cell in row if cell[:1] in ("=", "@")]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("notes", "line"),
+    [
+        (['"a', "b", "c"], 2),
+        (["a", "b", '"c'], 4),
+        (["a", ' "b', "c"], 3),
+        (['"a', "b", '"c'], 2),
+        (['"a', '"b"', '"c"'], 2),
+        (["a", '"b""', "c"], 3),
+    ],
+)
+def test_an_unclosed_quote_is_refused_with_its_line(tmp_path, notes, line, newline, separator):
+    lines = [f"callee_users{separator}module", *(f"1{separator}{note}" for note in notes)]
+    with refused(f"quote on line {line} that is not closed"):
+        ms.load_corpus(written(tmp_path / "t.csv", newline.join(lines)))
+
+
+def test_two_stray_quotes_that_pair_up_are_warned_of(tmp_path):
+    path = written(tmp_path / "t.csv", 'module,callee_users\n"a,1\nb,2\nc",3\n')
+    with pytest.warns(UserWarning, match="quoted cell from line 2 to line 4"):
+        assert len(ms.load_corpus(path)) == 1
+
+
+def test_cells_and_lines_carry_across_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(csv_text, "_BLOCK_CHARACTERS", 37)
+    modules = ["a\r\n" * (row % 20) + '"b"' for row in range(60)]
+    frame = pd.DataFrame({"module": modules, "callee_users": range(60), "cost_estimate": 0})
+    text = frame.to_csv(index=False, lineterminator="\r\n")
+    loaded = ms.load_corpus(written(tmp_path / "t.csv", text)).to_frame()
+    assert loaded[list(frame)].values.tolist() == frame.values.tolist()
+    with refused(rf"row 60 \(line {len(text.splitlines()) + 1} of"):
+        ms.load_corpus(written(tmp_path / "t.csv", text + "c,x,0"))
+
+
+def test_small_integers_are_kept_in_little_room_and_come_back_whole(tmp_path, monkeypatch):
+    extremes = [127, 128, -128, -129, 2**15, 2**31, 2**63 - 1, -(2**63)]
+    frame = pd.DataFrame({f"c{i}": [0] * 1999 + [value] for i, value in enumerate(extremes)})
+    frame.to_csv(path := tmp_path / "t.csv", index=False)
+    monkeypatch.setattr(loading, "_KEPT_BYTES", frame.to_numpy().nbytes)
+    corpus = ms.load_corpus(path)
+    path.unlink()
+    pd.testing.assert_frame_equal(corpus.to_frame()[list(frame)], frame)

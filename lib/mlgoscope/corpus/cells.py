@@ -1,14 +1,22 @@
 """Turn a column of cells into numbers, or say exactly which cell is not one."""
 
+from typing import TypeAlias
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlgoscope.corpus.spreadsheet import unguarded
 from mlgoscope.ir.specs import Array, DType
+
+Cells: TypeAlias = Array | pa.StringArray
+"""A typed table's column, or a text file's."""
 
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 _MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _THREE_DECIMALS = r"^[-+]?\d+[.,]000$"
+_INTEGER_CHARACTERS = b"-0123456789"
+_FLOAT_CHARACTERS = _INTEGER_CHARACTERS + b".e+naif"
 _SPELLINGS = [
     ("^'", ""),
     ("−", "-"),
@@ -26,11 +34,34 @@ class CellError(Exception):
         self.problem = problem
 
 
-def numbers(cells: Array, dtype: DType | None) -> Array:
+def numbers(cells: Cells, dtype: DType | None) -> Array:
     """The cells as `dtype`, or with no `dtype` as whatever numbers they are."""
     whole = dtype is not None and dtype.kind in "iub"
-    values = cells if cells.dtype.kind in "iufb" else _parsed(cells, whole)
+    values = cells if are_numbers(cells) else _parsed(strings(cells), whole)
     return values if dtype is None else exactly(values, dtype)
+
+
+def are_numbers(cells: Cells) -> bool:
+    return isinstance(cells, np.ndarray) and cells.dtype.kind in "iufb"
+
+
+def strings(cells: Cells) -> pa.StringArray:
+    if not isinstance(cells, np.ndarray):
+        return cells
+    # Half of a surrogate pair, which JSON can spell, has no UTF-8.
+    encoded = [b"" if cell is None else str(cell).encode(errors="replace") for cell in cells]
+    return pa.array(encoded, pa.string())
+
+
+def names(cells: Cells) -> Array:
+    """The cells as text. A text file's lose their padding, and equal ones share one string."""
+    if isinstance(cells, np.ndarray):
+        return np.array(["" if c is None or c != c else str(c) for c in cells], object)
+    encoded = cells.dictionary_encode()
+    distinct = [
+        unguarded(c.strip(" ")) if c.strip() else "" for c in encoded.dictionary.to_pylist()
+    ]
+    return np.asarray(np.array(distinct, object)[np.asarray(encoded.indices)])
 
 
 def exactly(values: Array, dtype: DType) -> Array:
@@ -51,9 +82,10 @@ def exactly(values: Array, dtype: DType) -> Array:
     return converted
 
 
-def _parsed(cells: Array, whole: bool) -> Array:
-    texts = pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
-    texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts.fill_null("")))
+def _parsed(cells: pa.StringArray, whole: bool) -> Array:
+    if (values := _plain_numbers(cells, whole)) is not None:
+        return values
+    texts = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
     if pc.all(pc.match_substring_regex(texts, r"^-?\d{1,18}$")).as_py():
         return np.asarray(texts.cast(pa.int64()))
     _refuse_ambiguity(texts, whole)
@@ -62,13 +94,26 @@ def _parsed(cells: Array, whole: bool) -> Array:
     for index in np.flatnonzero(~_matches(texts, _NUMBER))[:1]:
         if not texts[index].as_py():
             raise CellError(index, "is empty. Write 0, or nan, if that is what is meant")
-        raise CellError(index, f"holds {str(cells[index])[:40]!r}, which is not a number")
+        raise CellError(index, f"holds {cells[index].as_py()[:40]!r}, which is not a number")
     if whole:
         try:  # By way of a float, integers beyond 2^53 would lose digits.
             return np.asarray(pc.replace_substring_regex(texts, r"\.0*$", "").cast(pa.int64()))
         except pa.ArrowInvalid:
             pass
     return np.asarray(texts.cast(pa.float64()))
+
+
+def _plain_numbers(cells: pa.StringArray, whole: bool) -> Array | None:
+    """Numbers as programs write them need no respelling. Left alone, Arrow would also take 0x10."""
+    characters = bytes(cells.buffers()[2] or b"")
+    try:
+        if not characters.translate(None, _INTEGER_CHARACTERS):
+            return np.asarray(cells.cast(pa.int64()))
+        if not whole and not characters.translate(None, _FLOAT_CHARACTERS):
+            return np.asarray(cells.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        pass
+    return None
 
 
 def _refuse_ambiguity(texts: pa.Array, whole: bool) -> None:

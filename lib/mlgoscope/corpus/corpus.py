@@ -35,6 +35,8 @@ class Corpus(Rows, Reportable):
             return self
         names = (*advisor.by_name, advisor.decision_name)
         spelled = {column: name for name in names if (column := self.column_for(name))}
+        if self.advisor.is_generic and advisor.decision_name not in spelled.values():
+            spelled.setdefault(self.advisor.decision_name, advisor.decision_name)
         specs = [replace(spec, name=spelled.get(name, name)) for name, spec in self.specs.items()]
         coverage: Counter[str] = Counter()
         for column, spec in zip(self.specs, specs, strict=True):

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import lzma
 import os
 import shutil
 import tempfile
@@ -18,7 +19,16 @@ from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
 
 _HEAD_BYTES = 512
-_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, RuntimeError)
+_TRICKLE_BYTES = 64
+_DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    NotImplementedError,
+    RuntimeError,
+)
 
 
 class NotACorpusError(MlgoscopeError):
@@ -54,6 +64,7 @@ class File:
     chosen: bool
     """Whether the user named it, rather than its folder."""
     neighbours: dict[str, "File"] = field(default_factory=dict, repr=False, compare=False)
+    packed: bool = False
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -75,13 +86,16 @@ class File:
         return self.neighbours.get(self.name.removesuffix(".gz").rpartition(".")[0] + suffix)
 
     @contextmanager
-    def on_disk(self) -> Iterator[Path]:
-        """A copy under a plain name, for libraries that would read a name as a pattern."""
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "table")
-            with self.open() as stream, path.open("wb") as copy:
+    def seekable(self) -> Iterator[IO[bytes]]:
+        """For formats whose index is at their end. What is packed is first unpacked to disk."""
+        with self.open() as stream:
+            if not self.packed:
+                yield stream
+                return
+            with tempfile.TemporaryFile() as copy:
                 shutil.copyfileobj(stream, copy)
-            yield path
+                copy.seek(0)
+                yield copy
 
 
 def stamp(path: Path) -> Stamp:
@@ -153,16 +167,44 @@ def _unpacked(file: File, alone: bool) -> list[File]:
         replace(
             file,
             name=member.filename if alone else f"{file.name}/{member.filename}",
-            opener=partial(archive.open, member),
+            opener=partial(_open_member, archive, member),
             chosen=False,
+            packed=True,
         )
         for member in members
         if not PurePosixPath(member.filename).name.startswith(".")
     ]
 
 
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    stream = archive.open(member)
+    if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        return stream
+    return io.BufferedReader(_Trickle(cast(zipfile.ZipExtFile, stream)))
+
+
+class _Trickle(io.RawIOBase):
+    """zipfile unpacks all the bzip2 or LZMA that it has read, and 2 kB can hold gigabytes."""
+
+    def __init__(self, member: zipfile.ZipExtFile) -> None:
+        self._member = member
+        member.MIN_READ_SIZE = _TRICKLE_BYTES
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._member.read1(min(len(buffer), _TRICKLE_BYTES))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self) -> None:
+        self._member.close()
+        super().close()
+
+
 def gunzipped(file: File) -> File:
-    return replace(file, opener=lambda: cast(IO[bytes], io.BufferedReader(_Gunzip(file))))
+    return replace(file, opener=lambda: io.BufferedReader(_Gunzip(file)), packed=True)
 
 
 class _Gunzip(io.RawIOBase):

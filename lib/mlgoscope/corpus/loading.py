@@ -48,6 +48,7 @@ SAMPLE_CORPORA = {
 }
 
 _KEPT_BYTES = 256 << 20
+_NARROWED_ROWS = 1024
 _TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 
 
@@ -156,7 +157,7 @@ def _reader_for(file: File, vocabulary: Vocabulary) -> tuple[Reader, File] | Non
     if is_remarks(head):
         return read_remarks, file
     if is_trace(head):
-        return read_trace, file
+        return partial(read_trace, vocabulary=vocabulary), file
     if is_table or (file.chosen and b"\0" not in head):
         return partial(read_csv, vocabulary=vocabulary), file
     raise NotACorpusError(
@@ -203,8 +204,12 @@ class _Loader:
         for batch in _with_origins(name, read(notes)):
             layout, rows = self._layout(batch), row_count(batch)
             layouts[layout] += rows
-            self.kept_bytes += rows * layout.row_bytes
-            if file is None or self.kept_bytes <= _KEPT_BYTES:
+            if self._has_room_for(file):
+                narrow = _narrowed(batch) if rows >= _NARROWED_ROWS else {}
+                saved = sum(batch[name].nbytes - narrow[name].nbytes for name in narrow)
+                self.kept_bytes += rows * layout.row_bytes - saved
+                batch = batch | narrow
+            if self._has_room_for(file):
                 kept.append(batch)
 
         def read_again() -> Iterator[Columns]:
@@ -218,6 +223,10 @@ class _Loader:
         complete = sum(map(row_count, kept)) == rows
         part = Part(rows, kept.__iter__ if complete else read_again)
         self.files.append(_Scanned(name, file is None or file.chosen, part, layouts, notes))
+
+    def _has_room_for(self, file: File | None) -> bool:
+        """Only a file can be read again."""
+        return file is None or self.kept_bytes <= _KEPT_BYTES
 
     def _layout(self, batch: Columns) -> _Layout:
         columns = batch.values()
@@ -301,6 +310,19 @@ def _with_origins(name: str, batches: Iterator[Columns]) -> Iterator[Columns]:
                 batch["observation"] = np.arange(done, done + rows)
             done += rows
             yield batch
+
+
+def _narrowed(batch: Columns) -> Columns:
+    """A table's integers in the least room, so that several times as many need no second parse.
+
+    A log's columns are strided, and take longer to narrow than to read again.
+    """
+    narrow = {}
+    for name, values in batch.items():
+        if values.dtype == np.int64 and values.flags.c_contiguous and values.size:
+            extreme = min(int(values.min()), -1 - int(values.max()))
+            narrow[name] = values.astype(np.min_scalar_type(extreme))
+    return narrow
 
 
 def _merge(specs: dict[str, TensorSpec], layout: _Layout, file: str) -> None:

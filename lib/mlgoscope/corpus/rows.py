@@ -24,7 +24,7 @@ _BATCH_ROWS = 1 << 16
 
 @dataclass(frozen=True)
 class Part:
-    """One file's rows."""
+    """One file's rows. Their integers may be of a narrower type than the corpus declares."""
 
     rows: int
     read: Callable[[], Iterable[Columns]]

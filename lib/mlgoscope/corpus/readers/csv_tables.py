@@ -1,100 +1,106 @@
-"""Read delimited text. DuckDB splits the cells, but its guesses at headers and types misread."""
+"""Read delimited text. The libraries' guesses at separators, headers and types misread."""
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from mlgoscope.core import limits
-from mlgoscope.core.errors import MlgoscopeError, first_line
-from mlgoscope.corpus.columns import TEXT
+from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.corpus.files import File, NotACorpusError, Notes
+from mlgoscope.corpus.readers.csv_text import Splitter, Stretch, blocks_of
 from mlgoscope.corpus.readers.schema import Schema, Vocabulary
-from mlgoscope.corpus.spreadsheet import unguarded
 from mlgoscope.ir.specs import Array, Columns
 
-_BATCH_ROWS = 8192
 _HEADER_SEARCH_ROWS = 50
 _NUMERIC = re.compile(r"[-+]?([\d.,]+(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-_SPLIT = """
-    FROM read_csv(?, delim = ?, columns = ?, auto_detect = false, header = false,
-                  null_padding = true, comment = '', quote = '"', escape = '"', parallel = false,
-                  strict_mode = false)
-"""
+_TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 def read_csv(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[Columns]:
-    with file.on_disk() as path:
-        schema, width = None, 0
-        records = rows = 0
-        for cells in _split(path, file.name, vocabulary):
-            numbers = np.arange(records, records + len(cells))
-            records += len(cells)
-            keep = (cells != "").any(axis=1)
-            if schema is None:
-                header = _header_row(cells[:_HEADER_SEARCH_ROWS], file.name, vocabulary)
-                keep[: header + 1] = False
-                width = np.flatnonzero(cells[header] != "")[-1] + 1
-                schema = Schema(file.name, list(cells[header]), notes, vocabulary)
-            cells, numbers = cells[keep], numbers[keep]
+    blocks = blocks_of(file)
+    opening = next(blocks, "")
+    separator, usual_width = _layout(opening, vocabulary)
+    splitter = Splitter(file.name, separator, notes)
+    stretches = splitter.stretches(chain([opening], blocks), usual_width)
+    headers, body = _header(splitter, next(stretches), file.name, vocabulary)
+    schema = Schema(file.name, headers, notes, vocabulary)
+    named = max(position for position, header in enumerate(headers) if header) + 1
+    rows, last_label = 0, ""
+    for stretch in chain([body], stretches):
+        done = 0
+        for table in splitter.tables(stretch, len(headers)):
+            filled = np.flatnonzero(~_blank_rows(table.columns, len(table)))
+            records, done = done + filled, done + len(table)
+            if not len(filled):
+                continue
+            kept = table if len(filled) == len(table) else table.take(filled)
+            cells = [column.combine_chunks() for column in kept.columns]
 
-            def describe_row(index: int, first: int = rows, numbers: Array = numbers) -> str:
-                return f"row {first + index} (line {_line(path, numbers[index])} of the file)"
+            def describe_row(
+                index: int, first: int = rows, stretch: Stretch = stretch, records: Array = records
+            ) -> str:
+                line = splitter.line_of(stretch, records[index])
+                return f"row {first + index} (line {line} of the file)"
 
-            for index in np.flatnonzero((cells[:, width:] != "").any(axis=1))[:1]:
+            for index in np.flatnonzero(~_blank_rows(cells[named:], len(kept)))[:1]:
                 raise MlgoscopeError(
                     f"{file.name}, {describe_row(index)} has more cells than the header."
                 )
-            for batch in schema.batches(list(cells.T), describe_row) if len(cells) else ():
-                for name in batch.keys() & TEXT:
-                    batch[name] = np.array(list(map(unguarded, batch[name])), object)
-                yield batch
-            rows += len(cells)
-    if schema is None:
-        raise NotACorpusError(f"{file.name} is empty.")
+            yield from schema.batches(cells, describe_row)
+            rows, last_label = rows + len(kept), cells[0][-1].as_py().strip()
+    if _TOTALS.fullmatch(last_label):
+        notes.warnings.append(
+            f"{file.name} ends in a row called “{last_label}”, which was read as data. Remove it"
+            " if it holds totals."
+        )
 
 
-def _split(path: Path, name: str, vocabulary: Vocabulary) -> Iterator[Array]:
-    """Stretches of the file as grids of strings, with "" for a blank cell."""
-    import duckdb
-    import pyarrow.compute as pc
-
-    separator, width = _layout(path, vocabulary)
-    columns = {f"c{index}": "VARCHAR" for index in range(width + 1)}  # The spare shows stray cells.
-    try:
-        with duckdb.connect() as database:
-            for batch in database.sql(
-                _SPLIT, params=[str(path), separator, columns]
-            ).to_arrow_reader(_BATCH_ROWS):
-                filled = [column.fill_null("") for column in batch.columns]
-                blanked = [pc.if_else(pc.utf8_is_space(column), "", column) for column in filled]
-                yield np.stack([c.to_numpy(zero_copy_only=False) for c in blanked], axis=1)
-    except (duckdb.Error, OSError, UnicodeError) as error:
-        reason = "it is not UTF-8" if "Invalid unicode" in str(error) else first_line(error)
-        reason = reason.replace(str(path), name).rstrip(".")
-        raise NotACorpusError(
-            f"{name} cannot be read as a table: {reason}. Save it as CSV in UTF-8."
-        ) from error
+def _blank_rows(columns: Iterable[pa.Array], rows: int) -> Array:
+    blank = np.ones(rows, bool)
+    for column in columns:
+        if not blank.any():
+            break
+        blank &= np.asarray(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
+    return blank
 
 
-def _layout(path: Path, vocabulary: Vocabulary) -> tuple[str, int]:
-    """The separator that yields feature names or numbers, and the most cells in a row.
-
-    A title row misleads DuckDB's own guess at both.
-    """
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        lines = file.read(limits.LOG_LINE_BYTES.most).split("\n")[:_HEADER_SEARCH_ROWS]
+def _layout(opening: str, vocabulary: Vocabulary) -> tuple[str, int]:
+    """The separator that yields feature names or numbers, and the usual cells in a row."""
+    lines = [line[0] for line in islice(re.finditer(r"[^\r\n]+", opening), _HEADER_SEARCH_ROWS)]
 
     def evidence(separator: str) -> tuple[int, int]:
-        rows = [line.replace('"', "").split(separator) for line in lines]
-        return max(sum(map(vocabulary.knows, row)) for row in rows), max(map(_numbers, rows))
+        rows = [line.replace('"', "").split(separator, limits.TABLE_COLUMNS.most) for line in lines]
+        known = max((_known(row, vocabulary) for row in rows), default=0)
+        return known, max(map(_numbers, rows), default=0)
 
     separator = max("\t;|,", key=evidence)
-    width = 1 + max(line.count(separator) for line in lines)
-    limits.TABLE_COLUMNS.enforce(width, "The table")
-    return separator, width
+    widths = [1 + line.count(separator) for line in lines] or [1]
+    limits.TABLE_COLUMNS.enforce(max(widths), "The table")
+    return separator, max(widths, key=widths.count)
+
+
+def _header(
+    splitter: Splitter, opening: Stretch, name: str, vocabulary: Vocabulary
+) -> tuple[list[str], Stretch]:
+    """The header's cells, and the text below it."""
+    records = list(islice(splitter.records(opening), _HEADER_SEARCH_ROWS))
+    if not records:
+        raise NotACorpusError(f"{name} is empty.")
+    widths = [splitter.width_of(record[0]) for record in records]
+    limits.TABLE_COLUMNS.enforce(max(widths), "The table")
+    table = splitter.evened((record[0] for record in records), max(widths))
+    columns = [[cell.strip() for cell in column.to_pylist()] for column in table.columns]
+    rows = np.array(columns, object).T
+    header = _header_row(rows, name, vocabulary)
+    return list(rows[header, : widths[header]]), opening.after(records[header].end())
+
+
+def _known(row: Iterable[str], vocabulary: Vocabulary) -> int:
+    return sum(vocabulary.knows(cell) for cell in row if not _NUMERIC.fullmatch(cell))
 
 
 def _numbers(row: Iterable[str]) -> int:
@@ -103,7 +109,7 @@ def _numbers(row: Iterable[str]) -> int:
 
 def _header_row(rows: Array, name: str, vocabulary: Vocabulary) -> int:
     """The row with the most feature names; failing that, the last words above the numbers."""
-    known = [sum(map(vocabulary.knows, row)) for row in rows]
+    known = [_known(row, vocabulary) for row in rows]
     if max(known):
         return int(np.argmax(known))
     numeric = list(map(_numbers, rows))
@@ -115,10 +121,3 @@ def _header_row(rows: Array, name: str, vocabulary: Vocabulary) -> int:
             "a header row above its numbers."
         )
     return above[-1]
-
-
-def _line(path: Path, record: int) -> int:
-    """DuckDB passes over empty lines, so a record's number is not its line's."""
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        filled = (number for number, line in enumerate(lines, 1) if line != "\n")
-        return next(islice(filled, record, None), record + 1)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+import pyarrow.compute as pc
 
 from mlgoscope.advisors import Advisor, advisor_for
 from mlgoscope.advisors.reserved import DERIVED, NOT_FEATURES, REWARD
 from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.corpus.cells import CellError, numbers
+from mlgoscope.corpus.cells import CellError, Cells, are_numbers, names, numbers, strings
 from mlgoscope.corpus.columns import TEXT, UNKNOWN, tensor_name
 from mlgoscope.corpus.files import NotACorpusError, Notes
 from mlgoscope.corpus.spreadsheet import unguarded
@@ -35,8 +36,8 @@ class Vocabulary:
         is_scalar = loose_name(header) in self._names  # Its name may merely end in a number.
         if numbered and (is_scalar or loose_name(numbered[1]) not in self._vectors):
             numbered = None
-        if match := re.fullmatch(r"(.+?)\s*\[(\d{1,8})\]", header) or numbered:
-            header, index = match[1], int(match[2])
+        if match := re.fullmatch(r"(.+)\[(\d{1,8})\]", header) or numbered:
+            header, index = match[1].rstrip(), int(match[2])
         loose = loose_name(header)
         if loose in NOT_FEATURES or loose in DERIVED:
             return loose, index
@@ -62,21 +63,26 @@ class Schema:
         ]
 
     def batches(
-        self, cells: Sequence[Array], describe_row: Callable[[int], str]
+        self, cells: Sequence[Cells], describe_row: Callable[[int], str]
     ) -> Iterator[Columns]:
         """Type one stretch of rows. It is split where rows start or stop having an answer."""
         cells = list(cells)
         for name, places in list(self._positions.items()):
             element, position = places[0]
-            is_tensor = element is not None or cells[position].size > len(cells[position])
+            column = cells[position]
+            is_tensor = element is not None or (are_numbers(column) and column.size > len(column))
             if is_tensor and tensor_name(name) != name:
                 self._positions[tensor_name(name)] = self._positions.pop(name)
         unknown = {}
         for name in self._answers:
             position = self._positions[name][0][1]
-            if cells[position].dtype == object:
-                unknown[name] = cells[position] == UNKNOWN
-                cells[position] = np.where(unknown[name], "0", cells[position])
+            if not are_numbers(cells[position]):
+                texts = strings(cells[position])
+                if pc.any(flags := pc.equal(texts, UNKNOWN)).as_py():
+                    unknown[name], cells[position] = (
+                        np.asarray(flags),
+                        pc.if_else(flags, "0", texts),
+                    )
         batch = {}
         for name in self._positions:
             try:
@@ -96,12 +102,12 @@ class Schema:
             yield take({n: v for n, v in batch.items() if n not in absent}, slice(start, stop))
 
     def _column(
-        self, name: str, cells: Sequence[Array], describe_row: Callable[[int], str]
+        self, name: str, cells: Sequence[Cells], describe_row: Callable[[int], str]
     ) -> Array:
         parts = []
         for position in self._ordered_positions(name):
             if name in TEXT:
-                return np.array([_text(cell) for cell in cells[position]], object)
+                return names(cells[position])
             whole = np.dtype(np.int64) if name in NOT_FEATURES and name != REWARD else None
             try:
                 values = numbers(cells[position], self._dtypes.get(name, whole))
@@ -126,7 +132,3 @@ class Schema:
             gap = min(set(range(len(found))) - set(elements))
             raise MlgoscopeError(f"{self._table} has no column {name}[{gap}].")
         return [position for _, position in found]
-
-
-def _text(cell: object) -> str:
-    return "" if cell is None or cell != cell else str(cell)

@@ -1,8 +1,8 @@
 """Read tables that carry their own types: Parquet, .npz and DataFrames."""
 
-import io
 import zipfile
 from collections.abc import Iterator, Sequence
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,9 @@ NULL_IS_UNKNOWN = {b"null": UNKNOWN.encode()}
 def read_parquet(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[Columns]:
     import pyarrow.parquet as pq
 
-    with file.on_disk() as path:
+    with file.seekable() as data:
         try:
-            table = pq.ParquetFile(path)
+            table = pq.ParquetFile(data)
             schema, rows = Schema(file.name, table.schema_arrow.names, notes, vocabulary), 0
             for batch in table.iter_batches(_BATCH_ROWS):
                 cells = [
@@ -41,27 +41,35 @@ def read_parquet(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[C
 
 
 def read_npz(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[Columns]:
-    data = io.BytesIO(file.read(limits.ARRAY_FILE_BYTES.most))
-    try:
-        members = zipfile.ZipFile(data).infolist()
-        if not all(member.filename.endswith(".npy") for member in members):
-            raise NotACorpusError(
-                f"{file.name} is a workbook or a nested archive. Save the sheet as CSV, or"
-                " unpack it."
-            )
-        limits.ARRAY_FILE_BYTES.enforce(sum(member.file_size for member in members), file.name)
-        data.seek(0)
-        arrays = {name: a for name, a in np.load(data, allow_pickle=False).items() if a.ndim}
-    except MlgoscopeError:
-        raise
-    except Exception as error:  # numpy lets its parser's errors through, of whatever kind.
-        raise MlgoscopeError(f"{file.name} is not a readable .npz: {first_line(error)}") from error
+    if file.packed and b".npy" not in file.head():  # Its first member's name, before unpacking it.
+        raise NotACorpusError(
+            f"{file.name} is not an .npz, but a workbook or a nested archive. Save the sheet as"
+            " CSV, or unpack it."
+        )
+    with file.seekable() as data:
+        arrays = _arrays(data, file.name)
     if len({len(values) for values in arrays.values()}) != 1:
         lengths = ", ".join(f"{name} has {len(values):,}" for name, values in arrays.items())
         raise NotACorpusError(
             f"The arrays in {file.name} must have one length: {lengths or 'it has none'}."
         )
     yield from _typed(Schema(file.name, list(arrays), notes, vocabulary), list(arrays.values()), 0)
+
+
+def _arrays(data: IO[bytes], name: str) -> Columns:
+    try:
+        members = zipfile.ZipFile(data).infolist()
+        if not all(member.filename.endswith(".npy") for member in members):
+            raise NotACorpusError(
+                f"{name} is a workbook or a nested archive. Save the sheet as CSV, or unpack it."
+            )
+        limits.ARRAY_FILE_BYTES.enforce(sum(member.file_size for member in members), name)
+        data.seek(0)
+        return {key: a for key, a in np.load(data, allow_pickle=False).items() if a.ndim}
+    except MlgoscopeError:
+        raise
+    except Exception as error:  # numpy lets its parser's errors through, of whatever kind.
+        raise MlgoscopeError(f"{name} is not a readable .npz: {first_line(error)}") from error
 
 
 def read_frame(
