@@ -4,12 +4,13 @@ import base64
 import json
 import zlib
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mlgoscope.core import limits
-from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.numbers import number_text, plain
 from mlgoscope.engines.binding import typed_row, typed_values
 from mlgoscope.explanations.population import Variable
@@ -18,6 +19,8 @@ from mlgoscope.models.model import Model
 
 FORMAT = "mlgoscope scenario"
 VERSION = 1
+
+_FIELDS = {"model": str, "row": int | None, "start": dict, "changes": dict}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,28 +73,30 @@ class StoredScenario:
         limits.SCENARIO_BYTES.enforce(len(data), "This scenario")
         try:
             fields = json.loads(data)
-            if fields["format"] != FORMAT:
-                raise ValueError(f"its format is {fields['format']}")
-            if fields["version"] > VERSION:
-                raise MlgoscopeError(
-                    f"This scenario has version {fields['version']}. Upgrade mlgoscope to open it."
-                )
-            row = None if fields["row"] is None else int(fields["row"])
-            return cls(str(fields["model"]), row, dict(fields["start"]), dict(fields["changes"]))
-        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
-            raise MlgoscopeError(f"This is not a saved scenario: {first_line(error)}.") from error
+        except (ValueError, RecursionError) as error:
+            raise MlgoscopeError("This is not a saved scenario: it is not whole JSON.") from error
+        if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+            raise MlgoscopeError(f"This is not a saved scenario: its format is not “{FORMAT}”.")
+        _require(fields, "version", int)
+        if fields["version"] > VERSION:
+            raise MlgoscopeError(
+                f"This scenario has version {fields['version']}. Upgrade mlgoscope to open it."
+            )
+        for name, kind in _FIELDS.items():
+            _require(fields, name, kind)
+        return cls(**{name: fields[name] for name in _FIELDS})
 
     @classmethod
     def from_token(cls, token: str) -> "StoredScenario":
+        damaged = MlgoscopeError("The scenario in this link is damaged; was it copied whole?")
+        unpacker, most = zlib.decompressobj(), limits.SCENARIO_BYTES.most
         try:
-            packed = base64.urlsafe_b64decode(token + "==")
-            return cls.from_json(
-                zlib.decompressobj().decompress(packed, limits.SCENARIO_BYTES.most + 1)
-            )
+            data = unpacker.decompress(base64.urlsafe_b64decode(token + "=="), most + 1)
         except (ValueError, zlib.error) as error:
-            raise MlgoscopeError(
-                "The scenario in this link is damaged; was it copied whole?"
-            ) from error
+            raise damaged from error
+        if not unpacker.eof and len(data) <= most:
+            raise damaged
+        return cls.from_json(data)
 
     def for_model(self, model: Model) -> tuple[Scenario, list[str]]:
         """The scenario, and the names in it that this model does not have."""
@@ -106,6 +111,11 @@ class StoredScenario:
         )
         changes = typed_values(model, {n: v for n, v in self.changes.items() if n in known})
         return Scenario(start, changes, self.row), unknown
+
+
+def _require(fields: dict[str, object], name: str, kind: Any) -> None:
+    if name not in fields or not isinstance(fields[name], kind):
+        raise MlgoscopeError(f"This is not a saved scenario: it lacks or misstates “{name}”.")
 
 
 def differences(model: Model, before: Columns, after: Columns) -> pd.DataFrame:

@@ -6,7 +6,7 @@ parser, which is kept for quoted strings.
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from mlgoscope.advisors import INLINER
 from mlgoscope.advisors.reserved import CALL_SITE
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, counted, first_line
-from mlgoscope.corpus.columns import TEXT
+from mlgoscope.corpus.columns import TEXT, tensor_name
 from mlgoscope.corpus.files import File, NotACorpusError, Notes
 from mlgoscope.ir.specs import Columns
 
@@ -59,6 +59,7 @@ def is_remarks(head: bytes) -> bool:
 
 def parse_remarks(data: bytes) -> Iterator[Remark]:
     """The remarks that report a decision. Those of other passes, and `ForceStop`, do not."""
+    scalar = cache(_scalar)
     for document in data.decode(errors="replace").replace("\r\n", "\n").split("\n--- !"):
         match = _REMARK.search(document)
         if not match or match["name"] not in OUTCOMES:
@@ -69,9 +70,9 @@ def parse_remarks(data: bytes) -> Iterator[Remark]:
             raise ValueError(f"the remark on {match['caller']} lacks its features")
         names, values = zip(*features, strict=True)
         yield Remark(
-            _scalar(match["caller"]),
-            _scalar(match["callee"]),
-            _scalar(match["file"] or ""),
+            scalar(match["caller"]),
+            scalar(match["callee"]),
+            scalar(match["file"] or ""),
             int(match["line"] or 0),
             int(match["column"] or 0),
             OUTCOMES[match["name"]],
@@ -91,7 +92,7 @@ def read_remarks(file: File, notes: Notes) -> Iterator[Columns]:
             limits.ROW_BYTES.enforce(len(pending), f"A remark in {file.name}")
             try:
                 remarks = list(parse_remarks(complete))
-            except (ValueError, yaml.YAMLError) as error:
+            except ValueError as error:
                 raise MlgoscopeError(f"{file.name} is damaged: {first_line(error)}.") from error
             for _, alike in groupby(remarks, key=lambda remark: remark.names):
                 batch = _columns(list(alike))
@@ -111,7 +112,7 @@ def read_remarks(file: File, notes: Notes) -> Iterator[Columns]:
 
 def _columns(remarks: list[Remark]) -> Columns:
     table = np.array([remark.values for remark in remarks], np.int64)
-    batch = {name: table[:, [index]] for index, name in enumerate(remarks[0].names)}
+    batch = {tensor_name(name): table[:, [index]] for index, name in enumerate(remarks[0].names)}
     batch[INLINER.decision_name] = np.array([[remark.inline] for remark in remarks], np.int64)
     for name in CALL_SITE:
         batch[name] = np.array(
@@ -120,6 +121,11 @@ def _columns(remarks: list[Remark]) -> Columns:
     return batch
 
 
-@lru_cache(maxsize=4096)
 def _scalar(text: str) -> str:
-    return str(yaml.safe_load(text)) if text.startswith(("'", '"')) else text
+    if not text.startswith(("'", '"')):
+        return text
+    try:
+        token = next(token for token in yaml.scan(text) if isinstance(token, yaml.ScalarToken))
+        return str(token.value.encode().decode())  # An escape can spell half a character.
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
+        raise ValueError(f"the name {text[:40]!r} is badly quoted") from error
