@@ -49,7 +49,7 @@ class Drift(Reportable):
         both = np.sort(
             np.concatenate([np.quantile(s, np.linspace(0, 1, 2000), method="lower") for s in sides])
         )
-        edges = bin_edges(both[np.isfinite(both)])
+        edges = bin_edges(both)
         everything = np.union1d(*sides)
         groups = np.split(everything, everything.searchsorted(edges))
         frames = [

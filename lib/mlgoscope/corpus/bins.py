@@ -9,8 +9,14 @@ from mlgoscope.ir.specs import Array
 _BINS = 16
 
 
-def bin_edges(values: Array, bins: int = _BINS) -> Array:
-    """The values at which a new bin starts. A value that fills a bin alone gets its own."""
+def bin_edges(values: Array) -> Array:
+    """The values at which a new bin starts. The first and the last bin hold only infinities."""
+    finite = _finite_edges(values[np.isfinite(values)], _BINS)
+    return np.concatenate([[np.finfo(float).min], finite, [np.inf]])
+
+
+def _finite_edges(values: Array, bins: int) -> Array:
+    """A value that fills a bin alone gets its own."""
     distinct = np.unique(values)
     if len(distinct) <= bins:
         return distinct[1:]
@@ -23,7 +29,7 @@ def bin_edges(values: Array, bins: int = _BINS) -> Array:
     edges = np.union1d(cuts, after_heavy)
     tail = values[values >= edges[-1]]
     if len(edges) < bins // 2 and len(tail) < len(values):  # One value took most of the bins.
-        edges = np.union1d(edges, bin_edges(tail, bins // 2))
+        edges = np.union1d(edges, _finite_edges(tail, bins // 2))
     return edges[1:]
 
 
@@ -42,4 +48,4 @@ def bin_of(column: str, edges: Array, first: int = 0) -> str:
         bin_of(column, edges[:middle], first),
         bin_of(column, edges[middle + 1 :], first + middle + 1),
     )
-    return f"CASE WHEN {column} < {edges[middle]:.17e} THEN {below} ELSE {above} END"
+    return f"CASE WHEN {column} < '{edges[middle]:.17e}'::DOUBLE THEN {below} ELSE {above} END"

@@ -1,8 +1,7 @@
 """Aggregates over a filtered corpus. Each is one DuckDB query that returns bins, never raw rows."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Any
@@ -16,6 +15,7 @@ from mlgoscope.core.errors import MlgoscopeError, counted, suggestion
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.bins import bin_edges, bin_of, range_text
+from mlgoscope.corpus.filters import Filter, as_list, as_numbers, disagrees, reference_column
 from mlgoscope.corpus.rows import Rows
 from mlgoscope.corpus.store import Verdicts, charted_features, stored
 from mlgoscope.corpus.writing import TableWriter
@@ -24,18 +24,8 @@ from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 _CONFIDENCE_BINS = 20
 _EDGE_SAMPLE_ROWS = 50_000
 _NOT_LOGGED = "not logged"
-_REFERENCES = ("logged", "heuristic")
 
-
-@dataclass(frozen=True)
-class Filter:
-    modules: Sequence[str] = ()
-    functions: Sequence[str] = ()
-    decisions: Sequence[float] = ()
-    disagreeing_with: str | None = None
-    confidence: tuple[float, float] | None = None
-    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    """For a feature, its lowest and highest value, both included."""
+Ends = float | Iterable[float]
 
 
 @cache
@@ -60,6 +50,8 @@ class Survey(Reportable):
             raise MlgoscopeError(f"{corpus.name} holds no rows.")
         self.corpus = corpus
         self.filter = Filter()
+        self.ranged: tuple[str, ...] = ()
+        """The features whose ranges the filter limits."""
         self.features = charted_features(corpus)
         self.has_policy = verdicts is not None
         self.decision_kind = verdicts.decision_kind if verdicts else corpus.decision_kind
@@ -82,10 +74,32 @@ class Survey(Reportable):
             if column in self.corpus.specs and not self.is_scorer
         ]
 
-    def where(self, **conditions: Any) -> "Survey":
-        """Narrow by modules, functions, decisions, disagreeing_with, confidence or ranges."""
+    def where(
+        self,
+        *,
+        modules: str | Iterable[str] | None = None,
+        functions: str | Iterable[str] | None = None,
+        decisions: float | Iterable[float] | None = None,
+        disagreeing_with: str | Iterable[str] | None = None,
+        confidence: Ends | None = None,
+        ranges: Mapping[str, Ends] | None = None,
+    ) -> "Survey":
+        """Those of these rows that meet every condition. A range includes both of its ends."""
+        kind = self.decision_kind
+        chosen = (
+            self.filter.among("module", map(str, as_list(modules)))
+            .among('"function"', map(str, as_list(functions)))
+            .among("decision", as_numbers(decisions, kind.dtype))
+        )
+        for reference in filter(None, as_list(disagreeing_with)):
+            chosen = chosen.disagreeing_with(reference)
+        if sureness := as_list(confidence):
+            chosen = chosen.within("confidence", sureness)
+        for name, ends in (ranges or {}).items():
+            chosen = chosen.within(self._stored_name(name), ends, self.corpus.specs[name].dtype)
         narrowed = copy.copy(self)
-        narrowed.filter = replace(self.filter, **conditions)
+        narrowed.filter = chosen
+        narrowed.ranged = tuple(dict.fromkeys([*self.ranged, *(ranges or ())]))
         return narrowed
 
     def label(self, decision: float) -> str:
@@ -93,9 +107,7 @@ class Survey(Reportable):
 
     def summary(self) -> dict[str, float]:
         """Rows, ties, and the share of rows that agree with each reference."""
-        shares = "".join(
-            f", 1 - avg({_disagrees(name)}::INT) AS {name}" for name in self.references
-        )
+        shares = "".join(f", 1 - avg({disagrees(name)}::INT) AS {name}" for name in self.references)
         if self.corpus.slots:
             shares += ", avg(outcome) AS declined"
         row = self._query(f"count(*) AS rows, count(*) FILTER (tie) AS ties{shares}").iloc[0]
@@ -120,7 +132,7 @@ class Survey(Reportable):
         return self._labelled(frame).assign(high=frame["low"] + 1 / _CONFIDENCE_BINS)
 
     def confusion(self, reference: str) -> pd.DataFrame:
-        other = _reference(reference)
+        other = reference_column(reference)
         return self._query(
             f"{other} AS reference, decision, count(*) AS rows",
             f"AND {other} IS NOT NULL GROUP BY ALL ORDER BY ALL",
@@ -131,7 +143,7 @@ class Survey(Reportable):
         keys = {"module": "module", "function": 'module, "function"', "callee": "callee"}
         if by not in keys:
             raise MlgoscopeError(f"Rows cannot be ranked by {by}. {suggestion(by, keys)}")
-        disagreeing = f"count(*) FILTER (WHERE {_disagrees(reference)})" if reference else "0"
+        disagreeing = f"count(*) FILTER (WHERE {disagrees(reference)})" if reference else "0"
         order = (
             f"GROUP BY {keys[by]} ORDER BY disagreeing DESC, rows DESC, {keys[by]} LIMIT"
             f" {int(most)}"
@@ -144,7 +156,7 @@ class Survey(Reportable):
         if self.is_scorer:
             measures = "outcome, count(*) AS rows, avg(decision) AS score"
         else:
-            disagreeing = f"count(*) FILTER (WHERE {_disagrees(reference)})" if reference else "0"
+            disagreeing = f"count(*) FILTER (WHERE {disagrees(reference)})" if reference else "0"
             measures = f"outcome, count(*) AS rows, {disagreeing} AS disagreeing"
         return self._labelled(self._binned(self._stored_name(feature), measures))
 
@@ -218,14 +230,13 @@ class Survey(Reportable):
         """The bins are those of the whole corpus, so that they stay put under a filter."""
         if column not in self._edges:
             stride = len(self.corpus) // _EDGE_SAMPLE_ROWS + 1
-            whole = self.where(**vars(Filter()))
-            values = whole._query(
-                f"{column} AS v", f'AND isfinite({column}) AND "row" % {stride} = 0'
+            values = self._query(
+                f"{column} AS v", f'AND isfinite({column}) AND "row" % {stride} = 0', Filter()
             )["v"]
             self._edges[column] = bin_edges(values.to_numpy(float))
         edges = self._edges[column]
         frame = self._query(
-            f"CASE WHEN {column} IS NOT NULL THEN {bin_of(column, edges)} END AS bin,"
+            f"CASE WHEN {column} IS NOT NULL THEN {bin_of(column, edges, -1)} END AS bin,"
             f" {measures}, min({column}) AS low, max({column}) AS high",
             "GROUP BY ALL ORDER BY ALL",
         )
@@ -243,40 +254,14 @@ class Survey(Reportable):
             )
         return self.features[feature]
 
-    def _query(self, selected: str, rest: str = "") -> pd.DataFrame:
+    def _query(self, selected: str, rest: str = "", chosen: Filter | None = None) -> pd.DataFrame:
         if not self._path.exists():
             self._path = stored(self.corpus, self._verdicts)
-        conditions, parameters = self._conditions()
+        chosen = chosen or self.filter
         with _database().cursor() as cursor:
-            text = f"SELECT {selected} FROM read_parquet(?) WHERE {' AND '.join(conditions)} {rest}"
-            frame: pd.DataFrame = cursor.execute(text, [str(self._path), *parameters]).df()
+            text = f"SELECT {selected} FROM read_parquet(?) WHERE {chosen.sql} {rest}"
+            frame: pd.DataFrame = cursor.execute(text, [str(self._path), *chosen.parameters]).df()
         return frame
-
-    def _conditions(self) -> tuple[list[str], list[object]]:
-        chosen = self.filter
-        conditions: list[str] = ["true"]
-        parameters: list[object] = []
-        listed: dict[str, Sequence[object]] = {
-            "module": chosen.modules,
-            '"function"': chosen.functions,
-            "decision": list(map(float, chosen.decisions)),
-        }
-        for column, values in listed.items():
-            if len(values):
-                conditions.append(f"{column} IN ({', '.join('?' * len(values))})")
-                parameters += values
-        ranges = {self._stored_name(name): ends for name, ends in chosen.ranges.items()}
-        for column, ends in (
-            ranges | ({"confidence": chosen.confidence} if chosen.confidence else {})
-        ).items():
-            if np.isnan(ends[0]):
-                conditions.append(f"{column} IS NULL")
-            else:
-                conditions.append(f"{column} BETWEEN ? AND ?")
-                parameters += map(float, ends)
-        if chosen.disagreeing_with:
-            conditions.append(_disagrees(chosen.disagreeing_with))
-        return conditions, parameters
 
     def _report(self) -> Iterator[Block]:
         summary = self.summary()
@@ -285,16 +270,3 @@ class Survey(Reportable):
             f"Agreement with the {name} decision: {summary[name]:.1%}" for name in self.references
         )
         yield self.decisions()[["range" if self.is_scorer else "label", "rows"]]
-
-
-def _reference(name: str) -> str:
-    if name not in _REFERENCES:
-        raise MlgoscopeError(
-            f"Decisions cannot be held against {name}. {suggestion(name, _REFERENCES)}"
-        )
-    return name
-
-
-def _disagrees(reference: str) -> str:
-    """The stored column, which is null where the row has no such answer."""
-    return f"unlike_{_reference(reference)}"

@@ -1,8 +1,12 @@
 """Figures for a survey of a corpus."""
 
+from collections.abc import Iterable
+
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from mlgoscope.core.numbers import plain
 from mlgoscope.corpus.survey import Survey
 from mlgoscope.plots.style import BLUE, SKY, colour_of, figure, outcome_colour, ranked_bars, text
 
@@ -130,6 +134,13 @@ def importance(frame: pd.DataFrame) -> go.Figure:
     )
 
 
+def range_of(bars: Iterable[Iterable[float | str]]) -> tuple[float, float]:
+    """The range that spans some bars, from their `customdata`. That for NaN counts only alone."""
+    ends = [float(end) for bar in bars for end in bar]
+    ends = [end for end in ends if not np.isnan(end)] or [np.nan]
+    return min(ends), max(ends)
+
+
 def _short_label(survey: Survey, decision: float) -> str:
     return text(
         survey.label(decision) if pd.isna(decision) else survey.decision_kind.short_label(decision)
@@ -143,7 +154,8 @@ def _by_range(survey: Survey, frame: pd.DataFrame, measure: str, x: str, y: str)
             y=part[measure],
             name=text(label),
             marker_color=outcome_colour(survey.decision_kind, part["outcome"].iloc[0]),
-            customdata=part[["low", "high"]].to_numpy().tolist(),
+            # JSON has no infinity, so such an end travels to the browser and back as text.
+            customdata=[plain(ends) for ends in part[["low", "high"]].to_numpy(float)],
         )
         for label, part in frame.groupby("label")
     ]

@@ -146,7 +146,7 @@ def _rewards(survey: Survey) -> None:
 
 
 def _rows(survey: Survey, model: Model | None, rows: int) -> None:
-    frame = survey.rows(_SHOWN_ROWS, list(survey.filter.ranges))
+    frame = survey.rows(_SHOWN_ROWS, survey.ranged)
     for name in {"decision", "logged", "heuristic"} & set(frame) if not survey.is_scorer else ():
         frame[name] = frame[name].map(survey.label)
     picked = table(

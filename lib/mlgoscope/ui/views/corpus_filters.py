@@ -7,6 +7,7 @@ import streamlit as st
 
 from mlgoscope.corpus.bins import range_text
 from mlgoscope.corpus.survey import Survey
+from mlgoscope.plots.corpus_charts import range_of
 from mlgoscope.ui.widgets.elements import md, remembered
 
 _PREFIX = "filter "
@@ -86,12 +87,8 @@ def select_names(name: str, bars: list[list[str]]) -> None:
     select(name, [bar[0] for bar in bars])
 
 
-def select_range(feature: str, bars: list[list[float | None]]) -> None:
-    """A bar without ends is the one for NaN."""
-    ends = [end for bar in bars for end in bar if end is not None] or [np.nan]
-    select(
-        "ranges", st.session_state.get(f"{_PREFIX}ranges", {}) | {feature: (min(ends), max(ends))}
-    )
+def select_range(feature: str, bars: list[list[float | str]]) -> None:
+    select("ranges", st.session_state.get(f"{_PREFIX}ranges", {}) | {feature: range_of(bars)})
 
 
 def clear() -> None:

@@ -1,0 +1,74 @@
+"""Which rows of the store a survey covers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mlgoscope.core.errors import MlgoscopeError, suggestion
+from mlgoscope.ir.specs import DType
+
+_REFERENCES = ("logged", "heuristic")
+_FLOAT64 = np.dtype(np.float64)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Conditions that must all hold. They are only ever added to, so a filter can only narrow."""
+
+    sql: str = "true"
+    parameters: tuple[object, ...] = ()
+
+    def among(self, column: str, values: Iterable[object]) -> "Filter":
+        """No values at all, as from an untouched widget, are no condition."""
+        values = tuple(values)
+        return (
+            self._and(f"{column} IN ({', '.join('?' * len(values))})", *values) if values else self
+        )
+
+    def within(self, column: str, ends: object, dtype: DType = _FLOAT64) -> "Filter":
+        """Both ends are included, and one number is both. NaN stands for NaN and absent values."""
+        numbers = as_numbers(ends, dtype)
+        if len(numbers) not in (1, 2):
+            raise MlgoscopeError(f"A range is one number, or its lowest and highest; not {ends}.")
+        if np.isnan(numbers[0]):
+            return self._and(f"{column} IS NULL")
+        return self._and(f"{column} BETWEEN ? AND ?", numbers[0], numbers[-1])
+
+    def disagreeing_with(self, reference: str) -> "Filter":
+        return self._and(disagrees(reference))
+
+    def _and(self, sql: str, *parameters: object) -> "Filter":
+        return replace(self, sql=f"{self.sql} AND {sql}", parameters=self.parameters + parameters)
+
+
+def as_list(given: object) -> list[Any]:
+    """A bare string or number means that one value."""
+    if given is None:
+        return []
+    return list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+
+
+def as_numbers(given: object, dtype: DType = _FLOAT64) -> list[float]:
+    """Rounded as the column's values were, since 0.1 is not equal to a float32's 0.1."""
+    try:
+        numbers = np.array([float(value) for value in as_list(given)])
+    except (TypeError, ValueError, OverflowError):
+        raise MlgoscopeError(f"A filter needs numbers here, but was given {given!r}.") from None
+    with np.errstate(over="ignore"):
+        rounded = numbers.astype(dtype) if dtype.kind == "f" else numbers
+    return [float(number) for number in np.where(np.isinf(rounded), numbers, rounded)]
+
+
+def reference_column(name: str) -> str:
+    if name not in _REFERENCES:
+        raise MlgoscopeError(
+            f"Decisions cannot be held against {name}. {suggestion(str(name), _REFERENCES)}"
+        )
+    return name
+
+
+def disagrees(reference: str) -> str:
+    """The stored column, which is null where the row has no such answer."""
+    return f"unlike_{reference_column(reference)}"
