@@ -237,7 +237,7 @@ def compare(
     model = load_model(model)
     corpus = corpus_for(model.advisor, corpus)
     if isinstance(against, Corpus):
-        return between_corpora(corpus, against.read_as(model.advisor))
+        return between_corpora(Binding(model, corpus).corpus, Binding(model, against).corpus)
     if against == "training":
         return from_training(model, corpus)
     if isinstance(against, str) and against in ("heuristic", "logged"):

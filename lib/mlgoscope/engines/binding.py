@@ -10,6 +10,8 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 from mlgoscope.models.model import Model
 
+_MOST_AXES = 16
+
 
 class Binding:
     """Which column feeds each input that the model uses."""
@@ -24,6 +26,12 @@ class Binding:
         self.model, self.corpus = model, corpus
         found = {spec.name: corpus.column_for(spec.name) for spec in model.used_features}
         self.columns = {name: column for name, column in found.items() if column}
+        if len(corpus) and found and not self.columns:
+            raise MlgoscopeError(
+                f"{corpus.name} has none of the inputs that {model.name} uses ({listing(found)})."
+                f" Its features are: {listing(corpus.features) or 'none'}. Choose rows that were"
+                f" logged for this model, or name the columns after its inputs.{self._naming_hint}"
+            )
 
     @property
     def missing(self) -> dict[str, int]:
@@ -43,10 +51,13 @@ class Binding:
         ]
         if not names:
             return []
-        message = f"{self.corpus.name} lacks {listing(names, 40)}: taken as 0, as LLVM would."
-        if packed := [name for name in self.missing if f"{name}_0" in self.corpus.specs]:
-            message += f" Name a tensor's columns {packed[0]}[0], {packed[0]}[1] and so on."
-        return [message]
+        lacking = f"{self.corpus.name} lacks {listing(names, 40)}"
+        return [f"{lacking}: taken as 0, as LLVM would.{self._naming_hint}"]
+
+    @property
+    def _naming_hint(self) -> str:
+        name = next((name for name in self.missing if f"{name}_0" in self.corpus.specs), None)
+        return f" Name a tensor's columns {name}[0], {name}[1] and so on." if name else ""
 
     def feeds(self, batch: Columns, rows: Array | int = 0) -> Columns:
         """`rows` numbers the batch's rows, or its first, for messages."""
@@ -104,6 +115,8 @@ def typed_value(model: Model, name: str, value: object) -> Array:
         )
     spec = specs[name]
     cells = np.array(value, object if not isinstance(value, np.ndarray) else None)
+    if cells.ndim > _MOST_AXES:
+        raise FeatureError(name, f"{name} is given as lists nested more than {_MOST_AXES} deep.")
     try:
         values = numbers(cells.ravel(), spec.dtype).reshape(cells.shape)
         return fitted(
