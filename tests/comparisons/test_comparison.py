@@ -4,7 +4,8 @@ import pytest
 from scipy.stats import ks_2samp
 
 import mlgoscope as ms
-from tests.support import refused
+from mlgoscope.ir import builder as tosa
+from tests.support import built, refused
 
 
 def test_the_trained_inliner_against_the_heuristic(inliner, inliner_logs, expected):
@@ -18,7 +19,7 @@ def test_the_trained_inliner_against_the_heuristic(inliner, inliner_logs, expect
     assert set(comparison.most_confident()["row"]) <= set(changed.index)
     assert len(comparison.rules)
     for rule in comparison.rules.itertuples():
-        query = rule.rule.replace(",", "")
+        query = rule.rule
         assert rule.coverage == pytest.approx(len(changed.query(query)) / len(changed))
         assert rule.precision == pytest.approx(len(changed.query(query)) / len(frame.query(query)))
 
@@ -70,3 +71,32 @@ def test_an_empty_corpus_has_no_changes(tmp_path):
     (tmp_path / "empty.log").touch()
     fields = ms.compare("three-features", tmp_path, "always-inline").to_dict()
     assert (fields["rows"], fields["changed"], fields["most_confident"]) == (0, 0, [])
+
+
+@pytest.mark.parametrize(
+    ("feature", "values", "rule"),
+    [
+        ("cost_estimate", [5, 1_234_567, 2_000_000], "cost_estimate == 1234567"),
+        ("cost_estimate", [-(2**60), -(2**60) + 1, 0], f"cost_estimate == {-(2**60) + 1}"),
+        ("share", np.array([0, 0.1, 0.7], "f"), "share == 0.1"),
+        ("share", [0, 2.5e-7, 1], "share == 0.00000025"),
+        ("share", [0, 25_000.0, 1e6], "share == 25000"),
+    ],
+)
+def test_rules_give_exact_plain_numbers(feature, values, rule):
+    rows = pd.DataFrame({feature: values, "inlining_default": [1, 0, 1]})
+    rules = ms.compare("always-inline", rows).rules
+    assert rules[["rule", "coverage", "precision"]].values.tolist() == [[rule, 1, 1]]
+
+
+def test_priorities_are_truncated_and_saturated_as_in_llvm():
+    weight = tosa.feature("weight", "f", (1,))
+    model = built([weight], tosa.binary("add", weight, tosa.scalar(0, weight)), "priority")
+    weights = [0.2, 0.9, -5, np.nan, 1.1, 1.9, 5e9, 9e9, np.inf]
+    unsigned = [0, 0, 0, 0, 1, 1, 2**32, 2**32, 2**32]
+    rows = pd.DataFrame({"weight": weights, "priority": unsigned})
+    assert ms.compare(model, rows, "logged").changed == 0
+    ranks = [ms.explain(model, rows, row).rank() for row in range(len(rows))]
+    assert ranks == [(6, 9)] * 4 + [(4, 9)] * 2 + [(1, 9)] * 3
+    rows.loc[5, "weight"] = 2
+    assert np.flatnonzero(ms.compare(model, rows, "logged").differs).tolist() == [4]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlgoscope.core.numbers import number_text
+from mlgoscope.core.numbers import plain
 from mlgoscope.ir.specs import Array, Columns
 
 _MOST_RULES = 4
@@ -29,12 +29,19 @@ Rule = tuple[Condition, ...]
 
 
 def rule_text(rule: Rule) -> str:
-    """Two bounds at one value read as an equation."""
+    """As a `RULE`'s conditions are written. Two bounds at one value read as an equation."""
     bounds: dict[tuple[str, float], str] = {}
     for condition in rule:
         key = (condition.feature, condition.threshold)
-        bounds[key] = "=" if key in bounds else ">=" if condition.at_least else "<="
-    return " and ".join(f"{name} {sign} {number_text(at)}" for (name, at), sign in bounds.items())
+        bounds[key] = "==" if key in bounds else ">=" if condition.at_least else "<="
+    return " and ".join(f"{name} {sign} {_digits(at)}" for (name, at), sign in bounds.items())
+
+
+def _digits(number: float) -> str:
+    """Every digit, with no separator and no exponent."""
+    if isinstance(number, int):
+        return str(int(number))
+    return np.format_float_positional(number, trim="-")
 
 
 def matches(rule: Rule, columns: Columns) -> Array:
@@ -65,7 +72,8 @@ def _ladder(values: Array) -> tuple[Array, Array, Array]:
     if len(steps) > _THRESHOLDS:
         steps = np.unique(np.quantile(finite, np.linspace(0, 1, _THRESHOLDS), method="lower"))
     if values.dtype.kind == "f":  # A threshold is what the rule's text says it is.
-        steps = np.unique([float(f"{step:.4g}") for step in steps])
+        short = np.array([float(f"{step:.4g}") for step in steps])
+        steps = np.unique(short[np.abs(short) <= np.finfo(values.dtype).max].astype(values.dtype))
     reached = np.where(np.isnan(values), 0, steps.searchsorted(values, "right"))
     return steps, reached, steps.searchsorted(values, "left")
 
@@ -89,7 +97,7 @@ def _grow(
                 )
                 scores = _score(hits, total, wanted)
                 options.append(
-                    (scores.max(), Condition(name, at_least, steps[scores.argmax()].item()))
+                    (scores.max(), Condition(name, at_least, plain(steps[scores.argmax()])))
                 )
         best, condition = max(options, key=lambda option: option[0], default=(0, None))
         if condition is None or best < score + _LEAST_GAIN:
