@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shap
+from scipy.stats import percentileofscore
 
 import mlgoscope as ms
 from mlgoscope.explanations.scenario import Scenario, StoredScenario
@@ -156,8 +157,10 @@ def test_a_scenario_survives_its_file_and_its_url():
         back, unknown = stored.for_model(model)
         assert (unknown, back.row, row_count(back.start)) == ([], 7, 1)
         np.testing.assert_equal(back.features, scenario.features)
-    with refused("was it copied whole|not a saved scenario"):
-        StoredScenario.from_token(scenario.to_token(model)[:50])
+    token = scenario.to_token(model)
+    for length in range(len(token)):
+        with refused("^The scenario in this link is damaged; was it copied whole.$"):
+            StoredScenario.from_token(token[:length])
 
 
 def test_non_finite_rows_stay_out_of_the_background():
@@ -165,3 +168,16 @@ def test_non_finite_rows_stay_out_of_the_background():
     corpus = pd.DataFrame({"a": [1, 3, np.inf, 0], "b": [2, 6, 0, np.nan]})
     explanation = ms.explain(built([a, b], tosa.binary("add", a, b)), corpus, 0)
     assert (explanation.baseline, explanation.attributions) == (6, {"a": -1, "b": -2})
+
+
+def test_an_eviction_s_percentiles_can_be_compared():
+    """The sample's quantile tables come from a like project, and count masked slots."""
+    corpus = ms.load_corpus("sample-eviction-logs")
+    explanation, frame = ms.explain("sample-eviction", corpus, 40), corpus.to_frame()
+    for name in explanation.model.quantiles:
+        values = np.vstack(frame[name])
+        value = values[40, explanation.decision if values.shape[1] > 1 else 0]
+        training, logged = explanation.percentiles(name)
+        wanted = percentileofscore(values[np.isfinite(values)], value, "mean")
+        assert logged == pytest.approx(wanted, abs=0.5)
+        assert logged == pytest.approx(training, abs=10)

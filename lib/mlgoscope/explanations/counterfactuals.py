@@ -8,9 +8,12 @@ import numpy as np
 
 from mlgoscope.core.numbers import number_text, plain
 from mlgoscope.engines.outputs import TIE
+from mlgoscope.explanations.nearest import nearest_flip, spread
 from mlgoscope.explanations.population import Population, Variable, varied
 from mlgoscope.explanations.shapley import Contest
+from mlgoscope.ir.graph import INPUT, needed_for
 from mlgoscope.ir.specs import Array, Columns
+from mlgoscope.models.model import Model
 
 CAVEAT = "Features are coupled, so no real case need look like this."
 
@@ -18,8 +21,9 @@ _MOST_SHOWN = 5
 _MOST_FEATURES = 6
 _MOST_VARIABLES = 256
 _PAIRED_VARIABLES = 12
+_LEAST_STEPS, _MOST_STEPS = 1024, 65_536
 _CLEAR_GAP = 3 * TIE
-"""A flip by less might not survive another runtime's rounding."""
+"""A float stops right at the edge, where a flip by less might not survive another runtime."""
 
 Changes = dict[Variable, float]
 
@@ -43,10 +47,9 @@ def stops(population: Population, variable: Variable, current: float) -> Array:
     """
     spec, seen = variable.spec, population.seen(variable)
     boundaries = _boundaries(population, variable)
-    known = np.concatenate([seen[:1], seen[-1:], boundaries[:1], boundaries[-1:]])
-    if not len(known):
+    if not len(known := _known_range(population, variable)):
         return seen
-    low, high = known.min(), known.max()
+    low, high = known
     if len(boundaries):
         below = (
             boundaries - 1
@@ -67,6 +70,22 @@ def thinned(values: Array, most: int) -> Array:
         if len(values) <= most
         else values[np.linspace(0, len(values) - 1, most).round().astype(int)]
     )
+
+
+def _known_range(population: Population, variable: Variable) -> Array:
+    """The lowest and the highest value of the corpus and of training, if they have any."""
+    seen, boundaries = population.seen(variable), _boundaries(population, variable)
+    known = np.sort(np.concatenate([seen[:1], seen[-1:], boundaries[:1], boundaries[-1:]]))
+    return known[[0, -1]] if len(known) else known
+
+
+def _only_bucketed(model: Model) -> set[str]:
+    """The features of which the model sees nothing but the bucket."""
+    if model.structure is None:
+        return set()
+    cut = {ranking.result: ranking.result.with_operands() for _, ranking in model.rankings}
+    raw = [op.name for op in needed_for([model.structure.graph.result], cut) if op.kind == INPUT]
+    return model.quantiles.keys() - {name for each in raw for name in model.features_in(each)}
 
 
 def _boundaries(population: Population, variable: Variable) -> Array:
@@ -114,6 +133,8 @@ class _Search:
         }
         self.stops = {variable: values for variable, values in everything.items() if len(values)}
         self.line_budget = max(8, population.budget // (4 * max(1, len(self.stops))))
+        self.steps = int(np.clip(self.line_budget, _LEAST_STEPS, _MOST_STEPS))
+        self.only_bucketed = _only_bucketed(population.model)
 
     def singles(self) -> list[Changes]:
         return [{v: value} for v in self.stops if (value := self._nearest_flip(v, {})) is not None]
@@ -161,7 +182,7 @@ class _Search:
         decision = int(self.population.run(feeds, 1).decisions[0])
         clauses = [
             f"{variable} {'falls to' if value < variable.of(self.row)[0] else 'reaches'}"
-            f" {number_text(value) if variable.spec.is_integer else plain(value)} (now"
+            f" {number_text(value) if variable.spec.is_integer else plain(variable.of(feeds))} (now"
             f" {number_text(variable.of(self.row))})"
             for variable, value in changes.items()
         ]
@@ -186,9 +207,11 @@ class _Search:
             lead = outputs.logits[:, self.winner] - np.delete(
                 outputs.logits, self.winner, axis=1
             ).max(axis=1)
-        return (outputs.decisions != self.decision) & (lead < -_CLEAR_GAP), np.nan_to_num(
-            lead, nan=np.inf
+        in_steps = all(
+            v.spec.is_integer or v.spec.name in self.only_bucketed for v in fixed | values
         )
+        flips = (outputs.decisions != self.decision) & (-lead > (TIE if in_steps else _CLEAR_GAP))
+        return flips, np.nan_to_num(lead, nan=np.inf)
 
     def _flips(self, changes: Changes) -> bool:
         return bool(
@@ -207,45 +230,16 @@ class _Search:
         return leads.min(), values[leads.argmin()]
 
     def _nearest_flip(self, variable: Variable, held: Changes) -> float | None:
-        current, values = variable.of(self.row)[0], self.stops[variable]
-        outward = (values[values < current][::-1], values[~(values < current)])
-        found = [
-            value
-            for side in outward
-            if (value := self._first_flip(variable, current, side, held)) is not None
-        ]
-        return min(
-            found, key=lambda value: float(self._distance(variable, np.array(value))), default=None
-        )
-
-    def _first_flip(
-        self, variable: Variable, last_miss: float, side: Array, held: Changes
-    ) -> float | None:
-        """Try a coarse selection, then close in between the last miss and the first hit."""
-        hit: float | None = None
-        while len(side):
-            places = thinned(np.arange(len(side)), self.line_budget)
-            flips = self._try({variable: side[places]}, held)[0]
-            first = int(flips.argmax()) if flips.any() else len(places)
-            if first:
-                last_miss = side[places[first - 1]]
-            if first == len(places):
-                break
-            hit, side = (
-                side[places[first]],
-                side[places[first - 1] + 1 if first else 0 : places[first]],
-            )
-        if hit is None or len(_boundaries(self.population, variable)) or not np.isfinite(last_miss):
-            return hit
-        for _ in range(12 if variable.spec.is_integer else 1):  # No table says where it turns.
-            between = np.linspace(float(last_miss), float(hit), 33).astype(variable.spec.dtype)
-            flips = self._try({variable: between}, held)[0]
-            if not flips.any() or flips[0]:
-                break
-            last_miss, hit = between[flips.argmax() - 1], between[flips.argmax()]
-            if abs(float(hit) - float(last_miss)) <= 1:
-                break
-        return hit
+        """Every bucket is tried. Where the model sees the value itself, so are steps between."""
+        ends, start = _known_range(self.population, variable), variable.of(self.row)[0]
+        if not np.isfinite(start):
+            start = ends[1] if start > 0 else ends[0]
+        values = [self.stops[variable], np.array([start])]
+        if has_gaps := variable.spec.name not in self.only_bucketed:
+            values += [ends, *(spread(start, end, self.steps, variable.spec.dtype) for end in ends)]
+        line = np.unique(np.concatenate(values))
+        hit = nearest_flip(lambda some: self._try({variable: some}, held), start, line, has_gaps)
+        return None if hit is None else hit.item()
 
     def _tightened(self, changes: Changes) -> Changes:
         """Drop the changes that are not needed, and pull the others back as far as they go."""

@@ -162,18 +162,17 @@ class Explanation(Reportable):
         return 1 + int((read(scores) > read(np.array(self.decision))).sum()), len(rows)
 
     def percentiles(self, feature: str) -> tuple[float, float]:
-        """Where a value stands in training and in the corpus; NaN where that is unknown."""
+        """Where a value stands in training and in the corpus; NaN where that is unknown.
+
+        Both count every finite value. A quantile table cannot leave out masked slots' zeros.
+        """
         variable = self.variable(feature)
-        value, table = (
-            variable.of(self.features),
-            self.model.quantiles.get(variable.spec.name, np.zeros(0)),
-        )
-        in_corpus = (
-            self.population.percentile(variable, value)[0] if self.population.corpus else np.nan
-        )
-        return (
-            (np.nan, np.nan) if np.isnan(value[0]) else (percentile_in(table, value)[0], in_corpus)
-        )
+        value = variable.of(self.features)
+        if np.isnan(value[0]):
+            return np.nan, np.nan
+        table = self.model.quantiles.get(variable.spec.name, np.zeros(0))
+        logged = self.population.as_in_training(variable) if self.population.corpus else np.zeros(0)
+        return percentile_in(table[np.isfinite(table)], value)[0], percentile_in(logged, value)[0]
 
     def variable(self, feature: str) -> Variable:
         specs = {spec.name: spec for spec in self.model.used_features}

@@ -92,6 +92,13 @@ class Population:
     def percentile(self, variable: Variable, values: Array) -> Array:
         return percentile_in(self.seen(variable), values)
 
+    def as_in_training(self, variable: Variable) -> Array:
+        """The finite values in order, taken as for a quantile table: masked slots count too."""
+        if not (self.per_candidate(variable.spec) or variable.spec.name in self.model.quantiles):
+            return self.seen(variable)
+        values = self.feeds[variable.spec.name]
+        return self.memo.get(variable.spec, lambda: np.sort(values[np.isfinite(values)]))
+
     def median(self) -> Columns:
         """Each feature's median, in the corpus or else in training. Every candidate is legal."""
         row = median_row(self.model)
