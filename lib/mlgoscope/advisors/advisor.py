@@ -27,6 +27,27 @@ class Feature:
     """One value per candidate, or an embedding. Its length comes from the model or the log."""
     elements: tuple[str, ...] = ()
     """The features that a packed input holds, in order."""
+    enabling_flag: str | None = None
+    """LLVM supplies the feature only under this flag, whose value is the user's to give."""
+
+
+MODEL_SELECTOR = Feature(
+    "model_selector",
+    "runner",
+    "It picks one of a combined policy's models. LLVM fills it only for a model compiled by"
+    " TensorFlow, under -ml-inliner-model-selector=NAME, so save each model on its own, without"
+    " this input.",
+    np.dtype(np.uint64),
+)
+
+
+@dataclass(frozen=True)
+class Width:
+    """How many slots LLVM writes, whatever the model has room for."""
+
+    usual: int
+    flag: str
+    """Makes it write another number: `{registers}` slots, and the one that declines."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +70,8 @@ class Embedding:
     """The advisor's type in `LLVM_MLGO_MODELS`."""
     select_flags: tuple[str, ...]
     """Make a compiler that was so built use the model `{name}`."""
+    taken_names: tuple[str, ...] = ("default",)
+    """What those flags already take for something else."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +87,9 @@ class Advisor:
     call_site_remarks: str | None = None
     """The pass whose remarks name each decision's caller and callee."""
     embedding: Embedding | None = None
+    width: Width | None = None
+    unfed: tuple[Feature, ...] = ()
+    """Inputs that no model for this advisor may have. Each one's meaning says why."""
     is_users: bool = False
     """Whether it comes from a user's file."""
 
@@ -99,6 +125,8 @@ class Advisor:
         """The feature of that name, or a stand-in that says it is unknown."""
         if name in self.by_name:
             return self.by_name[name]
+        if unfed := [feature for feature in self.unfed if feature.name == name]:
+            return unfed[0]
         if name in TRAINING_LEFTOVERS:
             return Feature(name, "training", "Left over from training; release builds leave it 0.")
         return Feature(name, "other", "Not a feature that LLVM is known to supply.")
@@ -125,10 +153,18 @@ class Advisor:
                 unpacked[name] = values
         return unpacked
 
+    def flags_for(self, slots: int) -> tuple[str, ...]:
+        """The flags that make LLVM write so many slots."""
+        if self.width is None or slots in (0, self.width.usual):
+            return ()
+        return (self.width.flag.format(registers=slots - 1),)
+
     def misfit(self, spec: TensorSpec, slots: int) -> str | None:
         """Why LLVM could not feed this input, if it could not."""
-        feature = self.by_name.get(spec.name)
-        if feature is None or feature.dtype is None:
+        feature = self.feature(spec.name)
+        if feature in self.unfed:
+            return f"LLVM would not feed {spec.name}. {feature.meaning.rstrip('.')}"
+        if spec.name not in self.by_name or feature.dtype is None:
             return None
         size = (slots or spec.size) if feature.is_vector else 1
         if spec.dtype == feature.dtype and spec.size == size:

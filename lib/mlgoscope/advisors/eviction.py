@@ -1,6 +1,14 @@
 """Register eviction. Meanings follow MLRegAllocEvictAdvisor.cpp."""
 
-from mlgoscope.advisors.advisor import FLOAT32, INT64, Advisor, Embedding, Feature
+from mlgoscope.advisors.advisor import (
+    FLOAT32,
+    INT64,
+    MODEL_SELECTOR,
+    Advisor,
+    Embedding,
+    Feature,
+    Width,
+)
 from mlgoscope.advisors.decisions import Slot
 
 _COUNTS = {
@@ -64,4 +72,6 @@ EVICTION = Advisor(
     embedding=Embedding(
         "regalloc", ("-regalloc-enable-advisor=release", "-regalloc-mlgo-model={name}")
     ),
+    width=Width(33, "-mlregalloc-num-allocatable-regs={registers}"),
+    unfed=(MODEL_SELECTOR,),
 )

@@ -1,6 +1,13 @@
 """The inliner. Meanings follow InlineCost.cpp and MLInlineAdvisor.cpp."""
 
-from mlgoscope.advisors.advisor import FLOAT32, Advisor, Embedding, Feature, Heuristic
+from mlgoscope.advisors.advisor import (
+    FLOAT32,
+    MODEL_SELECTOR,
+    Advisor,
+    Embedding,
+    Feature,
+    Heuristic,
+)
 from mlgoscope.advisors.decisions import Choice
 
 _MEANINGS = {
@@ -90,11 +97,16 @@ INLINER = Advisor(
             for group, meanings in _MEANINGS.items()
             for name, meaning in meanings.items()
         ),
-        Feature(
-            "callee_embedding", "callee", "The callee's IR2Vec vector, if enabled.", FLOAT32, True
-        ),
-        Feature(
-            "caller_embedding", "caller", "The caller's IR2Vec vector, if enabled.", FLOAT32, True
+        *(
+            Feature(
+                f"{side}_embedding",
+                side,
+                f"The {side}'s IR2Vec vector, if enabled.",
+                FLOAT32,
+                is_vector=True,
+                enabling_flag="-ml-inliner-ir2vec-vocab-file=VOCABULARY.json",
+            )
+            for side in ("callee", "caller")
         ),
     ),
     decision_name="inlining_decision",
@@ -108,4 +120,5 @@ INLINER = Advisor(
     ),
     call_site_remarks="inline-ml",
     embedding=Embedding("inliner", ("-enable-ml-inliner=release", "-mlgo-model={name}")),
+    unfed=(MODEL_SELECTOR,),
 )

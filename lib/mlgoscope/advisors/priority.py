@@ -1,6 +1,6 @@
 """Live range priority. Meanings follow MLRegAllocPriorityAdvisor.cpp."""
 
-from mlgoscope.advisors.advisor import FLOAT32, Advisor, Feature
+from mlgoscope.advisors.advisor import FLOAT32, MODEL_SELECTOR, Advisor, Feature
 from mlgoscope.advisors.decisions import Score
 
 PRIORITY = Advisor(
@@ -20,4 +20,5 @@ PRIORITY = Advisor(
         "-regalloc-enable-priority-advisor=release",
         "-regalloc-priority-interactive-channel-base={base}",
     ),
+    unfed=(MODEL_SELECTOR,),
 )

@@ -32,6 +32,7 @@ _PROBE_ROWS = 16
 def engine_for(model: Model, name: str = "batch") -> Engine:
     if name not in ENGINES:
         raise MlgoscopeError(f"There is no engine called {name}. {suggestion(name, ENGINES)}")
+    model.require_decision()
     engine = model.memo.get(("engine", name), partial(ENGINES[name], model))
 
     def run(feeds: Columns, rows: int) -> Outputs:

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.specs import Array
+from mlgoscope.models.memory import running
 from mlgoscope.models.model import Source
 
 _Invoke = Callable[[list[Array]], list[Array]]
@@ -18,10 +18,8 @@ def prepare_source(source: Source) -> Callable[[list[Array], int], Outputs]:
 
 
 def _run(source: Source, invoke: _Invoke, inputs: list[Array], rows: int) -> Outputs:
-    try:
+    with running(source.runtime, len(source.data)):
         results = [invoke([values[row, ...] for values in inputs]) for row in range(rows)]
-    except Exception as error:  # ONNX Runtime's errors derive from Exception directly.
-        raise MlgoscopeError(f"{source.runtime} failed: {first_line(error)}") from None
     result, *logits = (np.stack(column) for column in zip(*results, strict=True))
     return Outputs.of(result, logits[0] if source.logits else None)
 
@@ -34,9 +32,15 @@ def _runtime(source: Source) -> _Invoke:
         names = [value.name for value in session.get_inputs()]
         return lambda row: list(session.run(None, dict(zip(names, row, strict=True))))
 
+    if source.is_stateful:  # LiteRT can reset variable tensors, but not resource variables.
+        return lambda row: _litert(source.data)(row)
+    return _litert(source.data)
+
+
+def _litert(data: bytes) -> _Invoke:
     from mlgoscope.models.tflite_reader import open_tflite
 
-    interpreter = open_tflite(source.data)
+    interpreter = open_tflite(data)
     feeds = [detail["index"] for detail in interpreter.get_input_details()]
     fetches = [detail["index"] for detail in interpreter.get_output_details()]
 

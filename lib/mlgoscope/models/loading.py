@@ -3,23 +3,23 @@
 import json
 import re
 import tempfile
-import zipfile
-import zlib
 from dataclasses import replace
 from pathlib import Path
 
 from mlgoscope.advisors import Advisor, AdvisorSource, load_advisor
 from mlgoscope.advisors.declarations import mismatches
 from mlgoscope.core import cache, limits
-from mlgoscope.core.errors import MlgoscopeError, first_line, listing, suggestion
+from mlgoscope.core.errors import MlgoscopeError, first_line, listing, suggestion, warn_all
 from mlgoscope.core.files import StrPath, reporting_os_errors
 from mlgoscope.core.worker import in_worker
-from mlgoscope.ir.graph import Graph
+from mlgoscope.ir import builder
+from mlgoscope.ir.graph import Graph, inputs_of
+from mlgoscope.models.advice import Unpacked, for_saved_model, for_unparsed_tosa
+from mlgoscope.models.archives import archive_kind, unpack
 from mlgoscope.models.model import Model, Source
-from mlgoscope.models.results import choice_notes
 from mlgoscope.models.samples import SAMPLE_MODELS, sample_path
 from mlgoscope.models.tflite_reader import convert_tflite, is_tflite, prepare_tflite
-from mlgoscope.models.tosa_reader import BYTECODE_MAGIC, read_tosa
+from mlgoscope.models.tosa_reader import BYTECODE_MAGIC, UnparsedError, read_tosa
 
 ModelSource = StrPath | Model
 
@@ -32,10 +32,9 @@ _PREFERRED = (
     "model.onnx",
     "*.onnx",
 )
-_SAVED_MODEL = (
-    "It is a TensorFlow SavedModel without a TFLite file, and mlgoscope does not use TensorFlow. "
-    "Convert it with ml-compiler-opt's policy_saver.convert_mlgo_model, or with "
-    "tf.lite.TFLiteConverter.from_saved_model, and load the model.tflite that results."
+_STATEFUL = (
+    "It keeps state from one decision to the next, which no row records. Every row is run from a"
+    " fresh state, so a long-running copy may decide otherwise."
 )
 
 
@@ -90,26 +89,29 @@ def _found(source: StrPath, advisor: Advisor | None) -> Model:
         name = f"{path.absolute().parent.name}/{name}"
     try:
         with reporting_os_errors("read it"):
-            return _load(sample or path, name, advisor.decision_name if advisor else None)
+            model = _load(sample or path, name, advisor.decision_name if advisor else None)
     except MlgoscopeError as error:
         raise MlgoscopeError(f"Cannot load {name}. {error}") from error
+    if model.source and model.source.is_stateful:
+        warn_all([f"{name}: {_STATEFUL}"])
+    return model
 
 
-def _load(path: Path, name: str, decision: str | None, in_archive: bool = False) -> Model:
+def _load(path: Path, name: str, decision: str | None, within: Unpacked | None = None) -> Model:
     if path.is_dir():
-        return _load(_model_in(path), name, decision, in_archive)
+        return _load(_model_in(path, within), name, decision, within)
     if not path.is_file():
         raise MlgoscopeError("It is not a regular file.")
     limits.MODEL_BYTES.enforce(path.stat().st_size, "It")
     data = path.read_bytes()
-    if data.startswith(b"PK") and not in_archive:
+    if within is None and (kind := archive_kind(data)):
         with tempfile.TemporaryDirectory() as folder:
-            _unzip(path, folder)
-            return _load(Path(folder), name, decision, in_archive=True)
+            unpack(path, kind, Path(folder))
+            return _load(Path(folder), name, decision, Unpacked(path, kind, Path(folder)))
     if not data.strip():
         raise MlgoscopeError("It is empty.")
     if path.name.startswith("saved_model.pb"):
-        return _load(path.parent, name, decision, in_archive)
+        return _load(path.parent, name, decision, within)
     if is_tflite(data):
         source = in_worker("Reading it", limits.LOAD_SECONDS, prepare_tflite, data, decision)
         return _converted(name, "TFLite", data, _named_by_output_spec(source, path))
@@ -126,12 +128,17 @@ def _load(path: Path, name: str, decision: str | None, in_archive: bool = False)
         raise MlgoscopeError(
             "It is not a model: neither TOSA (UTF-8 text or bytecode), ONNX nor TFLite."
         )
-    graph, notes = in_worker("Reading it", limits.LOAD_SECONDS, read_tosa, content, None, decision)
+    try:
+        graph, notes = in_worker(
+            "Reading it", limits.LOAD_SECONDS, read_tosa, content, None, decision
+        )
+    except UnparsedError as error:
+        raise MlgoscopeError(f"{error} {for_unparsed_tosa(path, within)}") from error
     return Model(name, form, len(data), cache.digest(data), graph, None, tuple(notes))
 
 
 def _converted(name: str, form: str, data: bytes, source: Source) -> Model:
-    notes = tuple(choice_notes(source.results, source.result.name))
+    notes = (*source.notes, _STATEFUL) if source.is_stateful else source.notes
     digest = cache.digest(source.data, source.result)
     model = Model(name, form, len(data), digest, None, source, notes)
     try:
@@ -153,10 +160,25 @@ def _prepare_onnx(data: bytes, folder: Path, decision: str | None) -> Source:
 
 def _convert(source: Source) -> Graph:
     if source.runtime == "LiteRT":
-        return convert_tflite(source)
+        return _typed_as(source, convert_tflite(source))
     from mlgoscope.models.onnx_reader import convert_onnx
 
-    return convert_onnx(source)
+    return _typed_as(source, convert_onnx(source))
+
+
+def _typed_as(source: Source, graph: Graph) -> Graph:
+    """A converter may change an input's type, as from uint64 to int64, and so what it means."""
+    used, inputs = inputs_of(graph.result), {}
+    for spec, op in zip(source.inputs, graph.inputs, strict=True):
+        if op.dtype != spec.dtype:
+            if op.name in used:
+                raise MlgoscopeError(f"TOSA would read {op.name} as {op.dtype}, not {spec.dtype}.")
+            inputs[op] = builder.feature(op.name, spec.dtype, op.shape)
+    return replace(
+        graph,
+        ops=tuple(inputs.get(op, op) for op in graph.ops),
+        inputs=tuple(inputs.get(op, op) for op in graph.inputs),
+    )
 
 
 def _named_by_output_spec(source: Source, path: Path) -> Source:
@@ -173,7 +195,7 @@ def _named_by_output_spec(source: Source, path: Path) -> Source:
     return replace(source, result=replace(source.result, name=name))
 
 
-def _model_in(folder: Path) -> Path:
+def _model_in(folder: Path, within: Unpacked | None) -> Path:
     """The shallowest model of the most original format."""
     levels = [list(folder.glob("*/" * depth + "[!.]*")) for depth in range(4)]
     for files in levels:
@@ -187,17 +209,9 @@ def _model_in(folder: Path) -> Path:
                 raise MlgoscopeError(f"It holds several models ({names}). Name one of them.")
             if greedy:
                 return greedy[0]
-    if any(file.name.startswith("saved_model.pb") for files in levels for file in files):
-        raise MlgoscopeError(_SAVED_MODEL)
+    if saved := [
+        f.parent for files in levels for f in files if f.name.startswith("saved_model.pb")
+    ]:
+        greedy_first = min(saved, key=lambda path: ("collect" in path.name, path))
+        raise MlgoscopeError(for_saved_model(greedy_first, within))
     raise MlgoscopeError("It holds no .tflite, .mlir or .onnx file. Is it a corpus?")
-
-
-def _unzip(path: Path, folder: str) -> None:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
-            limits.ARCHIVE_MEMBERS.enforce(len(members), "It")
-            limits.MODEL_BYTES.enforce(sum(member.file_size for member in members), "Unpacked, it")
-            archive.extractall(folder)  # This keeps every member inside the folder.
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
-        raise MlgoscopeError(f"It is a damaged zip file: {first_line(error)}.") from error

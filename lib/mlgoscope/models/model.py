@@ -35,8 +35,9 @@ class Source:
     result: TensorSpec
     logits: int
     """How many logits feed its final argmax, which are then its second output; 0 if none do."""
-    results: int
-    """How many outputs the file had."""
+    notes: tuple[str, ...]
+    """How its decision was chosen among several results."""
+    is_stateful: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -170,14 +171,42 @@ class Model(Reportable):
         return found | ({self.result.name: self.result_misfit} if self.result_misfit else {})
 
     @property
-    def result_misfit(self) -> str | None:
+    def llvm_flags(self) -> tuple[str, ...]:
+        """The flags, each to go behind -mllvm, without which LLVM would feed it wrongly."""
+        return self.advisor.flags_for(self.slots)
+
+    @property
+    def open_flags(self) -> dict[str, str]:
+        """For each used input that LLVM supplies only on request, the flag for the user to fill."""
+        flags = {s.name: self.advisor.feature(s.name).enabling_flag for s in self.used_inputs}
+        return {name: flag for name, flag in flags.items() if flag}
+
+    @property
+    def lacks_threshold(self) -> bool:
+        """Whether it gives one float where its advisor has a choice of two."""
+        return self.kind == "scorer" and self.advisor.decision_kind.choices == 2
+
+    @property
+    def undecided(self) -> str | None:
+        """Why its result holds no decision for any advisor, if so."""
         if self.kind == "opaque" and self.result.size > 1:
-            return f"its result is {self.result}, not one decision"
+            return f"its result {self.result.name} is {self.result}, not one decision"
+        return None
+
+    @property
+    def result_misfit(self) -> str | None:
+        if self.undecided:
+            return self.undecided
         if self.advisor.is_generic:
             return None
         wanted = self.advisor.decision_kind.among(self.slots)
+        if self.lacks_threshold:
+            return (
+                "its result is one float, not a choice; if that is a probability,"
+                " `mlgoscope optimize --repair` adds the threshold"
+            )
         if self.kind == "scorer" and not isinstance(wanted, Score):
-            return "its result is one float, not a choice; end it in an argmax or a threshold"
+            return "its result is one float, not a choice; end it in an argmax"
         if self.choices not in (0, wanted.choices):
             return f"it has {self.choices} logits where the advisor has {wanted.choices} choices"
         return None
@@ -204,6 +233,13 @@ class Model(Reportable):
                 f"{purpose} needs TOSA, and {self.name} does not convert: {self.unconverted}"
             )
         return self.graph
+
+    def require_decision(self) -> None:
+        if self.undecided:
+            raise MlgoscopeError(
+                f"{self.name} cannot be run: {self.undecided}. Export it with one action, or with"
+                " the logits of one."
+            )
 
     def layers(self) -> pd.DataFrame:
         """The network, layer by layer."""
@@ -269,6 +305,8 @@ class Model(Reportable):
         yield Heading(f"{self.name}: {self.advisor.name} policy, {self.format}, {used}")
         yield self.advisor.purpose
         yield from self.notes
+        if self.undecided:
+            yield f"It cannot be run: {self.undecided}."
         yield self.to_frame().drop(columns="meaning")
         if self.structure and self.structure.layers:
             yield self.layers()

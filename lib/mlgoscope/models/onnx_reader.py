@@ -1,21 +1,25 @@
 """Prepare an ONNX policy for ONNX Runtime, and convert it to TOSA. Runs in a worker."""
 
+import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, external_data_helper, helper
+from onnx import TensorProto, external_data_helper, helper, inliner
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.ir.graph import Graph
 from mlgoscope.ir.specs import TensorSpec, bare_name
+from mlgoscope.models.memory import capped_memory, running
 from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes
 from mlgoscope.models.model import Source
-from mlgoscope.models.onnx_rewrites import prune, replace_all, standardise
-from mlgoscope.models.results import decision_index
-from mlgoscope.models.tosa_reader import SAMPLING_POLICY, read_tosa
+from mlgoscope.models.onnx_flow import steps_of
+from mlgoscope.models.onnx_rewrites import bodies, prune, replace_all, standardise
+from mlgoscope.models.results import Result, choose_decision
+from mlgoscope.models.tosa_reader import read_tosa
 
 _OPSET = 17
 _TO_TOSA = "torch-onnx-to-torch-backend-pipeline,torch-backend-to-tosa-backend-pipeline"
@@ -40,6 +44,9 @@ def prepare_onnx(data: bytes, folder: Path | None, decision_name: str | None) ->
         if not model.graph.output:
             raise MlgoscopeError("It is an ONNX file without a graph; it is probably cut short.")
         _load_external_data(model, folder)
+        if model.functions:
+            with capped_memory(model.ByteSize()):
+                model = inliner.inline_local_functions(model)
         return _prepared(model, decision_name)
     except MlgoscopeError:
         raise
@@ -103,8 +110,6 @@ def _load_external_data(model: onnx.ModelProto, folder: Path | None) -> None:
 
 def _prepared(model: onnx.ModelProto, decision_name: str | None) -> Source:
     graph = model.graph
-    if any(node.op_type == "Multinomial" for node in graph.node):
-        raise MlgoscopeError(SAMPLING_POLICY)
     weights = {table.name for table in graph.initializer}
     replace_all(graph.input, [value for value in graph.input if value.name not in weights])
     for value in graph.input:
@@ -117,7 +122,10 @@ def _prepared(model: onnx.ModelProto, decision_name: str | None) -> Source:
                 dimension.dim_value = 1
     standardise(model)
     tensors = [output for output in graph.output if output.type.HasField("tensor_type")]
-    result = tensors[decision_index([_spec(output) for output in tensors], decision_name)].name
+    steps, feeds = steps_of(graph), [value.name for value in graph.input]
+    candidates = [Result.traced(_spec(output), output.name, steps, feeds) for output in tensors]
+    chosen, notes = choose_decision(candidates, decision_name)
+    result = tensors[chosen].name
     logits = _logits(graph, result)
     replace_all(
         graph.output, [helper.make_empty_tensor_value_info(name) for name in [result, *logits]]
@@ -127,16 +135,14 @@ def _prepared(model: onnx.ModelProto, decision_name: str | None) -> Source:
     model.ir_version = min(max(model.ir_version, 7), 10)
     if not any(opset.domain in ("", "ai.onnx") for opset in model.opset_import):
         model.opset_import.append(helper.make_opsetid("", _OPSET))
-    # Strict inference also refuses the bad axes on which the importer would hang.
-    model = onnx.shape_inference.infer_shapes(
-        model, check_type=True, strict_mode=True, data_prop=True
-    )
+    model = _with_shapes(model)
     inputs = tuple(_spec(value) for value in model.graph.input)
     data = model.SerializeToString()
     zeros = {
         value.name: spec.zeros(1)[0, ...] for value, spec in zip(graph.input, inputs, strict=True)
     }
-    decision, *scores = open_onnx(data).run(None, zeros)
+    with running("ONNX Runtime", len(data)):
+        decision, *scores = open_onnx(data).run(None, zeros)
     if decision.dtype.kind not in "iufb":
         raise MlgoscopeError("Its decision is a string. Train it with integer labels.")
     choices = sum(values.size for values in scores if values.dtype.kind == "f")
@@ -148,8 +154,33 @@ def _prepared(model: onnx.ModelProto, decision_name: str | None) -> Source:
         names,
         TensorSpec(bare_name(result), decision.dtype, decision.shape),
         choices,
-        len(tensors),
+        tuple(notes),
     )
+
+
+def _with_shapes(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Following values into shapes finds more, but takes memory by the element, so it is last."""
+    for follows_values in (False, True):
+        with capped_memory(model.ByteSize()):
+            # Strict inference also refuses the bad axes on which the importer would hang.
+            model = onnx.shape_inference.infer_shapes(
+                model, check_type=True, strict_mode=True, data_prop=follows_values
+            )
+        sizes = list(_sizes(model.graph))
+        for name, size in sizes:
+            limits.TENSOR_ELEMENTS.enforce(size, f"The tensor {name}")
+        limits.GRAPH_ELEMENTS.enforce(sum(size for _, size in sizes), "It")
+    return model
+
+
+def _sizes(graph: onnx.GraphProto) -> Iterator[tuple[str, int]]:
+    for each in (graph, *bodies(*graph.node)):
+        for value in (*each.input, *each.value_info, *each.output):
+            yield value.name, math.prod(_shape(value))
+        for table in each.initializer:
+            yield table.name, math.prod(table.dims)
+        for sparse in each.sparse_initializer:
+            yield sparse.values.name, math.prod(sparse.dims)
 
 
 def _dtype(value: onnx.ValueInfoProto) -> Any:
@@ -161,11 +192,12 @@ def _dtype(value: onnx.ValueInfoProto) -> Any:
     )
 
 
+def _shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
+    return tuple(max(1, dimension.dim_value) for dimension in value.type.tensor_type.shape.dim)
+
+
 def _spec(value: onnx.ValueInfoProto) -> TensorSpec:
-    shape = tuple(max(1, dimension.dim_value) for dimension in value.type.tensor_type.shape.dim)
-    spec = TensorSpec(bare_name(value.name), _dtype(value), shape)
-    limits.TENSOR_ELEMENTS.enforce(spec.size, spec.name)
-    return spec
+    return TensorSpec(bare_name(value.name), _dtype(value), _shape(value))
 
 
 def _logits(graph: onnx.GraphProto, value: str) -> list[str]:

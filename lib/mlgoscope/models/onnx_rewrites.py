@@ -1,6 +1,6 @@
 """Spell the nodes that exporters leave behind in standard ONNX, which both ORT and MLIR know."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -130,7 +130,7 @@ def prune(graph: onnx.GraphProto) -> set[str]:
     for node in reversed(graph.node):
         if needed.intersection(node.output):
             kept.append(node)
-            needed |= _reads(node)
+            needed |= reads(node)
     replace_all(graph.node, kept[::-1])
     replace_all(graph.initializer, [table for table in graph.initializer if table.name in needed])
     return needed
@@ -141,6 +141,18 @@ def replace_all(field: Any, items: list[Any]) -> None:
     field.extend(items)
 
 
-def _reads(node: onnx.NodeProto) -> set[str]:
-    nested = [inner for attribute in node.attribute for inner in attribute.g.node]
-    return set(node.input).union(*map(_reads, nested))
+def reads(node: onnx.NodeProto) -> set[str]:
+    """Its operands, and whatever its bodies use."""
+    names = set(node.input)
+    for body in bodies(node):
+        names.update((output.name for output in body.output), *(n.input for n in body.node))
+    return names - {""}  # The empty name stands for an operand that is left out.
+
+
+def bodies(*nodes: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    """The graphs of branches and loops, at any depth."""
+    for node in nodes:
+        for attribute in node.attribute:
+            for body in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+                yield body
+                yield from bodies(*body.node)

@@ -1,7 +1,9 @@
 """Prepare a TFLite policy for LiteRT, and convert it to TOSA. Runs in a worker."""
 
 import io
+import math
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,11 @@ from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.ir.graph import Graph
 from mlgoscope.ir.specs import TensorSpec, bare_name
+from mlgoscope.models.memory import running
 from mlgoscope.models.model import Source
-from mlgoscope.models.results import decision_index
-from mlgoscope.models.tosa_reader import SAMPLING_POLICY, read_tosa
+from mlgoscope.models.results import Result, choose_decision
+from mlgoscope.models.tflite_flow import indices, keeps_state, kind_of, renumber_bodies, steps_of
+from mlgoscope.models.tosa_reader import read_tosa
 
 _AFTER_ARGMAX = {"MINIMUM", "MAXIMUM", "CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "BROADCAST_TO"}
 
@@ -27,40 +31,13 @@ def prepare_tflite(data: bytes, decision: str | None) -> Source:
     from ai_edge_litert.tools import flatbuffer_utils
 
     try:
-        model = flatbuffer_utils.read_model_from_bytearray(bytearray(data))
-        subgraph, names = _action(model)
-        kinds = [
-            flatbuffer_utils.opcode_to_name(model, op.opcodeIndex)
-            for op in subgraph.operators or ()
-        ]
-        if "MULTINOMIAL" in kinds or any(
-            b"Multinomial" in (c.customCode or b"") for c in model.operatorCodes or ()
-        ):
-            raise MlgoscopeError(SAMPLING_POLICY)
-        for tensor in subgraph.tensors:
-            tensor.shapeSignature = None
-        outputs = [_spec(subgraph.tensors[index], names.get(index)) for index in subgraph.outputs]
-        chosen = decision_index(outputs, decision)
-        result = int(subgraph.outputs[chosen])
-        logits = _logits(subgraph, kinds, result)
-        subgraph.outputs = [result, *logits]
-        inputs = tuple(
-            _spec(subgraph.tensors[index], names.get(index)) for index in subgraph.inputs
-        )
-        read = {result, *(index for op in subgraph.operators or () for index in op.inputs)}
-        used = frozenset(
-            s.name for s, index in zip(inputs, subgraph.inputs, strict=True) if index in read
-        )
-        choices = sum(_spec(subgraph.tensors[index], None).size for index in logits)
-        prepared = bytes(flatbuffer_utils.convert_object_to_bytearray(model))
-        open_tflite(prepared)
+        return _prepared(flatbuffer_utils.read_model_from_bytearray(bytearray(data)), decision)
     except MlgoscopeError:
         raise
     except Exception as error:  # A damaged flatbuffer fails in any way at all.
         raise MlgoscopeError(
             f"It is a damaged or unsupported TFLite file: {first_line(error)}"
         ) from None
-    return Source("LiteRT", prepared, inputs, used, outputs[chosen], choices, len(outputs))
 
 
 def open_tflite(data: bytes) -> Any:
@@ -91,6 +68,51 @@ def convert_tflite(source: Source) -> Graph:
     return read_tosa(text.getvalue(), [spec.name for spec in source.inputs], source.result.name)[0]
 
 
+def _prepared(model: Any, decision: str | None) -> Source:
+    from ai_edge_litert.tools import flatbuffer_utils
+
+    subgraph, names = _action(model)
+    _enforce_sizes((t.name, t.shape) for each in model.subgraphs for t in each.tensors or ())
+    for tensor in subgraph.tensors:
+        tensor.shapeSignature = None
+    feeds, fetches = indices(subgraph.inputs), indices(subgraph.outputs)
+    specs = {i: _spec(subgraph.tensors[i], names.get(i)) for i in (*feeds, *fetches)}
+    is_stateful, steps = keeps_state(model, subgraph), steps_of(model, subgraph)
+    candidates = [Result.traced(specs[index], index, steps, feeds) for index in fetches]
+    chosen, notes = choose_decision(candidates, decision)
+    result, needed = fetches[chosen], candidates[chosen].steps
+    subgraph.operators = [
+        op for op, step in zip(subgraph.operators or (), steps, strict=True) if step in needed
+    ]
+    logits = _logits(model, subgraph, result)
+    subgraph.outputs = [result, *logits]
+    read = {result}.union(*(indices(op.inputs) for op in subgraph.operators))
+    prepared = bytes(flatbuffer_utils.convert_object_to_bytearray(model))
+    with running("LiteRT", len(prepared)):
+        details = open_tflite(prepared).get_tensor_details()
+    # LiteRT works the shapes out afresh, and they need not be those that the file states.
+    _enforce_sizes((detail["name"].encode(), detail["shape"]) for detail in details)
+    return Source(
+        "LiteRT",
+        prepared,
+        tuple(specs[index] for index in feeds),
+        frozenset(specs[index].name for index in feeds if index in read),
+        specs[result],
+        sum(_spec(subgraph.tensors[index], None).size for index in logits),
+        tuple(notes),
+        is_stateful,
+    )
+
+
+def _enforce_sizes(tensors: Iterable[tuple[bytes | None, Any]]) -> None:
+    total = 0
+    for name, shape in tensors:
+        size = math.prod(indices(shape))
+        limits.TENSOR_ELEMENTS.enforce(size, f"The tensor {(name or b'').decode(errors='replace')}")
+        total += size
+    limits.GRAPH_ELEMENTS.enforce(total, "It")
+
+
 def _action(model: Any) -> tuple[Any, dict[int, str]]:
     """Drop the other signatures. Returns the subgraph, and its signature's names by tensor."""
     signatures = model.signatureDefs or []
@@ -103,6 +125,7 @@ def _action(model: Any) -> tuple[Any, dict[int, str]]:
         model.subgraphs = [subgraph]
     else:
         model.subgraphs[0], model.subgraphs[signature.subgraphIndex] = subgraph, model.subgraphs[0]
+        renumber_bodies(model, {0: signature.subgraphIndex, signature.subgraphIndex: 0})
     named = (*(signature.outputs or ()), *(signature.inputs or ()))
     return subgraph, {entry.tensorIndex: entry.name.decode() for entry in named}
 
@@ -112,17 +135,16 @@ def _spec(tensor: Any, name: str | None) -> TensorSpec:
 
     dtype = np.dtype(flatbuffer_utils.type_to_name(tensor.type).lower())
     shape = tuple(map(int, () if tensor.shape is None else tensor.shape))
-    spec = TensorSpec(name or bare_name((tensor.name or b"").decode()), dtype, shape)
-    limits.TENSOR_ELEMENTS.enforce(spec.size, spec.name)
-    return spec
+    return TensorSpec(name or bare_name((tensor.name or b"").decode()), dtype, shape)
 
 
-def _logits(subgraph: Any, kinds: list[str | None], tensor: int) -> list[int]:
-    for kind, op in reversed(list(zip(kinds, subgraph.operators or (), strict=True))):
-        if tensor in op.outputs:
+def _logits(model: Any, subgraph: Any, tensor: int) -> list[int]:
+    for op in reversed(subgraph.operators):
+        if tensor in indices(op.outputs):
+            kind = kind_of(model, op)
+            if kind != "ARG_MAX" and kind not in _AFTER_ARGMAX:
+                break
             tensor = int(op.inputs[0])
             if kind == "ARG_MAX":
                 return [] if _spec(subgraph.tensors[tensor], None).is_integer else [tensor]
-            if kind not in _AFTER_ARGMAX:
-                break
     return []

@@ -9,21 +9,22 @@ import numpy as np
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.ir import builder
-from mlgoscope.ir.graph import CONST, CONST_SHAPE, Graph, Op, needed_for
+from mlgoscope.ir.graph import CONST, CONST_SHAPE, Graph, Op, inputs_of, needed_for
 from mlgoscope.ir.specs import Array, DType, TensorSpec, bare_name
 from mlgoscope.ir.tosa_text import ELEMENT_TYPES, NAME_ATTRIBUTE, Enumerator
 from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes, walk
-from mlgoscope.models.results import choice_notes, decision_index
+from mlgoscope.models.results import Result, SamplingError, choose_decision
+from mlgoscope.models.tosa_syntax import predates_1_0, respelled
 
 BYTECODE_MAGIC = b"ML\xefR"
 
-SAMPLING_POLICY = (
-    "This is a sampling (collect) policy: it draws its decision at random, and LLVM cannot embed "
-    "it. Use the greedy policy, which training saves beside it as saved_policy."
-)
-
 _STRUCTURAL = ("func.func", "func.return", "arith.constant")
 _RESOURCE = re.compile(r'^\s*("[^"]*"|\S+): "0x[0-9A-F]{8}([0-9A-F]*)"', re.MULTILINE)
+_RANDOM = re.compile("multinomial|random|rng", re.IGNORECASE)
+
+
+class UnparsedError(MlgoscopeError):
+    """The bundled MLIR cannot parse the file, though the one that wrote it might."""
 
 
 def read_tosa(
@@ -31,25 +32,32 @@ def read_tosa(
 ) -> tuple[Graph, list[str]]:
     """The graph, and how it differs from the file. Given `names`, inputs take them in order."""
     with mlir_context(strict=False) as ir:
-        try:
-            module = ir.Module.parse(data)
-        except ir.MLIRError as error:
-            raise MlgoscopeError(
-                f"MLIR cannot parse it: {diagnostic(error)}. If it is whole, and comes from another"
-                " version of MLIR, save it with `mlir-opt --mlir-print-op-generic`."
-            ) from None
+        module = _parsed(ir, data.encode() if isinstance(data, str) else data)
         function, notes = _entry_point(module)
         _refuse_foreign_ops(module)
         if _fix_batch_size(ir, module, function):
             notes.append("Its dynamic batch size was fixed at 1, as LLVM needs.")
         reader = _Reader(ir, module)
-        graph = reader.graph(function, names, result_name)
-        notes += choice_notes(len(function.type.results), graph.result_name)
+        graph, choice = reader.graph(function, names, result_name)
+        notes += choice
         if reader.resources and names is None:
             notes.append(
                 "Its dense_resource constants, which LLVM's build cannot translate, were inlined."
             )
         return graph, notes
+
+
+def _parsed(ir: Any, data: bytes) -> Any:
+    is_bytecode = data.startswith(BYTECODE_MAGIC)
+    try:
+        return ir.Module.parse(data if is_bytecode else respelled(data.decode(errors="replace")))
+    except ir.MLIRError as error:
+        if predates_1_0(data):
+            raise MlgoscopeError(
+                "It is TOSA 0.x, from LLVM 20 or older, whose ops today's MLIR no longer has."
+                " Use the TFLite or ONNX file that it was converted from."
+            ) from None
+        raise UnparsedError(f"MLIR cannot parse it: {diagnostic(error)}.") from None
 
 
 def _entry_point(module: Any) -> tuple[Any, list[str]]:
@@ -81,9 +89,11 @@ def _entry_point(module: Any) -> tuple[Any, list[str]]:
 def _refuse_foreign_ops(module: Any) -> None:
     kinds = [op.name for op in walk(module.operation)]
     limits.MODEL_OPS.enforce(len(kinds), "It")
-    if any("multinomial" in kind.lower() for kind in kinds):
-        raise MlgoscopeError(SAMPLING_POLICY)
+    if random_op := next(filter(_RANDOM.search, kinds), None):
+        raise SamplingError(random_op)
     for kind in kinds:
+        if kind.startswith("tosa.variable"):
+            raise MlgoscopeError(f"It keeps state in {kind}, which LLVM's pipeline cannot lower.")
         if kind == "tosa.custom" or not (kind.startswith("tosa.") or kind in _STRUCTURAL):
             raise MlgoscopeError(
                 f"It holds the op {kind}. A policy may hold only arith.constant and TOSA ops other "
@@ -116,6 +126,16 @@ def _attribute(holder: Any, name: str) -> Any:
     return attributes[name] if name in attributes else None  # noqa: SIM401 (MLIR's maps have no get)
 
 
+def _as_unsigned(value: Op) -> Op:
+    """Newer MLIR's cast can read its operand as unsigned. Ours would ignore that attribute."""
+    if value.dtype.kind != "i":
+        return value
+    if value.dtype == np.int64:
+        raise MlgoscopeError("It casts from an unsigned 64-bit integer, which this MLIR cannot do.")
+    wide = builder.cast(value, np.int64)
+    return builder.binary("bitwise_and", wide, builder.scalar(256**value.dtype.itemsize - 1, wide))
+
+
 class _Reader:
     def __init__(self, ir: Any, module: Any) -> None:
         self.ir = ir
@@ -123,7 +143,9 @@ class _Reader:
         self.resources: dict[str, str] = {}
         self.elements = 0
 
-    def graph(self, function: Any, names: list[str] | None, result_name: str | None) -> Graph:
+    def graph(
+        self, function: Any, names: list[str] | None, result_name: str | None
+    ) -> tuple[Graph, list[str]]:
         labels = self._labels(function, "arg_attrs", len(function.arguments))
         labelled = names is not None or all(labels)
         names = names or self._input_names(function, labels)
@@ -146,14 +168,15 @@ class _Reader:
         if not results:
             raise MlgoscopeError("Its function returns nothing.")
         result_labels = self._labels(function, "res_attrs", len(results))
-        chosen = decision_index(
-            [TensorSpec(n, r.dtype, r.shape) for n, r in zip(result_labels, results, strict=True)],
-            result_name,
-        )
+        candidates = [
+            Result(TensorSpec(label, op.dtype, op.shape), varies=bool(inputs_of(op)))
+            for label, op in zip(result_labels, results, strict=True)
+        ]
+        chosen, notes = choose_decision(candidates, result_name)
         live = {*inputs, *needed_for([results[chosen]])}
-        ordered = tuple(op for op in dict.fromkeys(ops.values()) if op in live)
+        ordered = tuple(op for op in needed_for(ops.values()) if op in live)
         name = result_name or result_labels[chosen] or "result"
-        return Graph(ordered, inputs, results[chosen], name, labelled)
+        return Graph(ordered, inputs, results[chosen], name, labelled), notes
 
     def _labels(self, function: Any, key: str, count: int) -> list[str]:
         def label(attributes: Any) -> str:
@@ -215,6 +238,8 @@ class _Reader:
             for n, v in converted.items()
             if v is not None and re.fullmatch(r"[a-z_][a-z_0-9]*", n)
         }
+        if op.name == "tosa.cast" and attributes.pop("input_unsigned", False):
+            operands = (_as_unsigned(operands[0]),)
         return Op(op.name, operands, dtype, shape, attributes)
 
     def _elements(self, attribute: Any, dtype: DType) -> Array:
