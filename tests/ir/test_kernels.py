@@ -6,19 +6,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-import mlgoscope as ms
-from mlgoscope.engines.engine import engine_for, jit_stage
+from mlgoscope.engines.engine import engine_for
 from mlgoscope.ir import builder as tosa
 from mlgoscope.ir.semantics import KERNELS
-from tests.ir.kernel_cases import CASES, INPUTS, ROUNDED, SCALED_PRODUCTS, SHAPE, SHIFTS
+from tests.ir.kernel_cases import CASES, INPUTS, ROUNDED, SHAPE
 from tests.support import built
-
-# These are compared with the JIT alone. A shift lowers to emitc.expression, which the printer does
-# not know, and a scaled product to tosa.apply_scale, which LLVM's pipeline leaves behind.
-WITH_CPP = [name for name in CASES if name not in SHIFTS | SCALED_PRODUCTS]
-WITH_APPLY_SCALE = (
-    "func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith{include-apply-rescale=true})"
-)
 
 # Given 0 and -0, numpy does not say which of them these return.
 EITHER_ZERO = {"tosa.maximum", "tosa.minimum", "tosa.reduce_max", "tosa.reduce_min"}
@@ -63,12 +55,7 @@ def by_case(names, values):
 
 @cache
 def results(engine):
-    if engine == "jit":
-        model = model_for(CASES)
-        stage = ms.lower(model, WITH_APPLY_SCALE).stages[-1]
-        return by_case(CASES, jit_stage(stage.text, model.graph)(list(FEEDS.values()), ROWS))
-    names = WITH_CPP if engine == "cpp" else CASES
-    return by_case(names, engine_for(model_for(names), engine)(FEEDS, ROWS).logits)
+    return by_case(CASES, engine_for(model_for(CASES), engine)(FEEDS, ROWS).logits)
 
 
 def assert_agrees(name, engine):
@@ -87,7 +74,7 @@ def test_the_jit_agrees(name):
     assert_agrees(name, "jit")
 
 
-@pytest.mark.parametrize("name", WITH_CPP)
+@pytest.mark.parametrize("name", CASES)
 def test_the_cpp_agrees(tool, name):
     tool("g++")
     assert_agrees(name, "cpp")

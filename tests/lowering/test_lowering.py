@@ -9,6 +9,8 @@ from mlgoscope.ir import builder as tosa
 from mlgoscope.lowering import driver
 from mlgoscope.lowering.pass_notes import UNKNOWN_PASS
 from mlgoscope.lowering.pipelines import PIPELINES
+from tests.ir.kernel_cases import SCALED_PRODUCTS, SHIFTS
+from tests.ir.test_kernels import model_for
 from tests.support import built, refused, run, written
 
 UNROLLING = PIPELINES["llvm"].replace(
@@ -128,10 +130,17 @@ def _for_llvm_22(lowering):
 )
 def test_the_printer_equals_mlir_translate(request, tool, name):
     source = request.getfixturevalue("data") / "models" / name if "/" in name else name
-    lowering = ms.lower(source)
-    theirs = run(tool("mlir-translate-22"), "--mlir-to-cpp", input=_for_llvm_22(lowering))
+    assert_printed_as_by(tool("mlir-translate-22"), ms.lower(source))
+
+
+def test_shifts_are_printed_as_by_mlir_translate(tool):
+    assert_printed_as_by(tool("mlir-translate-22"), ms.lower(model_for(SHIFTS | SCALED_PRODUCTS)))
+
+
+def assert_printed_as_by(mlir_translate, lowering):
+    theirs = run(mlir_translate, "--mlir-to-cpp", input=_for_llvm_22(lowering))
     theirs = re.sub(r"MEMBER_(\w+)\((\w+), ", r"\2.\1(", theirs)
-    assert lowering.cpp.split("\n", 5)[5] == theirs
+    assert lowering.cpp.split("\n", 7)[7] == theirs.rstrip() + "\n#endif\n"
 
 
 def test_the_user_s_own_mlir_translate(monkeypatch, tmp_path):
@@ -145,6 +154,7 @@ def test_the_user_s_own_mlir_translate(monkeypatch, tmp_path):
 def test_the_saved_header_compiles_alone_and_binds_by_name(tmp_path, tool):
     ms.lower("three-features").save(tmp_path)
     program = """#include "model.h"
+    #include "model.h"
     int main() {
       Model model{};
       *reinterpret_cast<int64_t *>(model.reflectionMap.at("cost_estimate")) = -100;

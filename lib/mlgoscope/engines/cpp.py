@@ -32,16 +32,17 @@ void run_rows(size_t rows, const char *const *inputs, char *results) {{
 """
 
 
+class UncompilableError(MlgoscopeError):
+    """A compiler ran, and rejected the header."""
+
+
 class CompiledHeader:
     def __init__(
         self, header: str, inputs: int, result: TensorSpec, compiler: Sequence[str] | None = None
     ) -> None:
-        if "operator()" not in header:
-            raise MlgoscopeError(
-                "The pipeline does not wrap the function in a class, so it cannot be run."
-            )
+        self._has_class = "operator()" in header
         in_field = "void operator()" in header
-        self._source = header + _DRIVER.format(
+        driver = _DRIVER.format(
             loads="\n    ".join(
                 f"load(model->fieldName{i}, inputs[{i}], row);" for i in range(inputs)
             ),
@@ -51,6 +52,7 @@ class CompiledHeader:
                 else "auto result = (*model)();"
             ),
         )
+        self._source = header + driver if self._has_class else header
         self._command = [
             *(compiler or cxx()),
             "-std=c++17",
@@ -70,6 +72,10 @@ class CompiledHeader:
         library = cache.cached_file(
             f"{cache.digest(self._source, self._command)}.so", self._compile
         )
+        if not self._has_class:
+            raise MlgoscopeError(
+                "The pipeline does not wrap the function in a class, so it cannot be run."
+            )
         return in_worker(
             "The compiled model", limits.ENGINE_SECONDS, _run, library, self._result, inputs, rows
         )
@@ -83,7 +89,7 @@ class CompiledHeader:
             )
         if finished.returncode:
             errors = [line for line in finished.stderr.splitlines() if "error" in line]
-            raise MlgoscopeError(
+            raise UncompilableError(
                 f"{self._command[0]} cannot compile the header:"
                 f" {(errors or [finished.stderr])[0][:400]}"
             )

@@ -14,7 +14,8 @@ from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes
 
 # Each of these does nothing to a stage that is already past it.
 _TO_BUFFERS = """
-    func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor),
+    func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith{include-apply-rescale=true},
+              tosa-to-tensor),
     one-shot-bufferize{bufferize-function-boundaries=true
                        function-boundary-type-conversion=identity-layout-map},
     buffer-results-to-out-params{modify-public-functions=true}

@@ -7,6 +7,7 @@ from functools import partial
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
+from mlgoscope.core.files import SIGNATURE
 from mlgoscope.core.tools import configured
 from mlgoscope.core.worker import in_worker
 from mlgoscope.ir.graph import Graph
@@ -52,7 +53,8 @@ def lower(model: ModelSource, pipeline: str = "auto") -> Lowering:
 
 def lower_graph(graph: Graph, pipeline: str = "auto") -> Lowering:
     if pipeline != "auto":
-        return _lowered(graph, pipeline)
+        lowering = _lowered(graph, pipeline)
+        return replace(lowering, notes=tuple(s.skipped for s in lowering.stages if s.skipped))
     lowering = _lowered(graph, "llvm")
     if objection := lowering.llvm_objection:
         note = f"LLVM's own build would reject this model. {objection}"
@@ -72,10 +74,17 @@ def lower_graph(graph: Graph, pipeline: str = "auto") -> Lowering:
 
 
 def readable_tosa(graph: Graph) -> str:
-    """The graph in TOSA's usual syntax, verified."""
-    return split_locations(
-        in_worker("Printing", limits.LOAD_SECONDS, apply, tosa_text(graph), None, None).pretty
-    )[0]
+    """The graph in the bundled MLIR's own syntax, for people. Newer versions cannot parse it."""
+    return split_locations(_printed(graph).pretty)[0]
+
+
+def portable_tosa(graph: Graph, remark: str) -> str:
+    """A signed file's text, in the generic form that older and newer MLIR both parse."""
+    return f"// {SIGNATURE}, {remark}.\n{split_locations(_printed(graph).generic)[0]}"
+
+
+def _printed(graph: Graph) -> Snapshot:
+    return in_worker("Printing", limits.LOAD_SECONDS, apply, tosa_text(graph), None, None)
 
 
 def _lowered(graph: Graph, pipeline: str) -> Lowering:
@@ -107,7 +116,7 @@ def _run_pipeline(
                 f"{step.name} (line {step.line} of the pipeline) failed:"
                 f" {_located(str(error), graph)}"
             )
-            return Lowering(name, mlir, tuple(stages), failure=failure, failed_line=step.line)
+            return Lowering(name, mlir, tuple(stages), failure=failure, failed_step=step)
         stages.append(replace(stage, changed=not stages or stage.text != stages[-1].text))
     lowering = Lowering(name, mlir, tuple(stages))
     try:
@@ -125,10 +134,21 @@ def _run_step(text: str, step: Pass | None, index: int, mlir_opt: str | None) ->
         snapshot = _with_sorted_weights(snapshot, mlir_opt)
     ops = Counter(found[1] for found in _GENERIC_OP.finditer(snapshot.generic))
     del ops["builtin.module"]
-    stage = Stage(
-        index, step or Pass("input"), *split_locations(snapshot.pretty), ops, snapshot.seconds, True
+    step = step or Pass("input")
+    pretty, origins = split_locations(snapshot.pretty)
+    absent = _absent_anchor(step, text)
+    return snapshot.generic, Stage(
+        index, step, pretty, origins, ops, snapshot.seconds, True, absent
     )
-    return snapshot.generic, stage
+
+
+def _absent_anchor(step: Pass, generic: str) -> str | None:
+    """In generic text, an op is indented by two spaces for each op around it."""
+    for depth, anchor in enumerate(step.anchors, 1):
+        name = r"[\w.]+" if anchor == "any" else re.escape(anchor)
+        if not re.search(rf'^ {{{2 * depth}}}(%\S+ = )?"{name}"\(.* \(\{{$', generic, re.MULTILINE):
+            return anchor
+    return None
 
 
 def _with_sorted_weights(snapshot: Snapshot, mlir_opt: str | None) -> Snapshot:

@@ -73,6 +73,10 @@ def _number(value: Any, element: str) -> str:
     return str(bool(value)).lower() if _SCALARS.get(element) == "bool" else str(value)
 
 
+def _users(op: Any) -> list[str]:
+    return [use.owner.operation.name for use in op.result.uses]
+
+
 class Printer:
     def __init__(self, ir: Any, module: Any) -> None:
         self.lines: list[str] = []
@@ -141,6 +145,8 @@ class Printer:
                 return operands[0] + "".join(f"[{index}]" for index in operands[1:])
             case "literal":
                 return str(op.attributes["value"].value)
+            case "expression" if _users(op) == ["emitc.assign"]:
+                return self._expression(kind, op, operands)
         return None
 
     def _expression(self, kind: str, op: Any, operands: list[str]) -> str:
@@ -155,6 +161,8 @@ class Printer:
                 return "{} ? {} : {}".format(*operands)
             case "cast":
                 return f"({cpp_type(str(op.result.type))}) {operands[0]}"
+            case "expression":
+                return self._inlined(op.regions[0].blocks[0], operands)
             case "call_opaque":
                 return self._call(op, operands)
             case "member_call_opaque":
@@ -163,6 +171,19 @@ class Printer:
             f"mlgoscope's printer does not know {op.name}. Set MLGOSCOPE_MLIR_TRANSLATE to use"
             " MLIR's own."
         )
+
+    def _inlined(self, body: Any, operands: list[str]) -> str:
+        """Several ops as one expression. MLIR guards a shift so, lest its amount be too large."""
+        names = dict(zip(body.arguments, operands, strict=True))
+        *ops, terminator = (view.operation for view in body.operations)
+        for op in ops:
+            kind = op.name.removeprefix("emitc.")
+            text = self._expression(kind, op, [names[operand] for operand in op.operands])
+            is_bare = _users(op) == ["emitc.yield"] or (
+                _users(op) == ["emitc.conditional"] and kind in _INFIX
+            )
+            names[op.result] = text if is_bare else f"({text})"
+        return names[terminator.operands[0]]
 
     def _call(self, op: Any, operands: list[str]) -> str:
         if "args" in op.attributes:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.files import SIGNATURE
 from mlgoscope.lowering.backends import filtered
@@ -12,10 +13,7 @@ from mlgoscope.lowering.emitc_printer import Printer, split_array
 from mlgoscope.lowering.provenance import UNTRACED
 from mlgoscope.models.mlir import diagnostic, mlir_context, walk
 
-_INCLUDES = [
-    f"#include <math.h>  // {SIGNATURE}, which adds the five C headers.",
-    *(f"#include <{name}.h>" for name in ("stddef", "stdint", "stdlib", "string")),
-]
+_INCLUDES = [f"#include <{name}.h>" for name in ("math", "stddef", "stdint", "stdlib", "string")]
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,8 @@ class CppHeader:
     text: str
     origins: tuple[int, ...]
     footprint: Footprint | None
+    code: str
+    """The text without its guard and its includes, which cannot stand inside a namespace."""
 
 
 def header_for(emitc: str, mlir_translate: str | None) -> CppHeader:
@@ -52,13 +52,20 @@ def header_for(emitc: str, mlir_translate: str | None) -> CppHeader:
         ours, text = text, filtered([mlir_translate, "--mlir-to-cpp"], emitc)
         if text.count("\n") != ours.count("\n"):
             origins = []
-    lines = [*_INCLUDES, *text.rstrip("\n").split("\n")]
+    body = text.rstrip("\n")
     if (named := re.search(r"^class (\w+) ", text, re.MULTILINE)) and named[1] != "Model":
-        lines.append(f"using Model = {named[1]};")
-    origins = [UNTRACED] * len(_INCLUDES) + origins
-    return CppHeader(
-        "\n".join(lines) + "\n\n", (*origins, *[UNTRACED] * (len(lines) - len(origins))), footprint
-    )
+        body += f"\nusing Model = {named[1]};"
+    guard = f"MLGOSCOPE_MODEL_{cache.digest(body)[:8].upper()}_H"
+    opening = [
+        f"#ifndef {guard}  // {SIGNATURE}, which adds the guard and five C headers.",
+        f"#define {guard}",
+        *_INCLUDES,
+    ]
+    lines = [*opening, *body.split("\n"), "#endif"]
+    origins = [UNTRACED] * len(opening) + origins
+    origins += [UNTRACED] * (len(lines) - len(origins))
+    code = re.sub(r"^#include .*\n", "", body, flags=re.MULTILINE).strip()
+    return CppHeader("\n".join(lines) + "\n", tuple(origins), footprint, code)
 
 
 def _printed(emitc: str) -> tuple[str, list[int], Footprint | None]:

@@ -32,6 +32,7 @@ _DRAFT_CHANGES = {
 }
 
 _EXTENDED_CHANGES = {
+    "tosa-to-arith": "tosa-to-arith{include-apply-rescale=true}",
     "func.func(convert-linalg-to-loops)": (
         "mlgoscope-copy-to-linalg,\nfunc.func(convert-linalg-to-loops)"
     ),

@@ -29,6 +29,8 @@ class Stage(Reportable):
     ops: Counter[str]
     seconds: float
     changed: bool
+    absent_anchor: str | None = None
+    """The op that the pass is nested in, if the module has none. MLIR then skips it silently."""
 
     @property
     def name(self) -> str:
@@ -43,9 +45,19 @@ class Stage(Reportable):
         return f"{self.index:02d}-{self.name}"
 
     @property
+    def skipped(self) -> str | None:
+        """Why the pass never ran, if so."""
+        if self.absent_anchor is None:
+            return None
+        return (
+            f"{self.name} (line {self.step.line} of the pipeline) never ran: it is nested in"
+            f" {self.absent_anchor}, and the module has no such op there."
+        )
+
+    @property
     def facts(self) -> str:
-        if not self.index:
-            return ""
+        if self.skipped or not self.index:
+            return self.skipped or ""
         outcome = "changed the IR" if self.changed else "changed nothing"
         return f"It runs on {self.step.scope}, took {self.seconds * 1000:.1f} ms, and {outcome}."
 
@@ -77,13 +89,17 @@ class Lowering(Reportable):
     header: CppHeader | None = None
     failure: str | None = None
     """Why there is no C++."""
-    failed_line: int | None = None
-    """The line of the pipeline at which a pass failed."""
+    failed_step: Pass | None = None
     notes: tuple[str, ...] = ()
 
     @property
     def cpp(self) -> str | None:
         return self.header.text if self.header else None
+
+    @property
+    def failed_line(self) -> int | None:
+        """The line of the pipeline at which a pass failed."""
+        return self.failed_step.line if self.failed_step else None
 
     @property
     def footprint(self) -> Footprint | None:
