@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -56,6 +57,12 @@ def tool():
 @pytest.fixture(scope="session")
 def clang(tool):
     return tool("clang-22")
+
+
+@pytest.fixture(scope="session")
+def iree_opt(tool):
+    """A newer MLIR than the bundled one. pip puts it beside Python."""
+    return tool(Path(sys.executable).with_name("iree-opt"))
 
 
 @pytest.fixture(scope="session")

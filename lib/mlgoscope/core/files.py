@@ -2,6 +2,7 @@
 
 import io
 import os
+import tempfile
 import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -24,6 +25,20 @@ def reporting_os_errors(doing: str) -> Iterator[None]:
         raise
     except OSError as error:
         raise MlgoscopeError(f"Cannot {doing}: {error.strerror or error}.") from error
+
+
+def require_writable(path: Path, *, is_folder: bool = False) -> None:
+    """Refuse an output's path before the work that would fill it. Nothing is left behind."""
+    with reporting_os_errors(f"write {path}"):
+        if path.is_dir() and not is_folder:
+            raise MlgoscopeError(f"{path} is a folder. Name a file in it.")
+        if path.exists() and not (is_folder or path.is_file()):
+            return  # A device or a pipe is written to as it is.
+        folders = (path, *path.parents) if is_folder else path.parents
+        nearest = next(folder for folder in folders if os.path.lexists(folder))
+        if not nearest.is_dir():
+            raise MlgoscopeError(f"Cannot write {path}: {nearest} is not a folder.")
+        tempfile.TemporaryFile(dir=nearest).close()
 
 
 @contextmanager

@@ -3,13 +3,10 @@
 import re
 from dataclasses import dataclass
 
-import numpy as np
-
 from mlgoscope.advisors.advisor import TRAINING_LEFTOVERS
 from mlgoscope.core.errors import MlgoscopeError, listing
-from mlgoscope.ir import builder as tosa
-from mlgoscope.ir.graph import Graph
-from mlgoscope.lowering.driver import lower_graph, readable_tosa
+from mlgoscope.lowering.driver import portable_tosa
+from mlgoscope.lowering.shipping import shipped
 from mlgoscope.models.model import Model
 
 # NAME.h would stand in for one of these wherever the folder is on the include path.
@@ -26,6 +23,7 @@ class Embedded:
     model: Model
     tosa: str
     cpp: str
+    """The class `Model`, without includes."""
 
     @property
     def namespace(self) -> str:
@@ -48,19 +46,24 @@ def embedded(name: str, model: Model) -> Embedded:
         raise MlgoscopeError(
             f"{name}.h would hide another header of that name. Choose another name."
         )
+    if model.advisor.embedding and name in model.advisor.embedding.taken_names:
+        raise MlgoscopeError(
+            f"LLVM keeps the name {name} for its own heuristic, so no flag could select this model."
+            " Choose another name."
+        )
     try:
         _refuse_misfits(model)
-        graph = _deciding(model)
-        # A user's own runner takes the header, which need not come from LLVM's pipeline.
-        lowering = lower_graph(graph, "auto" if model.advisor.is_users else "llvm")
-        if lowering.cpp is None or lowering.llvm_objection:
+        graph, lowering = shipped(model)
+        if lowering.header is None or lowering.llvm_objection:
             raise MlgoscopeError(f"LLVM's pipeline rejects it. {lowering.llvm_objection}")
     except MlgoscopeError as error:
         raise MlgoscopeError(f"Cannot export {model.name}. {error}") from error
-    return Embedded(name, model, readable_tosa(graph), lowering.cpp)
+    code = lowering.header.code.replace("-9223372036854775808", "INT64_MIN")
+    return Embedded(name, model, portable_tosa(graph, "for LLVM_MLGO_MODELS"), code)
 
 
 def _refuse_misfits(model: Model) -> None:
+    model.require_decision()
     advisor = model.advisor
     if advisor.is_generic:
         names = listing(spec.name for spec in model.inputs)
@@ -69,7 +72,7 @@ def _refuse_misfits(model: Model) -> None:
             " If it is for an advisor of your own, describe that with --advisor FILE.toml."
         )
     problems = list(model.misfits.values())
-    supplied = {*advisor.by_name, *TRAINING_LEFTOVERS}
+    supplied = {*advisor.by_name, *TRAINING_LEFTOVERS, *model.misfits}
     if not advisor.is_users:  # A user's file need not list every feature.
         problems += [
             f"LLVM supplies no {s.name}" for s in model.used_inputs if s.name not in supplied
@@ -84,14 +87,3 @@ def _refuse_misfits(model: Model) -> None:
     for name in (spec.name for spec in (*model.inputs, *model.features)):
         if (other := taken.setdefault(identifier(name), name)) != name:
             raise MlgoscopeError(f"{other} and {name} would get the same name in C++.")
-
-
-def _deciding(model: Model) -> Graph:
-    """Named inputs, and one result of the type that the advisor reads."""
-    graph, decision = model.require_graph("Exporting"), model.advisor.decision
-    result = graph.result
-    if result.size > 1:
-        result = tosa.argmax(tosa.reshape(result, (1, result.size)), 1)
-    return graph.returning(
-        tosa.cast(tosa.reshape(result, decision.shape), np.dtype(decision.dtype)), decision.name
-    )

@@ -24,7 +24,7 @@ class DiffersError(MlgoscopeError):
 
 
 def verified_rows(
-    original: Model, graph: Graph, corpus: Corpus | None, against_source: bool
+    original: Model, graph: Graph, corpus: Corpus | None, against_source: bool, thresholded: bool
 ) -> int:
     """The number of rows tried. Raises DiffersError if any differs by more than rounding."""
     # Op by op, since the evaluator's shortcuts assume that the rewritten patterns are right.
@@ -33,6 +33,8 @@ def verified_rows(
         reference = engine_for(original, "source")
     else:
         reference = _op_by_op(original, original.require_graph("Optimising"), Bucketize)
+    if thresholded:
+        reference = _with_threshold(original, reference)
     total = 0
     for probed, feeds, rows in _rows(original, corpus, against_source):
         differing = _beyond_rounding(reference(feeds, rows), optimised(feeds, rows))
@@ -44,6 +46,19 @@ def verified_rows(
             )
         total += rows
     return total
+
+
+def _with_threshold(model: Model, engine: Engine) -> Engine:
+    def choose(feeds: Columns, rows: int) -> Outputs:
+        chances = engine(feeds, rows).decisions
+        if len(strays := chances[(chances < 0) | (chances > 1)]):
+            raise MlgoscopeError(
+                f"{model.name} gives {strays[0]:g}, which is no probability, so the right threshold"
+                " is not known. End it in a sigmoid, or in the comparison that training used."
+            )
+        return Outputs((chances > 0.5).astype(np.int64), np.stack([1 - chances, chances], axis=1))
+
+    return choose
 
 
 def _op_by_op(model: Model, graph: Graph, *patterns: type) -> Engine:

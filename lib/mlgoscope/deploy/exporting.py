@@ -11,7 +11,7 @@ import numpy as np
 
 from mlgoscope.advisors import ADVISORS, Advisor
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
-from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, write_texts, zipped
+from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, require_writable, write_texts, zipped
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.log_format import C_TYPES
 from mlgoscope.deploy.embedding import Embedded, embedded, identifier
@@ -56,6 +56,7 @@ class Export(Reportable):
             )
             return
         yield f"Configure LLVM with:\n  {self.cmake_line}"
+        yield "With NAME.inc in place of NAME.tosa.mlir, that build needs no MLIR."
         yield "\n".join(
             f"Select {name} with:\n  clang {flags}" for name, flags in self.clang_flags.items()
         )
@@ -84,6 +85,8 @@ def export(
         raise MlgoscopeError(
             f"LLVM_MLGO_MODELS cannot hold a path with a comma or semicolon, as {folder} has."
         )
+    if folder:
+        require_writable(folder, is_folder=True)
     entries = [
         embedded(name, m.model if isinstance(m, Optimization) else load_model(m))
         for name, m in models.items()
@@ -96,10 +99,13 @@ def export(
                 )
     warn_all(caveat for entry in entries for caveat in entry.model.caveats)
     built = {e.name: e.model.advisor.embedding for e in entries if e.model.advisor.embedding}
-    flags = {
-        name: " ".join(f"-mllvm {flag.format(name=name)}" for flag in embedding.select_flags)
-        for name, embedding in built.items()
-    }
+    flags = {entry.name: _clang_flags(entry) for entry in entries if entry.name in built}
+    warn_all(
+        f"LLVM supplies {listing(entry.model.open_flags)} to {entry.name} only under -mllvm {flag}."
+        " Put the file that it was trained with in that flag."
+        for entry in entries
+        for flag in set(entry.model.open_flags.values())
+    )
 
     def listed(place: object) -> str:
         return ";".join(f"{name},{place}/{name}.tosa.mlir,{e.kind}" for name, e in built.items())
@@ -108,10 +114,11 @@ def export(
     advisors = [*ADVISORS, *(entry.model.advisor for entry in entries)]
     files = {}
     for entry in entries:
-        files[f"{entry.name}.tosa.mlir"] = f"// {SIGNATURE}, for LLVM_MLGO_MODELS.\n{entry.tosa}"
-        files[f"{entry.name}.h"] = _render(
-            "model.h", entry=entry, model=entry.model, generated=_class_of(entry)
-        )
+        files[f"{entry.name}.tosa.mlir"] = entry.tosa
+        for suffix in ("inc", "h"):
+            files[f"{entry.name}.{suffix}"] = _render(
+                f"model.{suffix}", entry=entry, model=entry.model
+            )
     for name in _SHARED_FILES:
         files[name] = _render(
             name, entries=entries, advisors=advisors, cmake_line=portable_line, clang_flags=flags
@@ -128,10 +135,12 @@ def export(
     )
 
 
-def _class_of(entry: Embedded) -> str:
-    """The generated code, without the includes, which cannot stand inside a namespace."""
-    code = re.sub(r"^#include .*\n", "", entry.cpp, flags=re.MULTILINE).strip()
-    return code.replace("-9223372036854775808", "INT64_MIN")
+def _clang_flags(entry: Embedded) -> str:
+    model = entry.model
+    assert model.advisor.embedding
+    selecting = [flag.format(name=entry.name) for flag in model.advisor.embedding.select_flags]
+    flags = dict.fromkeys([*selecting, *model.llvm_flags, *model.open_flags.values()])
+    return " ".join(f"-mllvm {flag}" for flag in flags)
 
 
 def _render(template: str, **values: Any) -> str:

@@ -8,19 +8,30 @@ import pandas as pd
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, warn_all
-from mlgoscope.core.files import SIGNATURE, StrPath, write_texts
+from mlgoscope.core.files import StrPath, refuse_foreign, require_writable, write_texts
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.core.worker import in_worker
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, corpus_for
 from mlgoscope.deploy.equivalence import DiffersError, verified_rows
-from mlgoscope.deploy.rewrites import SPEEDUPS, Rewrite, repair_buckets, vectorise_dense
+from mlgoscope.deploy.rewrites import (
+    SPEEDUPS,
+    Rewrite,
+    add_threshold,
+    repair_buckets,
+    vectorise_dense,
+)
 from mlgoscope.deploy.timing import measurements
 from mlgoscope.ir.graph import Graph
-from mlgoscope.lowering.driver import lower_graph, readable_tosa
+from mlgoscope.lowering.driver import lower_graph, portable_tosa
 from mlgoscope.models.loading import ModelSource, load_model, model_of
 from mlgoscope.models.model import Model
 from mlgoscope.models.tosa_reader import read_tosa
+
+_OTHER_FORMATS = (
+    ".tflite", ".lite", ".onnx", ".ort", ".pb", ".mlirbc", ".inc", ".h", ".hpp", ".cpp", ".cc",
+    ".zip", ".tar", ".gz", ".tgz", ".json", ".csv", ".parquet",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +55,7 @@ class Optimization(Reportable):
     notes: tuple[str, ...] = ()
 
     def save(self, path: StrPath) -> None:
+        require_tosa_path(Path(path))
         write_texts(Path(path).parent, {Path(path).name: self.tosa})
 
     def measure(self) -> pd.DataFrame:
@@ -63,6 +75,17 @@ class Optimization(Reportable):
         yield self.verification
 
 
+def require_tosa_path(path: Path) -> None:
+    """Refuse a path to which TOSA text should not, or cannot, be written."""
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise MlgoscopeError(
+            f"{path.name} would not hold what it says: the result is TOSA text. Use"
+            f" {path.stem}.tosa.mlir."
+        )
+    require_writable(path)
+    refuse_foreign(path)
+
+
 def optimize(
     model: ModelSource,
     corpus: CorpusSource | None = None,
@@ -75,7 +98,8 @@ def optimize(
         model: The policy.
         corpus: Rows to verify on, besides those at and beside every bucket boundary.
         output: The file to write the TOSA to.
-        repair: Whether to bucket NaN and fractional boundaries as the trained model does.
+        repair: Whether to bucket NaN and fractional boundaries as the trained model does, and
+            to put a threshold after a lone probability.
 
     Returns:
         An `Optimization`, which `export` takes.
@@ -85,25 +109,31 @@ def optimize(
         >>> ms.compare(fast.model, "sample-inliner-logs", "three-features").changed
         0
     """
+    if output is not None:
+        require_tosa_path(Path(output))
     original = load_model(model)
+    original.require_decision()
     loaded = None if corpus is None else corpus_for(original.advisor, corpus)
-    if repair and original.source is None:
-        raise MlgoscopeError(
-            f"A repair is verified against the trained model, and {original.name} is TOSA. Give its"
-            " TFLite or ONNX file."
-        )
-    # An ONNX graph is converted as it stands, so only TFLite's buckets have anything to repair.
-    repairs = (
-        [repair_buckets]
-        if repair and original.source and original.source.runtime == "LiteRT"
-        else []
-    )
+    repairs = _repairs(original) if repair else []
     try:
         return _finished(original, loaded, output, repair, repairs, SPEEDUPS)
     except DiffersError:
         # Where an infinity reaches a dense layer, the order of the sums decides how it overflows.
         in_order = [rewrite for rewrite in SPEEDUPS if rewrite is not vectorise_dense]
         return _finished(original, loaded, output, repair, repairs, in_order)
+
+
+def _repairs(model: Model) -> list[Rewrite]:
+    repairs = [add_threshold] if model.lacks_threshold else []
+    if model.source is None and not repairs:
+        raise MlgoscopeError(
+            f"A repair is verified against the trained model, and {model.name} is TOSA. Give its"
+            " TFLite or ONNX file."
+        )
+    # An ONNX graph is converted as it stands, so only TFLite's buckets have anything to repair.
+    if model.source and model.source.runtime == "LiteRT":
+        repairs.insert(0, repair_buckets)
+    return repairs
 
 
 def _finished(
@@ -120,14 +150,12 @@ def _finished(
         notes += (
             f"{vectorise_dense.name} was left out: reordered sums gave other results on some rows.",
         )
-    text = (
-        f"// {SIGNATURE}, from a model of the same inputs and"
-        f" decisions.\n{readable_tosa(rewritten)}"
-    )
+    text = portable_tosa(rewritten, "from a model of the same inputs and decisions")
     reread = in_worker("Reading the result", limits.LOAD_SECONDS, read_tosa, text)[0]
     result = model_of(reread, f"{original.name} (optimised)", text, original.declared)
-    rows = verified_rows(original, reread, loaded, repair)
-    reference = original.source.runtime if repair and original.source else "the unoptimised TOSA"
+    trained = original.source if repair else None
+    rows = verified_rows(original, reread, loaded, trained is not None, add_threshold in repairs)
+    reference = trained.runtime if trained else "the unoptimised TOSA"
     verification = (
         f"It agrees with {reference} on {rows:,} rows: {'the corpus, ' if loaded else ''}values"
         " at and beside every bucket boundary, NaN and infinities."

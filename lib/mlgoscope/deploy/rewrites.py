@@ -61,6 +61,20 @@ def repair_buckets(graph: Graph) -> Replacement:
     return replacement
 
 
+@rewrite("add-threshold")
+def add_threshold(graph: Graph) -> Replacement:
+    """Turn one probability into a choice of two: the second, where it lies above a half."""
+
+    def replacement(op: Op, new: dict[Op, Op]) -> Op | None:
+        if op is not graph.result:
+            return None
+        chance = tosa.reshape(new[op], (1, 1))
+        against = tosa.binary("sub", tosa.scalar(1, chance), chance)
+        return tosa.argmax(tosa.concat([against, chance], 1), 1)
+
+    return replacement
+
+
 @rewrite("search-tables")
 def search_tables(graph: Graph) -> Replacement:
     """Find a value's bucket by binary search, instead of comparing it with every boundary."""
