@@ -9,6 +9,7 @@ from mlgoscope.checks.checking import CHECKS
 from mlgoscope.checks.stage_verification import verify_stages
 from mlgoscope.checks.subject import Subject
 from mlgoscope.ir import builder as tosa
+from mlgoscope.lowering.pipelines import PIPELINES
 from mlgoscope.models.bucketize import scan
 from tests.support import ROOT, built, log_bytes, written
 
@@ -61,7 +62,13 @@ def _of_one(name, dtype, function):
     return built([value], tosa.unary(function, value))
 
 
+def _narrow():
+    mask = tosa.feature("mask", np.int64, (1, 17))
+    return built([mask], tosa.argmax(mask, 1), "index_to_evict")
+
+
 CASES = {
+    "needs-flag": lambda: (_narrow(), None),
     "shape-mismatch": lambda: (_of_one("callee_users", np.int32, "abs"), None),
     "illegal-decision": lambda: (_unmasked(), evictions(3)),
     "llvm-rejects": lambda: (_of_one("x", "f", "tanh"), None),
@@ -127,3 +134,68 @@ def test_verify_names_the_stage_that_was_broken(tool):
     assert broken.first_difference == "07-one-shot-bufferize"
     header = replace(lowering.header, text=lowering.cpp.replace(" >= ", " < "))
     assert verify_stages(subject, replace(lowering, header=header)).first_difference == "C++"
+
+
+LLVM = PIPELINES["llvm"]
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "stage"),
+    [
+        ("cse,canonicalise", "02-canonicalise"),
+        ("cse,canonicalize{no-such=1}", "02-canonicalize"),
+        ("func.fun(cse)", "01-cse"),
+        ("func.func(func.func(cse))", "01-cse"),
+        ("gpu.module(cse)", "01-cse"),
+        (LLVM.replace("format=Model", "format=My-Model"), "C++"),
+        (LLVM.partition("math-expand-ops")[0], "C++"),
+        ("func.func(tosa-to-linalg-named),any(cse)", None),
+    ],
+    ids=lambda value: value and value[-24:],
+)
+def test_verify_passes_only_what_ran(tool, pipeline, stage):
+    tool("g++")
+    verification = ms.check("first-unmasked").verify_stages(pipeline)
+    assert (verification.first_difference, verification.ok) == (stage, stage is None)
+
+
+def test_what_could_not_be_checked_is_listed():
+    with pytest.warns(UserWarning, match="Skipped: engines-disagree"):
+        findings = ms.check("three-features", HEALTHY)
+    assert list(findings.skipped) == ["engines-disagree"] and "1 check skipped" in str(findings)
+    assert "constant-decision" in ms.check("three-features", HEALTHY.head(3)).skipped
+    assert ms.check("sample-priority.onnx").skipped.keys() == {
+        "missing-feature",
+        "out-of-range",
+        "ignored-feature",
+    }
+
+
+def test_nan_is_tried_where_there_is_no_corpus(eviction):
+    finding = found(eviction)["engines-disagree"]
+    assert finding.severity == "warning" and "use_def_density" in finding.features
+    assert "engines-disagree" not in found("sample-eviction.onnx")
+
+
+@pytest.mark.parametrize(
+    ("weights", "ties"),
+    [([0.2, 0.9], True), ([-1, np.nan], True), ([5e9, 6e9], True), ([0.9, 1.0], False)],
+)
+def test_priorities_are_read_as_unsigned_integers(weights, ties):
+    rows = pd.DataFrame({"weight": weights * 10, "li_size": 1})
+    weight, size = tosa.feature("weight", "f", (1,)), tosa.feature("li_size", np.int64, (1,))
+    model = built([weight, size], tosa.unary("identity", weight))
+    assert ("constant-decision" in found(model, rows)) == ties
+
+
+@pytest.mark.parametrize("column", ["decision", "inlining_decision", "Inlining Decision"])
+def test_a_table_s_decision_is_no_ignored_feature(tmp_path, column):
+    table = written(tmp_path / "t.csv", HEALTHY.assign(**{column: 1}).to_csv(index=False))
+    assert "ignored-feature" not in found("three-features", table)
+
+
+def test_nor_is_the_column_that_a_generic_model_s_result_names():
+    x = tosa.feature("x", "f", (1,))
+    rows = pd.DataFrame({"x": [1.0], "gain": [1.0], "other": [2.0]})
+    model = built([x], tosa.unary("abs", x), "gain")
+    assert found(model, rows)["ignored-feature"].features == ("other",)

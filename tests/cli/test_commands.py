@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from mlgoscope.cli.main import main
 from tests.compiler.projects import SOURCES
+from tests.models.tflite_models import saved, threshold
 from tests.support import MLGOSCOPE, log_bytes, written
 
 
@@ -127,3 +128,39 @@ def test_unusable_input_is_one_message(tmp_path, line):
     )
     assert (finished.returncode, finished.stdout) == (2, "")
     assert finished.stderr.startswith("Error: ") and finished.stderr.count("\n") == 1
+
+
+def test_strict_fails_on_a_warning_or_a_skipped_check(tmp_path):
+    assert as_json("check", "three-features")["skipped"][0]["code"] == "engines-disagree"
+    assert "Skipped" in invoke("check", "three-features", "--strict", status=1).stderr
+    model = saved(tmp_path, threshold(boundaries=(0, 2, 9)))
+    for users, status in (("1\n2\n", 0), ("1\n1\n", 1)):
+        table = written(tmp_path / "t.csv", "callee_users\n" + users * 10)
+        assert as_json("check", model, table, "--strict", status=status)["skipped"] == []
+
+
+def test_lower_s_verdict(tmp_path):
+    lower = "lower", "always-inline", "-o", tmp_path, "--verify", "--pipeline"
+    assert "never ran" in invoke(*lower, "func.fun(cse)", status=1).stderr
+    invoke(*lower, "func.func(cse)")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("lower missing -o file", "is not a folder"),
+        ("lower missing -o file/below", "is not a folder"),
+        ("score missing missing -o file/a.csv", "is not a folder"),
+        ("score missing missing -o .", "is a folder"),
+        ("optimize three-features missing -o x.tflite", "TOSA text"),
+        ("optimize three-features missing -o x.ONNX", "TOSA text"),
+        ("optimize three-features missing -o file", "not an earlier result"),
+        (f"optimize three-features missing -o {'x' * 300}", "too long"),
+        ("export default=three-features -o file", "is not a folder"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_bad_output_is_found_before_the_other_faults(tmp_path, monkeypatch, line, message):
+    monkeypatch.chdir(written(tmp_path / "file", "mine").parent)
+    assert message in invoke(*line.split(), status=2).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]

@@ -75,3 +75,40 @@ def test_halved_weights_reach_cpp(tmp_path):
     halved = built([x], tosa.binary("mul", x, tosa.cast(tosa.const([1.5], np.float16), "f")))
     model = written(tmp_path / "m.mlir", tosa_text(halved.graph))
     assert ms.decide(model, {"x": 2}, "cpp").decision == 3
+
+
+def test_a_result_of_two_actions_is_named_with_its_shape(data):
+    model = ms.load_model(data / "cases/models/two-actions.onnx")
+    named = r"output is int64\[1, 2\]"
+    for use in (ms.decide, ms.optimize, lambda model: ms.export({"m": model})):
+        with refused(named):
+            use(model)
+    with refused(named):
+        ms.score(model, data / "cases/models/same-row.csv")
+    findings = ms.check(model)
+    assert "output is int64[1, 2]" in str(findings) and not findings.ok
+    assert "engines-disagree" in findings.skipped
+
+
+def test_a_probability_gets_its_threshold(data, tmp_path):
+    path = data / "cases/models/sigmoid-inliner.onnx"
+    assert errors(path) == {"shape-mismatch"} and "optimize --repair" in str(ms.check(path))
+    costs = pd.DataFrame({"cost_estimate": [-15000, 4, 5, 15000]})
+    tosa_form = written(tmp_path / "m.mlir", tosa_text(ms.load_model(path).graph))
+    for source in (path, tosa_form):
+        repaired = ms.optimize(source, costs, repair=True).model
+        assert ms.score(repaired, costs).decisions.tolist() == [1, 1, 0, 0]
+    assert not errors(repaired)
+
+
+def test_a_float_that_is_no_probability_gets_none():
+    users = tosa.feature("callee_users", np.int64, (1,))
+    with refused("no probability"):
+        ms.optimize(built([users], tosa.cast(users, "f")), repair=True)
+
+
+def test_an_unsigned_input_keeps_its_meaning(tmp_path):
+    nodes = [("Cast", "x", "y", {"to": 1})]
+    path = onnx_file(tmp_path / "m.onnx", nodes, {"x": ("u8", [1])}, {"y": ("f", [1])})
+    assert ms.decide(path, {"x": np.array([2**63], "u8")}).decision == 2.0**63
+    assert errors(path) == {"llvm-rejects"}

@@ -56,14 +56,14 @@ RESULTS = {
     "Stage": "name text description changed seconds dialects",
     "Decision": "decision label logits probabilities confidence tie",
     "Scores": "decisions logits confidence ties to_frame survey importance",
-    "Findings": "__iter__ ok verify_stages",
+    "Findings": "__iter__ ok skipped verify_stages",
     "Finding": "code severity message features evidence",
     "Explanation": "decision outcome margin baseline attributions curve rank "
     "counterfactuals decision_map neighbours buckets activations candidates percentiles to_frame",
     "Counterfactual": "changes decision text",
     "Comparison": "rows changed differs directions places most_confident rules model_differences",
     "DecisionMap": "x y cells rows",
-    "Verification": "first_difference stages",
+    "Verification": "first_difference ok stages",
     "Drift": "to_frame distributions",
     "Recording": "rows heuristic_bytes policy_bytes failures corpus sizes "
     "functions call_sites override",
@@ -77,7 +77,7 @@ COMMANDS = {
     "info": "model --advisor --json",
     "lower": "model --advisor -o --output --pipeline --verify --json",
     "score": "model --advisor corpus -o --output --engine --json",
-    "check": "model --advisor corpus --seed --json",
+    "check": "model --advisor corpus --seed --strict --json",
     "explain": "model --advisor corpus --row --set --seed --json",
     "compare": "model --advisor corpus --against --against-corpus --json",
     "record": f"-o --output --policy --advisor {BUILD} --scheduler --keep-objects --json",
@@ -89,7 +89,7 @@ SOURCE = f"-- clang -Oz -c {ROOT}/sample_models/sources/emitter.c"
 JSON_KEYS = {
     "info three-features": "advisor kind inputs",
     "lower three-features -o out": "pipeline mlir files",
-    "check three-features": "findings",
+    "check three-features": "findings skipped",
     "explain three-features sample-inliner-logs --row 0": "decision margin baseline attributions "
     "counterfactuals",
     "compare three-features sample-inliner-logs": "rows changed rules",

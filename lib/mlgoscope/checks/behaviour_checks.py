@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.checks.findings import Problem, checks
-from mlgoscope.checks.subject import Subject
+from mlgoscope.checks.subject import CannotCheck, Subject
 from mlgoscope.core.errors import listing
 from mlgoscope.corpus.columns import legal_values
 
@@ -21,9 +21,10 @@ _RUNAWAY_EVICTIONS = 1000
 def constant_decision(subject: Subject) -> Iterator[Problem]:
     """The policy gives the same answer whatever it is asked."""
     model, rows = subject.model, subject.rows
-    representative = subject.has_real_rows or model.quantiles or not model.used_features
-    if len(rows) < _FEWEST_ROWS or not representative:
-        return
+    if not (subject.has_real_rows or model.quantiles or not model.used_features):
+        raise CannotCheck("It needs a corpus that fits the model.")
+    if len(rows) < _FEWEST_ROWS:
+        raise CannotCheck(f"It needs at least {_FEWEST_ROWS} rows.")
     decisions, counts = np.unique(
         model.decision_kind.read(subject.outputs.decisions), return_counts=True
     )
@@ -63,15 +64,18 @@ def non_finite(subject: Subject) -> Iterator[Problem]:
         )
 
 
-@checks("out-of-range", "warning", needs_corpus=True)
+@checks("out-of-range", "warning")
 def out_of_range(subject: Subject) -> Iterator[Problem]:
     """Much of the corpus lies beyond the quantiles of training."""
-    if not (subject.binding and subject.has_real_rows):
+    if not subject.model.quantiles:
         return
+    binding = subject.require_binding()
+    if not subject.has_real_rows:
+        raise CannotCheck("It needs a corpus that fits the model.")
     evidence = []
     for name, table in subject.model.quantiles.items():
         values = legal_values(subject.rows.feeds, name, subject.model.advisor.decision_kind.mask)
-        if name in subject.binding.columns and len(values):
+        if name in binding.columns and len(values):
             share = np.mean((values < table[0]) | (values > table[-1]))
             if share >= _OUTSIDE_SHARE:
                 evidence.append(
@@ -89,13 +93,13 @@ def out_of_range(subject: Subject) -> Iterator[Problem]:
         )
 
 
-@checks("long-context", "note", needs_corpus=True)
+@checks("long-context", "note")
 def long_context(subject: Subject) -> Iterator[Problem]:
     """One function takes a runaway number of evictions."""
-    if not (subject.corpus and subject.corpus.advisor.decision_kind.mask):
+    if not subject.advisor.decision_kind.mask:
         return
     counts: Counter[tuple[str, str]] = Counter()
-    for batch in subject.corpus.batches(("module", "context"), "Checking"):
+    for batch in subject.require_binding().corpus.batches(("module", "context"), "Checking"):
         counts.update(zip(batch["module"], batch["context"], strict=True))
     if long := [(*place, n) for place, n in counts.most_common(10) if n >= _RUNAWAY_EVICTIONS]:
         yield Problem(

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from mlgoscope.checks import behaviour_checks, input_checks, shipping_checks
 from mlgoscope.checks.findings import SEVERITIES, Check, Finding
 from mlgoscope.checks.stage_verification import Verification, verify_stages
-from mlgoscope.checks.subject import Subject
-from mlgoscope.core.errors import counted
+from mlgoscope.checks.subject import CannotCheck, Subject
+from mlgoscope.core.errors import counted, listing, warn_all
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, corpus_for
@@ -34,6 +34,8 @@ class Findings(Reportable):
     findings: tuple[Finding, ...]
     scope: str
     """What was checked, and on which rows."""
+    skipped: dict[str, str]
+    """The codes of the checks that apply but could not run, each with why."""
     _subject: Subject
 
     def __iter__(self) -> Iterator[Finding]:
@@ -48,20 +50,32 @@ class Findings(Reportable):
         return all(finding.severity != "error" for finding in self.findings)
 
     @property
+    def strictly_ok(self) -> bool:
+        """Whether every check ran, and none found more than a note."""
+        return not self.skipped and all(finding.severity == "note" for finding in self.findings)
+
+    @property
     def summary(self) -> str:
         counts = Counter(finding.severity for finding in self.findings)
-        return ", ".join(counted(counts[severity], severity) for severity in SEVERITIES)
+        found = ", ".join(counted(counts[severity], severity) for severity in SEVERITIES)
+        return f"{found}; {counted(len(self.skipped), 'check')} skipped" if self.skipped else found
 
     def verify_stages(self, pipeline: str = "auto") -> Verification:
         """Run the same rows through every stage that can execute, and find the first to differ."""
         return verify(self._subject.model, self._subject.corpus, pipeline)
 
     def to_dict(self) -> dict[str, object]:
-        return {"findings": [finding.to_dict() for finding in self.findings], "scope": self.scope}
+        return {
+            "findings": [finding.to_dict() for finding in self.findings],
+            "scope": self.scope,
+            "skipped": [{"code": code, "reason": why} for code, why in self.skipped.items()],
+        }
 
     def _report(self) -> Iterator[Block]:
         yield Heading(f"{self._subject.model.name}: {self.summary}")
         yield self.scope
+        if self.skipped:
+            yield "\n".join(f"Skipped {code}. {why}" for code, why in self.skipped.items())
         for finding in self.findings:
             yield from finding._report()
 
@@ -75,7 +89,8 @@ def check(model: ModelSource, corpus: CorpusSource | None = None, seed: int = 0)
         seed: For the rows that are drawn.
 
     Returns:
-        `Findings`, worst first. Its `ok` is true if none is an error.
+        `Findings`, worst first. Its `ok` is true if none is an error, and its `skipped` says
+        which checks could not run.
 
     Example:
         >>> [finding.code for finding in ms.check("always-inline")]
@@ -83,13 +98,17 @@ def check(model: ModelSource, corpus: CorpusSource | None = None, seed: int = 0)
     """
     model = load_model(model)
     subject = Subject(model, None if corpus is None else corpus_for(model.advisor, corpus), seed)
-    findings = tuple(finding for each in CHECKS for finding in each.findings(subject))
+    findings: list[Finding] = []
+    skipped: dict[str, str] = {}
+    for each in CHECKS:
+        try:
+            findings += each.findings(subject)
+        except CannotCheck as reason:
+            skipped.setdefault(each.code, str(reason))
+    if skipped:
+        warn_all([f"Not every check could run on {model.name}. Skipped: {listing(skipped, 20)}."])
     scope = f"Checked on {len(subject.rows):,} {subject.rows.origin}."
-    if subject.model.source is None:
-        scope += (
-            " To compare the shipped model with the trained one, check its TFLite or ONNX file."
-        )
-    return Findings(findings, scope, Subject(subject.model, subject.corpus, seed))
+    return Findings(tuple(findings), scope, skipped, Subject(model, subject.corpus, seed))
 
 
 def verify(model: Model, corpus: Corpus | None, pipeline: str) -> Verification:

@@ -59,16 +59,14 @@ Inspect = Callable[[Subject], Iterator[Problem]]
 class Check:
     code: str
     severity: Severity
-    needs_corpus: bool
     inspect: Inspect
 
     def findings(self, subject: Subject) -> Iterator[Finding]:
-        if subject.corpus or not self.needs_corpus:
-            for what, fix, features, evidence, rows in self.inspect(subject):
-                yield Finding(
-                    self.code, self.severity, f"{what} {fix}", tuple(features), evidence, rows
-                )
+        for what, fix, features, evidence, rows in self.inspect(subject):
+            yield Finding(
+                self.code, self.severity, f"{what} {fix}", tuple(features), evidence, rows
+            )
 
 
-def checks(code: str, severity: Severity, needs_corpus: bool = False) -> Callable[[Inspect], Check]:
-    return lambda inspect: Check(code, severity, needs_corpus, inspect)
+def checks(code: str, severity: Severity) -> Callable[[Inspect], Check]:
+    return lambda inspect: Check(code, severity, inspect)

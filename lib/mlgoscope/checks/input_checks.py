@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from mlgoscope.advisors import GENERIC
 from mlgoscope.advisors.advisor import TRAINING_LEFTOVERS
 from mlgoscope.checks.findings import Problem, checks
 from mlgoscope.checks.subject import Subject
@@ -19,16 +20,36 @@ def shape_mismatch(subject: Subject) -> Iterator[Problem]:
     if misfits:
         yield Problem(
             f"{'; '.join(misfits.values())}.",
-            "LLVM binds by name and copies raw bytes, so one side would read nonsense. Export the "
-            "model with the compiler's types and shapes.",
+            "LLVM binds by name and copies raw bytes, so as it stands, one side would read"
+            " nonsense.",
             list(misfits),
         )
 
 
-@checks("missing-feature", "warning", needs_corpus=True)
+@checks("needs-flag", "warning")
+def needs_flag(subject: Subject) -> Iterator[Problem]:
+    """LLVM feeds the model rightly only under a flag."""
+    model, width = subject.model, subject.model.advisor.width
+    if width and model.llvm_flags:
+        yield Problem(
+            f"The model has {model.slots} slots, but LLVM writes {width.usual} whatever the model's"
+            " width.",
+            f"Compile with -mllvm {listing(model.llvm_flags)}, which is among the flags that"
+            " `mlgoscope export` prints. clang 22 and older lack it.",
+        )
+    if flags := model.open_flags:
+        yield Problem(
+            f"The model reads {listing(flags)}, which LLVM leaves 0 unless it is asked.",
+            f"Compile with -mllvm {listing(dict.fromkeys(flags.values()))}, naming the file that"
+            " the model was trained with.",
+            list(flags),
+        )
+
+
+@checks("missing-feature", "warning")
 def missing_feature(subject: Subject) -> Iterator[Problem]:
     """The model reads a feature that the corpus lacks."""
-    if missing := subject.binding and subject.binding.missing:
+    if subject.model.used_features and (missing := subject.require_binding().missing):
         yield Problem(
             f"The model reads {listing(missing)}, which the corpus lacks. LLVM would pass 0, and "
             "so does mlgoscope.",
@@ -38,17 +59,18 @@ def missing_feature(subject: Subject) -> Iterator[Problem]:
         )
 
 
-@checks("misplaced-default", "warning", needs_corpus=True)
+@checks("misplaced-default", "warning")
 def misplaced_default(subject: Subject) -> Iterator[Problem]:
     """LLVM 19 wrote the heuristic's answer over the callee's block count."""
-    heuristic = subject.corpus.advisor.heuristic if subject.corpus else None
-    if not (subject.corpus and heuristic):
+    heuristic = subject.advisor.heuristic
+    if heuristic is None:
         return
+    corpus = subject.require_binding().corpus
     names = (heuristic.displaced_feature, heuristic.feature)
-    if not subject.corpus.specs.keys() >= set(names):
+    if not corpus.specs.keys() >= set(names):
         return
     suspect, cleared = set(), set()
-    for batch in subject.corpus.batches((*names, "module"), "Checking"):
+    for batch in corpus.batches((*names, "module"), "Checking"):
         if batch.keys() >= set(names):
             blocks, default = (batch[name].ravel() for name in names)
             # Every function has a block, so a count of 0 can only be a displaced answer.
@@ -81,13 +103,13 @@ def unused_input(subject: Subject) -> Iterator[Problem]:
         )
 
 
-@checks("ignored-feature", "note", needs_corpus=True)
+@checks("ignored-feature", "note")
 def ignored_feature(subject: Subject) -> Iterator[Problem]:
     """The corpus has a feature that the model does not know."""
-    known = {loose_name(spec.name) for spec in subject.model.features} | {
-        subject.model.advisor.default
-    }
-    logged = subject.corpus.features if subject.corpus else {}
+    model, logged = subject.model, subject.require_binding().corpus.features
+    answers = (model.result.name, model.advisor.decision_name, GENERIC.decision_name)
+    names = (*(spec.name for spec in model.features), *answers, model.advisor.default)
+    known = {loose_name(name) for name in names if name}
     if ignored := [name for name in logged if loose_name(name) not in known]:
         yield Problem(
             f"The model has no input for {listing(ignored)}.",

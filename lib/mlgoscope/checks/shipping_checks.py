@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.checks.findings import Problem, checks
-from mlgoscope.checks.subject import Subject
+from mlgoscope.checks.subject import CannotCheck, Subject
 from mlgoscope.core.errors import MlgoscopeError, listing
-from mlgoscope.engines.drawn_rows import median_row
+from mlgoscope.engines.drawn_rows import drawn_rows, median_row
 from mlgoscope.engines.engine import engine_for
 from mlgoscope.ir.specs import Array, Columns, take
 from mlgoscope.lowering.driver import lower_graph
+from mlgoscope.lowering.shipping import shipped
 from mlgoscope.models.model import Model
 
 _EXAMPLES = 5
@@ -27,10 +28,15 @@ _CLEAN = (
 def engines_disagree(subject: Subject) -> Iterator[Problem]:
     """The source runtime and the shipped semantics decide differently."""
     model, rows = subject.model, subject.rows
-    if model.source is None or model.graph is None:
-        return
+    if model.source is None:
+        raise CannotCheck(
+            "To compare the shipped model with the trained one, check its TFLite or ONNX file."
+        )
+    if model.graph is None:
+        raise CannotCheck("The model does not convert, so there is no C++ to compare it with.")
+    outputs = subject.outputs
     trained = engine_for(model, "source")(rows.feeds, len(rows))
-    differing = np.flatnonzero(subject.outputs.differs_from(trained, model.decision_kind))
+    differing = np.flatnonzero(outputs.differs_from(trained, model.decision_kind))
     if not len(differing):
         return
     probed = differing[:: -(-len(differing) // _PROBED_ROWS)]
@@ -55,11 +61,41 @@ def engines_disagree(subject: Subject) -> Iterator[Problem]:
             {
                 "row": rows.numbers[examples],
                 "trained": [model.label(d) for d in trained.decisions[examples]],
-                "shipped": [model.label(d) for d in subject.outputs.decisions[examples]],
+                "shipped": [model.label(d) for d in outputs.decisions[examples]],
             }
         ),
         len(differing),
     )
+
+
+@checks("engines-disagree", "warning")
+def engines_disagree_on_nan(subject: Subject) -> Iterator[Problem]:
+    """Drawn rows hold no NaN, though real ones may, so without a corpus it is put in."""
+    model = subject.model
+    from_tflite = model.graph and model.source and model.source.runtime == "LiteRT"
+    if subject.has_real_rows or not from_tflite or model.undecided:
+        return
+
+    def differing(feeds: Columns) -> Array:
+        ours, trained = (engine_for(model, e)(feeds, _PROBED_ROWS) for e in ("batch", "source"))
+        return ours.differs_from(trained, model.decision_kind)
+
+    ordinary = drawn_rows(model, _PROBED_ROWS, subject.seed)
+    anyway, counts = differing(ordinary), {}
+    for spec in model.used_features:
+        if not spec.is_integer:
+            values = ordinary[spec.name].copy()
+            values.reshape(_PROBED_ROWS, -1)[:, ::3] = np.nan
+            if count := int((differing(ordinary | {spec.name: values}) & ~anyway).sum()):
+                counts[spec.name] = count
+    if counts:
+        yield Problem(
+            f"Given NaN in {listing(counts)}, LiteRT decides otherwise than the C++ that LLVM would"
+            " ship. Check with a corpus to see how often that happens.",
+            _REPAIR if counts.keys() & model.quantiles.keys() else _CLEAN,
+            list(counts),
+            pd.DataFrame(counts.items(), columns=["feature", f"changed of {_PROBED_ROWS} rows"]),
+        )
 
 
 def _responsible(model: Model, feeds: Columns, rows: int) -> list[str]:
@@ -84,17 +120,29 @@ def _responsible(model: Model, feeds: Columns, rows: int) -> list[str]:
 def llvm_rejects(subject: Subject) -> Iterator[Problem]:
     """LLVM's own pipeline does not yield a class that its runner can bind."""
     model = subject.model
-    try:
-        objection = (
-            lower_graph(model.graph, "llvm").llvm_objection if model.graph else model.unconverted
-        )
-    except MlgoscopeError as error:
-        objection = str(error)
-    if objection:
+    if model.graph is None:
         yield Problem(
-            f"LLVM's build cannot embed this model. {objection}",
-            "`mlgoscope export` names the inputs and adds a missing argmax. Any other op has to go "
-            "from the model; `mlgoscope lower` shows where it stays behind.",
+            f"LLVM's build cannot embed this model. {model.unconverted}",
+            "Export it from training without that.",
+        )
+        return
+    try:
+        as_it_is = lower_graph(model.graph, "llvm").llvm_objection
+        as_exported = shipped(model)[1].llvm_objection if as_it_is else None
+    except MlgoscopeError as error:
+        as_it_is = as_exported = str(error)
+    if as_exported:
+        yield Problem(
+            f"LLVM's build cannot embed this model. {as_exported}",
+            "That has to go from the model; `mlgoscope lower` shows the stages up to it.",
+        )
+    elif as_it_is and not model.advisor.is_users:  # A user's runner takes the exported header.
+        yield Problem(
+            f"LLVM's build cannot embed this model as it is. {as_it_is}",
+            "It is for none of LLVM's advisors. Describe yours in a file, and `mlgoscope export"
+            " --advisor FILE.toml` writes its C++."
+            if model.advisor.is_generic
+            else "`mlgoscope export` names the inputs, adds a missing argmax, and so mends this.",
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from mlgoscope.core.errors import CrashError, MlgoscopeError
 from mlgoscope.core.progress import tracked
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.engines.binding import with_unused
-from mlgoscope.engines.cpp import CompiledHeader
+from mlgoscope.engines.cpp import CompiledHeader, UncompilableError
 from mlgoscope.engines.engine import Native, engine_for, jit_stage, result_spec
 from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.specs import take
@@ -21,21 +22,25 @@ from mlgoscope.lowering.stages import Lowering
 _ROWS = 1000
 
 
+class _Outcome(NamedTuple):
+    state: Literal["same", "differs", "failed", "not run"]
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.state}: {self.detail}" if self.detail else self.state
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Verification(Reportable):
     """Whether the stages of a lowering all give the same results."""
 
     rows: int
     first_difference: str | None
-    """The first stage whose result is not the evaluator's."""
+    """The first stage that failed, was skipped, or whose result is not the evaluator's."""
     stages: pd.DataFrame
-
-    @property
-    def verdict(self) -> str:
-        if self.first_difference:
-            return f"The first stage that differs is {self.first_difference}."
-        ran = int(self.stages["result"].str.startswith("same").sum())
-        return f"{ran} of {len(self.stages)} stages could run, and all agree on {self.rows:,} rows."
+    ok: bool
+    """Whether some stage ran, and nothing is wrong with any."""
+    verdict: str
 
     def _report(self) -> Iterator[Block]:
         yield Heading(self.verdict)
@@ -49,33 +54,48 @@ def verify_stages(subject: Subject, lowering: Lowering) -> Verification:
     feeds, rows = take(subject.rows.feeds, chosen), len(chosen)
     expected, inputs = engine_for(model)(feeds, rows), with_unused(model, feeds, rows)
 
-    def outcome(run: Native) -> str:
+    def outcome(run: Native) -> _Outcome:
         try:
             differing = np.flatnonzero(Outputs.of(run(inputs, rows)).strays_from(expected))
-        except CrashError as error:
-            return f"differs: {error}"
+        except (CrashError, UncompilableError) as error:
+            return _Outcome("failed", str(error))
         except MlgoscopeError as error:
-            return f"not run: {error}"
+            return _Outcome("not run", str(error))
         if len(differing):
-            return (
-                f"differs in {len(differing):,} rows, first in row"
-                f" {subject.rows.numbers[chosen[differing[0]]]}"
-            )
-        return "same"
+            first = subject.rows.numbers[chosen[differing[0]]]
+            return _Outcome("differs", f"in {len(differing):,} rows, first in row {first}.")
+        return _Outcome("same")
 
-    results: list[tuple[str, str]] = []
-    previous = ""
+    results: dict[str, _Outcome] = {}
+    by_text: dict[str, _Outcome] = {}
     for stage in tracked(lowering.stages, "Verifying", len(lowering.stages)):
-        if "emitc" in stage.dialects:
-            result = "not run: EmitC runs only as C++"
+        if stage.skipped:
+            results[stage.title] = _Outcome("failed", stage.skipped)
+        elif "emitc" in stage.dialects:
+            results[stage.title] = _Outcome("not run", "EmitC runs only as C++")
         else:
-            result = (
-                results[-1][1] if stage.text == previous else outcome(jit_stage(stage.text, graph))
-            )
-        previous = stage.text
-        results.append((stage.title, result))
+            if stage.text not in by_text:
+                by_text[stage.text] = outcome(jit_stage(stage.text, graph))
+            results[stage.title] = by_text[stage.text]
     if lowering.cpp:
         header = partial(CompiledHeader, lowering.cpp, len(graph.inputs), result_spec(graph))
-        results.append(("C++", outcome(lambda inputs, rows: header().run(inputs, rows))))
-    first = next((name for name, result in results if result.startswith("differs")), None)
-    return Verification(rows, first, pd.DataFrame(results, columns=["stage", "result"]))
+        results["C++"] = outcome(lambda inputs, rows: header().run(inputs, rows))
+    elif lowering.failure and not lowering.stops_early:
+        step = lowering.failed_step
+        title = f"{len(lowering.stages):02d}-{step.name}" if step else "C++"
+        results[title] = _Outcome("failed", lowering.failure)
+    return _judged(results, rows)
+
+
+def _judged(results: dict[str, _Outcome], rows: int) -> Verification:
+    stages = pd.DataFrame({"stage": list(results), "result": list(map(str, results.values()))})
+    for title, outcome in results.items():
+        if outcome.state in ("differs", "failed"):
+            return Verification(rows, title, stages, False, f"Stage {title} {outcome}")
+    ran = sum(outcome.state == "same" for outcome in results.values())
+    if not ran:
+        return Verification(rows, None, stages, False, "No stage could run, so none is verified.")
+    verdict = f"{ran} of {len(results)} stages could run, and all agree on {rows:,} rows."
+    if "C++" in results and results["C++"].state != "same":
+        verdict += f" The C++ was {results['C++']}"
+    return Verification(rows, None, stages, True, verdict)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mlgoscope.advisors import Advisor
 from mlgoscope.core.errors import FeatureError
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.engines.binding import Binding
@@ -19,6 +20,10 @@ from mlgoscope.scoring.scores import scored_batches
 _SAMPLED_ROWS = 100_000
 _DRAWN_ROWS = 5_000
 _SAMPLED_VALUES = 80_000_000
+
+
+class CannotCheck(Exception):
+    """A check applies to the model, but lacks what it needs. The message says what."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,11 @@ class Subject:
     model: Model
     corpus: Corpus | None
     seed: int = 0
+
+    @property
+    def advisor(self) -> Advisor:
+        """The rows' advisor. A generic model may be run on any."""
+        return self.binding.corpus.advisor if self.binding else self.model.advisor
 
     @cached_property
     def binding(self) -> Binding | None:
@@ -63,6 +73,11 @@ class Subject:
                 found[error.feature] = str(error).rstrip(".")
         return found
 
+    def require_binding(self) -> Binding:
+        if self.binding is None:
+            raise CannotCheck("It needs a corpus.")
+        return self.binding
+
     @property
     def has_real_rows(self) -> bool:
         return bool(self.corpus) and not self.misfits
@@ -80,14 +95,20 @@ class Subject:
 
     @cached_property
     def outputs(self) -> Outputs:
+        self._require_decision()
         return engine_for(self.model)(self.rows.feeds, len(self.rows))
 
     def every_batch(self, *also: str | None) -> Iterator[tuple[int, Columns, Outputs]]:
         """The whole corpus, scored, for faults that a sample could miss."""
+        self._require_decision()
         if self.binding and self.has_real_rows:
             yield from scored_batches(self.binding, also)
         else:
             yield 0, self.rows.feeds, self.outputs
+
+    def _require_decision(self) -> None:
+        if self.model.undecided:
+            raise CannotCheck("The model gives no single decision.")
 
     @property
     def _most_rows(self) -> int:

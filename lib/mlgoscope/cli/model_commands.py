@@ -8,6 +8,7 @@ import click
 import mlgoscope as ms
 from mlgoscope.cli.terminal import advisor_option, json_option, show, show_json
 from mlgoscope.core.errors import MlgoscopeError, warn_all
+from mlgoscope.core.files import require_writable
 
 _CORPUS = click.argument("corpus", nargs=-1, required=True)
 _SEED = click.option(
@@ -31,7 +32,7 @@ def info(model: str, advisor: str | None, as_json: bool) -> None:
     "--pipeline", default="auto", help="auto, llvm, draft, extended, or passes in mlir-opt syntax."
 )
 @click.option(
-    "--verify", is_flag=True, help="Run every stage that can execute; exit 1 if one differs."
+    "--verify", is_flag=True, help="Run every stage that can execute; exit 1 if one is wrong."
 )
 @advisor_option
 @json_option
@@ -41,6 +42,7 @@ def lower(
     """Write each MLIR stage, and the C++ as model.h."""
     from mlgoscope.checks import checking
 
+    require_writable(output, is_folder=True)
     loaded = ms.load_model(model, advisor)
     warn_all(loaded.notes if loaded.graph else ())
     lowering = ms.lower(loaded, pipeline)
@@ -62,7 +64,7 @@ def lower(
         )
     else:
         click.echo(f"{lowering}\n\n{verification}" if verification else str(lowering))
-    sys.exit(int(bool(verification and verification.first_difference)))
+    sys.exit(int(bool(verification and not verification.ok)))
 
 
 @click.command()
@@ -90,6 +92,8 @@ def score(
     from mlgoscope.corpus.loading import corpus_for
     from mlgoscope.scoring.scores import score_table
 
+    if output is not None and str(output) != "-":
+        require_writable(output)
     loaded = ms.load_model(model, advisor)
     rows = corpus_for(loaded.advisor, corpus)
     if as_json and output is None:
@@ -112,16 +116,18 @@ def score(
 @click.command()
 @click.argument("model")
 @click.argument("corpus", nargs=-1)
+@click.option("--strict", is_flag=True, help="Exit with 1 also on a warning, or a skipped check.")
 @_SEED
 @advisor_option
 @json_option
 def check(
-    model: str, corpus: tuple[str, ...], seed: int, advisor: str | None, as_json: bool
+    model: str, corpus: tuple[str, ...], strict: bool, seed: int, advisor: str | None, as_json: bool
 ) -> None:
     """Look for what would make a policy misbehave. Exits with 1 on an error."""
     findings = ms.check(ms.load_model(model, advisor), corpus or None, seed)
     show(findings, as_json)
-    sys.exit(0 if findings.ok else 1)
+    passed = findings.strictly_ok if strict else findings.ok
+    sys.exit(0 if passed else 1)
 
 
 @click.command()

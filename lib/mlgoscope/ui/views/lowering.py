@@ -128,5 +128,5 @@ def verification(model: Model, corpus: Corpus | None, pipeline: str) -> None:
             "Verify stages", "verify", key, lambda: verify(model, corpus, pipeline), True
         )
     ):
-        (st.error if result.first_difference else st.success)(md(result.verdict))
+        (st.success if result.ok else st.error)(md(result.verdict))
         table(result.stages, height="content")
