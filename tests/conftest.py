@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -59,8 +60,14 @@ def clang(tool):
 
 
 @pytest.fixture(scope="session")
+<<<<<<< HEAD
 def lld(tool):
     return tool("ld.lld-22")
+=======
+def iree_opt(tool):
+    """A newer MLIR than the bundled one. pip puts it beside Python."""
+    return tool(Path(sys.executable).with_name("iree-opt"))
+>>>>>>> models
 
 
 @pytest.fixture(scope="session")
