@@ -80,6 +80,7 @@ def test_sigkill_leaves_no_compiler_and_the_run_resumes(tmp_path, jobs):
         host.kill()
     assert int(mark.read_text()) in [process.pid for process in family]
     wait_for(lambda: all(map(has_ended, family)))
+    assert "stopped before it finished" in ms.load_corpus(tmp_path / "out").warnings[0]
     assert ms.record(build, tmp_path / "out", clang=clang).resumed >= 2
     ms.record(build, tmp_path / "whole")
     assert logs(tmp_path / "out") == logs(tmp_path / "whole")

@@ -83,6 +83,19 @@ def test_a_run_that_fails_loses_nothing(tmp_path):
     written(tmp_path / "tree/constants.c", "int broken(")
     assert list(ms.record(build, out).failures) == ["constants.c"]
     assert (out / "constants.c.log").read_bytes() == before[out / "constants.c.log"]
+    failed, mixed = ms.load_corpus(out).warnings
+    assert "constants.c failed to compile" in failed and "mixes two runs" in mixed
+
+
+def test_a_folder_that_is_not_one_whole_run_says_so(tmp_path):
+    build, out = project(tmp_path / "tree"), tmp_path / "out"
+    assert ms.record(build, out, keep_objects=True).corpus.warnings == ()
+    ms.record(build, tmp_path / "other", flags=["-O2"])
+    for suffix in ("log", "json"):
+        shutil.copy(tmp_path / f"other/emitter.c.{suffix}", out)
+    (out / "constants.c.log").unlink()
+    lost, mixed = ms.load_corpus(out).warnings
+    assert "constants.c are missing" in lost and "mixes two runs: the logs of emitter.c" in mixed
 
 
 def test_a_compiler_that_writes_no_object_has_failed(tmp_path):
@@ -184,7 +197,18 @@ def test_entries_of_other_toolchains(tmp_path, clang):
 
 
 def test_a_feature_that_the_compiler_lacks_is_named(tmp_path, clang):
-    embedding = tosa.feature("callee_embedding", "f", (1, 2))
-    model = built([embedding], tosa.argmax(embedding, 1))
+    users, later = tosa.feature("callee_users", "i8", (1,)), tosa.feature("later", "f", (1, 2))
+    model = built([users, later], tosa.argmax(later, 1))
     (warning,) = ms.record(project(tmp_path / "p"), tmp_path / "logs", model).warnings
-    assert "lacks callee_embedding" in warning
+    assert "lacks later" in warning
+
+
+def test_a_model_that_needs_a_flag_is_not_recorded_without_it(tmp_path):
+    build = project(tmp_path / "tree", ["pressure.c"])
+    embedding = tosa.feature("callee_embedding", "f", (1, 2))
+    with refused("reads callee_embedding.*ir2vec-vocab-file"):
+        ms.record(build, tmp_path / "a", built([embedding], tosa.argmax(embedding, 1)))
+    mask = tosa.feature("mask", np.int64, (1, 17))
+    narrow = built([mask], tosa.argmax(tosa.cast(mask, "f"), 1), "index_to_evict")
+    with refused("17 slots, and so needs .*-mlregalloc-num-allocatable-regs=16.* lacks"):
+        ms.record(build, tmp_path / "b", narrow)

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import mlgoscope as ms
 from mlgoscope.explanations.scenario import StoredScenario
@@ -13,10 +14,13 @@ from tests.support import logged_rows, refused
 STORED = Path(__file__).with_name("stored")
 
 
-def test_a_recording_of_version_1():
-    frame = ms.load_corpus(STORED / "recording-1").to_frame()
-    rows = logged_rows(STORED / "recording-1/constants.c.log")
-    sites = json.loads((STORED / "recording-1/constants.c.json").read_text())["call_sites"]
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_recording(version):
+    folder = STORED / f"recording-{version}"
+    corpus = ms.load_corpus(folder)
+    frame, rows = corpus.to_frame(), logged_rows(folder / "constants.c.log")
+    sites = json.loads((folder / "constants.c.json").read_text())["call_sites"]
+    assert corpus.warnings == ()
     assert len(frame) == len(rows) == 6
     for name in rows[0]:
         np.testing.assert_array_equal(frame[name], np.ravel([row[name] for row in rows]))

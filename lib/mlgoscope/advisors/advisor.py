@@ -86,6 +86,8 @@ class Advisor:
     heuristic: Heuristic | None = None
     call_site_remarks: str | None = None
     """The pass whose remarks name each decision's caller and callee."""
+    cost_remarks: str | None = None
+    """The pass whose remarks give the cost of spills, by which register allocation is judged."""
     embedding: Embedding | None = None
     width: Width | None = None
     unfed: tuple[Feature, ...] = ()

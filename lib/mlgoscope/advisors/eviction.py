@@ -65,6 +65,7 @@ EVICTION = Advisor(
     ),
     decision_name="index_to_evict",
     decision_kind=Slot("mask", verb="evict", can_decline=True),
+    cost_remarks="regalloc",
     channel_flags=(
         "-regalloc-enable-advisor=release",
         "-regalloc-evict-interactive-channel-base={base}",

@@ -16,6 +16,7 @@ PRIORITY = Advisor(
     ),
     decision_name="priority",
     decision_kind=Score(unsigned=True),
+    cost_remarks="regalloc",
     channel_flags=(
         "-regalloc-enable-priority-advisor=release",
         "-regalloc-priority-interactive-channel-base={base}",

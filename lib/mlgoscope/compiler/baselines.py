@@ -8,7 +8,6 @@ from pathlib import Path
 
 from mlgoscope.compiler.fingerprints import command_digest, fingerprint, inputs_in
 from mlgoscope.compiler.flags import bare
-from mlgoscope.compiler.spills import cost_remarks
 from mlgoscope.compiler.steps import Compile
 from mlgoscope.compiler.units import Unit
 from mlgoscope.core import cache
@@ -49,9 +48,7 @@ class Baseline:
 
 def baseline_of(step: Compile, is_lto: bool = False) -> Baseline:
     clang, unit = step.clang, step.unit
-    key = (
-        f"{cache.digest(command_digest(clang, unit), cost_remarks(step.advisor), is_lto)}.baseline"
-    )
+    key = f"{cache.digest(command_digest(clang, unit), step.advisor.cost_remarks, is_lto)}.baseline"
     kept = cache.load(key, Baseline)
     if kept and kept.fingerprint == fingerprint(clang, unit, kept.input_paths):
         return kept

@@ -61,4 +61,9 @@ class Policy:
         self._supplied = [spec for spec in model.used_features if spec.name in offered]
         self._zeros = {s.name: s.zeros(1) for s in model.used_features if s.name not in offered}
         self.missing = tuple(self._zeros)
+        for name in model.open_flags.keys() & self._zeros.keys():
+            raise MlgoscopeError(
+                f"{model.name} reads {name}, which the compiler sends only with"
+                f" `-mllvm {model.open_flags[name]}`. Add that to the flags."
+            )
         self._run, self._header = engine_for(model), header

@@ -34,7 +34,7 @@ _LTO = re.compile(
 # LLVM's options that put a model, or a channel, in a heuristic's place.
 _MLGO = re.compile(
     r"enable-ml-inliner|regalloc-enable-(priority-)?advisor|(regalloc-)?mlgo-model|regalloc-(priority-)?model"
-    r"|ml-inliner-(model-.*|output-spec-override|stop-immediately|ir2vec-vocab-file)|.*training-log|tfinal-.*"
+    r"|ml-inliner-(model-.*|output-spec-override|stop-immediately)|.*training-log"
     r"|.*-interactive-(channel-base|include-default)"
 )
 PLUGIN_MARK = b"mlgoscope policy"

@@ -77,7 +77,7 @@ class Job:
 
     def decided(self, module: str, step: Step, baseline: Baseline) -> Outcome:
         policy = Policy(self.policy, self.advisor) if self.policy else None
-        exchange, sites = step.logged(policy)
+        exchange, sites = step.logged(policy, self.policy.llvm_flags if self.policy else ())
         output, log = step.output.read_bytes(), training_log(exchange)
         identical = output == baseline.output
         record = ModuleRecord(

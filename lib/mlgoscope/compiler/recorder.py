@@ -16,6 +16,7 @@ from mlgoscope.compiler.linking import NO_LINKER
 from mlgoscope.compiler.process import CompileError
 from mlgoscope.compiler.projects import BuildOptions, Globs, Project, plan
 from mlgoscope.compiler.recording import Images, Recording
+from mlgoscope.compiler.rejected_flags import FlagJudge
 from mlgoscope.compiler.steps import LtoLink
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
@@ -114,6 +115,8 @@ def record_project(
     workers: Workers,
     remember: bool = False,
 ) -> Recording:
+    if policy:
+        _require_flags(project, policy)
     jobs = [Job.of(project, unit, policy) for unit in project.units]
     states: dict[str, ModuleState] = {unit.module: Pending(unit.module) for unit in project.units}
     if project.is_lto:
@@ -148,6 +151,17 @@ def record_project(
         manifest = replace(manifest, complete=True, modules=list(states.values()), linked=linked)
         folder.save(manifest)
     return Recording(folder, manifest, project, jobs, images, problem, len(finished))
+
+
+def _require_flags(project: Project, policy: Model) -> None:
+    unit = project.units[0]
+    clang, own = project.clang_for(unit), [("-cc1",)] if unit.is_cc1 else []
+    for flag in policy.llvm_flags:
+        if not FlagJudge(clang, ()).accepts(unit, [*own, ("-mllvm", flag)]):
+            raise MlgoscopeError(
+                f"{policy.name} has {policy.slots} slots, and so needs `-mllvm {flag}`, which"
+                f" {clang.version} lacks. Use a later clang."
+            )
 
 
 def _linked(

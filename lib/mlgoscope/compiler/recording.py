@@ -15,7 +15,6 @@ from mlgoscope.compiler.folders import RecordingFolder
 from mlgoscope.compiler.jobs import Job
 from mlgoscope.compiler.overrides import size_with_override
 from mlgoscope.compiler.projects import Project
-from mlgoscope.compiler.spills import cost_remarks
 from mlgoscope.core.errors import MlgoscopeError, counted, first_line, listing, suggestion
 from mlgoscope.core.names import demangled
 from mlgoscope.core.report import Block, Heading, Reportable
@@ -101,7 +100,7 @@ class Recording(Reportable):
 
     @property
     def spill_cost(self) -> SpillCost | None:
-        if not cost_remarks(self.advisor):
+        if not self.advisor.cost_remarks:
             return None
         return SpillCost(
             sum(state.heuristic_spill_cost for state in self.modules),

@@ -3,8 +3,6 @@
 import re
 from collections import defaultdict
 
-from mlgoscope.advisors import Advisor
-
 CAVEAT = (
     "The cost counts spills, reloads and copies, each weighted by how often its block is expected"
     " to run. It estimates run time, and does not measure it."
@@ -21,7 +19,3 @@ def spill_costs(remarks: bytes) -> dict[str, float]:
         if found := _REMARK.search(document):
             costs[found[1].partition(".llvm.")[0]] += sum(map(float, _COST.findall(document)))
     return dict(costs)
-
-
-def cost_remarks(advisor: Advisor) -> str | None:
-    return None if advisor.is_users or advisor.call_site_remarks else "regalloc"

@@ -15,7 +15,7 @@ from mlgoscope.compiler.flags import behind_mllvm
 from mlgoscope.compiler.linking import Linker
 from mlgoscope.compiler.process import CompileError, compile_plainly
 from mlgoscope.compiler.sizes import measure
-from mlgoscope.compiler.spills import cost_remarks, spill_costs
+from mlgoscope.compiler.spills import spill_costs
 from mlgoscope.compiler.units import Unit
 from mlgoscope.corpus.log_format import header_line, parse_header
 from mlgoscope.corpus.readers.remarks import parse_remarks
@@ -70,7 +70,7 @@ class Step(ABC):
     def plain(self, flags: Sequence[str] = ()) -> None:
         """The build as it is."""
         self._clear()
-        passes = cost_remarks(self.advisor)
+        passes = self.advisor.cost_remarks
         costs = self.remark_flags(passes) if passes else []
         compile_plainly([*self.command(), *costs, *flags], self.directory)
         self._require_output()
@@ -93,7 +93,7 @@ class Step(ABC):
     ) -> tuple[Exchange, CallSites | None]:
         """With a policy or the heuristic deciding. Rows hold all that LLVM can say about them."""
         heuristic, flags = self.advisor.heuristic, self.for_llvm(llvm_flags)
-        if passes := self.advisor.call_site_remarks or cost_remarks(self.advisor):
+        if passes := self.advisor.call_site_remarks or self.advisor.cost_remarks:
             flags += self.remark_flags(passes)
         if policy is None:
             flags += self.uncapping_flags
@@ -106,7 +106,7 @@ class Step(ABC):
         return exchange, call_sites(exchange, list(parse_remarks(self._remarks())))
 
     def size(self) -> Size:
-        costs = spill_costs(self._remarks()) if cost_remarks(self.advisor) else {}
+        costs = spill_costs(self._remarks()) if self.advisor.cost_remarks else {}
         return replace(measure(self.output), spill_costs=costs)
 
     def _remarks(self) -> bytes:

@@ -42,6 +42,8 @@ class Notes:
     warnings: list[str] = field(default_factory=list)
     unusable: dict[str, str] = field(default_factory=dict)
     """Columns that are no error unless a model asks for them, each with the error."""
+    recorded_with: list[str] | None = None
+    """For a recording's log, the flags that its run added."""
 
 
 class Stamp(NamedTuple):

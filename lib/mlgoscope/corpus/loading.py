@@ -4,7 +4,7 @@ import os
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -28,13 +28,13 @@ from mlgoscope.corpus.files import (
     paths_below,
     stamp,
 )
+from mlgoscope.corpus.readers.companions import is_companion, recording_warnings
 from mlgoscope.corpus.readers.csv_tables import read_csv
 from mlgoscope.corpus.readers.logs import is_log, read_log
 from mlgoscope.corpus.readers.remarks import is_remarks, read_remarks
 from mlgoscope.corpus.readers.schema import Vocabulary
 from mlgoscope.corpus.readers.traces import is_trace, read_trace
 from mlgoscope.corpus.readers.typed_tables import read_frame, read_npz, read_parquet
-from mlgoscope.corpus.recording_format import is_recording
 from mlgoscope.corpus.rows import Part
 from mlgoscope.ir.specs import Columns, TensorSpec, row_count
 
@@ -110,7 +110,10 @@ def read_corpus(sources: Sequence[StrPath], advisor: Advisor = GENERIC) -> Corpu
         skipped = f" Skipped: {listing(loader.skipped)}.{reason}" if loader.skipped else ""
         raise MlgoscopeError(f"{name} holds no logs, remarks, traces or tables.{skipped}")
     stamps = {str(file.path): file.stamp for file in files}
-    return loader.corpus(name, cache.digest(stamps, files[0].name))
+    corpus = loader.corpus(name, cache.digest(stamps, files[0].name))
+    logs = {scanned.name.removesuffix(".gz"): scanned.notes for scanned in loader.files}
+    shortfalls = [warning for file in files for warning in recording_warnings(file, logs)]
+    return replace(corpus, warnings=(*corpus.warnings, *shortfalls))
 
 
 def fingerprint(sources: Sequence[StrPath]) -> str:
@@ -142,9 +145,7 @@ def _reader_for(file: File, vocabulary: Vocabulary) -> tuple[Reader, File] | Non
         file = gunzipped(file)
         head = file.head()
     is_table = file.name.lower().endswith(_TABLE_SUFFIXES)
-    if not file.chosen and (
-        is_recording(head) or (file.name.endswith(".in") and file.beside(".out"))
-    ):
+    if not file.chosen and is_companion(file, head):
         return None
     if not head and (is_table or not (file.chosen or file.name.endswith((".log", ".out")))):
         raise NotACorpusError(f"{file.name} is empty.")

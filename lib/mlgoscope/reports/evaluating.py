@@ -10,7 +10,7 @@ from mlgoscope.compiler.builds import Build
 from mlgoscope.compiler.executors import Workers
 from mlgoscope.compiler.projects import BuildOptions, Globs, builds_in
 from mlgoscope.core.errors import MlgoscopeError, warn_all
-from mlgoscope.core.files import StrPath, refuse_foreign, write_texts
+from mlgoscope.core.files import StrPath, refuse_foreign, require_writable, write_texts
 from mlgoscope.models.checkpoints import checkpoints_in
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
@@ -54,6 +54,7 @@ def evaluate(
     if path:
         if path.suffix.lower() not in (".html", ".htm"):
             raise MlgoscopeError(f"The report is HTML, so {path.name} would not hold what it says.")
+        require_writable(path)
         refuse_foreign(path)
     given = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
     policies = _named([each for source in given for each in checkpoints_in(source)], advisor)

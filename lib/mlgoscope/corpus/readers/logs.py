@@ -39,7 +39,7 @@ def read_log(file: File, notes: Notes) -> Iterator[Columns]:
     extras: Columns | None = None
     for batch in parser.batches(file, notes):
         if extras is None:
-            extras = companion_columns(file, parser.header)
+            extras = companion_columns(file, parser.header, notes)
         if extras and row_count(extras) < parser.rows:
             notes.warnings.append(f"The file beside {file.name} has too few rows, and was ignored.")
             extras = {}
