@@ -5,7 +5,6 @@ import pytest
 import mlgoscope as ms
 from mlgoscope.core import tools
 from mlgoscope.engines.engine import engine_for
-from mlgoscope.engines.evaluator import Evaluator
 from mlgoscope.ir import builder as tosa
 from tests.support import built, refused
 
@@ -33,24 +32,6 @@ def test_row_by_row_from_one_buffer_as_a_compiler_asks(inliner, inliner_logs, ex
         logits.append(run(feeds, 1).logits[0])
     wanted = expected("inliner-llvm11")[["logit_0", "logit_1"]][:3000]
     np.testing.assert_allclose(logits, wanted, atol=1e-4, rtol=0)
-
-
-def test_a_remembered_value_outlives_the_feed_that_it_came_from():
-    x, y = (tosa.feature(name, "f", (1,)) for name in "xy")
-    run = engine_for(built([x, y], tosa.concat([tosa.reshape(op, (1, 1)) for op in (x, y)], 1)))
-    first = np.array([[1]], np.float32)
-    run({"x": first, "y": first + 1}, 1)
-    first[:] = 7
-    assert run({"x": first - 6, "y": first + 2}, 1).logits.tolist() == [[1, 9]]
-
-
-def test_writing_to_a_result_leaves_remembered_values_alone():
-    x = tosa.feature("x", "f", (1,))
-    structure = built([x], tosa.reshape(tosa.concat([x, x], 0), (1, 2))).structure
-    evaluate = Evaluator(structure, [structure.graph.result])
-    feeds = {"x": np.array([[1]], np.float32)}
-    evaluate(feeds, 1)[0][:] = 9
-    assert evaluate(feeds, 1)[0].tolist() == [[[1, 1]]]
 
 
 def test_eviction_with_its_nan_rows(eviction, eviction_logs, expected, engine):

@@ -8,10 +8,10 @@ import numpy as np
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, suggestion
 from mlgoscope.core.worker import Resident
+from mlgoscope.engines.batch import BatchEngine
 from mlgoscope.engines.binding import with_unused
 from mlgoscope.engines.cpp import CompiledHeader
 from mlgoscope.engines.drawn_rows import drawn_rows
-from mlgoscope.engines.evaluator import Evaluator
 from mlgoscope.engines.jit import prepare_jit
 from mlgoscope.engines.outputs import Outputs, softmax
 from mlgoscope.engines.source import prepare_source
@@ -71,28 +71,12 @@ def _gives_probabilities(model: Model) -> bool:
 def _batch(model: Model) -> Engine:
     if model.structure is None:
         return _source(model)
-    wanted = [model.structure.graph.result, *filter(None, [model.structure.logits])]
     try:
-        fast, steady = (Evaluator(model.structure, wanted, steady=s) for s in (False, True))
+        return BatchEngine(model.structure)
     except MlgoscopeError:
         if model.source is None:
             raise
         return _source(model)
-
-    def choose(feeds: Columns, rows: int) -> Outputs:
-        """Only a close call can turn on rounding, so only those take the slow way."""
-        values = fast(feeds, rows)
-        outputs = Outputs.of(*values)
-        if not len(doubtful := outputs.close_calls.nonzero()[0]):
-            return outputs
-        values = [rough.copy() for rough in values]
-        for rough, exact in zip(values, steady(take(feeds, doubtful), len(doubtful)), strict=True):
-            rough[doubtful] = exact
-        return Outputs.of(*values)
-
-    if model.kind == "chooser":
-        return choose
-    return lambda feeds, rows: Outputs.of(*steady(feeds, rows))
 
 
 def _source(model: Model) -> Engine:
