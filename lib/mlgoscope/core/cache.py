@@ -11,7 +11,6 @@ from typing import TypeVar
 
 import msgspec
 import platformdirs
-from filelock import FileLock
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
@@ -44,6 +43,8 @@ def kept_in(home: Path | None) -> Iterator[None]:
 
 def cached_file(key: str, build: Callable[[Path], None]) -> Path:
     """The file for `key`, which `build` writes if it is missing."""
+    from filelock import FileLock
+
     # Few lock files serve all keys, so that they need no cleaning up.
     with _folder() as folder, FileLock(folder / f"{digest(key)[:2]}.lock"):
         path = folder / key

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple, cast
 
@@ -153,9 +153,10 @@ def _unpacked(file: File, alone: bool) -> list[File]:
         return [file]  # Not opening each of 100,000 logs twice halves the time of a listing.
     if not file.head().startswith(b"PK\x03\x04"):
         return [file]
+    # A forked process opens its own, since it would share this one's place in the file.
+    archives = cache(lambda process: zipfile.ZipFile(file.path))
     with file.open():
-        archive = zipfile.ZipFile(file.path)
-    members = [member for member in archive.infolist() if not member.is_dir()]
+        members = [member for member in archives(os.getpid()).infolist() if not member.is_dir()]
     names = [member.filename for member in members]
     if (
         "[Content_Types].xml" in names
@@ -169,7 +170,7 @@ def _unpacked(file: File, alone: bool) -> list[File]:
         replace(
             file,
             name=member.filename if alone else f"{file.name}/{member.filename}",
-            opener=partial(_open_member, archive, member),
+            opener=partial(_open_member, archives, member),
             chosen=False,
             packed=True,
         )
@@ -178,8 +179,8 @@ def _unpacked(file: File, alone: bool) -> list[File]:
     ]
 
 
-def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    stream = archive.open(member)
+def _open_member(archives: Callable[[int], zipfile.ZipFile], member: zipfile.ZipInfo) -> IO[bytes]:
+    stream = archives(os.getpid()).open(member)
     if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         return stream
     return io.BufferedReader(_Trickle(cast(zipfile.ZipExtFile, stream)))

@@ -15,6 +15,7 @@ from mlgoscope.advisors import ADVISORS, GENERIC, Advisor, advisor_for
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, counted, listing, warn_all
 from mlgoscope.core.files import StrPath
+from mlgoscope.core.forks import Shared
 from mlgoscope.core.progress import tracked
 from mlgoscope.core.tools import SAMPLES
 from mlgoscope.corpus.columns import repeated
@@ -35,7 +36,7 @@ from mlgoscope.corpus.readers.remarks import is_remarks, read_remarks
 from mlgoscope.corpus.readers.schema import Vocabulary
 from mlgoscope.corpus.readers.traces import is_trace, read_trace
 from mlgoscope.corpus.readers.typed_tables import read_frame, read_npz, read_parquet
-from mlgoscope.corpus.rows import Part
+from mlgoscope.corpus.rows import Part, Read
 from mlgoscope.ir.specs import Columns, TensorSpec, row_count
 
 CorpusSource = StrPath | Sequence[StrPath] | pd.DataFrame | Corpus
@@ -49,6 +50,7 @@ SAMPLE_CORPORA = {
 
 _KEPT_BYTES = 256 << 20
 _NARROWED_ROWS = 1024
+_JOB_BYTES = 16 << 20
 _TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 
 
@@ -78,11 +80,8 @@ def corpus_for(advisor: Advisor, source: CorpusSource) -> Corpus:
         return source.read_as(advisor)
     if isinstance(source, pd.DataFrame):
         loader = _Loader(advisor)
-        loader.add(
-            "DataFrame",
-            partial(read_frame, source, "DataFrame", vocabulary=loader.vocabulary),
-            None,
-        )
+        read = partial(read_frame, source, "DataFrame", vocabulary=loader.vocabulary)
+        loader.files.append(loader.scan("DataFrame", read, None))
         corpus = loader.corpus("DataFrame", uuid.uuid4().hex)
     else:
         corpus = read_corpus(_listed(source), advisor)
@@ -95,16 +94,7 @@ def read_corpus(sources: Sequence[StrPath], advisor: Advisor = GENERIC) -> Corpu
     name = listing([Path(source).absolute().name for source in sources], 3)
     files = files_in(paths)
     loader = _Loader(advisor)
-    for file in tracked(files, "Loading", len(files)):
-        try:
-            if (found := _reader_for(file, loader.vocabulary)) is not None:
-                reader, file = found
-                loader.add(file.name, partial(reader, file), file)
-        except NotACorpusError as error:
-            if file.chosen:
-                raise
-            loader.skipped.append(file.name)
-            loader.reasons.append(str(error))
+    loader.add_files(files)
     if not loader.files:
         reason = f" {loader.reasons[0]}" if loader.reasons else ""
         skipped = f" Skipped: {listing(loader.skipped)}.{reason}" if loader.skipped else ""
@@ -180,9 +170,19 @@ class _Layout:
 class _Scanned:
     name: str
     chosen: bool
-    part: Part
     layouts: Counter[_Layout]
     notes: Notes
+    kept: list[Columns] | None
+    """Its rows, if there was room for all."""
+    read_again: Read | None = None
+
+    @property
+    def part(self) -> Part:
+        return Part(self.layouts.total(), self.read_again or (self.kept or []).__iter__)
+
+
+_Found = _Scanned | NotACorpusError | None
+"""What a file turns out to be. None is a log's companion."""
 
 
 @dataclass
@@ -199,7 +199,47 @@ class _Loader:
     def vocabulary(self) -> Vocabulary:
         return Vocabulary([self.wanted] if self.wanted.is_users else ADVISORS)
 
-    def add(self, name: str, read: Callable[[Notes], Iterator[Columns]], file: File | None) -> None:
+    def add_files(self, files: Sequence[File]) -> None:
+        for file, found in zip(files, self._scans(files), strict=True):
+            if isinstance(found, NotACorpusError):
+                if file.chosen:
+                    raise found
+                self.skipped.append(file.name)
+                self.reasons.append(str(found))
+            elif found:
+                if found.kept is None:
+                    found.read_again = partial(_read_again, file, self.vocabulary)
+                self.files.append(found)
+
+    def _scans(self, files: Sequence[File]) -> Iterator[_Found]:
+        """Once there is no more room, files are only checked and counted, which any core can do."""
+        done = 0
+        for file in tracked(files, "Loading", len(files)):
+            if not self._has_room_for(file):
+                break
+            yield self._scan_file(file)
+            done += 1
+
+        def job(some: list[File]) -> list[tuple[int, list[_Found]]]:
+            return [(len(some), [self._scan_file(file) for file in some])]
+
+        jobs = [partial(job, some) for some in _by_size(files[done:])]
+        for results in Shared("Loading", len(files) - done, jobs) if jobs else ():
+            yield from results
+
+    def _scan_file(self, file: File) -> _Found:
+        try:
+            found = _reader_for(file, self.vocabulary)
+            if found is None:
+                return None
+            reader, file = found
+            return self.scan(file.name, partial(reader, file), file)
+        except NotACorpusError as error:
+            return error
+
+    def scan(
+        self, name: str, read: Callable[[Notes], Iterator[Columns]], file: File | None
+    ) -> _Scanned:
         notes, kept = Notes(), []
         layouts: Counter[_Layout] = Counter()
         for batch in _with_origins(name, read(notes)):
@@ -212,18 +252,10 @@ class _Loader:
                 batch = batch | narrow
             if self._has_room_for(file):
                 kept.append(batch)
-
-        def read_again() -> Iterator[Columns]:
-            if file and stamp(file.path) != file.stamp:
-                raise MlgoscopeError(
-                    f"{name} has changed since it was loaded. Load the corpus again."
-                )
-            return _with_origins(name, read(Notes()))
-
-        rows = layouts.total()
-        complete = sum(map(row_count, kept)) == rows
-        part = Part(rows, kept.__iter__ if complete else read_again)
-        self.files.append(_Scanned(name, file is None or file.chosen, part, layouts, notes))
+        complete = sum(map(row_count, kept)) == layouts.total()
+        return _Scanned(
+            name, file is None or file.chosen, layouts, notes, kept if complete else None
+        )
 
     def _has_room_for(self, file: File | None) -> bool:
         """Only a file can be read again."""
@@ -297,6 +329,27 @@ class _Loader:
         self.skipped += strays
         self.files = [file for file in self.files if file.name not in strays]
         return next(iter(examples.values()))[0]
+
+
+def _by_size(files: Sequence[File]) -> Iterator[list[File]]:
+    """Runs of files, each enough to be worth a job."""
+    run, size = [], 0
+    for file in files:
+        run.append(file)
+        size += file.stamp.size
+        if size >= _JOB_BYTES:
+            yield run
+            run, size = [], 0
+    if run:
+        yield run
+
+
+def _read_again(file: File, vocabulary: Vocabulary) -> Iterator[Columns]:
+    found = _reader_for(file, vocabulary) if stamp(file.path) == file.stamp else None
+    if found is None:
+        raise MlgoscopeError(f"{file.name} has changed since it was loaded. Load the corpus again.")
+    reader, file = found
+    return _with_origins(file.name, reader(file, Notes()))
 
 
 def _with_origins(name: str, batches: Iterator[Columns]) -> Iterator[Columns]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ from mlgoscope.core.progress import progress
 from mlgoscope.corpus.columns import TEXT, repeated, tensor_name
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, loose_name, row_count, take
 
+Read = Callable[[], Iterable[Columns]]
+
 _BATCH_VALUES = 1 << 21
 _BATCH_ROWS = 1 << 16
 
@@ -27,7 +29,7 @@ class Part:
     """One file's rows. Their integers may be of a narrower type than the corpus declares."""
 
     rows: int
-    read: Callable[[], Iterable[Columns]]
+    read: Read
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,35 +76,41 @@ class Rows:
 
     def column_for(self, name: str) -> str | None:
         """The column that feeds an input, allowing for how people write headers."""
-        candidates = [*self.specs, *self.unusable]
-        alike = (column for column in candidates if loose_name(column) == loose_name(name))
-        column = next((n for n in (tensor_name(name), name, *alike) if n in candidates), None)
+        exact = (n for n in (tensor_name(name), name) if n in self.specs or n in self.unusable)
+        column = next(exact, None) or self._by_loose_name.get(loose_name(name))
         if column in self.unusable:
             raise MlgoscopeError(self.unusable[column])
         return column
+
+    @cached_property
+    def _by_loose_name(self) -> dict[str, str]:
+        return {loose_name(column): column for column in reversed([*self.specs, *self.unusable])}
 
     def batches(
         self, names: Collection[str] | None = None, label: str = "Reading"
     ) -> Iterator[Columns]:
         """All rows in order. A batch has `observation`, and those of `names` that its rows have."""
+        with progress(label, len(self)) as advance:
+            for _, read in self.stretches(names):
+                for batch in read():
+                    yield batch
+                    advance(row_count(batch))
+
+    def stretches(self, names: Collection[str] | None) -> list[tuple[int, Read]]:
+        """`batches`, in runs of files that can be read apart, each with its first row's number."""
         wanted = [
             name for name in self.specs if names is None or name in names or name == "observation"
         ]
         width = sum(self.specs[name].size for name in wanted)
         size = max(1, min(_BATCH_ROWS, _BATCH_VALUES // max(1, width)))
-        pending: list[Columns] = []
-        rows = 0
-        with progress(label, len(self)) as advance:
-            for piece in self._pieces(wanted, size):
-                if pending and (rows >= size or piece.keys() != pending[0].keys()):
-                    yield self._joined(pending)
-                    advance(rows)
-                    pending, rows = [], 0
-                pending.append(piece)
-                rows += row_count(piece)
-            if pending:
-                yield self._joined(pending)
-                advance(rows)
+        stretches: list[tuple[int, Read]] = []
+        first = 0
+        while first < len(self.parts):
+            start = int(self._starts[first])
+            end = max(first + 1, int(self._starts.searchsorted(start + size, "right")) - 1)
+            stretches.append((start, partial(self._batches, self.parts[first:end], wanted, size)))
+            first = end
+        return stretches
 
     def take(self, rows: Sequence[int] | Array) -> Columns:
         """The given rows, in the given order. A column that only some have is blank in the rest."""
@@ -157,23 +165,36 @@ class Rows:
     def to_columns(self, names: Collection[str]) -> Columns:
         return self._joined(list(self.batches(names)))
 
-    def _pieces(self, names: list[str], size: int) -> Iterator[Columns]:
-        for part in self.parts:
-            for batch in part.read():
-                piece = {name: batch[name] for name in names if name in batch}
-                rows = row_count(piece)
-                for start in range(0, rows, size):
-                    yield piece if rows <= size else take(piece, slice(start, start + size))
+    def _batches(self, parts: Sequence[Part], names: list[str], size: int) -> Iterator[Columns]:
+        pending: list[Columns] = []
+        rows = 0
+        for piece in _pieces(parts, names, size):
+            if pending and (rows >= size or piece.keys() != pending[0].keys()):
+                yield self._joined(pending)
+                pending, rows = [], 0
+            pending.append(piece)
+            rows += row_count(piece)
+        if pending:
+            yield self._joined(pending)
 
     def _joined(self, pieces: list[Columns]) -> Columns:
-        joined = {}
+        joined, present = {}, set().union(*pieces)
         for name, spec in self.specs.items():
-            if any(name in piece for piece in pieces):
+            if name in present:
                 parts = [p[name] if name in p else blank(spec, row_count(p)) for p in pieces]
-                if len({part.shape[1:] for part in parts}) > 1:
-                    parts = [part.reshape(len(part), *spec.shape) for part in parts]
-                joined[name] = np.concatenate(parts, dtype=spec.dtype).reshape(-1, *spec.shape)
+                joined[name] = np.concatenate(parts, None, dtype=spec.dtype).reshape(
+                    -1, *spec.shape
+                )
         return joined
+
+
+def _pieces(parts: Sequence[Part], names: list[str], size: int) -> Iterator[Columns]:
+    for part in parts:
+        for batch in part.read():
+            piece = {name: batch[name] for name in names if name in batch}
+            rows = row_count(piece)
+            for start in range(0, rows, size):
+                yield piece if rows <= size else take(piece, slice(start, start + size))
 
 
 def blank(spec: TensorSpec, rows: int) -> Array:

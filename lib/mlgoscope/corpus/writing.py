@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.files import refuse_foreign, written_whole
+from mlgoscope.core.forks import mapped
 from mlgoscope.corpus.columns import UNKNOWN
 from mlgoscope.corpus.readers.typed_tables import NULL_IS_UNKNOWN
 from mlgoscope.corpus.rows import blank
@@ -37,8 +39,6 @@ class TableWriter:
             (self.parquet if parquet else self.csv)(batches, stream)
 
     def csv(self, batches: Iterable[Columns], stream: IO[bytes]) -> None:
-        import pyarrow.csv
-
         names = [
             guarded(spec.name if spec.size == 1 else f"{spec.name}[{index}]")
             for spec in self._specs
@@ -47,12 +47,8 @@ class TableWriter:
         header = io.StringIO()
         csv.writer(header, lineterminator="\n").writerow(names)
         pending = header.getvalue().encode()  # Held back, so that an early error prints nothing.
-        for batch in batches:
-            cells = [cell for spec in self._specs for cell in self._csv_cells(spec, batch)]
-            text = pa.BufferOutputStream()
-            options = pyarrow.csv.WriteOptions(include_header=False)
-            pyarrow.csv.write_csv(pa.table(cells, names=names), text, options)
-            stream.write(pending + text.getvalue().to_pybytes())
+        for text in mapped(self._csv_text, batches):
+            stream.writelines((pending, text))
             pending = b""
         stream.write(pending)
 
@@ -61,9 +57,19 @@ class TableWriter:
 
         schema = pa.schema([self._field(spec) for spec in self._specs], metadata=_PARQUET_SIGNATURE)
         with pq.ParquetWriter(stream, schema) as writer:
-            for batch in batches:
-                arrays = [self._arrow(spec, batch) for spec in self._specs]
-                writer.write_table(pa.table(arrays, schema=schema))
+            for table in mapped(partial(self._table, schema), batches):
+                writer.write_table(table)
+
+    def _csv_text(self, batch: Columns) -> bytes:
+        import pyarrow.csv
+
+        cells = [cell for spec in self._specs for cell in self._csv_cells(spec, batch)]
+        text, options = pa.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=False)
+        pyarrow.csv.write_csv(pa.table(cells, names=[""] * len(cells)), text, options)
+        return bytes(text.getvalue())
+
+    def _table(self, schema: pa.Schema, batch: Columns) -> pa.Table:
+        return pa.table([self._arrow(spec, batch) for spec in self._specs], schema=schema)
 
     def _values(self, spec: TensorSpec, batch: Columns) -> Array | None:
         rows = row_count(batch)

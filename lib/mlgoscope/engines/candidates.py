@@ -70,7 +70,8 @@ def _keeps_apart(op: Op, slots: int) -> bool:
         case "tosa.reshape" | "bucketize":
             return True
         case "dense":
-            return op.size // op.attributes["pattern"].weights.shape[1] % slots == 0
+            rows: int = op.size // op.attributes["pattern"].weights.shape[1]
+            return rows % slots == 0
         case "tosa.concat":
             is_by_slot = math.prod(op.shape[: int(op.attributes["axis"])]) == slots
             return is_by_slot and all(_is_alike(p, p.shape, slots) for p in op.operands)

@@ -10,15 +10,12 @@ from mlgoscope.core.errors import MlgoscopeError, suggestion
 from mlgoscope.core.worker import Resident
 from mlgoscope.engines.batch import BatchEngine
 from mlgoscope.engines.binding import with_unused
-from mlgoscope.engines.cpp import CompiledHeader
 from mlgoscope.engines.drawn_rows import drawn_rows
-from mlgoscope.engines.jit import prepare_jit
 from mlgoscope.engines.outputs import Outputs, softmax
 from mlgoscope.engines.source import prepare_source
 from mlgoscope.ir.graph import Graph
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, take
 from mlgoscope.ir.tosa_text import tosa_text
-from mlgoscope.lowering.driver import lower_graph
 from mlgoscope.models.model import Model
 
 Engine = Callable[[Columns, int], Outputs]
@@ -33,7 +30,7 @@ def engine_for(model: Model, name: str = "batch") -> Engine:
     if name not in ENGINES:
         raise MlgoscopeError(f"There is no engine called {name}. {suggestion(name, ENGINES)}")
     model.require_decision()
-    engine = model.memo.get(("engine", name), partial(ENGINES[name], model))
+    engine = _prepared(model, name)
 
     def run(feeds: Columns, rows: int) -> Outputs:
         if rows:
@@ -42,6 +39,15 @@ def engine_for(model: Model, name: str = "batch") -> Engine:
         return Outputs(np.empty(0, np.float32 if model.kind == "scorer" else np.int64), logits)
 
     return run
+
+
+def needs_worker(model: Model, name: str) -> bool:
+    """Whether the engine runs in another process, which a copy of this one could not share."""
+    return not isinstance(_prepared(model, name), BatchEngine)
+
+
+def _prepared(model: Model, name: str) -> Engine:
+    return model.memo.get(("engine", name), partial(ENGINES[name], model))
 
 
 def probabilities(model: Model, logits: Array) -> Array:
@@ -96,6 +102,9 @@ def _jit(model: Model) -> Engine:
 
 
 def _cpp(model: Model) -> Engine:
+    from mlgoscope.engines.cpp import CompiledHeader
+    from mlgoscope.lowering.driver import lower_graph
+
     def compiled(graph: Graph) -> Native:
         lowering = lower_graph(graph)
         if lowering.cpp is None:
@@ -106,6 +115,8 @@ def _cpp(model: Model) -> Engine:
 
 
 def jit_stage(mlir: str, graph: Graph) -> Native:
+    from mlgoscope.engines.jit import prepare_jit
+
     prepare = partial(prepare_jit, mlir, result_spec(graph))
     return Resident("The JIT-compiled model", limits.ENGINE_SECONDS, prepare)
 

@@ -116,4 +116,5 @@ def _look_up(finders: list[tuple[Buckets, slice]], table: Array, op: Op, *values
 
 
 def _columns(op: Op, value: Array) -> Array:
-    return value.take(op.attributes["places"], axis=1).reshape(len(value), *op.shape)
+    places: Array = op.attributes["places"]
+    return value.take(places, axis=1).reshape(len(value), *op.shape)

@@ -20,7 +20,7 @@ _BLOCK_ROWS = 1024
 class _Layer:
     weights: Array
     bias: Array | None
-    bounds: tuple[Array, Array] | None = None
+    bounds: tuple[Array, ...] = ()
     feeds_bias: bool = False
     """Whether its last unit is to be 1, and the next layer's last weights are that one's bias."""
 

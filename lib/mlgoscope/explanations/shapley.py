@@ -16,8 +16,15 @@ _CHUNK_VALUES = 1 << 21
 _IMPORTANCE_ROWS = 64
 _IMPORTANCE_BACKGROUND = 8
 
-Game = Callable[[Array], Array]
-"""From which players are present, [coalition, background row, player], to each case's margin."""
+Play = Callable[[Array, Array], Array]
+"""From which players are present, [case, player], and each case's background row, to its margin."""
+
+
+@dataclass(frozen=True)
+class _Game:
+    play: Play
+    differs: Array
+    """[background row, player]. Where a player's two values are the same, it changes nothing."""
 
 
 @dataclass(frozen=True)
@@ -69,17 +76,17 @@ def attribute(
     background, count = (
         population.background(row, _IMPORTANCE_BACKGROUND) if quick else population.background(row)
     )
-    game = _game(population, row, background, players, contest)
+    game = _game(population, row, background, count, players, contest)
     baseline = float(contest.margins(population.run(background, count)).mean())
     errors: dict[str, float] = {}
     with np.errstate(invalid="ignore"):
         if not players:
             values = np.zeros(0)
         elif not quick and count << len(players) <= population.budget:
-            values = _enumerated(game, len(players), count)
+            values = _enumerated(game)
         else:
             rounds = 1 if quick else max(2, population.budget // (2 * count * (len(players) + 1)))
-            values, spread = _sampled(game, len(players), count, rounds, population.seed)
+            values, spread = _sampled(game, rounds, population.seed)
             errors = dict(zip(players, spread.tolist(), strict=True))
     by_input = {spec.name: 0.0 for spec in model.features} | dict(
         zip(players, values.tolist(), strict=True)
@@ -114,36 +121,43 @@ def _importance(population: Population) -> pd.DataFrame:
 
 
 def _game(
-    population: Population, row: Columns, background: Columns, players: list[str], contest: Contest
-) -> Game:
-    width = max(1, sum(spec.size for spec in population.model.used_features))
+    population: Population,
+    row: Columns,
+    background: Columns,
+    count: int,
+    players: list[str],
+    contest: Contest,
+) -> _Game:
+    size = max(1, _CHUNK_VALUES // max(1, sum(s.size for s in population.model.used_features)))
+    # The explained row follows the background, so that one look-up serves either.
+    values = {name: np.concatenate([others, row[name]]) for name, others in background.items()}
 
-    def play(present: Array) -> Array:
-        rows = present.shape[0] * present.shape[1]
-        feeds = {}
-        for name, others in background.items():
-            flags = (
-                present[..., players.index(name)]
-                if name in players
-                else np.zeros(present.shape[:2], bool)
-            )
-            flags = flags.reshape(*flags.shape, *[1] * (others.ndim - 1))
-            feeds[name] = np.where(flags, row[name], others).reshape(rows, *others.shape[1:])
-        return contest.margins(population.run(feeds, rows)).reshape(present.shape[:2])
+    def margins(present: Array, others: Array) -> Array:
+        places = dict(zip(players, np.where(present.T, count, others), strict=True))
+        feeds = {name: v.take(places.get(name, others), axis=0) for name, v in values.items()}
+        return contest.margins(population.run(feeds, len(others)))
 
-    def in_chunks(present: Array) -> Array:
-        size = max(1, _CHUNK_VALUES // (width * present.shape[1]))
-        return np.concatenate([play(present[i : i + size]) for i in range(0, len(present), size)])
+    def play(present: Array, others: Array) -> Array:
+        chunks = (slice(start, start + size) for start in range(0, len(others), size))
+        return np.concatenate([margins(present[chunk], others[chunk]) for chunk in chunks])
 
-    return in_chunks
+    differs = np.empty((count, len(players)), bool)
+    for player, name in enumerate(players):
+        bits = values[name].reshape(count + 1, -1).view(np.uint8)  # NaN equals itself; -0 not 0.
+        differs[:, player] = (bits[:count] != bits[count]).any(axis=1)
+    return _Game(play, differs)
 
 
-def _enumerated(game: Game, players: int, background: int) -> Array:
+def _enumerated(game: _Game) -> Array:
+    background, players = game.differs.shape
     coalitions = np.arange(1 << players)
-    members = (coalitions[:, None] >> np.arange(players) & 1).astype(bool)
-    worth = game(np.broadcast_to(members[:, None], (len(members), background, players))).mean(
-        axis=1
-    )
+    members = (coalitions >> np.arange(players)[:, None] & 1).astype(bool).T
+    # Against each background row, a coalition is worth what its members who differ are.
+    effective = coalitions & (game.differs @ (1 << np.arange(players)))[:, None]
+    others, played = (effective == coalitions).nonzero()
+    margins = np.empty((background, len(coalitions)))
+    margins[others, played] = game.play(members.T.take(played, axis=1).T, others)
+    worth = np.take_along_axis(margins, effective, axis=1).mean(axis=0)
     weights = np.array([1 / (players * math.comb(players - 1, size)) for size in range(players)])
     values = np.empty(players)
     for player in range(players):
@@ -154,23 +168,28 @@ def _enumerated(game: Game, players: int, background: int) -> Array:
     return values
 
 
-def _sampled(
-    game: Game, players: int, background: int, rounds: int, seed: int
-) -> tuple[Array, Array]:
+def _sampled(game: _Game, rounds: int, seed: int) -> tuple[Array, Array]:
     """Walk from each background row to the explained one, in random orders and their reverses.
 
     Each walk's steps add up to its whole distance, so the values sum to the margin exactly.
     """
+    background, players = game.differs.shape
     rng = np.random.default_rng(seed)
     estimates = []
     for _ in range(rounds):
         turns = rng.random((background, players)).argsort(axis=1)
-        walks = []
-        for order in (turns, players - 1 - turns):
-            steps = np.diff(game(order < np.arange(players + 1)[:, None, None]), axis=0)
-            walks.append(np.take_along_axis(steps.T, order, axis=1))
-        estimates.append(np.mean(walks, axis=0))
+        estimates.append((_walked(game, turns) + _walked(game, players - 1 - turns)) / 2)
     variance = np.var(estimates, axis=0, ddof=min(1, rounds - 1)).mean(axis=0) / (
         rounds * background
     )
     return np.mean(estimates, axis=(0, 1)), np.sqrt(variance)
+
+
+def _walked(game: _Game, turns: Array) -> Array:
+    """Each player's step, [background row, player], when they join in these turns."""
+    moves = np.ones((len(turns), turns.shape[1] + 1), bool)
+    np.put_along_axis(moves[:, 1:], turns, game.differs, axis=1)
+    others, joined = moves.nonzero()
+    margins = game.play((turns.T.take(others, axis=1) < joined).T, others)
+    stations = margins[moves.cumsum().reshape(moves.shape) - 1]
+    return np.take_along_axis(np.diff(stations, axis=1), turns, axis=1)

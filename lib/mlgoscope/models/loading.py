@@ -14,6 +14,7 @@ from mlgoscope.core.files import StrPath, reporting_os_errors
 from mlgoscope.core.worker import in_worker
 from mlgoscope.ir import builder
 from mlgoscope.ir.graph import Graph, inputs_of
+from mlgoscope.models import conversions
 from mlgoscope.models.advice import Unpacked, for_saved_model, for_unparsed_tosa
 from mlgoscope.models.archives import archive_kind, unpack
 from mlgoscope.models.model import Model, Source
@@ -113,8 +114,7 @@ def _load(path: Path, name: str, decision: str | None, within: Unpacked | None =
     if path.name.startswith("saved_model.pb"):
         return _load(path.parent, name, decision, within)
     if is_tflite(data):
-        source = in_worker("Reading it", limits.LOAD_SECONDS, prepare_tflite, data, decision)
-        return _converted(name, "TFLite", data, _named_by_output_spec(source, path))
+        return _from_tflite(name, data, decision, _logged_name(path))
     if data.startswith(b"\x08"):  # The tag of ModelProto's first field, ir_version.
         source = in_worker(
             "Reading it", limits.LOAD_SECONDS, _prepare_onnx, data, path.parent, decision
@@ -137,10 +137,27 @@ def _load(path: Path, name: str, decision: str | None, within: Unpacked | None =
     return Model(name, form, len(data), cache.digest(data), graph, None, tuple(notes))
 
 
-def _converted(name: str, form: str, data: bytes, source: Source) -> Model:
+def _from_tflite(name: str, data: bytes, decision: str | None, logged_name: str | None) -> Model:
+    key = conversions.key_for(data, decision, logged_name)
+    if earlier := conversions.load(key):
+        return _with_source(name, "TFLite", data, *earlier)
+    source = in_worker("Reading it", limits.LOAD_SECONDS, prepare_tflite, data, decision)
+    if logged_name is not None:
+        source = replace(source, result=replace(source.result, name=logged_name))
+    model = _converted(name, "TFLite", data, source)
+    if model.graph:  # A failure is not kept: it may have been a busy machine's.
+        conversions.store(key, source, model.graph)
+    return model
+
+
+def _with_source(name: str, form: str, data: bytes, source: Source, graph: Graph | None) -> Model:
     notes = (*source.notes, _STATEFUL) if source.is_stateful else source.notes
     digest = cache.digest(source.data, source.result)
-    model = Model(name, form, len(data), digest, None, source, notes)
+    return Model(name, form, len(data), digest, graph, source, notes)
+
+
+def _converted(name: str, form: str, data: bytes, source: Source) -> Model:
+    model = _with_source(name, form, data, source, None)
     try:
         graph = in_worker("The conversion", limits.LOAD_SECONDS, _convert, source)
     except MlgoscopeError as error:
@@ -148,7 +165,7 @@ def _converted(name: str, form: str, data: bytes, source: Source) -> Model:
             f"It does not convert to TOSA, so it has no stages and runs on {source.runtime}."
             f" {error}"
         )
-        return replace(model, notes=(*notes, note), unconverted=str(error))
+        return replace(model, notes=(*model.notes, note), unconverted=str(error))
     return replace(model, graph=graph)
 
 
@@ -181,18 +198,17 @@ def _typed_as(source: Source, graph: Graph) -> Graph:
     )
 
 
-def _named_by_output_spec(source: Source, path: Path) -> Source:
+def _logged_name(path: Path) -> str | None:
     """In a policy folder, output_spec.json gives the decision the name that LLVM logs."""
     spec = path.with_name("output_spec.json")
     if not spec.is_file():
-        return source
+        return None
     try:
-        name = str(json.loads(spec.read_bytes())[0]["logging_name"])
+        return str(json.loads(spec.read_bytes())[0]["logging_name"])
     except (ValueError, LookupError, TypeError) as error:
         raise MlgoscopeError(
             f"The output_spec.json beside it is damaged: {first_line(error)}."
         ) from error
-    return replace(source, result=replace(source.result, name=name))
 
 
 def _model_in(folder: Path, within: Unpacked | None) -> Path:

@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors.reserved import CALL_SITE, ORIGIN
 from mlgoscope.core.errors import counted, warn_all
+from mlgoscope.core.forks import Shared
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, corpus_for
-from mlgoscope.corpus.rows import blank, frame_of
+from mlgoscope.corpus.rows import Read, blank, frame_of
 from mlgoscope.corpus.store import Verdicts
 from mlgoscope.corpus.survey import Survey
 from mlgoscope.corpus.writing import TableWriter
 from mlgoscope.engines.binding import Binding
 from mlgoscope.engines.engine import confidence, engine_for
 from mlgoscope.engines.outputs import Outputs
-from mlgoscope.explanations.population import Population
-from mlgoscope.explanations.shapley import importance
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
@@ -65,6 +65,9 @@ class Scores(Reportable):
 
     def importance(self) -> pd.DataFrame:
         """Each input's mean absolute Shapley value over the corpus."""
+        from mlgoscope.explanations.population import Population
+        from mlgoscope.explanations.shapley import importance
+
         return importance(Population.of(self.model, self.corpus))
 
     def _report(self) -> Iterator[Block]:
@@ -150,14 +153,20 @@ def score_specs(model: Model, corpus: Corpus) -> list[TensorSpec]:
     ]
 
 
-def score_table(model: Model, corpus: Corpus, engine: str) -> tuple[TableWriter, Iterator[Columns]]:
+def score_table(model: Model, corpus: Corpus, engine: str) -> tuple[TableWriter, Shared[Columns]]:
     """What `mlgoscope score` writes, in batches, so that memory does not grow with the corpus."""
-    binding = Binding(model, corpus)
+    binding, run = Binding(model, corpus), engine_for(model, engine)
     warn_all(binding.warnings)
-    batches = scored_batches(binding, (*ORIGIN, *CALL_SITE), engine)
-    return TableWriter(score_specs(model, corpus)), (
-        _score_columns(b, o, start) for start, b, o in batches
-    )
+
+    def scored(start: int, read: Read) -> Iterator[tuple[int, Columns]]:
+        for batch in read():
+            rows = row_count(batch)
+            yield rows, _score_columns(batch, run(binding.feeds(batch, start), rows), start)
+            start += rows
+
+    stretches = binding.corpus.stretches({*binding.columns.values(), *ORIGIN, *CALL_SITE})
+    jobs = [partial(scored, start, read) for start, read in stretches]
+    return TableWriter(score_specs(model, corpus)), Shared("Scoring", len(corpus), jobs)
 
 
 def _score_columns(batch: Columns, outputs: Outputs, start: int) -> Columns:

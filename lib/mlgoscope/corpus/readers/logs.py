@@ -25,8 +25,8 @@ _CHUNK_BYTES = 8 << 20
 _HEADER = re.compile(rb'\{\s*"(features|advice|score)"\s*:\s*(\[\s*)?\{')
 _OBSERVATION = re.compile(rb'\{ ?"observation": ?(\d{1,18}) ?\}\n')
 _OUTCOME = re.compile(rb'\{ ?"outcome": ?\d{1,18} ?\}\n')
-# Nearly every context is a symbol, which needs no JSON parser.
-_SYMBOL_CONTEXT = re.compile(rb'\{"context":"([\w.$]{1,4096})"\}\n')
+# Nearly every context is a symbol or a path, which needs no JSON parser.
+_SYMBOL_CONTEXT = re.compile(rb'\{"context":"([\w.$/-]{0,4096})"\}\n')
 _LONGEST_TAG = 40
 
 

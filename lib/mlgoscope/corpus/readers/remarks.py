@@ -11,7 +11,6 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-import yaml
 
 from mlgoscope.advisors import INLINER
 from mlgoscope.advisors.reserved import CALL_SITE
@@ -124,6 +123,8 @@ def _columns(remarks: list[Remark]) -> Columns:
 def _scalar(text: str) -> str:
     if not text.startswith(("'", '"')):
         return text
+    import yaml
+
     try:
         token = next(token for token in yaml.scan(text) if isinstance(token, yaml.ScalarToken))
         return str(token.value.encode().decode())  # An escape can spell half a character.

@@ -1,0 +1,113 @@
+"""Keep a converted TFLite model in the cache, as plain data, so that it loads without a worker."""
+
+from dataclasses import dataclass
+from functools import cache as once
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from mlgoscope.core import cache
+from mlgoscope.ir.graph import Graph, Op
+from mlgoscope.ir.specs import TensorSpec
+from mlgoscope.ir.tosa_text import Enumerator
+from mlgoscope.models.model import Source
+
+_CONVERTERS = ("ai-edge-litert", "tosa-converter-for-tflite", "torch-mlir")
+_OUR_PART = ("core/limits.py", "ir/*.py", "models/*.py")
+
+
+@dataclass(frozen=True)
+class _Sealed:
+    """A flipped bit among the weights would still decode, and change decisions."""
+
+    contents: bytes
+    checksum: str
+
+
+def key_for(data: bytes, *options: str | None) -> str:
+    return f"{cache.digest(_versions(), options, data)}.conversion"
+
+
+def store(key: str, source: Source, graph: Graph) -> None:
+    numbers = {op: number for number, op in enumerate(graph.ops)}
+    ops = [
+        (
+            op.kind,
+            [numbers[operand] for operand in op.operands],
+            op.dtype.name,
+            op.shape,
+            {name: _plain(value) for name, value in op.attributes.items()},
+        )
+        for op in graph.ops
+    ]
+    inputs = [numbers[op] for op in graph.inputs]
+    contents = msgspec.msgpack.encode(
+        (source, ops, inputs, numbers[graph.result], graph.result_name, graph.labelled),
+        enc_hook=str,  # A spec's dtype.
+    )
+    cache.store(key, _Sealed(contents, cache.digest(key, contents)))
+
+
+def load(key: str) -> tuple[Source, Graph] | None:
+    sealed = cache.load(key, _Sealed)
+    if sealed is None or sealed.checksum != cache.digest(key, sealed.contents):
+        return None
+    source, described, inputs, result, name, labelled = msgspec.msgpack.decode(sealed.contents)
+    ops: list[Op] = []
+    for kind, operands, dtype, shape, plain in described:
+        attributes = {name: _attribute(*value) for name, value in plain.items()}
+        ops.append(
+            Op(kind, tuple(ops[n] for n in operands), np.dtype(dtype), tuple(shape), attributes)
+        )
+    graph = Graph(tuple(ops), tuple(ops[n] for n in inputs), ops[result], name, labelled)
+    return _source(source), graph
+
+
+@once
+def _versions() -> str:
+    """Our own code counts by its text, since a checkout changes while its version does not."""
+    package = Path(__file__).parents[1]
+    files = sorted(file for pattern in _OUR_PART for file in package.glob(pattern))
+    return cache.digest(*map(version, _CONVERTERS), *map(Path.read_bytes, files))
+
+
+def _plain(attribute: Any) -> tuple[Any, ...]:
+    match attribute:
+        case Enumerator():
+            return "enumerator", str(attribute)
+        case str():
+            return "text", attribute
+        case np.dtype():
+            return "type", attribute.name
+        case np.ndarray():
+            return "array", attribute.tobytes(), attribute.dtype.name, attribute.shape
+    return "number", attribute.tobytes(), attribute.dtype.name
+
+
+def _attribute(form: str, value: Any, dtype: str = "", shape: tuple[int, ...] = ()) -> Any:
+    match form:
+        case "enumerator":
+            return Enumerator(value)
+        case "text":
+            return value
+        case "type":
+            return np.dtype(value)
+        case "array":
+            return np.frombuffer(value, dtype).reshape(shape).copy()
+    return np.frombuffer(value, dtype)[0]
+
+
+def _source(fields: dict[str, Any]) -> Source:
+    def spec(name: str, dtype: str, shape: list[int]) -> TensorSpec:
+        return TensorSpec(name, np.dtype(dtype), tuple(shape))
+
+    typed = {
+        "inputs": tuple(spec(**each) for each in fields["inputs"]),
+        "used": frozenset(fields["used"]),
+        "result": spec(**fields["result"]),
+        "notes": tuple(fields["notes"]),
+    }
+    return Source(**fields | typed)
