@@ -1,149 +1,35 @@
-"""A policy of production shape: ranked features, x, √x and x², dense layers, then the decision."""
-
-from dataclasses import dataclass, field
+"""A network as a TFLite file."""
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
 
-from mlgoscope.advisors import Advisor
-from mlgoscope.ir import builder as tosa
-from mlgoscope.ir.graph import Graph, Op
-from mlgoscope.ir.specs import Array, Columns, TensorSpec
-from mlgoscope.models.bucketize import scan
-from mlgoscope.models.dense import as_conv2d
+from mlgoscope.tuning.network import FLOAT, LEFTOVERS, LOWEST, Network
 from sample_models.scripts.tflite import Function, tflite_bytes, train_step
 
-FLOAT = np.dtype(np.float32)
-LOWEST = float(np.finfo(FLOAT).min)
-LEFTOVERS = (
-    TensorSpec("step_type", np.dtype(np.int32), (1,)),
-    TensorSpec("reward", FLOAT, (1,)),
-    TensorSpec("discount", FLOAT, (1,)),
-)
 
-
-@dataclass
-class Network:
-    advisor: Advisor
-    inputs: list[TensorSpec]
-    tables: dict[str, Array]
-    layers: list[tuple[Array, Array]] = field(default_factory=list)
-
-    def normalised(self, rows: Columns) -> Array:
-        """What the first layer reads, for training."""
-        parts = []
-        for name, table in self.tables.items():
-            values = rows[name].reshape(len(rows[name]), -1)
-            x = np.where(np.isnan(values), 0, table.searchsorted(values, "right")) / len(table)
-            parts += [x, np.sqrt(x), x * x]
-        return np.stack(parts, axis=-1).astype(FLOAT)
-
-    def graph(self) -> Graph:
-        """Spelled as the TFLite converter spells a real policy."""
-        inputs = {
-            s.name: tosa.feature(s.name, s.dtype, s.shape) for s in (*self.inputs, *LEFTOVERS)
-        }
-        parts = []
-        for name, table in self.tables.items():
-            x = rank(inputs[name], table)
-            parts += [x, tosa.unary("reciprocal", tosa.unary("rsqrt", x)), tosa.binary("mul", x, x)]
-        value = tosa.concat(parts, len(parts[0].shape) - 1)
-        for index, (weights, bias) in enumerate(self.layers):
-            value = as_conv2d(value, weights, bias)
-            if index < len(self.layers) - 1 or not self.advisor.decision.is_integer:
-                value = tosa.clamp(value, 0, -LOWEST)
-        value = tosa.reshape(value, (1, value.size))
-        if self.advisor.decision_kind.mask:
-            value = masked(value, inputs[self.advisor.decision_kind.mask])
-        result = (
-            tosa.argmax(value, 1) if self.advisor.decision.is_integer else tosa.reshape(value, (1,))
-        )
-        return Graph.of(inputs.values(), result, self.advisor.decision_name)
-
-    def onnx(self) -> onnx.ModelProto:
-        nodes: list[onnx.NodeProto] = []
-        constants: list[TensorProto] = []
-
-        def node(kind: str, *inputs: str | Array, **attributes: int) -> str:
-            names = []
-            for value in inputs:
-                if not isinstance(value, str):
-                    constants.append(numpy_helper.from_array(value, f"c{len(constants)}"))
-                names.append(value if isinstance(value, str) else constants[-1].name)
-            nodes.append(helper.make_node(kind, names, [f"v{len(nodes)}"], **attributes))  # type: ignore[arg-type]
-            return nodes[-1].output[0]
-
-        last, parts = np.array([-1]), []
-        for name, table in self.tables.items():
-            value = node("Unsqueeze", node("Cast", name, to=TensorProto.FLOAT), last)
-            reached = node("Cast", node("GreaterOrEqual", value, table), to=TensorProto.INT32)
-            count = node("Cast", node("ReduceSum", reached, last), to=TensorProto.FLOAT)
-            x = node("Mul", count, np.array(1 / len(table), FLOAT))
-            parts += [x, node("Sqrt", x), node("Mul", x, x)]
-        value = node("Concat", *parts, axis=-1)
-        for index, (weights, bias) in enumerate(self.layers):
-            value = node("Add", node("MatMul", value, weights), bias)
-            if index < len(self.layers) - 1 or not self.advisor.decision.is_integer:
-                value = node("Relu", value)
-        if self.advisor.decision_kind.mask:
-            legal = node("Cast", self.advisor.decision_kind.mask, to=TensorProto.BOOL)
-            value = node("Where", legal, node("Squeeze", value, last), np.array(LOWEST, FLOAT))
-        if self.advisor.decision.is_integer:
-            node("ArgMax", value, axis=1, keepdims=0)
-        else:
-            node("Squeeze", value, last)
-        nodes[-1].output[0] = self.advisor.decision_name
-        inputs = [_described(spec) for spec in (*self.inputs, *LEFTOVERS)]
-        graph = helper.make_graph(
-            nodes, "policy", inputs, [_described(self.advisor.decision)], constants
-        )
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-
-    def tflite(self) -> bytes:
-        """Spelled as TensorFlow's converter spells a real policy."""
-        action, decision = Function("action"), self.advisor.decision
-        for spec in (*self.inputs, *LEFTOVERS):
-            action.input(spec.name, spec.dtype, spec.shape)
-        parts = []
-        for name, table in self.tables.items():
-            value = action.reshape(action.inputs[name], (*action.inputs[name].shape, 1))
-            count = action.op("CAST", action.bucketize(value, table), dtype=FLOAT)
-            x = action.op("MUL", count, np.array(1 / len(table), FLOAT))
-            parts += [x, action.op("SQRT", x), action.op("MUL", x, x)]
-        value = action.concatenate(parts)
-        for index, (weights, bias) in enumerate(self.layers):
-            relu = index < len(self.layers) - 1 or not decision.is_integer
-            value = action.dense(value, weights, bias, relu)
-        if self.advisor.decision_kind.mask:
-            legal = action.op("CAST", action.inputs[self.advisor.decision_kind.mask], dtype=bool)
-            scores = action.reshape(value, legal.shape)
-            value = action.op("SELECT_V2", legal, scores, np.array(LOWEST, FLOAT), dtype=FLOAT)
-        if decision.is_integer:
-            last = np.array(value.shape[-1] - 1, np.int64)
-            value = action.op("MINIMUM", action.argmax(value), last)
-            value = action.op("MAXIMUM", value, np.array(0, np.int64))
-        else:
-            value = action.reshape(value, (1,))
-        action.outputs[decision.name] = value
-        return tflite_bytes(action, train_step())
-
-
-def rank(feature: Op, table: Array) -> Op:
-    """The share of the table's boundaries that the feature reaches."""
-    count = tosa.cast(scan(feature, table), FLOAT)
-    return tosa.binary("mul", count, tosa.scalar(1 / len(table), count))
-
-
-def masked(scores: Op, mask: Op) -> Op:
-    return tosa.select(tosa.cast(mask, bool), scores, tosa.scalar(LOWEST, scores))
-
-
-def quantiles(values: Array) -> Array:
-    steps = np.arange(1, 1000) / 1000
-    return np.asarray(np.quantile(values[np.isfinite(values)], steps, method="lower"), FLOAT)
-
-
-def _described(spec: TensorSpec) -> onnx.ValueInfoProto:
-    element = helper.np_dtype_to_tensor_dtype(spec.dtype)
-    return helper.make_tensor_value_info(spec.name, element, ["batch", *spec.shape[1:]])
+def as_tflite(network: Network) -> bytes:
+    """Spelled as TensorFlow's converter spells a real policy."""
+    action, decision = Function("action"), network.advisor.decision
+    for spec in (*network.inputs, *LEFTOVERS):
+        action.input(spec.name, spec.dtype, spec.shape)
+    parts = []
+    for name, table in network.tables.items():
+        value = action.reshape(action.inputs[name], (*action.inputs[name].shape, 1))
+        count = action.op("CAST", action.bucketize(value, table), dtype=FLOAT)
+        x = action.op("MUL", count, np.array(1 / len(table), FLOAT))
+        parts += [x, action.op("SQRT", x), action.op("MUL", x, x)]
+    value = action.concatenate(parts)
+    for index, (weights, bias) in enumerate(network.layers):
+        relu = index < len(network.layers) - 1 or not decision.is_integer
+        value = action.dense(value, weights, bias, relu)
+    if network.advisor.decision_kind.mask:
+        legal = action.op("CAST", action.inputs[network.advisor.decision_kind.mask], dtype=bool)
+        scores = action.reshape(value, legal.shape)
+        value = action.op("SELECT_V2", legal, scores, np.array(LOWEST, FLOAT), dtype=FLOAT)
+    if decision.is_integer:
+        last = np.array(value.shape[-1] - 1, np.int64)
+        value = action.op("MINIMUM", action.argmax(value), last)
+        value = action.op("MAXIMUM", value, np.array(0, np.int64))
+    else:
+        value = action.reshape(value, (1,))
+    action.outputs[decision.name] = value
+    return tflite_bytes(action, train_step())

@@ -25,8 +25,8 @@ from mlgoscope.ir.graph import Graph
 from mlgoscope.ir.specs import Array
 from mlgoscope.lowering.driver import readable_tosa
 from mlgoscope.models.loading import ModelSource, model_of
+from mlgoscope.tuning.network import LOWEST, Network, quantiles
 from sample_models.scripts import small_models
-from sample_models.scripts.network import LOWEST, Network, quantiles
 from sample_models.scripts.training import fit
 
 INLINER_FEATURES = (

@@ -5,7 +5,7 @@ import numpy as np
 from mlgoscope.ir import builder as tosa
 from mlgoscope.ir.graph import Graph
 from mlgoscope.models.dense import as_conv2d
-from sample_models.scripts.network import FLOAT, masked, rank
+from mlgoscope.tuning.network import FLOAT, masked, rank
 
 X86_SLOTS = (1, 33)
 

@@ -10,7 +10,6 @@ import pandas as pd
 
 from mlgoscope.advisors.decisions import Choice
 from mlgoscope.comparisons.drift import Drift, between_corpora, from_training, input_differences
-from mlgoscope.comparisons.rules import learn_rules, matches, rule_text
 from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
 from mlgoscope.core.names import demangled
 from mlgoscope.core.report import Block, Heading, Reportable
@@ -25,6 +24,8 @@ from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.specs import Array, Columns, row_count
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
+from mlgoscope.models.rule_search import covering_rules
+from mlgoscope.models.rules import Rule, conjunction, matches
 from mlgoscope.scoring.scores import scored_batches
 
 REPLAY_CAVEAT = (
@@ -124,18 +125,23 @@ class Comparison(Reportable):
 
     @cached_property
     def rules(self) -> pd.DataFrame:
-        """Coverage: the share of changes that a rule matches. Precision: of matches that change."""
+        """Conditions that describe the changed rows.
+
+        `coverage` is the share of changes that one matches, and `precision` the share of its
+        matches that change. `undo` is the rule for `patch` that gives them the other side's answer.
+        """
         names = [
             name for name in charted_features(self.corpus) if name != self.corpus.advisor.default
         ]
         rules = []
         if self.changed and names:
             sample = self.corpus.sample(max(1, _RULE_SAMPLE_VALUES // self.corpus.width))
-            rules = learn_rules(
+            rules = covering_rules(
                 self._scalars(sample, sample["row"], names), self.differs[sample["row"]]
             )
         used = sorted({condition.feature for rule in rules for condition in rule})
         hits, matched, start = np.zeros(len(rules), int), np.zeros(len(rules), int), 0
+        answers: list[Counter[int]] = [Counter() for _ in rules]
         for batch in self.corpus.batches(used, "Counting") if rules else ():
             rows = np.arange(start, start := start + row_count(batch))
             found = np.array(
@@ -143,14 +149,20 @@ class Comparison(Reportable):
             ) & ~np.isnan(self.before[rows])
             hits += (found & self.differs[rows]).sum(axis=1)
             matched += found.sum(axis=1)
-        return pd.DataFrame(
+            for counts, own in zip(answers, found & self.differs[rows], strict=True):
+                counts.update(self.before[rows][own].astype(int).tolist())
+        frame = pd.DataFrame(
             {
-                "rule": list(map(rule_text, rules)),
+                "rule": list(map(conjunction, rules)),
                 "changed": hits,
                 "coverage": hits / max(1, self.changed),
                 "precision": hits / np.maximum(1, matched),
             }
         )
+        if self.model.kind == "scorer":
+            return frame
+        commonest = [max(counts, key=counts.__getitem__) for counts in answers]
+        return frame.assign(undo=[str(Rule(*pair)) for pair in zip(rules, commonest, strict=True)])
 
     def model_differences(self) -> pd.DataFrame:
         """How two models' inputs and quantile tables differ, the most drifted table first."""
@@ -185,6 +197,10 @@ class Comparison(Reportable):
                 counts.setdefault("callee", Counter()).update(zip(batch["callee"][changed]))
         return counts
 
+    def _rules_to_print(self) -> pd.DataFrame:
+        rules = self.rules
+        return rules.assign(rule=rules["undo"]).drop(columns="undo") if "undo" in rules else rules
+
     def _scalars(self, batch: Columns, rows: Array, names: list[str]) -> Columns:
         return {
             n: of_chosen(batch[n], self.after[rows]) if n in batch else np.zeros(len(rows))
@@ -200,7 +216,7 @@ class Comparison(Reportable):
             yield from (
                 self.directions().head(10),
                 self.places(most=10),
-                self.rules,
+                self._rules_to_print(),
                 self.most_confident(5),
             )
         if len(differences := self.model_differences()):

@@ -16,6 +16,7 @@ from mlgoscope.compiler.departures import DepartingFile, Span
 from mlgoscope.compiler.executors import Workers
 from mlgoscope.compiler.folders import RecordingFolder
 from mlgoscope.compiler.projects import BuildOptions, Globs, plan
+from mlgoscope.compiler.proposals import Proposal, proposals
 from mlgoscope.compiler.recorder import advisor_of, record_project
 from mlgoscope.compiler.recording import Recording, size_change
 from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
@@ -53,6 +54,7 @@ class Blame(Reportable):
         linked: The linked `heuristic_bytes` and `policy_bytes`; None if the link failed.
         heuristic_bytes, policy_bytes: The objects' summed sizes, plainly built and as decided.
         callees: Each with its `module`, `callee`, `bytes` and `linked_bytes`, costliest first.
+        proposals: Rules for `patch` that were measured to help, each with its `saved_bytes`.
         unattributed_bytes: What the budget did not suffice to place.
     """
 
@@ -64,6 +66,7 @@ class Blame(Reportable):
     """Whether the budget ran out."""
     linked: LinkedSizes | None
     coverage: str
+    proposals: tuple[Proposal, ...]
 
     @property
     def unattributed_bytes(self) -> int:
@@ -103,6 +106,9 @@ class Blame(Reportable):
             f"{self.unattributed_bytes:,} bytes are unattributed.{hint}"
         )
         yield ORDER_CAVEAT
+        if self.proposals:
+            lines = [f"  --rule '{p.rule}' saves {p.saved_bytes:,} bytes" for p in self.proposals]
+            yield "\n".join(["Measured by compiling again, `mlgoscope patch` with", *lines])
 
 
 def blame(
@@ -144,11 +150,16 @@ def blame(
     with tempfile.TemporaryDirectory() as folder, Workers(jobs) as workers:
         recording = record_project(project, policy, RecordingFolder(Path(folder)), workers)
         warn_all(recording.warnings)
-        return blame_recording(recording, budget, workers.count)
+        return _blamed(recording, budget, workers)
 
 
-def blame_recording(recording: Recording, budget: int, jobs: int) -> Blame:
-    with tempfile.TemporaryDirectory() as scratch, _threads(jobs) as pool:
+def blame_recording(recording: Recording, budget: int, jobs: int | None = None) -> Blame:
+    with Workers(jobs) as workers:
+        return _blamed(recording, budget, workers)
+
+
+def _blamed(recording: Recording, budget: int, workers: Workers) -> Blame:
+    with tempfile.TemporaryDirectory() as scratch, _threads(workers.count) as pool:
         files = [
             DepartingFile(recording.job_of(state.module), state, recording.folder, Path(scratch))
             for state in recording.modules
@@ -180,6 +191,7 @@ def blame_recording(recording: Recording, budget: int, jobs: int) -> Blame:
         exhausted=len(placed) < len(spans),
         linked=recording.linked,
         coverage=recording.coverage,
+        proposals=proposals(recording, {s: linked.get(s, s.bytes) for s in spans}, workers),
     )
 
 

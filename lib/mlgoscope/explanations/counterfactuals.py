@@ -8,6 +8,7 @@ import numpy as np
 
 from mlgoscope.core.numbers import number_text, plain
 from mlgoscope.engines.outputs import TIE
+from mlgoscope.engines.patching import rules_of
 from mlgoscope.explanations.nearest import nearest_flip, spread
 from mlgoscope.explanations.population import Population, Variable, varied
 from mlgoscope.explanations.shapley import Contest
@@ -90,6 +91,9 @@ def _only_bucketed(model: Model) -> set[str]:
 
 def _boundaries(population: Population, variable: Variable) -> Array:
     tables = [r.boundaries for name, r in population.model.rankings if name == variable.spec.name]
+    if tables:  # A rule turns at its bound, or at the next integer.
+        conditions = [c for rule, _ in rules_of(population.model) for c in rule.conditions]
+        tables += [np.add(c.value, [0, 1]) for c in conditions if c.feature == variable.spec.name]
     boundaries = np.concatenate(tables) if tables else np.zeros(0)
     boundaries = boundaries[np.abs(boundaries) < (2**62 if variable.spec.is_integer else np.inf)]
     return np.unique(

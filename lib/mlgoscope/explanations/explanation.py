@@ -16,6 +16,7 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, corpus_for
 from mlgoscope.engines.binding import Binding, typed_row, typed_values
 from mlgoscope.engines.decision import Decision, decision_for
+from mlgoscope.engines.patching import rules_of
 from mlgoscope.explanations import inside, surroundings
 from mlgoscope.explanations.counterfactuals import CAVEAT, Counterfactual, counterfactuals
 from mlgoscope.explanations.population import Population, Variable, percentile_in
@@ -35,6 +36,7 @@ class Explanation(Reportable):
         decision: The answer; `outcome` has its label and probabilities too.
         margin: How far the winner leads. It equals `baseline` plus the sum of `attributions`.
         attributions: Each feature's Shapley value, largest first.
+        rule: In a patched model, the rule that decided; else None.
         counterfactuals: The smallest changes that give another decision.
     """
 
@@ -54,6 +56,15 @@ class Explanation(Reportable):
     @property
     def decision(self) -> int | float:
         return self.outcome.decision
+
+    @cached_property
+    def rule(self) -> str | None:
+        """In a patched model, the rule that decided, if one did."""
+        rules = rules_of(self.model)
+        matched = inside.values_of(self.model, self.features, [test for _, test in rules])
+        return next(
+            (str(rule) for (rule, _), held in zip(rules, matched, strict=True) if held.all()), None
+        )
 
     @cached_property
     def contest(self) -> Contest:
@@ -211,6 +222,7 @@ class Explanation(Reportable):
             "decision": self.decision,
             "label": self.outcome.label,
             "tie": self.outcome.tie,
+            "rule": self.rule,
             "margin": self.margin,
             "baseline": self.baseline,
             "attributions": self.attributions,
@@ -226,6 +238,8 @@ class Explanation(Reportable):
         yield Heading(f"{'This row' if self.row is None else f'Row {self.row}'}: {self.outcome}")
         if self.population.corpus and self.row is not None:
             yield place_of(self.population.corpus.take([self.row]))
+        if self.rule:
+            yield f"A rule decided, not the network: {self.rule}."
         yield (
             f"The margin, {self.margin:.4g}, is {self.margin_meaning}. The background's mean is "
             f"{self.baseline:.4g}; the features make up the difference."

@@ -73,6 +73,13 @@ class Graph:
         """The same inputs, and only the ops that `result` needs."""
         return Graph.of(self.inputs, result, name or self.result_name)
 
+    def replacing(self, replacements: Mapping[Op, Op]) -> dict[Op, Op]:
+        """What each op becomes once its users read the replacements."""
+        new: dict[Op, Op] = {}
+        for op in self.ops:
+            new[op] = replacements.get(op) or op.with_operands(*(new[each] for each in op.operands))
+        return new
+
 
 def needed_for(results: Iterable[Op], shortcuts: Mapping[Op, Op] | None = None) -> list[Op]:
     """The ops that `results` depend on, operands first, following `shortcuts` where they exist."""

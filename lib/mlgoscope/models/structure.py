@@ -7,7 +7,7 @@ from mlgoscope.core.errors import counted
 from mlgoscope.ir.graph import INPUT, Graph, Op, inputs_of, needed_for, through
 from mlgoscope.ir.semantics import constant_values
 from mlgoscope.ir.specs import Array
-from mlgoscope.models import bucketize, dense
+from mlgoscope.models import bucketize, dense, forcing
 from mlgoscope.models.bucketize import CAST, RESHAPE, Bucketize
 from mlgoscope.models.dense import Dense
 from mlgoscope.models.results import are_logits
@@ -101,11 +101,18 @@ class Structure:
         )
 
     @cached_property
+    def patched(self) -> tuple[list[forcing.Forcing], Op | None]:
+        """The rules that override the logits, and the network's own logits beneath them."""
+        return forcing.recognise(self.logits, self.constants) if self.logits else ([], None)
+
+    @cached_property
     def unmasked_logits(self) -> Op | None:
         """The logits before a mask lowered some, if one does."""
-        op = through(self.logits, *_VIEWS) if self.logits else None
+        _, op = self.patched
         if op is None:
             return None
+        while (op := through(op, *_VIEWS)).kind == "tosa.add" and op.operands[1] in self.constants:
+            op = op.operands[0]  # A bias that a patch added.
         if op.kind == "tosa.select":
             branches = op.operands[1:]
         elif op.kind == "tosa.add" and all(term.kind == "tosa.mul" for term in op.operands):
@@ -144,8 +151,11 @@ class Structure:
                 detail += f", for each of {rows} rows"
             parameters = product.weights.size + (0 if product.bias is None else units)
             layers.append(Layer(f"dense {number}", detail, result, parameters))
-        if self.logits and self.unmasked_logits:
-            layers.append(Layer("mask", "illegal candidates get the lowest score", self.logits))
+        rules, network = self.patched
+        if network and self.unmasked_logits:
+            layers.append(Layer("mask", "illegal candidates get the lowest score", network))
+        if self.logits and rules:
+            layers.append(Layer("rules", f"{counted(len(rules), 'rule')} may decide", self.logits))
         if self.logits and self.logits is not self.graph.result:
             layers.append(
                 Layer("argmax", f"the largest of {self.logits.size} logits", self.graph.result)

@@ -1,0 +1,66 @@
+"""Compile one module with a network deciding, and note what came of each decision."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlgoscope.compiler.jobs import Job
+from mlgoscope.corpus.log_format import LogHeader
+from mlgoscope.corpus.recording_format import CallSites
+from mlgoscope.ir.specs import Array
+from mlgoscope.tuning.function_sizes import FunctionSizes, function_sizes
+from mlgoscope.tuning.inliner import Inliner
+
+Override = Callable[[Array], int | None]
+"""From a row's features to an answer in place of the network's, if there is one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rollout:
+    module: str
+    features: Array
+    """A row for each decision, and a column for each feature that the network reads."""
+    margins: Array
+    """How strongly the network favoured inlining."""
+    decisions: Array
+    heuristic: Array
+    sites: CallSites
+    sizes: FunctionSizes
+    output: bytes
+
+
+def roll_out(
+    job: Job,
+    inliner: Inliner,
+    override: Override = lambda row: None,
+    earlier: Rollout | None = None,
+) -> Rollout:
+    """An `earlier` compile under the same network saves working out its margins again."""
+    known = dict(zip(map(bytes, earlier.features), earlier.margins, strict=True)) if earlier else {}
+    asked: list[tuple[Array, float]] = []
+    columns: list[int] = []
+
+    def decide(header: LogHeader, payload: bytes, index: int) -> float:
+        if not columns:
+            columns.extend(map([spec.name for spec in header.features].index, inliner.names))
+        row = np.frombuffer(payload, np.int64).take(columns)
+        if (key := bytes(row)) not in known:
+            known[key] = inliner.margin(row)
+        asked.append((row, known[key]))
+        answer = override(row)
+        return int(known[key] > 0) if answer is None else answer
+
+    with job.prepared() as (step, _):
+        exchange, sites = step.logged(decide)
+        assert sites, "an inliner's decisions have call sites"
+        return Rollout(
+            job.unit.module,
+            np.array([row for row, _ in asked], np.int64).reshape(len(asked), len(inliner.names)),
+            np.array([margin for _, margin in asked]),
+            np.array(exchange.decisions, bool),
+            exchange.columns().get(str(job.advisor.default), np.zeros(0)).ravel() != 0,
+            sites,
+            function_sizes(step.output),
+            step.output.read_bytes(),
+        )
