@@ -28,12 +28,17 @@ class Filter:
         )
 
     def within(self, column: str, ends: object, dtype: DType = _FLOAT64) -> "Filter":
-        """Both ends are included, and one number is both. NaN stands for NaN and absent values."""
+        """Both ends are included, and one number is both.
+
+        NaN stands for NaN and absent values. It sorts last, so a range may run up to it.
+        """
         numbers = as_numbers(ends, dtype)
         if len(numbers) not in (1, 2):
             raise MlgoscopeError(f"A range is one number, or its lowest and highest; not {ends}.")
         if np.isnan(numbers[0]):
             return self._and(f"{column} IS NULL")
+        if np.isnan(numbers[-1]):
+            return self._and(f"({column} >= ? OR {column} IS NULL)", numbers[0])
         return self._and(f"{column} BETWEEN ? AND ?", numbers[0], numbers[-1])
 
     def disagreeing_with(self, reference: str) -> "Filter":

@@ -3,7 +3,7 @@
 Features are stored as f0, f1, …, so that no one's name is ever part of a query.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +19,10 @@ from mlgoscope.corpus.columns import answers, functions, of_chosen
 from mlgoscope.corpus.rows import Rows
 from mlgoscope.ir.specs import Array, Columns, row_count
 
-_LAYOUT_VERSION = 2
+_LAYOUT_VERSION = 3
+
+STANDINGS = {"lower": np.less, "equal": np.equal, "higher": np.greater}
+"""How the chosen candidate's value may stand to another's."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,9 @@ class Verdicts:
     digest: str
     decision_kind: DecisionKind
     judge: Callable[[Columns, int], Columns]
-    """From a batch and the number of its first row, to `decision`, `confidence` and `tie`."""
+    """From a batch and its first row's number, to `decision`, `confidence`, `margin`, `tie`."""
+    used: frozenset[str]
+    """The columns that it reads."""
 
 
 def charted_features(corpus: Rows) -> dict[str, str]:
@@ -43,6 +48,12 @@ def charted_features(corpus: Rows) -> dict[str, str]:
         if s.size in (1, corpus.slots) and n != corpus.advisor.decision_kind.mask
     ]
     return {name: f"f{index}" for index, name in enumerate(names)}
+
+
+def candidate_features(corpus: Rows) -> dict[str, str]:
+    """Those of the charted features that have a value for each candidate."""
+    charted = charted_features(corpus)
+    return {name: charted[name] for name in charted if corpus.specs[name].size > 1}
 
 
 def stored(corpus: Rows, verdicts: Verdicts | None) -> Path:
@@ -80,6 +91,7 @@ def _table(corpus: Rows, batch: Columns, start: int, verdicts: Verdicts | None) 
         "line": _nullable(answers(batch, "line")),
         "decision": _nullable(decision),
         "confidence": _nullable(verdict.get("confidence", unknown)),
+        "margin": _nullable(verdict.get("margin", unknown)),
         "tie": pa.array(ties),
         "outcome": _nullable(kind.outcomes(decision)),
         "reward": _nullable(answers(batch, REWARD)),
@@ -93,7 +105,29 @@ def _table(corpus: Rows, batch: Columns, start: int, verdicts: Verdicts | None) 
         columns[stored_name] = _nullable(
             of_chosen(batch[name], decision) if name in batch else unknown
         )
+    for name, counts in _rival_counts(corpus, batch, decision):
+        columns[name] = pa.array(counts)
     return pa.table(columns)
+
+
+def _rival_counts(corpus: Rows, batch: Columns, decision: Array) -> Iterator[tuple[str, Array]]:
+    """How many other legal candidates each row has, and how they compare with the chosen one.
+
+    Counts take a few bytes a row, where the candidates' own values would take kilobytes.
+    """
+    if not corpus.slots:
+        return
+    shape = (len(decision), corpus.slots)
+    chosen = decision[:, None] == np.arange(corpus.slots)
+    mask = batch.get(corpus.decision_kind.mask or "", np.zeros(shape))
+    rivals = (mask.reshape(shape) != 0) & ~chosen & chosen.any(axis=1, keepdims=True)
+    yield "rivals", rivals.sum(axis=1, dtype=np.int32)
+    for name, stored_name in candidate_features(corpus).items():
+        values = batch[name].reshape(shape) if name in batch else np.full(shape, np.nan)
+        own = of_chosen(values, decision)[:, None]
+        for standing, compare in STANDINGS.items():
+            counts = (compare(own, values) & rivals).sum(axis=1, dtype=np.int32)
+            yield f"{stored_name}_{standing}", counts
 
 
 def _readable(symbols: Array) -> pa.Array:

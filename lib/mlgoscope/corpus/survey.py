@@ -2,44 +2,31 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors.decisions import Score
-from mlgoscope.advisors.reserved import ORIGIN
+from mlgoscope.advisors.reserved import ORIGIN, REWARD
 from mlgoscope.core.errors import MlgoscopeError, counted, suggestion
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.corpus.bins import bin_edges, bin_of, range_text
+from mlgoscope.corpus.bins import with_ranges
 from mlgoscope.corpus.filters import Filter, as_list, as_numbers, disagrees, reference_column
+from mlgoscope.corpus.queries import Store
+from mlgoscope.corpus.rankings import ranking_query
 from mlgoscope.corpus.rows import Rows
-from mlgoscope.corpus.store import Verdicts, charted_features, stored
+from mlgoscope.corpus.store import Verdicts, charted_features
 from mlgoscope.corpus.writing import TableWriter
-from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
+from mlgoscope.ir.specs import Columns, TensorSpec, row_count
 
 _CONFIDENCE_BINS = 20
-_EDGE_SAMPLE_ROWS = 50_000
 _NOT_LOGGED = "not logged"
 
 Ends = float | Iterable[float]
-
-
-@cache
-def _database() -> Any:
-    import duckdb
-
-    return duckdb.connect(
-        config={
-            "memory_limit": "1GB",
-            "temp_directory": "",
-            "parquet_metadata_cache": True,
-            "autoinstall_known_extensions": False,
-        }
-    )
 
 
 class Survey(Reportable):
@@ -56,9 +43,10 @@ class Survey(Reportable):
         self.has_policy = verdicts is not None
         self.decision_kind = verdicts.decision_kind if verdicts else corpus.decision_kind
         self.is_scorer = isinstance(self.decision_kind, Score)
-        self._verdicts = verdicts
-        self._edges: dict[str, Array] = {}
-        self._path = stored(corpus, verdicts)
+        used = [name for name in self.features if verdicts and name in verdicts.used]
+        self.used_features = used or list(self.features)
+        """Those that the policy reads; all of them if it reads none, or there is no policy."""
+        self.store = Store(corpus, verdicts)
 
     @cached_property
     def references(self) -> list[str]:
@@ -83,6 +71,7 @@ class Survey(Reportable):
         disagreeing_with: str | Iterable[str] | None = None,
         confidence: Ends | None = None,
         ranges: Mapping[str, Ends] | None = None,
+        margin: Ends | None = None,
     ) -> "Survey":
         """Those of these rows that meet every condition. A range includes both of its ends."""
         kind = self.decision_kind
@@ -95,8 +84,10 @@ class Survey(Reportable):
             chosen = chosen.disagreeing_with(reference)
         if sureness := as_list(confidence):
             chosen = chosen.within("confidence", sureness)
+        if lead := as_list(margin):
+            chosen = chosen.within("margin", lead)
         for name, ends in (ranges or {}).items():
-            chosen = chosen.within(self._stored_name(name), ends, self.corpus.specs[name].dtype)
+            chosen = chosen.within(self.stored_name(name), ends, self.corpus.specs[name].dtype)
         narrowed = copy.copy(self)
         narrowed.filter = chosen
         narrowed.ranged = tuple(dict.fromkeys([*self.ranged, *(ranges or ())]))
@@ -110,14 +101,14 @@ class Survey(Reportable):
         shares = "".join(f", 1 - avg({disagrees(name)}::INT) AS {name}" for name in self.references)
         if self.corpus.slots:
             shares += ", avg(outcome) AS declined"
-        row = self._query(f"count(*) AS rows, count(*) FILTER (tie) AS ties{shares}").iloc[0]
+        row = self.query(f"count(*) AS rows, count(*) FILTER (tie) AS ties{shares}").iloc[0]
         return {str(name): float(value) for name, value in row.items()}
 
     def decisions(self) -> pd.DataFrame:
         """Rows for each decision; for a scorer, for each range of scores."""
         if self.is_scorer:
-            return self._labelled(self._binned("decision", "outcome, count(*) AS rows"))
-        frame = self._query("decision, count(*) AS rows", "GROUP BY ALL ORDER BY decision")
+            return self.labelled(self.binned("decision", "outcome, count(*) AS rows"))
+        frame = self.query("decision, count(*) AS rows", "GROUP BY ALL ORDER BY decision")
         return frame.assign(label=frame["decision"].map(self.label))
 
     def confidence(self) -> pd.DataFrame:
@@ -125,31 +116,36 @@ class Survey(Reportable):
             f"least(floor(confidence * {_CONFIDENCE_BINS}), {_CONFIDENCE_BINS - 1}) /"
             f" {_CONFIDENCE_BINS}"
         )
-        frame = self._query(
+        frame = self.query(
             f"{low} AS low, outcome, count(*) AS rows",
             "AND confidence IS NOT NULL GROUP BY ALL ORDER BY ALL",
         )
-        return self._labelled(frame).assign(high=frame["low"] + 1 / _CONFIDENCE_BINS)
+        return self.labelled(frame).assign(high=frame["low"] + 1 / _CONFIDENCE_BINS)
 
     def confusion(self, reference: str) -> pd.DataFrame:
         other = reference_column(reference)
-        return self._query(
+        return self.query(
             f"{other} AS reference, decision, count(*) AS rows",
             f"AND {other} IS NOT NULL GROUP BY ALL ORDER BY ALL",
         )
 
-    def ranking(self, by: str, reference: str | None = None, most: int = 20) -> pd.DataFrame:
-        """Modules, functions or callees, by how many of their rows disagree with a reference."""
-        keys = {"module": "module", "function": 'module, "function"', "callee": "callee"}
-        if by not in keys:
-            raise MlgoscopeError(f"Rows cannot be ranked by {by}. {suggestion(by, keys)}")
-        disagreeing = f"count(*) FILTER (WHERE {disagrees(reference)})" if reference else "0"
-        order = (
-            f"GROUP BY {keys[by]} ORDER BY disagreeing DESC, rows DESC, {keys[by]} LIMIT"
-            f" {int(most)}"
-        )
-        frame = self._query(f"{keys[by]}, count(*) AS rows, {disagreeing} AS disagreeing", order)
+    def ranking(
+        self, by: str, reference: str | None = None, most: int = 20, measure: str = "count"
+    ) -> pd.DataFrame:
+        """Modules, functions or callees, by the "count", "share" or "reward" of disagreements."""
+        if measure == "reward":
+            reference = reference or "logged"
+            self.require_prices(reference)
+        query = ranking_query(by, reference, measure, self.decision_kind.idle, most)
+        frame = self.query(*query)
         return frame.assign(share=frame["disagreeing"] / frame["rows"])
+
+    def require_prices(self, reference: str) -> None:
+        if REWARD not in self.corpus.specs or reference not in self.references:
+            raise MlgoscopeError(
+                f"Pricing mistakes needs a policy's decisions, and rows with a {REWARD} and a"
+                f" {reference} decision. Score a table of priced decisions."
+            )
 
     def along(self, feature: str, reference: str | None = None) -> pd.DataFrame:
         """For each range of a feature and each decision, the rows; for a scorer, the mean score."""
@@ -158,20 +154,20 @@ class Survey(Reportable):
         else:
             disagreeing = f"count(*) FILTER (WHERE {disagrees(reference)})" if reference else "0"
             measures = f"outcome, count(*) AS rows, {disagreeing} AS disagreeing"
-        return self._labelled(self._binned(self._stored_name(feature), measures))
+        return self.labelled(self.binned(self.stored_name(feature), measures))
 
     def rewards(self) -> pd.DataFrame:
-        return self._labelled(self._binned("reward", "outcome, count(*) AS rows"))
+        return self.labelled(self.binned("reward", "outcome, count(*) AS rows"))
 
     def rows(self, most: int = 200, features: Sequence[str] = ()) -> pd.DataFrame:
         """The first rows of the selection."""
-        extra = "".join(f", {self._stored_name(name)}" for name in features)
+        extra = "".join(f", {self.stored_name(name)}" for name in features)
         shown = (
             '"row", module, "function", callee, line, decision, confidence, logged, heuristic,'
             f" reward{extra}"
         )
         frame = (
-            self._query(shown, f"LIMIT {int(most)}")
+            self.query(shown, f"LIMIT {int(most)}")
             .replace("", None)
             .dropna(axis="columns", how="all")
         )
@@ -181,7 +177,7 @@ class Survey(Reportable):
         """The busiest modules or functions."""
         column = {"module": "module", "function": '"function"'}[kind]
         return list(
-            self._query(
+            self.query(
                 f"{column} AS name", f"GROUP BY name ORDER BY count(*) DESC, name LIMIT {int(most)}"
             )["name"]
         )
@@ -206,7 +202,7 @@ class Survey(Reportable):
         return TableWriter(columns, (advisor.decision_name, advisor.default))
 
     def _selection(self) -> Iterator[Columns]:
-        chosen = self._query(
+        chosen = self.query(
             '"row", decision AS policy_decision, confidence AS policy_confidence', 'ORDER BY "row"'
         )
         verdicts = {
@@ -218,35 +214,19 @@ class Survey(Reportable):
             rows = slice(done, done := done + row_count(piece))
             yield piece | {name: values[rows] for name, values in verdicts.items()}
 
-    def _labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
+        label = self.decision_kind.outcome_label
         return frame.assign(
-            label=[
-                _NOT_LOGGED if pd.isna(o) else self.decision_kind.outcome_label(o)
-                for o in frame["outcome"]
-            ]
+            label=[_NOT_LOGGED if pd.isna(o) else label(o) for o in frame["outcome"]]
         )
 
-    def _binned(self, column: str, measures: str) -> pd.DataFrame:
+    def binned(self, column: str, measures: str) -> pd.DataFrame:
         """The bins are those of the whole corpus, so that they stay put under a filter."""
-        if column not in self._edges:
-            stride = len(self.corpus) // _EDGE_SAMPLE_ROWS + 1
-            values = self._query(
-                f"{column} AS v", f'AND isfinite({column}) AND "row" % {stride} = 0', Filter()
-            )["v"]
-            self._edges[column] = bin_edges(values.to_numpy(float))
-        edges = self._edges[column]
-        frame = self._query(
-            f"CASE WHEN {column} IS NOT NULL THEN {bin_of(column, edges, -1)} END AS bin,"
-            f" {measures}, min({column}) AS low, max({column}) AS high",
-            "GROUP BY ALL ORDER BY ALL",
-        )
-        bins = frame.groupby("bin", dropna=False)
-        frame = frame.assign(low=bins["low"].transform("min"), high=bins["high"].transform("max"))
-        return frame.assign(
-            range=[range_text(*ends) for ends in zip(frame["low"], frame["high"], strict=True)]
-        )
+        (number,) = self.store.bins_of([column])
+        selected = f"{number} AS bin, {measures}, min({column}) AS low, max({column}) AS high"
+        return with_ranges(self.query(selected, "GROUP BY ALL ORDER BY ALL"))
 
-    def _stored_name(self, feature: str) -> str:
+    def stored_name(self, feature: str) -> str:
         if feature not in self.features:
             raise MlgoscopeError(
                 f"{self.corpus.name} has no feature {feature} to chart."
@@ -254,14 +234,8 @@ class Survey(Reportable):
             )
         return self.features[feature]
 
-    def _query(self, selected: str, rest: str = "", chosen: Filter | None = None) -> pd.DataFrame:
-        if not self._path.exists():
-            self._path = stored(self.corpus, self._verdicts)
-        chosen = chosen or self.filter
-        with _database().cursor() as cursor:
-            text = f"SELECT {selected} FROM read_parquet(?) WHERE {chosen.sql} {rest}"
-            frame: pd.DataFrame = cursor.execute(text, [str(self._path), *chosen.parameters]).df()
-        return frame
+    def query(self, selected: str, rest: str = "") -> pd.DataFrame:
+        return self.store.query(selected, rest, self.filter)
 
     def _report(self) -> Iterator[Block]:
         summary = self.summary()

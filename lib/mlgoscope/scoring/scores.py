@@ -23,6 +23,7 @@ from mlgoscope.explanations.shapley import importance
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
+from mlgoscope.scoring.margins import margins
 
 _INT64 = np.dtype(np.int64)
 
@@ -128,10 +129,12 @@ def survey(model: Model, corpus: Corpus) -> Survey:
         return {
             "decision": outputs.decisions,
             "confidence": confidence(model, outputs),
+            "margin": margins(outputs, batch.get(model.decision_kind.mask or "")),
             "tie": outputs.ties,
         }
 
-    return Survey(binding.corpus, Verdicts(model.digest, model.decision_kind, judge))
+    used = frozenset(binding.columns.values())
+    return Survey(binding.corpus, Verdicts(model.digest, model.decision_kind, judge, used))
 
 
 def score_specs(model: Model, corpus: Corpus) -> list[TensorSpec]:
