@@ -7,6 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from mlgoscope.core.numbers import plain
+from mlgoscope.corpus import breakdowns
 from mlgoscope.corpus.survey import Survey
 from mlgoscope.plots.style import BLUE, SKY, colour_of, figure, outcome_colour, ranked_bars, text
 
@@ -78,19 +79,6 @@ def confusion(survey: Survey, reference: str = "logged") -> go.Figure:
     )
 
 
-def ranking(survey: Survey, by: str = "module", reference: str | None = None) -> go.Figure:
-    """Modules, functions or callees by their disagreements with a reference, or by their rows."""
-    frame = survey.ranking(by, reference, most=12)
-    measure = f"rows unlike {reference}" if reference else "rows"
-    drawn = ranked_bars(
-        frame[by].replace("", "(unnamed)"),
-        frame["disagreeing" if reference else "rows"],
-        measure,
-        by,
-    )
-    return drawn.update_traces(customdata=frame[[by]].to_numpy().tolist())
-
-
 def rate(survey: Survey, feature: str, reference: str | None = None) -> go.Figure:
     """Each decision's share along a feature, and the disagreement; or the mean score."""
     frame = survey.along(feature, reference)
@@ -124,6 +112,29 @@ def distribution(survey: Survey, feature: str, reference: str | None = None) -> 
 def rewards(survey: Survey) -> go.Figure:
     """The logged rewards, split by decision."""
     return _by_range(survey, survey.rewards(), "rows", "reward", "rows")
+
+
+def margins(survey: Survey) -> go.Figure:
+    """How far the best logit leads the legal runner-up, split by decision.
+
+    A bar's `customdata` is its lowest and highest margin, for `where(margin=...)`. The figure has
+    no traces unless the policy has logits.
+    """
+    frame, ranges = breakdowns.margins(survey)
+    drawn = _by_range(survey, frame, "rows", "margin: best logit minus the legal runner-up", "rows")
+    # Without a set range, Plotly would drop the empty bins at the start.
+    return drawn.update_xaxes(categoryarray=ranges, range=[-0.5, len(ranges) - 0.5])
+
+
+def mistakes(survey: Survey, feature: str) -> go.Figure:
+    """The bytes lost along a feature, split by the policy's wrong decision.
+
+    The rows are priced decisions: the logged one is the better answer, by `reward` bytes. A bar's
+    `customdata` is its range. `ranking(survey, "callee", measure="reward")` says where they fall.
+    """
+    frame = breakdowns.mistakes(survey, feature)
+    drawn = _by_range(survey, frame, "reward", feature, "bytes lost")
+    return drawn.update_layout(showlegend=True, legend_title_text="the policy wrongly says")
 
 
 def importance(frame: pd.DataFrame) -> go.Figure:

@@ -1,6 +1,7 @@
 """One colour-blind-safe palette (Okabe and Ito's), in which a decision keeps its colour."""
 
 import html
+import textwrap
 from collections.abc import Iterable
 
 import numpy as np
@@ -38,6 +39,19 @@ def text(name: object) -> str:
     return html.escape(
         name if len(name) <= _LABEL_CHARACTERS else f"{name[:half]}…{name[-half:]}", quote=False
     )
+
+
+def wrapped(name: object, width: int = 80, most_lines: int | None = None) -> list[str]:
+    """A name as escaped lines. One that needs more than `most_lines` loses its middle."""
+    lines = textwrap.wrap(str(name), width) or [""]
+    if most_lines and len(lines) > most_lines:
+        lines = [*lines[: most_lines - 1], f"…{str(name)[1 - width :]}"]
+    return [html.escape(line, quote=False) for line in lines]
+
+
+def in_full(name: object) -> str:
+    """A whole name for a hover label, which Plotly would let run off the screen."""
+    return "<br>".join(wrapped(name))
 
 
 def figure(x: str, y: str, *traces: object, height: int = 320, **layout: object) -> go.Figure:

@@ -1,0 +1,95 @@
+"""Modules, functions or callees in order, with names that can be read."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from mlgoscope.core.names import short_name
+from mlgoscope.corpus.rankings import ENOUGH_ROWS
+from mlgoscope.corpus.survey import Survey
+from mlgoscope.plots.style import SKY, figure, in_full, wrapped
+
+_NAME_WIDTH, _NAME_LINES, _LINE_PIXELS = 42, 3, 15
+
+
+def ranking(
+    survey: Survey, by: str = "module", reference: str | None = None, measure: str = "count"
+) -> go.Figure:
+    """Modules, functions or callees by their disagreements with a reference, or by their rows.
+
+    `measure` is "count", "share", or "reward" for the bytes that `mistakes` shows. Without a
+    reference, a share is that of the decisions that act, which a scorer does not have. Shares of
+    few rows come last, and pale. A bar's `customdata` is `[name]`.
+    """
+    frame = survey.ranking(by, reference, most=12, measure=measure)
+    counted = frame["acting" if "acting" in frame else "disagreeing"]
+    tallies = [f"{part:,} of {rows:,}" for part, rows in zip(counted, frame["rows"], strict=True)]
+    opacity = np.ones(len(frame))
+    if measure == "share":
+        values = counted / frame["rows"]
+        title = f"share unlike {reference}" if reference else "share of decisions that act"
+        opacity[frame["rows"] < ENOUGH_ROWS] = 0.45
+    elif measure == "reward":
+        values, title = frame["reward"], "bytes lost"
+    elif reference:
+        values, title = counted, f"rows unlike {reference}"
+    else:
+        values, title = frame["rows"], "rows"
+        tallies = [f"{rows:,}" for rows in values]
+
+    names = frame[by].fillna("").replace("", "(unnamed)")
+    labels = [_label(name, by) for name in names]
+    # The axis counts lines of text, so that each name gets the room that it needs.
+    room = np.array([len(lines) + 0.7 for lines in labels])
+    places = room.cumsum() - room / 2
+    bars = go.Bar(
+        x=list(values),
+        y=places,
+        width=1.2,
+        orientation="h",
+        marker={"color": SKY, "opacity": opacity},
+        customdata=frame[[by]].to_numpy().tolist(),
+        hovertext=[
+            f"{place}<br>{tally} rows"
+            for place, tally in zip(_places(frame, names, by), tallies, strict=True)
+        ],
+        hoverinfo="x+text",
+        hoverlabel_align="left",
+        text=tallies if measure == "share" else None,
+        textposition="outside",
+        cliponaxis=False,
+    )
+    return figure(
+        title,
+        by,
+        bars,
+        height=110 + int(_LINE_PIXELS * room.sum()),
+        showlegend=False,
+        margin={"r": 70 if measure == "share" else 10},
+        xaxis={"tickformat": ".0%" if measure == "share" else None, "rangemode": "tozero"},
+        yaxis={
+            "tickvals": places,
+            "ticktext": ["<br>".join(lines) for lines in labels],
+            "tickfont_size": 11,
+            "range": [room.sum(), 0],
+            "showgrid": False,
+            "zeroline": False,
+        },
+    )
+
+
+def _label(name: str, by: str) -> list[str]:
+    """Cutting a long C++ name in the middle would lose the very word that names the function."""
+    if by != "module" and len(wrapped(name, _NAME_WIDTH)) > _NAME_LINES:
+        name = f"{short_name(name)}(…)"
+    return wrapped(name, _NAME_WIDTH, _NAME_LINES)
+
+
+def _places(frame: pd.DataFrame, names: "pd.Series[str]", by: str) -> list[str]:
+    """Functions of different modules may share a name."""
+    if by != "function":
+        return [in_full(name) for name in names]
+    return [
+        f"{in_full(name)}<br>in {in_full(module)}"
+        for name, module in zip(names, frame["module"], strict=True)
+    ]
