@@ -60,14 +60,14 @@ def clang(tool):
 
 
 @pytest.fixture(scope="session")
-<<<<<<< HEAD
 def lld(tool):
     return tool("ld.lld-22")
-=======
+
+
+@pytest.fixture(scope="session")
 def iree_opt(tool):
     """A newer MLIR than the bundled one. pip puts it beside Python."""
     return tool(Path(sys.executable).with_name("iree-opt"))
->>>>>>> models
 
 
 @pytest.fixture(scope="session")
