@@ -57,12 +57,13 @@ def test_llvm_s_own_runner_gives_the_expected_decisions(
         assert not (differing & ~ties).any()
 
 
-def test_the_example_builds_with_cmake(tmp_path, tool):
+def test_the_example_builds_with_cmake_and_without_llvm(tmp_path, tool):
     result = ms.export({"a": "three-features", "p": "sample-priority.onnx"}, tmp_path)
-    run(tool("cmake"), "-S", tmp_path, "-B", tmp_path / "build")
+    run(tool("cmake"), "-S", tmp_path, "-B", tmp_path / "build", "-DLLVM_CONFIG=/no/llvm-config")
     run("cmake", "--build", tmp_path / "build")
     assert run(tmp_path / "build/example", "--model=p") == "p: every sample row as expected\n"
     assert subprocess.run([tmp_path / "build/example", "--model=q"]).returncode == 2
+    assert result.plugins == ("a_plugin.so",) and not list(tmp_path.glob("build/*.so"))
     assert result.cmake_line == f"-DLLVM_MLGO_MODELS=a,{tmp_path}/a.tosa.mlir,inliner"
     assert "-mllvm -mlgo-model=a" in result.clang_flags["a"]
 

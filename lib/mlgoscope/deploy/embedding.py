@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from mlgoscope.advisors.advisor import TRAINING_LEFTOVERS
+from mlgoscope.advisors.inliner import INLINER
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.lowering.driver import portable_tosa
 from mlgoscope.lowering.shipping import shipped
@@ -30,6 +31,31 @@ class Embedded:
         """The suffix keeps it clear of keywords and macros."""
         prefix = "m" if self.name[0].isdigit() else ""
         return f"{prefix}{identifier(self.name)}_policy"
+
+    @property
+    def plugin(self) -> str | None:
+        """The stem of its pass plugin's files. LLVM lets a plugin replace only the inliner."""
+        if self.model.advisor != INLINER or self.plugin_obstacle:
+            return None
+        return f"{self.name}_plugin"
+
+    @property
+    def plugin_obstacle(self) -> str | None:
+        """Why it has no plugin, although it is an inliner."""
+        if self.model.advisor != INLINER or not self.model.open_flags:
+            return None
+        return (
+            f"{self.name} has no plugin: it reads {listing(self.model.open_flags)}, which LLVM"
+            " supplies only to a policy that is built in."
+        )
+
+    @property
+    def reads_default(self) -> bool:
+        """Whether it needs the heuristic's answer."""
+        heuristic = self.model.advisor.heuristic
+        return heuristic is not None and any(
+            spec.name == heuristic.feature for spec in self.model.used_inputs
+        )
 
 
 def identifier(name: str) -> str:

@@ -3,13 +3,14 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mlgoscope.advisors import ADVISORS, Advisor
+from mlgoscope.compiler.flags import PLUGIN_MARK
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
 from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, require_writable, write_texts, zipped
 from mlgoscope.core.report import Block, Heading, Reportable
@@ -36,6 +37,8 @@ class Export(Reportable):
     """The option for LLVM's own build; empty if it has no slot for any of the models."""
     clang_flags: dict[str, str]
     """For each model that LLVM's build can hold, the flags that select it."""
+    plugins: tuple[str, ...] = ()
+    """The pass plugins that CMake builds from the files, one for each inliner."""
 
     def to_zip(self) -> bytes:
         return zipped(self.files)
@@ -45,6 +48,7 @@ class Export(Reportable):
             "files": list(self.files),
             "cmake_line": self.cmake_line,
             "clang_flags": self.clang_flags,
+            "plugins": list(self.plugins),
         }
 
     def _report(self) -> Iterator[Block]:
@@ -55,6 +59,11 @@ class Export(Reportable):
                 " ReleaseModeModelRunner."
             )
             return
+        if self.plugins:
+            yield (
+                "For a stock clang, run this in the folder:\n"
+                "  cmake -S . -B build && cmake --build build\nand compile with:"
+            ) + "".join(f"\n  clang -Oz -fpass-plugin=build/{name}" for name in self.plugins)
         yield f"Configure LLVM with:\n  {self.cmake_line}"
         yield "With NAME.inc in place of NAME.tosa.mlir, that build needs no MLIR."
         yield "\n".join(
@@ -65,7 +74,7 @@ class Export(Reportable):
 def export(
     models: Mapping[str, ModelSource | Optimization], output: StrPath | None = None
 ) -> Export:
-    """Write each model's TOSA and C++, a registry, and an example program.
+    """Write each model's TOSA and C++, a registry, an example, and each inliner's plugin.
 
     Args:
         models: Models, or results of `optimize`, by the names that they get in LLVM.
@@ -98,6 +107,7 @@ def export(
                     f"{other.name} and {entry.name} would be one name in C++. Rename one."
                 )
     warn_all(caveat for entry in entries for caveat in entry.model.caveats)
+    warn_all(entry.plugin_obstacle for entry in entries if entry.plugin_obstacle)
     built = {e.name: e.model.advisor.embedding for e in entries if e.model.advisor.embedding}
     flags = {entry.name: _clang_flags(entry) for entry in entries if entry.name in built}
     warn_all(
@@ -119,20 +129,29 @@ def export(
             files[f"{entry.name}.{suffix}"] = _render(
                 f"model.{suffix}", entry=entry, model=entry.model
             )
+    plugins = [entry for entry in entries if entry.plugin]
+    for entry in plugins:
+        files[f"{entry.plugin}.cpp"] = _render("plugin.cpp", entry=entry, mark=PLUGIN_MARK.decode())
     for name in _SHARED_FILES:
         files[name] = _render(
-            name, entries=entries, advisors=advisors, cmake_line=portable_line, clang_flags=flags
+            name,
+            entries=entries,
+            plugins=plugins,
+            advisors=advisors,
+            cmake_line=portable_line,
+            clang_flags=flags,
         )
+    result = Export(files, portable_line, flags, tuple(f"{entry.plugin}.so" for entry in plugins))
     if folder is None:
-        return Export(files, portable_line, flags)
+        return result
     write_texts(folder, files)
     if stale := sorted(p.name for p in folder.glob("*.h") if p.name not in files and is_ours(p)):
         warn_all(
             [f"registry.h no longer lists {listing(stale)}, which an earlier export left there."]
         )
-    return Export(
-        files, f"-DLLVM_MLGO_MODELS={shlex.quote(listed(folder))}" if built else "", flags
-    )
+    if not built:
+        return result
+    return replace(result, cmake_line=f"-DLLVM_MLGO_MODELS={shlex.quote(listed(folder))}")
 
 
 def _clang_flags(entry: Embedded) -> str:

@@ -1,0 +1,39 @@
+"""Building Lua, zlib, LevelDB and JsonCpp with a policy's plugin, against building them plainly."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import mlgoscope as ms
+from benchmarks.measuring import Figure, best_of, folder, reference, seconds
+
+ROUNDS = 2
+
+
+def run(scratch: Path) -> Iterator[Figure]:
+    ms.export({"size": ms.optimize(reference("models/inliner-llvm11/model.tflite"))}, scratch)
+    build = scratch / "build"
+    for command in (["-S", scratch, "-B", build], ["--build", build, "--target", "size_plugin"]):
+        subprocess.run(["cmake", *map(str, command)], check=True, stdout=subprocess.DEVNULL)
+
+    def compiling(entry: dict[str, Any], *flags: str) -> float:
+        command = [*entry["arguments"], *flags, "-o", scratch / "object.o"]
+        return seconds(partial(subprocess.run, command, cwd=entry["directory"], check=True))
+
+    # The builds take turns file by file: over a whole build, a machine drifts by more than a tenth.
+    flag = f"-fpass-plugin={build / 'size_plugin.so'}"
+    times = [
+        best_of(ROUNDS, partial(compiling, entry), partial(compiling, entry, flag))
+        for database in sorted(folder("MLGOSCOPE_TEST_SOURCES").glob("*/compile_commands.json"))
+        for entry in json.loads(database.read_text())
+    ]
+    plain, with_plugin = map(sum, zip(*times, strict=True))
+    yield Figure(
+        "A build with the plugin of the optimised `inliner-llvm11`, against the plain build",
+        with_plugin / plain,
+        f"{with_plugin:.1f} and {plain:.1f} s for {len(times)} files",
+        at_most=1.1,
+    )
