@@ -1,30 +1,72 @@
 """Numbers, spelled digit for digit as mlir-translate spells them."""
 
-import math
+from collections.abc import Callable
 
-_DIGITS = {"f32": 9, "f64": 17}
+import numpy as np
 
+from mlgoscope.ir.specs import Array
 
-def float_literal(value: float, element: str) -> str:
-    if math.isnan(value):
-        return "NAN"
-    sign = "-" if math.copysign(1, value) < 0 else ""
-    if math.isinf(value):
-        return f"{sign}INFINITY"
-    digits = _scientific(abs(value), _DIGITS[element]) if value else "0.0e+00"
-    return f"{sign}{digits}{'f' if element == 'f32' else ''}"
+_PRECISION = {"f32": 9, "f64": 17}
+_SUFFIX = {"f32": b"f", "f64": b""}
+_CHUNK = 1 << 14
+_TENS = 10 ** np.arange(19)
 
 
-def _scientific(value: float, precision: int) -> str:
-    """LLVM's APFloat truncates before it rounds, so its last digit is not always printf's."""
-    numerator, denominator = value.as_integer_ratio()
-    places = denominator.bit_length() - 1
-    significand = numerator * 5**places
-    spare_bits = significand.bit_length() - (precision * 196 + 58) // 59
-    dropped = max(0, spare_bits * 59 // 196)
-    digits = str(significand // 10**dropped)
-    exponent = len(digits) - 1 + dropped - places
-    if len(digits) > precision:
-        digits = str(int(digits[:precision]) + (digits[precision] >= "5"))
-        exponent += len(digits) - precision
-    return f"{digits[0]}.{digits[1:].ljust(precision, '0')}e{exponent:+03d}"
+def float_literals(values: Array, element: str) -> str:
+    """Separated by commas. A wide layer has millions, so they are spelled a chunk at a time."""
+    flat = values.ravel()
+    chunks = (flat[start : start + _CHUNK] for start in range(0, len(flat), _CHUNK))
+    return ", ".join(b", ".join(_spelled(chunk, element).tolist()).decode() for chunk in chunks)
+
+
+def _spelled(values: Array, element: str) -> Array:
+    is_ordinary = np.isfinite(values) & (values != 0)
+    magnitudes = np.where(is_ordinary, np.abs(values), 1).astype(np.float64)
+    numbers = np.where(is_ordinary, _scientific(magnitudes, _PRECISION[element]), b"0.0e+00")
+    unsigned = np.where(np.isinf(values), b"INFINITY", numbers + _SUFFIX[element])
+    return np.where(np.isnan(values), b"NAN", np.where(np.signbit(values), b"-", b"") + unsigned)
+
+
+def _scientific(values: Array, precision: int) -> Array:
+    digits, exponents = _rounded(*_truncated(values, precision), precision)
+    characters = np.full((len(digits), precision + 1), ord("."), np.uint8)
+    for column in (*range(precision, 1, -1), 0):
+        leading = digits // 10
+        characters[:, column] = digits - 10 * leading + ord("0")
+        digits = leading
+    with_point = characters.view(f"S{precision + 1}").ravel()
+    return np.asarray(with_point + _looked_up(lambda n: b"0e%+03d" % n, exponents, bytes))
+
+
+def _truncated(values: Array, precision: int) -> tuple[Array, Array]:
+    """Each value's leading digits, and the power of ten of the last.
+
+    LLVM's APFloat cuts the exact decimal down to about `precision` digits before it rounds, so its
+    last digit is not always printf's. The exact decimal needs Python's integers.
+    """
+    fractions, twos = np.frexp(values)
+    mantissas = np.ldexp(fractions, 53).astype(np.int64)
+    zeros = np.bitwise_count((mantissas & -mantissas) - 1)
+    odd, twos = mantissas >> zeros, twos - 53 + zeros
+    places = np.maximum(-twos, 0)  # A half is five tenths.
+    exact = odd.astype(object) * _looked_up(lambda n: 1 << n if n > 0 else 5**-n, twos)
+    spare_bits = np.fromiter(map(int.bit_length, exact), np.int64) - (precision * 196 + 58) // 59
+    dropped = np.maximum(spare_bits * 59 // 196, 0)
+    return (exact // _looked_up(lambda n: 10**n, dropped)).astype(np.int64), dropped - places
+
+
+def _rounded(digits: Array, scale: Array, precision: int) -> tuple[Array, Array]:
+    """Exactly `precision` digits, with halves rounded up, and the power of ten of the first."""
+    lengths = _TENS.searchsorted(digits, "right")
+    missing = precision + 1 - lengths
+    with_one_more = digits * _TENS[np.maximum(missing, 0)] // _TENS[np.maximum(-missing, 0)]
+    rounded, exponents = (with_one_more + 5) // 10, scale + lengths - 1
+    carried = rounded == _TENS[precision]
+    return np.where(carried, rounded // 10, rounded), np.where(carried, exponents + 1, exponents)
+
+
+def _looked_up(function: Callable[[int], object], exponents: Array, kind: type = object) -> Array:
+    """The function of each exponent. There are few different ones."""
+    lowest, highest = int(exponents.min()), int(exponents.max())
+    table: Array = np.array([function(n) for n in range(lowest, highest + 1)], kind)
+    return np.asarray(table[exponents - lowest])

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.lowering.cpp_literals import float_literal
+from mlgoscope.ir.specs import Array
+from mlgoscope.lowering.cpp_literals import float_literals
 from mlgoscope.lowering.provenance import UNTRACED, origin_in
 
 _SCALARS = {
@@ -67,10 +68,12 @@ def _unquoted(string: str) -> str:
     return re.sub(rb"\\(\\|[0-9A-F]{2})", unescaped, string[1:-1].encode()).decode()
 
 
-def _number(value: Any, element: str) -> str:
+def _numbers(values: Array, element: str) -> str:
     if element in ("f32", "f64"):
-        return float_literal(float(value), element)
-    return str(bool(value)).lower() if _SCALARS.get(element) == "bool" else str(value)
+        return float_literals(values, element)
+    if _SCALARS.get(element) == "bool":
+        values = np.where(values, "true", "false")
+    return ", ".join(map(str, values.ravel().tolist()))
 
 
 def _users(op: Any) -> list[str]:
@@ -197,12 +200,11 @@ class Printer:
         if isinstance(attribute, self._ir.DenseElementsAttr):
             element = str(attribute.type.element_type)
             cpp_type(element)
-            values = np.array(attribute).ravel().tolist()
-            return f"{{{', '.join(_number(value, element) for value in values)}}}"
+            return f"{{{_numbers(np.array(attribute), element)}}}"
         if isinstance(attribute, self._ir.TypeAttr):
             return cpp_type(str(attribute.value))
         if isinstance(attribute, self._ir.BoolAttr | self._ir.IntegerAttr | self._ir.FloatAttr):
-            return _number(attribute.value, str(attribute.type))
+            return _numbers(np.array(attribute.value), str(attribute.type))
         return _unquoted(str(attribute).removeprefix("#emitc.opaque<").removesuffix(">"))
 
     def _initialised(self, declaration: str, op: Any, key: str) -> None:
