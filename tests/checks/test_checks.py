@@ -9,6 +9,7 @@ from mlgoscope.checks.checking import CHECKS
 from mlgoscope.checks.stage_verification import verify_stages
 from mlgoscope.checks.subject import Subject
 from mlgoscope.ir import builder as tosa
+from mlgoscope.lowering.listing import Listing
 from mlgoscope.lowering.pipelines import PIPELINES
 from mlgoscope.models.bucketize import scan
 from tests.support import ROOT, built, log_bytes, written
@@ -125,7 +126,7 @@ def test_verify_names_the_stage_that_was_broken(tool):
     assert sound.first_difference is None
     assert sound.stages["result"].iloc[[0, 7, -1]].tolist() == ["same"] * 3
     stages = [
-        replace(stage, text=stage.text.replace("cmpi sge", "cmpi slt"))
+        replace(stage, listing=Listing.of(stage.text.replace("cmpi sge", "cmpi slt"), {}))
         if stage.index >= 7
         else stage
         for stage in lowering.stages

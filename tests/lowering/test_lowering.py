@@ -1,14 +1,21 @@
+import pickle
 import re
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import mlgoscope as ms
+from mlgoscope.core import limits
+from mlgoscope.core.worker import in_worker
 from mlgoscope.ir import builder as tosa
-from mlgoscope.lowering import driver
+from mlgoscope.lowering.cpp_literals import float_literals
+from mlgoscope.lowering.driver import lower_graph
 from mlgoscope.lowering.pass_notes import UNKNOWN_PASS
 from mlgoscope.lowering.pipelines import PIPELINES
+from mlgoscope.lowering.runner import reprinted
+from tests.compiler.projects import script
 from tests.ir.kernel_cases import SCALED_PRODUCTS, SHIFTS
 from tests.ir.test_kernels import model_for
 from tests.support import built, refused, run, written
@@ -46,8 +53,8 @@ def test_a_line_of_cpp_leads_back_to_its_op():
 
 
 def test_the_same_model_gives_the_same_text():
-    script = "import mlgoscope as ms; print(ms.lower('sample-inliner').files())"
-    assert run(sys.executable, "-c", script) == f"{ms.lower('sample-inliner').files()}\n"
+    program = "import mlgoscope as ms; print(dict(ms.lower('sample-inliner').files()))"
+    assert run(sys.executable, "-c", program) == f"{dict(ms.lower('sample-inliner').files())}\n"
 
 
 def test_a_diff_shows_what_a_pass_changed():
@@ -104,9 +111,7 @@ def test_an_older_mlir_opt_fails_at_the_pass_that_it_lacks(monkeypatch, tool):
 
 def _for_llvm_22(lowering):
     """The last stage in generic form, without the one op that LLVM 22 does not have."""
-    text = driver.in_worker(
-        "Printing", driver.limits.LOAD_SECONDS, driver.apply, lowering.stages[-1].text, None, None
-    ).generic
+    text = in_worker("Printing", limits.LOAD_SECONDS, reprinted, lowering.stages[-1].text, True)
     return re.sub(
         r'"emitc.member_call_opaque"(\(.*?\) <\{.*?callee = ")',
         r'"emitc.call_opaque"\1MEMBER_',
@@ -144,9 +149,8 @@ def assert_printed_as_by(mlir_translate, lowering):
 
 
 def test_the_user_s_own_mlir_translate(monkeypatch, tmp_path):
-    script = "#!/bin/sh\necho 'LLVM version 99.1'; echo 'class Theirs {};'\n"
-    written(tmp_path / "translate", script).chmod(0o755)
-    monkeypatch.setenv("MLGOSCOPE_MLIR_TRANSLATE", str(tmp_path / "translate"))
+    translate = script(tmp_path / "translate", "echo 'LLVM version 99.1'; echo 'class Theirs {};'")
+    monkeypatch.setenv("MLGOSCOPE_MLIR_TRANSLATE", translate)
     lowering = ms.lower("always-inline")
     assert "C++ by MLIR 99.1" in lowering.mlir and "using Model = Theirs;" in lowering.cpp
 
@@ -172,3 +176,53 @@ def test_a_tensor_result_is_noted():
     lowering = ms.lower(built([x], tosa.unary("abs", x)))
     assert "void operator()" in lowering.cpp
     assert "operator() returns nothing" in lowering.notes[0]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_floats_of_every_size_are_spelled_as_by_mlir_translate(tool, dtype):
+    kind = np.finfo(dtype)
+    tens = np.array([10.0**n for n in range(int(np.log10(kind.tiny)), int(np.log10(kind.max)))])
+    twos = np.ldexp(1.0, np.arange(kind.minexp - kind.nmant, kind.maxexp))
+    edges = np.concatenate([tens, twos, np.arange(-99, 99), [-0.0, np.inf, -np.inf]]).astype(dtype)
+    drawn = np.frombuffer(np.random.default_rng(0).bytes(20_000 * kind.dtype.itemsize), dtype)
+    values = np.concatenate([edges, np.nextafter(edges, dtype(0)), drawn])
+    element, size = f"f{kind.bits}", len(values)
+    mlir = f'emitc.global @g : !emitc.array<{size}x{element}> = dense<"0x{values.tobytes().hex()}">'
+    theirs = run(tool("mlir-translate-22"), "--mlir-to-cpp", input=mlir)
+    assert float_literals(values, element).split(", ") == re.split("[{}]", theirs)[1].split(", ")
+
+
+def test_every_stage_is_whole_but_the_weights_are_held_once(tmp_path):
+    weights = np.random.default_rng(0).random((1, 300, 300), np.float32)
+    x = tosa.feature("x", "f", (1, 1, 300))
+    lowering = ms.lower(built([x], tosa.argmax(tosa.matmul(x, tosa.const(weights)), 2)))
+    lowering.save(tmp_path)
+    digits = weights.tobytes().hex().upper()
+    for stage in lowering.stages:
+        assert f'dense<"0x{digits}">' in stage.text
+        assert (tmp_path / f"{stage.title}.mlir").read_text().endswith(stage.text)
+    assert len(pickle.dumps(lowering)) < len(lowering.cpp) + 2 * len(digits)
+
+
+@pytest.mark.parametrize("pipeline", ["llvm", "draft"])
+def test_the_outcome_does_not_depend_on_keeping_the_stages(pipeline):
+    graph = ms.load_model("three-features").graph
+    bare, whole = (lower_graph(graph, pipeline, keep_stages=keep) for keep in (False, True))
+    assert whole.stages and bare == replace(whole, stages=())
+
+
+def test_a_pass_that_crashes_leaves_the_stages_before_it(monkeypatch, tmp_path):
+    """This mlir-opt changes nothing, and ends the worker that asks it for `cse`."""
+    text = 'case "$*" in --version) ;; *"(cse)"*) kill -KILL $PPID;; *) cat;; esac'
+    monkeypatch.setenv("MLGOSCOPE_MLIR_OPT", script(tmp_path / "mlir-opt", text))
+    lowering = ms.lower("always-inline", "canonicalize,\ncse,\nsccp")
+    assert [stage.name for stage in lowering.stages] == ["input", "canonicalize"]
+    assert lowering.failure.startswith("cse (line 2 of the pipeline) failed: It crashed")
+
+
+def test_our_own_steps_run_between_those_of_the_user_s_mlir_opt(monkeypatch, tool):
+    monkeypatch.setenv("MLGOSCOPE_MLIR_OPT", tool("mlir-opt-22"))
+    x = tosa.feature("x", "f", (1,))
+    pipeline = "func.func(tosa-to-linalg),mlgoscope-math-to-libm,cse"
+    before, *_, after = ms.lower(built([x], tosa.unary("tanh", x)), pipeline).stages[1:]
+    assert "math.tanh" in before.text and "tanhf" in after.text

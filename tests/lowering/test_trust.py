@@ -48,5 +48,5 @@ def test_a_name_that_would_escape_its_quotes_never_reaches_cpp(tmp_path, name):
 
 def test_stray_attributes_and_locations_are_dropped(tmp_path):
     body = f'%1 = tosa.abs %0 {{note = "planted"}} : ({TYPE}) -> {TYPE} loc("planted")'
-    files = ms.lower(model_file(tmp_path, body)).files()
+    files = dict(ms.lower(model_file(tmp_path, body)).files())
     assert "model.h" in files and "planted" not in str(files)

@@ -68,7 +68,7 @@ def any_lowering():
 def only_tosa(monkeypatch, any_lowering):
     """Lowering and verifying take most of the time, and have tests of their own."""
     for module in (optimizer, shipping):
-        monkeypatch.setattr(module, "lower_graph", lambda *_: any_lowering)
+        monkeypatch.setattr(module, "lower_graph", lambda *_, **__: any_lowering)
     monkeypatch.setattr(optimizer, "verified_rows", lambda *_: 0)
 
 

@@ -178,15 +178,19 @@ def _applied(graph: Graph, rewrites: Sequence[Rewrite]) -> tuple[Graph, dict[Rew
     return graph, counts
 
 
+def _llvm_failure(graph: Graph) -> str | None:
+    return lower_graph(graph, "llvm", keep_stages=False).failure
+
+
 def _lowerable(
     graph: Graph, repairs: list[Rewrite], speedups: Sequence[Rewrite]
 ) -> tuple[Graph, dict[Rewrite, int], tuple[str, ...]]:
     """Apply every rewrite, except any after which LLVM's pipeline would stop taking the model."""
     rewritten, counts = _applied(graph, [*repairs, *speedups])
-    objection = lower_graph(rewritten, "llvm").failure
+    objection = _llvm_failure(rewritten)
     if objection is None:
         return rewritten, counts, ()
-    if lower_graph(graph, "llvm").failure:
+    if _llvm_failure(graph):
         return (
             rewritten,
             counts,
@@ -194,10 +198,10 @@ def _lowerable(
         )
     kept = list(repairs)
     for rewrite in speedups:
-        if lower_graph(_applied(graph, [*kept, rewrite])[0], "llvm").failure is None:
+        if _llvm_failure(_applied(graph, [*kept, rewrite])[0]) is None:
             kept.append(rewrite)
     rewritten, counts = _applied(graph, kept)
-    if failure := lower_graph(rewritten, "llvm").failure:
+    if failure := _llvm_failure(rewritten):
         raise MlgoscopeError(f"LLVM's build would reject the repaired model. {failure}")
     return (
         rewritten,

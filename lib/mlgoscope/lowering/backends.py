@@ -1,13 +1,15 @@
-"""Whose MLIR runs a pass: the bindings', or the user's own mlir-opt.
+"""Whose MLIR holds a module and runs its passes: the bindings', or the user's own mlir-opt.
 
-Both take and give generic MLIR with locations, the one form that versions of MLIR share.
+Both read and print generic MLIR with locations, the one form that versions of MLIR share.
 """
 
 import re
-import time
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
@@ -17,13 +19,33 @@ from mlgoscope.lowering.rewrites import REWRITES
 from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes
 
 _LOCATED = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
+_GENERIC = "--mlir-print-op-generic"
+_LONGEST_IN_OUTLINE = 16
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    generic: str
-    pretty: str
-    seconds: float
+class Module(Protocol):
+    """Each method raises MLIR's diagnostic."""
+
+    def load(self, text: str) -> None: ...
+
+    def run(self, step: Pass) -> None: ...
+
+    def pretty(self) -> str: ...
+
+    def generic(self) -> str: ...
+
+    def outline(self) -> str:
+        """The generic form, which may lack the values of large constants."""
+
+
+@contextmanager
+def opened(text: str, mlir_opt: str | None = None) -> Iterator[Module]:
+    """Call it only in a worker."""
+    with mlir_context() as ir, tempfile.TemporaryDirectory() as scratch:
+        bundled = _InMemory(ir, Path(scratch, "module.mlir"))
+        module: Module = _Piped(mlir_opt, bundled) if mlir_opt else bundled
+        module.load(text)
+        yield module
 
 
 def bundled_version() -> str:
@@ -37,17 +59,6 @@ def tool_version(tool: str) -> str:
     return f"MLIR {found[1] if found else 'of unknown version'}, from {tool}"
 
 
-def apply(text: str, step: Pass | None, mlir_opt: str | None) -> Snapshot:
-    """Run one pass, or with none just reprint. Raises MLIR's diagnostic."""
-    if mlir_opt is None or (step and step.name in REWRITES):
-        return _with_bindings(text, step)
-    start = time.perf_counter()
-    passes = [f"--pass-pipeline=builtin.module({step})"] if step else []
-    generic = filtered([mlir_opt, *passes, *_LOCATED, "--mlir-print-op-generic"], text)
-    seconds = time.perf_counter() - start
-    return Snapshot(generic, filtered([mlir_opt, *_LOCATED], generic), seconds)
-
-
 def filtered(command: list[str], text: str) -> str:
     finished = run_tool(command, limits.LOWER_SECONDS, text)
     if finished.returncode:
@@ -56,22 +67,69 @@ def filtered(command: list[str], text: str) -> str:
     return finished.stdout
 
 
-def _with_bindings(text: str, step: Pass | None) -> Snapshot:
-    with mlir_context() as ir:
+class _InMemory:
+    def __init__(self, ir: Any, scratch: Path) -> None:
+        self._ir, self._scratch = ir, scratch
+
+    def load(self, text: str) -> None:
+        with self._diagnosing():
+            self._module = self._ir.Module.parse(text)
+
+    def run(self, step: Pass) -> None:
+        with self._diagnosing():
+            if step.name in REWRITES:
+                REWRITES[step.name](self._ir, self._module)
+                self._module.operation.verify()
+            else:
+                run_passes(self._module, str(step))
+
+    def pretty(self) -> str:
+        return self._printed()
+
+    def generic(self) -> str:
+        return self._printed(print_generic_op_form=True)
+
+    def outline(self) -> str:
+        return self._printed(print_generic_op_form=True, large_elements_limit=_LONGEST_IN_OUTLINE)
+
+    def _printed(self, **options: Any) -> str:
+        """Through a file, since `get_asm` calls into Python for every token."""
+        options |= {"enable_debug_info": True, "use_local_scope": True, "assume_verified": True}
+        self._module.operation.print(file=str(self._scratch), **options)
+        text = self._scratch.read_text(encoding="utf-8")
+        self._scratch.unlink()  # Some file systems flush a file that is overwritten.
+        return text
+
+    @contextmanager
+    def _diagnosing(self) -> Iterator[None]:
         try:
-            module = ir.Module.parse(text)
-            start = time.perf_counter()
-            if step and step.name in REWRITES:
-                REWRITES[step.name](ir, module)
-                module.operation.verify()
-            elif step:
-                run_passes(module, str(step))
-        except (ir.MLIRError, ValueError) as error:
+            yield
+        except (self._ir.MLIRError, ValueError) as error:
             raise MlgoscopeError(diagnostic(error)) from None
-        seconds = time.perf_counter() - start
-        return Snapshot(_printed(module, generic=True), _printed(module, generic=False), seconds)
 
 
-def _printed(module: Any, generic: bool) -> str:
-    options = {"enable_debug_info": True, "use_local_scope": True, "assume_verified": True}
-    return str(module.operation.get_asm(print_generic_op_form=generic, **options))
+class _Piped:
+    def __init__(self, mlir_opt: str, bundled: _InMemory) -> None:
+        self._bundled = bundled
+        self._command = [mlir_opt, *_LOCATED]
+
+    def load(self, text: str) -> None:
+        self._text = filtered([*self._command, _GENERIC], text)
+
+    def run(self, step: Pass) -> None:
+        if step.name in REWRITES:
+            self._bundled.load(self._text)
+            self._bundled.run(step)
+            self._text = self._bundled.generic()
+        else:
+            passes = f"--pass-pipeline=builtin.module({step})"
+            self._text = filtered([*self._command, passes, _GENERIC], self._text)
+
+    def pretty(self) -> str:
+        return filtered(self._command, self._text)
+
+    def generic(self) -> str:
+        return self._text
+
+    def outline(self) -> str:
+        return self._text

@@ -1,29 +1,27 @@
-"""Run a pipeline pass by pass in a worker."""
+"""Lower a model: choose the pipeline, have a worker run it, and say what came of it."""
 
 import re
-from collections import Counter
+import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
-from mlgoscope.core.files import SIGNATURE
+from mlgoscope.core.files import SIGNATURE, reporting_os_errors
 from mlgoscope.core.tools import configured
 from mlgoscope.core.worker import in_worker
 from mlgoscope.ir.graph import Graph
 from mlgoscope.ir.tosa_text import tosa_text
-from mlgoscope.lowering.backends import Snapshot, apply, bundled_version, tool_version
+from mlgoscope.lowering.backends import bundled_version, tool_version
 from mlgoscope.lowering.header import header_for
 from mlgoscope.lowering.pipelines import PIPELINES, Pass, parse_pipeline
-from mlgoscope.lowering.provenance import origin_in, split_locations
+from mlgoscope.lowering.provenance import origin_in
+from mlgoscope.lowering.runner import GENERIC_OP, Snapshot, read_journal, reprinted, run_pipeline
 from mlgoscope.lowering.stages import Lowering, Stage
 from mlgoscope.models.loading import ModelSource, load_model
 
-_GENERIC_OP = re.compile(r'^\s*(?:%\S+ = )?"(\w+\.[\w.]+)"\(.*$', re.MULTILINE)
-_WEIGHT_FIELDS = re.compile(
-    r'(?:^\s*"emitc\.field"\(\) <\{initial_value = dense.*\n)+', re.MULTILINE
-)
-_SYMBOL = re.compile(r'sym_name = "[^"]*"')
 _UNSAFE_IN_CPP = re.compile(r'["\\{}]|\?\?')
 _TENSOR_RESULT = (
     "The result is a tensor, so it becomes a field and operator() returns nothing. LLVM's runner "
@@ -51,16 +49,17 @@ def lower(model: ModelSource, pipeline: str = "auto") -> Lowering:
     return lowering
 
 
-def lower_graph(graph: Graph, pipeline: str = "auto") -> Lowering:
+def lower_graph(graph: Graph, pipeline: str = "auto", *, keep_stages: bool = True) -> Lowering:
+    """Printing the stages takes longer than the passes, and the C++ does not need them."""
     if pipeline != "auto":
-        lowering = _lowered(graph, pipeline)
+        lowering = _lowered(graph, pipeline, keep_stages)
         return replace(lowering, notes=tuple(s.skipped for s in lowering.stages if s.skipped))
-    lowering = _lowered(graph, "llvm")
+    lowering = _lowered(graph, "llvm", keep_stages)
     if objection := lowering.llvm_objection:
         note = f"LLVM's own build would reject this model. {objection}"
         if not lowering.failure:
             return replace(lowering, notes=(note,))
-        extended = _lowered(graph, "extended")
+        extended = _lowered(graph, "extended", keep_stages)
         if extended.cpp:
             return replace(extended, notes=(f"{note} The extended pipeline was used instead.",))
         if extended.failure != lowering.failure:
@@ -75,90 +74,83 @@ def lower_graph(graph: Graph, pipeline: str = "auto") -> Lowering:
 
 def readable_tosa(graph: Graph) -> str:
     """The graph in the bundled MLIR's own syntax, for people. Newer versions cannot parse it."""
-    return split_locations(_printed(graph).pretty)[0]
+    return _printed(graph, generic=False)
 
 
 def portable_tosa(graph: Graph, remark: str) -> str:
     """A signed file's text, in the generic form that older and newer MLIR both parse."""
-    return f"// {SIGNATURE}, {remark}.\n{split_locations(_printed(graph).generic)[0]}"
+    return f"// {SIGNATURE}, {remark}.\n{_printed(graph, generic=True)}"
 
 
-def _printed(graph: Graph) -> Snapshot:
-    return in_worker("Printing", limits.LOAD_SECONDS, apply, tosa_text(graph), None, None)
+def _printed(graph: Graph, generic: bool) -> str:
+    return in_worker("Printing", limits.LOAD_SECONDS, reprinted, tosa_text(graph), generic)
 
 
-def _lowered(graph: Graph, pipeline: str) -> Lowering:
+def _lowered(graph: Graph, pipeline: str, keep_stages: bool) -> Lowering:
     """A named pipeline's result stays with the graph. There is no end to the edited ones."""
     tools = configured("MLGOSCOPE_MLIR_OPT"), configured("MLGOSCOPE_MLIR_TRANSLATE")
-    run = partial(_run_pipeline, graph, pipeline, *tools)
-    return graph.memo.get((pipeline, tools), run) if pipeline in PIPELINES else run()
+    run = partial(_lowering, graph, pipeline, keep_stages, *tools)
+    return graph.memo.get((pipeline, keep_stages, tools), run) if pipeline in PIPELINES else run()
 
 
-def _run_pipeline(
-    graph: Graph, pipeline: str, mlir_opt: str | None, mlir_translate: str | None
+def _lowering(
+    graph: Graph, pipeline: str, keep_stages: bool, mlir_opt: str | None, mlir_translate: str | None
 ) -> Lowering:
     passes = parse_pipeline(pipeline)
     name = pipeline if pipeline in PIPELINES else "edited"
     mlir = tool_version(mlir_opt) if mlir_opt else bundled_version()
     if mlir_translate:
         mlir += f"; C++ by {tool_version(mlir_translate)}"
-    stages: list[Stage] = []
-    text = tosa_text(graph)
-    for step in (None, *passes):
-        try:
-            text, stage = in_worker(
-                "It", limits.LOWER_SECONDS, _run_step, text, step, len(stages), mlir_opt
-            )
-        except MlgoscopeError as error:
-            if step is None:
-                raise MlgoscopeError(f"{mlir} cannot read the model's TOSA: {error}") from error
-            failure = (
-                f"{step.name} (line {step.line} of the pipeline) failed:"
-                f" {_located(str(error), graph)}"
-            )
-            return Lowering(name, mlir, tuple(stages), failure=failure, failed_step=step)
-        stages.append(replace(stage, changed=not stages or stage.text != stages[-1].text))
-    lowering = Lowering(name, mlir, tuple(stages))
+    entries, outcome = _run(graph, passes, mlir_opt, keep_stages)
+    if not entries:
+        raise MlgoscopeError(f"{mlir} cannot read the model's TOSA: {outcome}")
+    lowering = Lowering(name, mlir, _stages(passes, list(filter(None, entries))))
+    if isinstance(outcome, MlgoscopeError):
+        step = passes[min(len(entries), len(passes)) - 1]
+        reason = _located(str(outcome), graph)
+        failure = f"{step.name} (line {step.line} of the pipeline) failed: {reason}"
+        return replace(lowering, failure=failure, failed_step=step)
     try:
         _refuse_unsafe_names(graph)
-        _refuse_leftovers(text, graph)
-        header = in_worker("Printing C++", limits.LOWER_SECONDS, header_for, text, mlir_translate)
+        _refuse_leftovers(outcome, graph)
+        header = in_worker(
+            "Printing C++", limits.LOWER_SECONDS, header_for, outcome, mlir_translate
+        )
     except MlgoscopeError as error:
         return replace(lowering, failure=str(error))
     return replace(lowering, header=header)
 
 
-def _run_step(text: str, step: Pass | None, index: int, mlir_opt: str | None) -> tuple[str, Stage]:
-    snapshot = apply(text, step, mlir_opt)
-    if step and step.name == "wrap-emitc-func-in-class":
-        snapshot = _with_sorted_weights(snapshot, mlir_opt)
-    ops = Counter(found[1] for found in _GENERIC_OP.finditer(snapshot.generic))
-    del ops["builtin.module"]
-    step = step or Pass("input")
-    pretty, origins = split_locations(snapshot.pretty)
-    absent = _absent_anchor(step, text)
-    return snapshot.generic, Stage(
-        index, step, pretty, origins, ops, snapshot.seconds, True, absent
+def _run(
+    graph: Graph, passes: Sequence[Pass], mlir_opt: str | None, keep_stages: bool
+) -> tuple[list[Snapshot | None], str | MlgoscopeError]:
+    """The journal's entries; and the last module, or what went wrong."""
+    with reporting_os_errors("use a temporary folder"), tempfile.TemporaryDirectory() as scratch:
+        journal = Path(scratch, "journal")
+        arguments = (tosa_text(graph), passes, mlir_opt, journal, keep_stages)
+        outcome: str | MlgoscopeError
+        try:
+            outcome = in_worker("It", limits.LOWER_SECONDS, run_pipeline, *arguments)
+        except MlgoscopeError as error:
+            outcome = error
+        return read_journal(journal), outcome
+
+
+def _stages(passes: Sequence[Pass], snapshots: Sequence[Snapshot]) -> tuple[Stage, ...]:
+    steps = [Pass("input"), *passes]
+    return tuple(
+        Stage(
+            index,
+            steps[index],
+            snapshot.listing,
+            snapshot.origins,
+            snapshot.ops,
+            snapshot.seconds,
+            changed=index == 0 or snapshot.listing != snapshots[index - 1].listing,
+            absent_anchor=snapshot.absent_anchor,
+        )
+        for index, snapshot in enumerate(snapshots)
     )
-
-
-def _absent_anchor(step: Pass, generic: str) -> str | None:
-    """In generic text, an op is indented by two spaces for each op around it."""
-    for depth, anchor in enumerate(step.anchors, 1):
-        name = r"[\w.]+" if anchor == "any" else re.escape(anchor)
-        if not re.search(rf'^ {{{2 * depth}}}(%\S+ = )?"{name}"\(.* \(\{{$', generic, re.MULTILINE):
-            return anchor
-    return None
-
-
-def _with_sorted_weights(snapshot: Snapshot, mlir_opt: str | None) -> Snapshot:
-    """The pass lists them in the order of their addresses, which differs from run to run."""
-
-    def in_order(fields: re.Match[str]) -> str:
-        return "".join(sorted(fields[0].splitlines(keepends=True), key=_SYMBOL.findall))
-
-    reprinted = apply(_WEIGHT_FIELDS.sub(in_order, snapshot.generic), None, mlir_opt)
-    return replace(reprinted, seconds=snapshot.seconds)
 
 
 def _refuse_unsafe_names(graph: Graph) -> None:
@@ -172,7 +164,7 @@ def _refuse_unsafe_names(graph: Graph) -> None:
 
 def _refuse_leftovers(generic: str, graph: Graph) -> None:
     origins: dict[str, int] = {}
-    for found in _GENERIC_OP.finditer(generic):
+    for found in GENERIC_OP.finditer(generic):
         if not found[1].startswith("emitc.") and found[1] != "builtin.module":
             origins.setdefault(found[1], origin_in(found[0].rpartition(" loc(")[2]))
     # MLIR puts casts around an op that did not convert. They are never the cause.

@@ -36,8 +36,12 @@ class CppHeader:
     text: str
     origins: tuple[int, ...]
     footprint: Footprint | None
-    code: str
-    """The text without its guard and its includes, which cannot stand inside a namespace."""
+
+    @property
+    def code(self) -> str:
+        """The text without its guard and its includes, which cannot stand inside a namespace."""
+        guarded = self.text.split("\n")[2:-2]
+        return "\n".join(line for line in guarded if not line.startswith("#include ")).strip()
 
 
 def header_for(emitc: str, mlir_translate: str | None) -> CppHeader:
@@ -64,8 +68,7 @@ def header_for(emitc: str, mlir_translate: str | None) -> CppHeader:
     lines = [*opening, *body.split("\n"), "#endif"]
     origins = [UNTRACED] * len(opening) + origins
     origins += [UNTRACED] * (len(lines) - len(origins))
-    code = re.sub(r"^#include .*\n", "", body, flags=re.MULTILINE).strip()
-    return CppHeader("\n".join(lines) + "\n", tuple(origins), footprint, code)
+    return CppHeader("\n".join(lines) + "\n", tuple(origins), footprint)
 
 
 def _printed(emitc: str) -> tuple[str, list[int], Footprint | None]:

@@ -18,4 +18,5 @@ def shipped(model: Model) -> tuple[Graph, Lowering]:
     result = tosa.cast(tosa.reshape(result, decision.shape), np.dtype(decision.dtype))
     graph = graph.returning(result, decision.name)
     # A user's own runner takes the header, which need not come from LLVM's pipeline.
-    return graph, lower_graph(graph, "auto" if advisor.is_users or advisor.is_generic else "llvm")
+    pipeline = "auto" if advisor.is_users or advisor.is_generic else "llvm"
+    return graph, lower_graph(graph, pipeline, keep_stages=False)

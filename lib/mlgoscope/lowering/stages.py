@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import pandas as pd
 from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, write_texts
 from mlgoscope.core.report import Block, Code, Heading, Reportable, shorten_literals
 from mlgoscope.lowering.header import CppHeader, Footprint
+from mlgoscope.lowering.listing import Listing
 from mlgoscope.lowering.pass_notes import PASS_NOTES, UNKNOWN_PASS
 from mlgoscope.lowering.pipelines import Pass
 from mlgoscope.lowering.provenance import UNTRACED
@@ -23,7 +24,7 @@ class Stage(Reportable):
 
     index: int
     step: Pass
-    text: str
+    listing: Listing
     origins: tuple[int, ...]
     """For each line, the index of the TOSA op that it came from, or -1."""
     ops: Counter[str]
@@ -35,6 +36,11 @@ class Stage(Reportable):
     @property
     def name(self) -> str:
         return self.step.name
+
+    @property
+    def text(self) -> str:
+        """The whole module, weights included. It is put together on each use."""
+        return self.listing.text
 
     @property
     def description(self) -> str:
@@ -160,18 +166,16 @@ class Lowering(Reportable):
             columns=["stage", "pass", "runs on", "changed", "ops", "ms"],
         )
 
-    def files(self) -> dict[str, str]:
-        texts = {
-            f"{s.title}.mlir": f"// {SIGNATURE}: after {s.step}\n{s.text}" for s in self.stages
-        }
-        return texts | ({"model.h": self.cpp} if self.cpp else {})
+    def files(self) -> Mapping[str, str]:
+        return _Files(self)
 
     def save(self, folder: StrPath) -> None:
         """Write each stage and model.h, and remove what an earlier lowering left there."""
         folder, files = Path(folder), self.files()
         write_texts(folder, files)
+        names = set(files)
         for path in (*folder.glob("[0-9][0-9]*-*.mlir"), *folder.glob("model.h")):
-            if path.name not in files and path.stat().st_size and is_ours(path):
+            if path.name not in names and path.stat().st_size and is_ours(path):
                 path.unlink()
 
     def _report(self) -> Iterator[Block]:
@@ -182,3 +186,26 @@ class Lowering(Reportable):
             yield self.failure
         elif self.footprint:
             yield f"The C++ has {self.footprint}"
+
+
+class _Files(Mapping[str, str]):
+    """Each text is made when it is asked for, since every one of them holds all the weights."""
+
+    def __init__(self, lowering: Lowering) -> None:
+        self._sources: dict[str, Stage | CppHeader] = {
+            f"{stage.title}.mlir": stage for stage in lowering.stages
+        }
+        if lowering.header:
+            self._sources["model.h"] = lowering.header
+
+    def __getitem__(self, name: str) -> str:
+        source = self._sources[name]
+        if isinstance(source, CppHeader):
+            return source.text
+        return f"// {SIGNATURE}: after {source.step}\n{source.text}"
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
