@@ -2,17 +2,16 @@
 
 import streamlit as st
 
-from mlgoscope.ui.page import open_page
-from mlgoscope.ui.views import overview
-from mlgoscope.ui.widgets.elements import guarded
+from mlgoscope.ui.page import chosen_sources, open_page
+from mlgoscope.ui.views import findings, overview
 
-choice = open_page("Overview")
-with guarded():
-    model = choice.need_model()
+with open_page("Overview"):
+    sources = chosen_sources()
+    model = sources.need_model()
     overview.facts(model)
-    left, right = st.columns(2, gap="large")
+    left, right = st.columns(2, gap="medium")
     with left:
         overview.network(model)
+    with right:
+        findings.findings(sources)
     overview.inputs(model)
-    with right:  # Last, since it takes longest.
-        overview.findings(model, choice.corpus)

@@ -1,15 +1,20 @@
 import streamlit as st
 
-from mlgoscope.ui.access import permits
-from mlgoscope.ui.page import open_page
-from mlgoscope.ui.views import compile as view
-from mlgoscope.ui.widgets.elements import guarded
+from mlgoscope.ui.access import require
+from mlgoscope.ui.page import chosen_sources, open_page
+from mlgoscope.ui.views import builds, evaluation, recording
 
-choice = open_page("Compile")
-with guarded():
+with open_page("Compile"):
+    model = chosen_sources().model
     st.markdown(
-        "A real clang asks the model for each decision. The object is measured against the plain"
-        " build."
+        "A real clang asks the model for each decision. The linked program is measured against the"
+        " plain build."
     )
-    if permits("compilers") and (recording := view.chosen_recording(choice.model)):
-        view.results(recording, choice.model)
+    require("compilers")
+    build = builds.chosen_build(model)
+    if model and (rivals := evaluation.chosen_rivals(model)):
+        is_shown = evaluation.evaluated(build, model, rivals)
+    else:
+        is_shown = recording.recorded(build, model)
+    if not is_shown:
+        builds.source(build)

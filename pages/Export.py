@@ -1,11 +1,10 @@
-from mlgoscope.ui.page import open_page
+from mlgoscope.ui.page import chosen_sources, open_page
 from mlgoscope.ui.views import export as view
-from mlgoscope.ui.widgets.elements import guarded
+from mlgoscope.ui.widgets.sections import guarded
 
-choice = open_page("Export")
-with guarded():
-    if optimization := view.chosen_optimization(choice.need_model(), choice.corpus):
+with open_page("Export"):
+    if optimization := view.chosen_optimization(chosen_sources()):
         view.outcome(optimization)
         with guarded():
-            view.measurements(optimization)
-        view.download(optimization)
+            view.download(optimization)
+        view.measurements(optimization)

@@ -1,17 +1,18 @@
-from mlgoscope.ui.page import open_page
+from mlgoscope.ui.page import chosen_sources, open_page
 from mlgoscope.ui.views import lowering as view
-from mlgoscope.ui.widgets.elements import guarded, lazy_tabs
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.sections import lazy_tabs
 
-choice = open_page("Lowering")
-with guarded():
-    model = choice.need_model()
+with open_page("Lowering"):
+    sources = chosen_sources()
+    model = sources.need_model()
     pipeline, lowering = view.chosen_lowering(model)
     lazy_tabs(
-        "lowering",
+        workspace().lowering.tab,
         {
-            "Stages and C++": lambda: view.explorer(model, choice.corpus, lowering),
+            "Stages and C++": lambda: view.explorer(model, sources.corpus, lowering),
             "What a pass changed": lambda: view.difference(lowering),
             "Passes": lambda: view.passes(lowering),
-            "Verify": lambda: view.verification(model, choice.corpus, pipeline),
+            "Verify": lambda: view.verification(sources, pipeline),
         },
     )

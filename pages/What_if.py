@@ -1,15 +1,17 @@
 import streamlit as st
 
-from mlgoscope.ui import scenarios
-from mlgoscope.ui.page import open_page
-from mlgoscope.ui.views import what_if as view
-from mlgoscope.ui.widgets.elements import guarded, warn
+from mlgoscope.ui.page import chosen_sources, open_page
+from mlgoscope.ui.views import editor, scenarios, what_if
+from mlgoscope.ui.visit import workspace
 
-scenarios.read_url()
-choice = open_page("What if")
-with guarded():
-    model = choice.need_model()
+with open_page("What if", on_link=scenarios.follow_link):
+    sources = chosen_sources()
+    population = workspace().population(sources.need_model(), sources.corpus)
     with st.container():
-        warn(scenarios.take_arrival(model, choice.corpus))
-    view.starting_point(model, choice.corpus)
-    view.workbench(model, choice.corpus)
+        scenarios.open_awaited(population)
+    scenarios.starting_point(population)
+    left, right = st.columns([2, 3])
+    with right:
+        what_if.answer(population)
+    with left:
+        editor.editor(population)

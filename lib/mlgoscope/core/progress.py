@@ -1,5 +1,6 @@
-"""Long work reports its progress to whichever front end is listening."""
+"""Long work reports its progress to whichever front end is listening, which may cancel it."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -11,6 +12,28 @@ Display = Callable[[str, int], AbstractContextManager[Advance]]
 """Given a label and a total, opens a bar and yields the function that advances it."""
 
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
+_cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
+
+
+class Cancelled(KeyboardInterrupt):
+    """A front end's Ctrl-C, so that work which stops cleanly on the one does so on the other."""
+
+
+@contextmanager
+def cancelled_by(request: threading.Event) -> Iterator[None]:
+    token = _cancellation.set(request)
+    try:
+        yield
+    finally:
+        _cancellation.reset(token)
+
+
+def stop_if_cancelled() -> None:
+    """It raises once for each request, so that the work can still save what it has."""
+    request = _cancellation.get()
+    if request and request.is_set():
+        request.clear()
+        raise Cancelled
 
 
 @contextmanager

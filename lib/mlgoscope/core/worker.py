@@ -12,17 +12,20 @@ import time
 import warnings
 import weakref
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Executor
+from concurrent.futures import BrokenExecutor, Executor, Future, wait
+from contextlib import suppress
 from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
 from mlgoscope.core.errors import CrashError, MlgoscopeError
 from mlgoscope.core.limits import Limit
+from mlgoscope.core.progress import stop_if_cancelled
 
 T = TypeVar("T")
 
 _IDLE_SECONDS = 300
-_IDLE_WORKERS = 4
+_IDLE_WORKERS = 2
+_POLL_SECONDS = 0.5
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 # A crash fails every job in a pool, so each call borrows a pool of one.
@@ -57,7 +60,7 @@ def in_worker(doing: str, limit: Limit, function: Callable[..., T], *arguments: 
         pool = process_pool(1)
     try:
         call = pool.submit(_guarded, limit.most, frozenset(_living), function, *arguments)
-        outcome = call.result(limit.most)
+        outcome = _awaited(call, limit.most)
     except BaseException as error:
         pool.shutdown(kill_workers=True)
         if isinstance(error, TimeoutError):
@@ -75,6 +78,20 @@ def in_worker(doing: str, limit: Limit, function: Callable[..., T], *arguments: 
     if isinstance(outcome, MlgoscopeError):
         raise outcome
     return cast(T, outcome)
+
+
+def stop_idle_workers() -> None:
+    """Each holds MLIR, and whatever it last worked on."""
+    with suppress(queue.Empty):
+        while True:
+            _idle.get_nowait().shutdown()
+
+
+def _awaited(call: Future[T], seconds: float) -> T:
+    deadline = time.monotonic() + seconds
+    while wait([call], min(_POLL_SECONDS, seconds)).not_done and time.monotonic() < deadline:
+        stop_if_cancelled()
+    return call.result(0)
 
 
 def process_pool(workers: int) -> Executor:

@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 import streamlit as st
 
+from mlgoscope.ui.widgets.sections import NotYet
+
 Ability = Literal["paths", "pipelines", "compilers"]
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -28,11 +30,9 @@ def allowed(ability: Ability) -> bool:
     return ability in granted or not is_shared()
 
 
-def permits(ability: Ability) -> bool:
-    """As `allowed`, and says so in the page if not."""
+def require(ability: Ability) -> None:
     if not allowed(ability):
-        st.info(
+        raise NotYet(
             f"{_WHAT[ability]} is off, because this server is open to others. Its operator can set"
             f" `MLGOSCOPE_ALLOW={ability}`."
         )
-    return allowed(ability)

@@ -1,33 +1,51 @@
 """What every page starts with: the navigation, and the one choice of model and corpus."""
 
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import streamlit as st
 
-from mlgoscope.core.errors import MlgoscopeError, counted
+from mlgoscope.core.errors import counted
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.engines.binding import Binding
 from mlgoscope.models.model import Model
-from mlgoscope.ui import sources
-from mlgoscope.ui.widgets.elements import guarded, md, message, warn
+from mlgoscope.ui import pickers
+from mlgoscope.ui.state.results import Inputs
+from mlgoscope.ui.state.sources import DEFAULT_MODEL
+from mlgoscope.ui.visit import arrive, workspace
+from mlgoscope.ui.widgets.browser import hand_over_ticket
+from mlgoscope.ui.widgets.sections import NotYet, guarded, progress_here
+from mlgoscope.ui.widgets.tasks import watch
+from mlgoscope.ui.widgets.text import md, warn
 
 PAGES = {
     "Overview": ("app.py", "visibility"),
-    "Lowering": ("pages/Lowering.py", "layers"),
-    "What if": ("pages/What_if.py", "tune"),
     "Corpus": ("pages/Corpus.py", "bar_chart"),
+    "What if": ("pages/What_if.py", "tune"),
     "Compare": ("pages/Compare.py", "compare_arrows"),
     "Compile": ("pages/Compile.py", "build"),
+    "Lowering": ("pages/Lowering.py", "layers"),
     "Export": ("pages/Export.py", "package_2"),
     "Learn": ("pages/Learn.py", "school"),
 }
+"""In the order of work: see what it decides and why, try it in a compiler, ship it."""
 
 _COMPACT = """<style>
-[data-testid=stMainBlockContainer] {padding: 3rem 2.5rem 4rem}
-[data-testid=stSidebarHeader] {height: 2rem; margin-bottom: 0}
+[data-testid=stMainBlockContainer] {padding: 1.5rem 2.5rem 4rem}
+[data-testid=stHeader] {background: none; pointer-events: none}
+[data-testid=stHeader] button {pointer-events: auto}
+[data-testid=stMain] h2 {padding: .5rem 0}
+[data-testid=stMain] h3 {padding: 0 0 .5rem; font-size: 1.25rem}
+[data-testid=stSidebarHeader] {height: 1.5rem; margin-bottom: 0}
+[data-testid=stSidebarUserContent] {padding-bottom: 1rem}
+[data-testid=stSidebar] h3 {padding-top: 0}
 [data-testid=stSidebar] [data-testid=stVerticalBlock] {gap: .5rem}
 [data-testid=stSidebar] [data-testid=stButtonGroup] button {padding: 0 .6rem}
-[data-testid=stMetricValue] {font-size: 1.6rem}
+[data-testid=stSidebar] [data-testid=stFileUploaderDropzone] {padding: .4rem}
+[data-testid=stMetricValue] {font-size: 1.5rem}
+[data-testid=stAlert] pre {white-space: pre; font-size: .8rem}
+[class*=st-key-unseen] {position: absolute}
 </style>"""
 
 
@@ -36,57 +54,80 @@ class Sources:
     model: Model | None
     corpus: Corpus | None
 
+    @property
+    def inputs(self) -> Inputs:
+        """For a task that depends on both."""
+        return {
+            "the model": self.model and (self.model.name, self.model.digest),
+            "the corpus": self.corpus.digest if self.corpus else None,
+        }
+
     def need_model(self) -> Model:
         if self.model is None:
-            st.info("Choose a model in the sidebar: a sample, an upload or a path.")
-            st.stop()
+            raise NotYet("Choose a model in the sidebar: a sample, an upload or a path.")
         return self.model
 
     def need_corpus(self) -> Corpus:
         if not self.corpus:
-            st.info("Choose a corpus with rows in the sidebar, or record one on the Compile page.")
-            st.stop()
+            raise NotYet(
+                "Choose a corpus with rows in the sidebar, or record one on the Compile page."
+            )
         return self.corpus
 
 
-def open_page(title: str) -> Sources:
+@contextmanager
+def open_page(
+    title: str, on_link: Callable[[Mapping[str, str]], None] | None = None
+) -> Iterator[None]:
+    """`on_link` gets the parameters of the link that led here, before anything is drawn."""
     st.set_page_config(f"{title} · mlgoscope", layout="wide", initial_sidebar_state="expanded")
     st.html(_COMPACT)
-    sources.apply_requests()
-    model = corpus = None
+    if (query := arrive(title)) and on_link:
+        on_link(query)
     with st.sidebar:
+        hand_over_ticket()
         st.markdown("### mlgoscope")
-        columns = st.columns(2, gap=None)
-        for index, name in enumerate(PAGES):
-            with columns[index * 2 // len(PAGES)]:
-                link_to(name)
-        with st.container(key="model_source"), guarded():
-            if model := sources.pick_model("Model", "model", optional=True):
-                with st.container(key="advisor_source"):
-                    model = sources.with_advisor(model)
-                st.caption(f"{md(model.name)}: {model.advisor.name}, {model.format}")
-        with st.container(key="corpus_source"), guarded():
-            if (
-                corpus := sources.pick_corpus("Corpus", "corpus", model, optional=True)
-            ) is not None:
-                st.caption(
-                    f"{md(corpus.name)}: {counted(len(corpus), f'{corpus.advisor.name} row')}"
-                )
-                warn(corpus.warnings)
-            if model and corpus:
-                try:
-                    warn(Binding(model, corpus).warnings)
-                except MlgoscopeError as error:
-                    st.error(message(error))
-                    corpus = None
+        for name, (script, icon) in PAGES.items():
+            st.page_link(script, label=name, icon=f":material/{icon}:")
+        with st.container():
+            _work_elsewhere(title)
     st.header(title, anchor=False)
+    with guarded():
+        yield
+
+
+def chosen_sources() -> Sources:
+    """Draws the choice in the sidebar. What cannot be loaded says why there, and is None."""
+    space = workspace()
+    model = corpus = None
+    with st.sidebar, progress_here():
+        with st.container(key="model_source"), guarded():
+            if plain := pickers.pick_model("Model", space.model, DEFAULT_MODEL, optional=True):
+                with st.container(key="advisor_source"):
+                    model = space.model.read_as(plain, pickers.pick_advisor())
+                st.caption(md(f"{model.name}: {model.advisor.name}, {model.format}"))
+        with st.container(key="corpus_source"), guarded():
+            loaded = pickers.pick_corpus("Corpus", space.corpus, model, optional=True)
+            if loaded is not None:
+                rows = counted(len(loaded), f"{loaded.advisor.name} row")
+                st.caption(md(f"{loaded.name}: {rows}"))
+                warn(loaded.warnings)
+            if model and loaded:
+                warn(Binding(model, loaded).warnings)
+            corpus = loaded
     return Sources(model, corpus)
-
-
-def link_to(page: str, label: str | None = None) -> None:
-    script, icon = PAGES[page]
-    st.page_link(script, label=label or page, icon=f":material/{icon}:")
 
 
 def go_to(page: str) -> None:
     st.switch_page(PAGES[page][0])
+
+
+def open_row(model: Model, corpus: Corpus | None, row: int) -> None:
+    workspace().what_if.begin_at(model, corpus, int(row))
+    go_to("What if")
+
+
+def _work_elsewhere(page: str) -> None:
+    for task in workspace().tasks:
+        if task.page != page and (run := task.run) and run.is_running:
+            watch(task, run)

@@ -1,6 +1,13 @@
 """Short lessons. Each has something live, a question that the model answers, and a way onward."""
 
+from collections.abc import Mapping
+
+import streamlit as st
+
 from mlgoscope.ui.lessons import basics, embedding, practice
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import one_of
+from mlgoscope.ui.widgets.browser import show_query
 
 LESSONS = {
     "1. Where the compiler asks": basics.where_the_compiler_asks,
@@ -12,3 +19,31 @@ LESSONS = {
     "7. A debugging case": practice.debugging_case,
     "Glossary": practice.glossary,
 }
+
+
+def follow_link(query: Mapping[str, str]) -> None:
+    for title in LESSONS:
+        if _slug(title) == query.get("lesson"):
+            workspace().learn.lesson.set(title)
+
+
+def chosen_lesson() -> str:
+    return one_of(
+        st.pills,
+        "Lesson",
+        workspace().learn.lesson,
+        list(LESSONS),
+        required=True,
+        label_visibility="collapsed",
+        wrap=True,
+    )
+
+
+def teach(title: str) -> None:
+    show_query(lesson=_slug(title))
+    st.subheader(title, anchor=False)
+    LESSONS[title]()
+
+
+def _slug(title: str) -> str:
+    return title.partition(".")[0].lower()

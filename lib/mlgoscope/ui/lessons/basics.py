@@ -6,11 +6,15 @@ import streamlit as st
 
 from mlgoscope.core.names import demangled
 from mlgoscope.explanations.explanation import explain
-from mlgoscope.explanations.scenario import StoredScenario
+from mlgoscope.explanations.scenario import Scenario
 from mlgoscope.plots.style import BLUE, SKY, figure
 from mlgoscope.ui.lessons.teaching import onward, question
-from mlgoscope.ui.sources import sample_corpus, sample_model
-from mlgoscope.ui.widgets.elements import chart, md, prose_table, table
+from mlgoscope.ui.state.settings import Setting
+from mlgoscope.ui.state.sources import sample_corpus, sample_model
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import bound
+from mlgoscope.ui.widgets.elements import chart, prose_table, table
+from mlgoscope.ui.widgets.text import md
 
 _MODES = [
     ("heuristic", "Hand-written rules decide. This is every ordinary build."),
@@ -44,7 +48,8 @@ def where_the_compiler_asks() -> None:
     )
     prose_table(pd.DataFrame(_MODES, columns=["mode", "who decides"]))
     corpus, model = sample_corpus("sample-inliner-logs"), sample_model("sample-inliner")
-    row = len(corpus) - st.slider("Step through real call sites in zlib", 1, 200, 20)
+    step = workspace().learn.call_site
+    row = len(corpus) - bound(st.slider, "Step through real call sites in zlib", step, 1, 200)
     site = {name: values.flat[0] for name, values in corpus.take([row]).items()}
     st.markdown(
         f"In **{md(site['file'])}**, line {site['line']}, **{md(demangled(site['caller']))}** calls"
@@ -75,7 +80,15 @@ def features_and_quantiles() -> None:
         " square and its root. The tables are thus a record of what the model was trained on;"
         " beyond their ends, all values look alike."
     )
-    value = st.number_input("cost_estimate", -100_000, 100_000, 0, 5, width=200)
+    value = bound(
+        st.number_input,
+        "cost_estimate",
+        workspace().learn.cost,
+        -100_000,
+        100_000,
+        step=5,
+        width=200,
+    )
 
     def bucket(cost: int) -> int:
         return int(edges.searchsorted(cost, "right"))
@@ -115,8 +128,11 @@ def policy_by_hand() -> None:
         " larger."
     )
     names = [spec.name for spec in model.inputs]
+    typed = workspace().learn.by_hand
     values = {
-        name: column.number_input(name, -20_000, 20_000, start)
+        name: bound(
+            column.number_input, name, typed.setdefault(name, Setting(start)), -20_000, 20_000
+        )
         for column, name, start in zip(st.columns(3), names, (10, 2, 0), strict=True)
     }
     explanation = explain(model, row=values)
@@ -146,5 +162,7 @@ def policy_by_hand() -> None:
         f"The logit of “inline” is {ranks @ weights + layer.bias[1]:.2f}, so the policy says"
         f" {md(explanation.outcome)}.",
     )
-    worked = StoredScenario(model.name, None, dict(values), {})
-    onward("What if", "Take it further", model.name, {"arriving": worked})
+    worked = Scenario(explanation.features)
+    onward(
+        "What if", "Take it further", model.name, lambda: workspace().what_if.begin(model, worked)
+    )

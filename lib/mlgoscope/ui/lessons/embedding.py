@@ -9,9 +9,12 @@ from mlgoscope.explanations.explanation import explain
 from mlgoscope.explanations.inside import op_descriptions
 from mlgoscope.lowering.driver import lower
 from mlgoscope.ui.lessons.teaching import onward, question
-from mlgoscope.ui.sources import sample_corpus, sample_model
+from mlgoscope.ui.state.sources import sample_corpus, sample_model
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import bound, some_of
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
-from mlgoscope.ui.widgets.elements import md, table
+from mlgoscope.ui.widgets.elements import table
+from mlgoscope.ui.widgets.text import md
 
 
 def tosa_to_cpp() -> None:
@@ -26,7 +29,7 @@ def tosa_to_cpp() -> None:
     model = sample_model("three-features")
     lowering = lower(model)
     stages = lowering.stages
-    stage = stages[st.slider("Passes run", 0, len(stages) - 1, 2)]
+    stage = stages[bound(st.slider, "Passes run", workspace().learn.passes_run, 0, len(stages) - 1)]
     st.caption(f"**{md(stage.name)}**. {md(stage.description)} {stage.facts}")
     panes = [
         Pane(each.title, shorten_literals(each.text), each.origins) for each in (stages[0], stage)
@@ -65,7 +68,9 @@ def binding_a_model() -> None:
         " not supply stays 0."
     )
     call = {"cost_estimate": 120, "callee_users": 6, "nr_ctant_params": 1}
-    supplied = st.multiselect("Features that the compiler supplies", list(call), list(call))
+    supplied = some_of(
+        "Features that the compiler supplies", workspace().learn.supplied, list(call)
+    )
     table(
         pd.DataFrame(
             {

@@ -9,8 +9,12 @@ from mlgoscope.advisors import ADVISORS
 from mlgoscope.comparisons.comparison import compare_decisions
 from mlgoscope.explanations.explanation import explain
 from mlgoscope.ui.lessons.teaching import onward, question
-from mlgoscope.ui.sources import SAMPLE, sample_corpus, sample_model
-from mlgoscope.ui.widgets.elements import chart, md, prose_table, remembered, table
+from mlgoscope.ui.state.sources import sample_corpus, sample_model
+from mlgoscope.ui.views.compare import MODEL
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import bound, one_of, some_of
+from mlgoscope.ui.widgets.elements import chart, prose_table, table
+from mlgoscope.ui.widgets.text import md
 
 
 def eviction_and_the_mask() -> None:
@@ -32,7 +36,7 @@ def eviction_and_the_mask() -> None:
     )
     start = explain(model, corpus, row)
     legal = np.flatnonzero(start.features["mask"]).tolist()
-    kept = st.multiselect("Legal slots", legal, legal, format_func=model.label) or legal
+    kept = some_of("Legal slots", workspace().learn.legal, legal, format_func=model.label) or legal
     now = explain(model, corpus, row, {"mask": np.isin(np.arange(model.slots), kept)})
     columns = [
         "meaning",
@@ -52,7 +56,12 @@ def eviction_and_the_mask() -> None:
         model.label(start.contest.runner_up),
         "Slots are scored one by one, so the runner-up wins.",
     )
-    onward("What if", "Edit candidates", model.name, {"arriving": row})
+    onward(
+        "What if",
+        "Edit candidates",
+        model.name,
+        lambda: workspace().what_if.begin_at(model, corpus, row),
+    )
 
 
 def debugging_case() -> None:
@@ -61,7 +70,7 @@ def debugging_case() -> None:
         sample_model("sample-inliner-next"),
         sample_corpus("sample-inliner-logs"),
     )
-    comparison = remembered("lesson comparison", None, lambda: compare_decisions(bad, corpus, good))
+    comparison = workspace().learn.comparison.of(None, lambda: compare_decisions(bad, corpus, good))
     most = comparison.directions().iloc[0]
     st.markdown(
         "A new checkpoint, `sample-inliner-next`, was meant to behave like `sample-inliner`."
@@ -72,7 +81,7 @@ def debugging_case() -> None:
     )
     row = int(comparison.most_confident(1)["row"].iloc[0])
     names = sorted(good.quantiles)
-    feature = st.selectbox("Feature", names)
+    feature = one_of(st.selectbox, "Feature", workspace().learn.feature, names)
     for column, model in zip(st.columns(2), (good, bad), strict=True):
         with column:
             st.caption(md(model.name))
@@ -87,21 +96,25 @@ def debugging_case() -> None:
         f"Its {md(culprit['difference'])}. The table was rebuilt from other code, and the weights"
         " were not retrained, so the same value now has another rank.",
     )
-    other = {
-        "against": "another model",
-        "other inliner kind": SAMPLE,
-        "other inliner sample": good.name,
-    }
-    onward("Compare", "Compare the checkpoints", bad.name, other)
+
+    def against_the_good_one() -> None:
+        page = workspace().compare
+        page.against.set(MODEL)
+        page.other_model.use_sample(good.name)
+        page.is_swapped.set(False)
+
+    onward("Compare", "Compare the checkpoints", bad.name, against_the_good_one)
 
 
 def glossary() -> None:
     rows = [
         (f.name, advisor.name, f.group, f.meaning) for advisor in ADVISORS for f in advisor.features
     ]
-    words = (
-        st.text_input("Search names and meanings", placeholder="for example: users").lower().split()
+    search = workspace().learn.search
+    typed = bound(
+        st.text_input, "Search names and meanings", search, placeholder="for example: users"
     )
+    words = typed.lower().split()
     found = [row for row in rows if all(word in " ".join(row).lower() for word in words)]
     if found:
         prose_table(pd.DataFrame(found, columns=["feature", "advisor", "group", "meaning"]))

@@ -9,77 +9,76 @@ from mlgoscope.comparisons.comparison import REPLAY_CAVEAT, Comparison, compare_
 from mlgoscope.comparisons.drift import Drift, between_corpora, from_training
 from mlgoscope.core.errors import listing
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.models.loading import load_model
 from mlgoscope.models.model import Model
-from mlgoscope.ui import sources
-from mlgoscope.ui.scenarios import open_row
-from mlgoscope.ui.widgets.elements import (
-    chart,
-    lazy_tabs,
-    md,
-    message,
-    prose_table,
-    remembered,
-    table,
-    warn,
-)
+from mlgoscope.ui.page import Sources, open_row
+from mlgoscope.ui.pickers import pick_corpus, pick_model
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import bound, one_of
+from mlgoscope.ui.widgets.elements import chart, prose_table, table, ticked_row
+from mlgoscope.ui.widgets.sections import NotYet, lazy_tabs, progress_here
+from mlgoscope.ui.widgets.text import md, message, warn
 
-_OTHER_SAMPLES = {
-    "inliner": "sample-inliner-next",
-    "eviction": "first-unmasked",
-    "priority": "sample-priority",
+HEURISTIC, LOGGED = "the heuristic", "the logged decisions"
+MODEL, TRAINING, CORPUS = "another model", "the training distribution", "another corpus"
+
+_SAMPLE_PAIRS = {
+    "inliner": ("sample-inliner", "sample-inliner-next"),
+    "eviction": ("first-unmasked", "sample-eviction"),
+    "priority": ("sample-priority", "sample-priority"),
 }
+"""An earlier and a later model, to offer whichever of them is not in the sidebar."""
 
 
-def chosen_comparison(model: Model | None, corpus: Corpus) -> Comparison | Drift | None:
+def chosen_comparison(model: Model | None, corpus: Corpus) -> Comparison | Drift:
+    state = workspace().compare
     offered = {
-        "the heuristic": model and corpus.advisor.default in corpus.specs,
-        "the logged decisions": model and corpus.advisor.decision_name in corpus.specs,
-        "another model": model,
-        "the training distribution": model and model.quantiles,
-        "another corpus": True,
+        HEURISTIC: model and corpus.advisor.default in corpus.specs,
+        LOGGED: model and corpus.advisor.decision_name in corpus.specs,
+        MODEL: model,
+        TRAINING: model and model.quantiles,
+        CORPUS: True,
     }
-    against = st.radio(
-        "Against",
-        [name for name, suits in offered.items() if suits],
-        horizontal=True,
-        key="against",
-        persist_state="session",
-    )
-    key = (model and model.digest, corpus.digest, against)
-    if model is None or against == "another corpus":
-        with st.container(border=True, key="other_source"):
-            second = sources.pick_corpus("Other corpus", "other corpus", model)
-        return (
-            None
-            if second is None
-            else remembered(
-                "comparison", (*key, second.digest), partial(between_corpora, corpus, second)
-            )
-        )
-    if against == "the training distribution":
-        return remembered("comparison", key, partial(from_training, model, corpus))
-    if against != "another model":
-        return remembered(
-            "comparison", key, partial(compare_decisions, model, corpus, against.split()[1])
-        )
-    with st.container(border=True, key="other_source"):
-        other = sources.pick_model(
-            "Other model",
-            f"other {model.advisor.name}",
-            _OTHER_SAMPLES.get(model.advisor.name, "three-features"),
-        )
+    suited = [name for name, suits in offered.items() if suits]
+    against = one_of(st.radio, "Against", state.against, suited, horizontal=True)
+    work: partial[Comparison] | partial[Drift]
+    if model is None or against == CORPUS:
+        work = partial(between_corpora, corpus, _other_corpus(model))
+    elif against == TRAINING:
+        work = partial(from_training, model, corpus)
+    elif against == MODEL:
+        before, after = _pair(model)
+        work = partial(compare_decisions, after, corpus, before)
+    else:
+        reference = "heuristic" if against == HEURISTIC else "logged"
+        work = partial(compare_decisions, model, corpus, reference)
+    with progress_here():
+        return state.result.of((work.func, work.args), work)
+
+
+def _other_corpus(model: Model | None) -> Corpus:
+    with st.container(border=True, key="other_source"), progress_here():
+        other = pick_corpus("Other corpus", workspace().compare.other_corpus, model)
     if other is None:
-        return None
-    other = remembered(
-        "other advised", (other, model.declared), partial(load_model, other, model.declared)
-    )
-    return remembered(
-        "comparison", (*key, other.digest), partial(compare_decisions, model, corpus, other)
-    )
+        raise NotYet("Choose what to compare with, above.")
+    return other
 
 
-def decisions(comparison: Comparison) -> None:
+def _pair(model: Model) -> tuple[Model, Model]:
+    """From the other model to the sidebar's, unless the other is known to be the later one."""
+    state = workspace().compare
+    earlier, later = _SAMPLE_PAIRS.get(model.advisor.name, ("three-features", "three-features"))
+    with st.container(border=True, key="other_source"):
+        default = later if model.name == earlier else earlier
+        other = pick_model("Other model", state.other_model, default)
+        is_swapped = bound(st.toggle, "Swap the direction", state.is_swapped)
+    if other is None:
+        raise NotYet("Choose what to compare with, above.")
+    other = state.other_model.read_as(other, model.declared)
+    is_other_later = (model.name, other.name) == (earlier, later)
+    return (model, other) if is_other_later != is_swapped else (other, model)
+
+
+def decisions(comparison: Comparison, sources: Sources) -> None:
     what = "Ranks" if comparison.model.kind == "scorer" else "Decisions"
     st.markdown(f"From **{md(comparison.other_name)}** to **{md(comparison.model.name)}**.")
     left, right = st.columns([1, 2])
@@ -92,18 +91,17 @@ def decisions(comparison: Comparison) -> None:
             )
     warn(comparison.caveats)
     st.info(message(REPLAY_CAVEAT))
-    views = (
-        {"Rules": _rules, "Where": _places, "Most confident": _most_confident}
-        if comparison.changed
-        else {}
-    )
-    if isinstance(comparison.against, Model):
-        views["Inputs and quantile tables"] = _models
-    if views:
-        lazy_tabs(
-            f"comparison {' '.join(views)}",
-            {name: partial(draw, comparison) for name, draw in views.items()},
-        )
+    offered = {
+        "Rules": (partial(_rules, comparison), comparison.changed),
+        "Where": (partial(_places, comparison), comparison.changed),
+        "Most confident": (partial(_most_confident, comparison, sources), comparison.changed),
+        "Inputs and quantile tables": (
+            partial(_models, comparison),
+            isinstance(comparison.against, Model),
+        ),
+    }
+    if views := {name: draw for name, (draw, suits) in offered.items() if suits}:
+        lazy_tabs(workspace().compare.tab, views)
 
 
 def drift(result: Drift) -> None:
@@ -111,10 +109,9 @@ def drift(result: Drift) -> None:
     with left:
         chart(plots.drift(result), "drift")
     with right:
-        chart(
-            plots.drift(result, st.selectbox("Feature", list(result.to_frame()["feature"]))),
-            "distributions",
-        )
+        names = list(result.to_frame()["feature"])
+        feature = one_of(st.selectbox, "Feature", workspace().compare.feature, names)
+        chart(plots.drift(result, feature), "distributions")
     st.caption(
         "Drift is the largest gap between the two cumulative distributions (Kolmogorov-Smirnov),"
         " leaving out NaN."
@@ -143,17 +140,15 @@ def _places(comparison: Comparison) -> None:
     kinds = ["module", "function"]
     if "callee" in comparison.corpus.specs:
         kinds.append("callee")
-    chart(plots.changes(comparison, st.radio("By", kinds, horizontal=True)), "changes")
+    by = one_of(st.radio, "By", workspace().compare.by, kinds, horizontal=True)
+    chart(plots.changes(comparison, by), "changes")
 
 
-def _most_confident(comparison: Comparison) -> None:
-    frame = remembered("most confident", comparison, comparison.most_confident)
-    picked = table(
-        frame, ["confidence"], on_select="rerun", selection_mode="single-row"
-    ).selection.rows
-    row = int(frame["row"].iloc[picked[0] if picked else 0])
+def _most_confident(comparison: Comparison, sources: Sources) -> None:
+    frame = workspace().compare.most_confident.of(comparison, comparison.most_confident)
+    row = int(frame["row"].iloc[ticked_row(frame, ["confidence"])])
     if st.button(f"Open row {row} in What if"):
-        open_row(row)
+        open_row(sources.need_model(), sources.corpus, row)
 
 
 def _models(comparison: Comparison) -> None:

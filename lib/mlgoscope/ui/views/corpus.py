@@ -12,16 +12,28 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.survey import Survey
 from mlgoscope.explanations.shapley import importance
 from mlgoscope.models.model import Model
-from mlgoscope.ui.scenarios import open_row, population_of
-from mlgoscope.ui.views import corpus_filters as filters
-from mlgoscope.ui.widgets.elements import chart, fragment, lazy_tabs, table
+from mlgoscope.plots.corpus_charts import range_of
+from mlgoscope.scoring import scores
+from mlgoscope.ui.page import open_row
+from mlgoscope.ui.views.corpus_filters import filtered, filters_of, limit
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import one_of
+from mlgoscope.ui.widgets.elements import chart, metrics, ticked_row
+from mlgoscope.ui.widgets.sections import fragment, lazy_tabs, progress_here
 
 _SHOWN_ROWS = 500
 
 
-@fragment
-def dashboard(whole: Survey, model: Model | None, corpus: Corpus) -> None:
-    survey = filters.filtered(whole)
+def dashboard(model: Model | None, corpus: Corpus) -> None:
+    with progress_here():
+        whole = workspace().corpus_page.survey.of(
+            (model, corpus), lambda: scores.survey(model, corpus) if model else corpus.survey()
+        )
+    fragment("survey", partial(_dashboard, whole, model, corpus))
+
+
+def _dashboard(whole: Survey, model: Model | None, corpus: Corpus) -> None:
+    survey = filtered(whole)
     rows = _summary(survey)
     if not rows:
         st.info("No row passes these filters. Clear one.")
@@ -33,10 +45,10 @@ def dashboard(whole: Survey, model: Model | None, corpus: Corpus) -> None:
         "Features": (partial(_features, survey, model, corpus), survey.features),
         "Importance": (partial(_importance, model, corpus), model and model.kind != "opaque"),
         "Rewards": (partial(_rewards, survey), REWARD in survey.corpus.specs),
-        "Rows": (partial(_rows, survey, model, rows), True),
+        "Rows": (partial(_rows, survey, model, corpus, rows), True),
     }
     views = {name: draw for name, (draw, suits) in offered.items() if suits}
-    lazy_tabs(f"corpus {' '.join(views)}", dict(views))
+    lazy_tabs(workspace().corpus_page.tab, views)
 
 
 def _summary(survey: Survey) -> int:
@@ -48,42 +60,36 @@ def _summary(survey: Survey) -> int:
             figures["Nothing evicted"] = f"{summary['declined']:.1%}"
         if survey.has_policy and not survey.is_scorer:
             figures["Ties"] = f"{summary['ties']:,.0f}"
-    for column, (label, value) in zip(st.columns(5), figures.items(), strict=False):
-        column.metric(label, value)
+    metrics(figures, columns=5)
     return int(summary["rows"])
 
 
-def _key(name: str) -> str:
-    return f"{name} {filters.generation()}"
-
-
-def _reference(survey: Survey, key: str) -> str | None:
+def _reference(survey: Survey) -> str | None:
     if len(survey.references) < 2:
         return next(iter(survey.references), None)
-    return st.radio("Against", survey.references[::-1], horizontal=True, key=f"against {key}")
+    chosen = workspace().corpus_page.reference
+    return one_of(st.radio, "Against", chosen, survey.references[::-1], horizontal=True)
 
 
 def _decisions(survey: Survey) -> None:
     if survey.is_scorer:
         chart(plots.decisions(survey), "scores")
         return
+    filters = filters_of(survey)
     left, right = st.columns(2)
     with left:
         chart(
             plots.decisions(survey),
-            _key("decisions"),
-            lambda bars: filters.select(
-                "decisions", [float(b[0]) for b in bars if b[0] is not None]
-            ),
+            "decisions",
+            lambda bars: filters.decisions.set([float(b[0]) for b in bars if b[0] is not None]),
         )
     if survey.has_policy and (figure := plots.confidence(survey)).data:
         with right:
             chart(
                 figure,
-                _key("confidence"),
-                lambda bars: filters.select(
-                    "confidence",
-                    (round(min(b[0] for b in bars), 2), round(max(b[1] for b in bars), 2)),
+                "confidence",
+                lambda bars: filters.confidence.set(
+                    (round(min(b[0] for b in bars), 2), round(max(b[1] for b in bars), 2))
                 ),
             )
     st.caption(
@@ -92,42 +98,44 @@ def _decisions(survey: Survey) -> None:
 
 
 def _agreement(survey: Survey) -> None:
-    chart(plots.confusion(survey, _reference(survey, "confusion") or "logged"), "confusion")
+    chart(plots.confusion(survey, _reference(survey) or "logged"), "confusion")
 
 
 def _places(survey: Survey) -> None:
-    reference = _reference(survey, "places")
-    for column, by in zip(st.columns(2), ("module", "function"), strict=True):
+    reference = _reference(survey)
+    filters = filters_of(survey)
+    chosen = {"module": filters.modules, "function": filters.functions}
+
+    def narrow(by: str, bars: list[list[str]]) -> None:
+        chosen[by].set([bar[0] for bar in bars])
+
+    for column, by in zip(st.columns(2), chosen, strict=True):
         if by == "function" and not any(survey.names(by, most=2)):
             column.info(
                 "These logs name no functions. `mlgoscope record` adds callers and callees."
             )
             continue
         with column:
-            chart(
-                plots.ranking(survey, by, reference),
-                _key(by),
-                partial(filters.select_names, f"{by}s"),
-            )
+            chart(plots.ranking(survey, by, reference), by, partial(narrow, by))
     if "callee" in survey.corpus.specs:
         chart(plots.ranking(survey, "callee", reference), "callee")
 
 
 def _features(survey: Survey, model: Model | None, corpus: Corpus) -> None:
-    leading = list(importance(population_of(model, corpus))["feature"]) if model else []
+    leading = list(importance(workspace().population(model, corpus))["feature"]) if model else []
     names = [
         name for name in dict.fromkeys([*leading, *survey.features]) if name in survey.features
     ]
     left, right = st.columns(2)
-    feature = left.selectbox("Feature", names, key="charted feature")
+    feature = one_of(left.selectbox, "Feature", workspace().corpus_page.feature, names)
     with right:
-        reference = _reference(survey, "features")
+        reference = _reference(survey)
     for column, draw in zip(st.columns(2), (plots.rate, plots.distribution), strict=True):
         with column:
             chart(
                 draw(survey, feature, reference),
-                _key(draw.__name__),
-                partial(filters.select_range, feature),
+                draw.__name__,
+                lambda bars: limit(survey, {feature: range_of(bars)}),
             )
     note = "Ranges hold about equally many rows, where the values allow. Click one to filter by it."
     if survey.corpus.slots:
@@ -137,7 +145,7 @@ def _features(survey: Survey, model: Model | None, corpus: Corpus) -> None:
 
 def _importance(model: Model | None, corpus: Corpus) -> None:
     if model:
-        chart(plots.importance(importance(population_of(model, corpus))), "importance")
+        chart(plots.importance(importance(workspace().population(model, corpus))), "importance")
         st.caption("Estimated from a seeded sample of the whole corpus, whatever the filters.")
 
 
@@ -145,17 +153,11 @@ def _rewards(survey: Survey) -> None:
     chart(plots.rewards(survey), "rewards")
 
 
-def _rows(survey: Survey, model: Model | None, rows: int) -> None:
-    frame = survey.rows(_SHOWN_ROWS, list(survey.filter.ranges))
+def _rows(survey: Survey, model: Model | None, corpus: Corpus, rows: int) -> None:
+    frame = survey.rows(_SHOWN_ROWS, survey.ranged)
     for name in {"decision", "logged", "heuristic"} & set(frame) if not survey.is_scorer else ():
         frame[name] = frame[name].map(survey.label)
-    picked = table(
-        frame,
-        ["confidence"],
-        on_select="rerun",
-        selection_mode="single-row",
-        key=f"rows {survey.filter}",
-    ).selection.rows
+    ticked = ticked_row(frame, ["confidence"])
     st.caption(f"The first {len(frame):,} of {rows:,} rows. Tick one to open it.")
     cells = rows * sum(spec.size for spec in survey.corpus.specs.values())
 
@@ -165,9 +167,9 @@ def _rows(survey: Survey, model: Model | None, rows: int) -> None:
         return stream.getvalue()
 
     with st.container(horizontal=True):
-        row = int(frame["row"].iloc[picked[0] if picked else 0])
-        if st.button(f"Open row {row} in What if", disabled=model is None):
-            open_row(row)
+        row = int(frame["row"].iloc[ticked])
+        if st.button(f"Open row {row} in What if", disabled=model is None) and model:
+            open_row(model, corpus, row)
         limits.DOWNLOAD_CELLS.enforce(cells, "Downloading this selection")
         st.download_button(
             "Download CSV", partial(download, False), "selection.csv", on_click="ignore"

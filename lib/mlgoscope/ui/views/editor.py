@@ -1,4 +1,12 @@
-"""Fields for a scenario's features, grouped, with the influential ones first."""
+"""Fields for a scenario's features, grouped, with the influential ones first.
+
+Each field is a fragment, so that an edit redraws only that field and the answer.
+"""
+
+import re
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,146 +17,161 @@ from mlgoscope.core.errors import MlgoscopeError, counted, listing
 from mlgoscope.core.numbers import number_text, plain
 from mlgoscope.engines.binding import typed_value
 from mlgoscope.explanations.counterfactuals import thinned
-from mlgoscope.explanations.explanation import Explanation
-from mlgoscope.explanations.population import Variable
-from mlgoscope.explanations.scenario import Scenario
+from mlgoscope.explanations.population import Population, Variable
 from mlgoscope.explanations.shapley import importance
 from mlgoscope.ir.specs import Array, TensorSpec
-from mlgoscope.models.model import Model
-from mlgoscope.ui.scenarios import set_scenario
-from mlgoscope.ui.widgets.elements import md
+from mlgoscope.ui.state.settings import Setting
+from mlgoscope.ui.views.what_if import ANSWER, current_explanation
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import emptied, one_of, showing
+from mlgoscope.ui.widgets.sections import fragment
+from mlgoscope.ui.widgets.text import md
 
 _SLIDER_STOPS = 100
 _LEADING = 3
 """The groups of this many of the most influential features start open."""
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
-def editor(explanation: Explanation, scenario: Scenario) -> None:
-    model, population = explanation.model, explanation.population
+def editor(population: Population) -> None:
+    model, state = population.model, workspace().what_if
     influence = list(importance(population)["feature"])
     specs = sorted(
         model.used_features,
         key=lambda spec: influence.index(spec.name) if spec.name in influence else len(influence),
     )
-    slot = _slot(explanation) if model.mask else 0
+    slot = _slot(population) if model.mask else 0
     groups: dict[str, list[TensorSpec]] = {}
     for spec in specs:
         groups.setdefault(model.advisor.feature(spec.name).group, []).append(spec)
-    for group, members in groups.items():
-        is_leading = any(spec in specs[:_LEADING] for spec in members)
-        section = st.expander(
-            md(group[:1].upper() + group[1:]),
-            expanded=is_leading,
-            key=f"group {group} {model.digest}",
-            on_change="rerun",
-        )
-        with section:
-            for spec in members if section.open else ():
-                if spec.size == 1 or population.per_candidate(spec):
-                    _field(explanation, scenario, Variable(spec, slot if spec.size > 1 else 0))
-                else:
-                    _vector(model, scenario, spec)
-    if unused := sorted(spec.name for spec in model.features if spec not in model.used_features):
-        st.caption(f"{counted(len(unused), 'unused input')}: {md(listing(unused))}.")
+    # It scrolls by itself, so that the answer stays in view.
+    with st.container(height=620, border=False):
+        for group, members in groups.items():
+            choice = state.groups.setdefault(group, Setting(None))
+            is_leading = any(spec in specs[:_LEADING] for spec in members)
+            is_open = is_leading if choice.value is None else choice.value
+            title = md(group[:1].upper() + group[1:])
+            with st.expander(title, **showing(choice.key, is_open, choice.set)):
+                for spec in members if is_open else ():
+                    if spec.size == 1 or population.per_candidate(spec):
+                        variable = Variable(spec, slot if spec.size > 1 else 0)
+                        fragment(_name(spec), partial(_field, population, variable))
+                    else:
+                        fragment(_name(spec), partial(_vector, population, spec))
+        if unused := sorted(s.name for s in model.features if s not in model.used_features):
+            st.caption(f"{counted(len(unused), 'unused input')}: {md(listing(unused))}.")
 
 
-def _slot(explanation: Explanation) -> int:
+def _name(spec: TensorSpec) -> str:
+    return f"field {spec.name}"
+
+
+def _slot(population: Population) -> int:
     """The candidate being edited. It stays put while edits move the winner."""
-    model, scenario = explanation.model, st.session_state["scenario"]
-    key = f"slot {model.digest} {scenario.row}"
-    st.session_state.setdefault(key, int(np.clip(explanation.decision, 0, model.slots - 1)))
-    return st.selectbox("Candidate to edit", range(model.slots), key=key, format_func=model.label)
+    model, slot = population.model, workspace().what_if.slot
+    if slot.value is None:
+        slot.set(int(np.clip(current_explanation(population).decision, 0, model.slots - 1)))
+    return one_of(
+        st.selectbox, "Candidate to edit", slot, range(model.slots), format_func=model.label
+    )
 
 
-def _field(explanation: Explanation, scenario: Scenario, variable: Variable) -> None:
+def _field(population: Population, variable: Variable) -> None:
     """A slider over the values that occur, which suits any skew, and a box for an exact one."""
-    model, name = explanation.model, variable.spec.name
+    state, name = workspace().what_if, variable.spec.name
+    scenario = state.scenario(population)
     value, start = variable.of(scenario.features)[0], variable.of(scenario.start)[0]
-    box, slider = (f"{kind} {variable}" for kind in ("box", "slider"))
-    error, typed = st.session_state["field errors"].get(str(variable), (None, str(plain(value))))
-    st.session_state[box] = typed
-    places = zip(("training", "corpus"), explanation.percentiles(str(variable)), strict=True)
+    percentiles = current_explanation(population).percentiles(str(variable))
+    places = zip(("training", "corpus"), percentiles, strict=True)
     facts = [f"{share:.0f} in {place}" for place, share in places if not np.isnan(share)]
     facts = [f"percentile {', '.join(facts)}"] if facts else []
     if not np.array_equal(value, start, equal_nan=True):
         facts.insert(0, f"**was {number_text(start)}**")
     st.markdown(
-        f"**{md(name)}**  \n:small[{md(model.advisor.feature(name).meaning)}"
+        f"**{md(name)}**  \n:small[{md(population.model.advisor.feature(name).meaning)}"
         f" :gray[{' · '.join(facts)}]]"
     )
+    typed, error = state.rejected.get(name, (str(plain(value)), None))
+    edit = partial(_edit, population, variable.spec)
     left, right = st.columns([2, 5 if variable.spec.is_integer else 3], vertical_alignment="center")
     left.text_input(
         md(name),
-        key=box,
         label_visibility="collapsed",
-        on_change=_edit,
-        args=(model, variable, box),
+        **showing(f"box {variable}", typed, lambda text: edit({variable.element: text})),
     )
-    stops = _stops(explanation, variable, [start, value])
+    stops = _stops(population, variable, [start, value])
     if len(stops) > 1:
-        st.session_state[slider] = stops[min(len(stops) - 1, int(np.searchsorted(stops, value)))]
         right.select_slider(
             f"Slide {md(name)}",
-            stops,
-            key=slider,
-            format_func=number_text,
+            list(stops),
             label_visibility="collapsed",
-            on_change=_edit,
-            args=(model, variable, slider),
+            **showing(
+                f"slider {variable}",
+                number_text(value),
+                lambda stop: edit({variable.element: stops.get(stop, stop)}),
+            ),
         )
     if error:
         st.error(md(error))
 
 
-def _stops(explanation: Explanation, variable: Variable, own: list[Array]) -> list[float]:
-    table = explanation.model.quantiles.get(variable.spec.name, np.zeros(0))
-    known = [
-        thinned(values, _SLIDER_STOPS) for values in (explanation.population.seen(variable), table)
-    ]
-    values = np.concatenate([*known, own])
-    values = values[np.isfinite(values)]
-    if variable.spec.is_integer:
-        return [int(value) for value in np.unique(np.ceil(values))]
-    return list(
-        {number_text(v): plain(v) for v in np.unique(values.astype(variable.spec.dtype))}.values()
-    )
+def _stops(population: Population, variable: Variable, own: list[Array]) -> dict[str, Array]:
+    """Values by their labels. Of those that round to one label, the row's own is the stop."""
+    spec = variable.spec
+    table = population.model.quantiles.get(spec.name, np.zeros(0))
+    known = np.concatenate([thinned(v, _SLIDER_STOPS) for v in (population.seen(variable), table)])
+    known = known[np.isfinite(known)]
+    known = np.unique((np.ceil(known) if spec.is_integer else known).astype(spec.dtype))
+    stops = {number_text(value): value for value in (*known, *own)}
+    return dict(sorted(stops.items(), key=lambda stop: (np.isnan(stop[1]), stop[1])))
 
 
-def _vector(model: Model, scenario: Scenario, spec: TensorSpec) -> None:
+def _vector(population: Population, spec: TensorSpec) -> None:
+    state = workspace().what_if
     st.markdown(
         f"**{md(spec.name)}** :gray[:small[{md(spec)}]] "
-        f" \n:small[{md(model.advisor.feature(spec.name).meaning)}]"
+        f" \n:small[{md(population.model.advisor.feature(spec.name).meaning)}]"
     )
+    scenario = state.scenario(population)
     values, start = scenario.features[spec.name].ravel(), scenario.start[spec.name].ravel()
     texts = {
         name: [str(plain(v)) for v in column]
         for name, column in (("value", values), ("was", start))
     }
-    key = f"table {spec.name} {cache.digest(values.tobytes())}"
 
-    def apply() -> None:
-        for element, cells in st.session_state[key]["edited_rows"].items():
-            _assign(model, Variable(spec, int(element)), cells["value"], spec.name)
+    def edited(table: Any) -> None:
+        cells = {int(element): row["value"] for element, row in table["edited_rows"].items()}
+        _edit(population, spec, cells)
 
+    key, callback = emptied(f"table {cache.digest(spec.name)}", edited)
     st.data_editor(
         pd.DataFrame(texts).rename_axis("element"),
         key=key,
-        on_change=apply,
+        on_change=callback,
         disabled=["was", "_index"],
     )
-    if spec.name in st.session_state["field errors"]:
-        st.error(md(st.session_state["field errors"][spec.name][0]))
+    if spec.name in state.rejected:
+        st.error(md(state.rejected[spec.name][1]))
 
 
-def _edit(model: Model, variable: Variable, key: str) -> None:
-    _assign(model, variable, st.session_state[key], str(variable))
-
-
-def _assign(model: Model, variable: Variable, typed: object, field: str) -> None:
-    scenario, name = st.session_state["scenario"], variable.spec.name
+def _edit(population: Population, spec: TensorSpec, elements: dict[int, object]) -> None:
+    state = workspace().what_if
+    values = state.scenario(population).features[spec.name].copy()
     try:
-        values = scenario.features[name].copy()
-        values.flat[variable.element] = typed_value(model, name, typed).flat[0]
-        set_scenario(scenario.changed(name, values))
+        for element, typed in elements.items():
+            values.flat[element] = typed_value(population.model, spec.name, _number(typed)).flat[0]
+        state.edit(population, {spec.name: values})
     except MlgoscopeError as error:
-        st.session_state["field errors"][field] = (str(error), str(typed))
+        state.rejected[spec.name] = (str(typed), str(error))
+    st.rerun([ANSWER, _name(spec)])
+
+
+def _number(typed: object) -> object:
+    """A field is written as the page writes numbers, so 1,000 is not ambiguous as in a table."""
+    if not isinstance(typed, str):
+        return np.asarray(typed)
+    text = typed.replace(",", "") if _THOUSANDS.fullmatch(typed.strip()) else typed
+    for kind in (int, float):
+        with suppress(ValueError):
+            return np.asarray(kind(text))
+    return text

@@ -7,13 +7,16 @@ import pandas as pd
 import streamlit as st
 
 from mlgoscope import plots
-from mlgoscope.engines.binding import typed_value
+from mlgoscope.engines.binding import typed_values
 from mlgoscope.explanations.counterfactuals import Counterfactual, variables_for
 from mlgoscope.explanations.explanation import Explanation
 from mlgoscope.explanations.shapley import importance
 from mlgoscope.plots.style import BLUE
-from mlgoscope.ui import scenarios
-from mlgoscope.ui.widgets.elements import chart, lazy_tabs, md, prose_table, table
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import bound, one_of
+from mlgoscope.ui.widgets.elements import chart, prose_table, table
+from mlgoscope.ui.widgets.sections import lazy_tabs
+from mlgoscope.ui.widgets.text import md
 
 
 def views(explanation: Explanation) -> None:
@@ -33,7 +36,7 @@ def views(explanation: Explanation) -> None:
     if suited := {
         name: partial(draw, explanation) for name, (draw, suits) in offered.items() if suits
     }:
-        lazy_tabs(f"views {model.digest}", dict(suited))
+        lazy_tabs(workspace().what_if.tab, suited)
 
 
 def _candidates(explanation: Explanation) -> None:
@@ -64,19 +67,24 @@ def _attribution(explanation: Explanation) -> None:
     source = "from the corpus" if explanation.population.corpus else drawn
     st.caption(
         f"The margin is {md(explanation.margin_meaning)}. Bars are Shapley values ({precision})"
-        f" against rows drawn {source}. Red ones raise the margin, and green ones lower it."
+        f" against rows drawn {source}. Orange ones raise the margin, and green ones lower it."
+    )
+    bound(
+        st.toggle,
+        "Precise",
+        workspace().what_if.is_precise,
+        help="Slower, and the same values as `mlgoscope explain` gives.",
     )
 
 
 def _counterfactuals(explanation: Explanation) -> None:
     def apply(found: Counterfactual) -> None:
-        scenario = st.session_state["scenario"]
-        for name, value in found.changes.items():
-            scenario = scenario.changed(name, typed_value(explanation.model, name, value))
-        scenarios.set_scenario(scenario)
+        changes = typed_values(explanation.model, found.changes)
+        workspace().what_if.edit(explanation.population, changes)
+        st.rerun()
 
     for index, found in enumerate(explanation.counterfactuals):
-        left, right = st.columns([6, 1], vertical_alignment="center")
+        left, right = st.columns([5, 1], vertical_alignment="center")
         left.markdown(f"{md(found.text)} :gray[{found.distance:.1f} percentile points]")
         right.button("Apply", key=f"apply {index}", on_click=apply, args=(found,))
     st.caption(explanation.counterfactual_note)
@@ -89,17 +97,19 @@ def _by_influence(explanation: Explanation) -> list[str]:
 
 
 def _curve(explanation: Explanation) -> None:
-    chart(plots.curve(explanation, st.selectbox("Feature", _by_influence(explanation))), "curve")
+    feature = one_of(st.selectbox, "Feature", workspace().what_if.curve, _by_influence(explanation))
+    chart(plots.curve(explanation, feature), "curve")
     st.caption("Values are spaced by rank. Every other feature is held as it is in this row.")
 
 
 def _map(explanation: Explanation) -> None:
-    names = _by_influence(explanation)
+    state, names = workspace().what_if, _by_influence(explanation)
     left, right = st.columns(2)
-    x = left.selectbox("Across", names)
+    x = one_of(left.selectbox, "Across", state.across, names)
     others = [name for name in names if name != x]
     others.sort(key=lambda name: explanation.variable(name).spec == explanation.variable(x).spec)
-    chart(plots.decision_map(explanation, x, right.selectbox("Up", others)), "map")
+    y = one_of(right.selectbox, "Up", state.up, others)
+    chart(plots.decision_map(explanation, x, y), "map")
     st.caption(
         "The ground holds the other features as in this row. Dots are logged rows, whose other"
         " features differ."
@@ -119,7 +129,8 @@ def _neighbours(explanation: Explanation) -> None:
     with st.container(horizontal=True):
         for row in frame["row"]:
             if st.button(f"Open row {row}"):
-                scenarios.open_row(int(row))
+                workspace().what_if.awaited = int(row)
+                st.rerun()
 
 
 def _inside(explanation: Explanation) -> None:

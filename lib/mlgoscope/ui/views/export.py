@@ -1,89 +1,121 @@
 """Optimise a model, and pack it for LLVM."""
 
-from functools import partial
-
 import streamlit as st
 
-from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.deploy.exporting import export
+from mlgoscope.deploy.embedding import require_embeddable, require_name
+from mlgoscope.deploy.exporting import Export, export
 from mlgoscope.deploy.optimizer import Optimization, optimize
-from mlgoscope.models.model import Model
-from mlgoscope.ui.access import permits
-from mlgoscope.ui.widgets.elements import md, on_demand, prose_table, remembered, warn
+from mlgoscope.ui.access import require
+from mlgoscope.ui.page import Sources
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import bound, showing
+from mlgoscope.ui.widgets.elements import metrics, prose_table
+from mlgoscope.ui.widgets.sections import guarded
+from mlgoscope.ui.widgets.tasks import on_request, unasked
+from mlgoscope.ui.widgets.text import md, warn
 
 _REPAIR_HELP = (
-    "Bucket NaN and fractional boundaries as the trained model does. It needs the TFLite or ONNX"
-    " file, to verify against."
+    "Bucket NaN and fractional boundaries as the trained model does, which needs the TFLite or ONNX"
+    " file to verify against; and put a threshold after a lone probability."
 )
 
 
-def chosen_optimization(model: Model, corpus: Corpus | None) -> Optimization | None:
+def chosen_optimization(sources: Sources) -> Optimization | None:
+    state, model, corpus = workspace().export, sources.need_model(), sources.corpus
     model.require_graph("Exporting")
     st.markdown(
         "Rewrites the TOSA so that LLVM's unmodified pipeline makes faster C++ of it, verifies that"
         " it decides the same, and packs what embedding it takes."
     )
-    repair = st.checkbox(
-        "Repair the differences from the trained model",
-        disabled=model.source is None,
-        help=_REPAIR_HELP,
-    ) and bool(model.source)
-    key = (model.digest, corpus and corpus.digest, repair)
-    return on_demand(
+    can_repair = model.source is not None or model.lacks_threshold
+    repair = can_repair and state.repair.value
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        name = bound(st.text_input, "Name in LLVM", state.name, live=True, width=240)
+        st.checkbox(
+            "Repair the differences from the trained model",
+            disabled=not can_repair,
+            help=_REPAIR_HELP,
+            **showing(state.repair.key, repair, state.repair.set),
+        )
+    # Faster TOSA is of use even where LLVM could not embed it, so a refusal leaves the button.
+    with st.container(), guarded():
+        require_name(name)
+        if not (repair and model.lacks_threshold):
+            state.fit.of(model, lambda: require_embeddable(model))
+    return on_request(
         "Optimise",
-        "optimization",
-        key,
-        partial(optimize, model, corpus, repair=repair),
-        primary=True,
+        state.optimization,
+        {**sources.inputs, "the choice to repair": repair},
+        lambda: optimize(model, corpus, repair=repair),
     )
 
 
 def outcome(optimization: Optimization) -> None:
-    st.success(md(optimization.verification))
+    done = "Optimised and repaired" if optimization.is_repaired else "Optimised, not repaired"
+    st.success(f"**{done}.** {md(optimization.verification)}")
     warn(optimization.notes)
-    prose_table(optimization.rewrites)
+
+
+def download(optimization: Optimization) -> None:
+    state = workspace().export
+    suffix = "-repaired" if optimization.is_repaired else ""
+
+    def packed() -> Export:
+        """A click may come before the redraw for a name just typed, so this reads the latest."""
+        name = state.name.value
+        return state.packed.of((optimization, name), lambda: export({name: optimization}))
+
+    with st.container(horizontal=True):
+        st.download_button(
+            "Download the TOSA alone",
+            optimization.tosa,
+            f"optimised{suffix}.tosa.mlir",
+            on_click="ignore",
+        )
+        result = packed()
+        st.download_button(
+            "Download the zip",
+            lambda: packed().to_zip(),
+            f"{state.name.value}{suffix}.zip",
+            type="primary",
+            on_click="ignore",
+        )
+    st.caption(f"It holds {md(', '.join(result.files))}.")
+    if result.cmake_line:
+        st.markdown(
+            "In the unpacked folder, configure LLVM with the first line; select the model with the"
+            " second."
+        )
+        selections = [f"clang {flags}" for flags in result.clang_flags.values()]
+        st.code("\n".join([result.cmake_line, *selections]), "bash")
 
 
 def measurements(optimization: Optimization) -> None:
-    if not permits("compilers"):
+    with st.container(), guarded():
+        _timings(optimization)
+    prose_table(optimization.rewrites)
+
+
+def _timings(optimization: Optimization) -> None:
+    require("compilers")
+    inputs = {"the optimised model": optimization.model.digest}
+    frame = unasked(workspace().export.timing, inputs, optimization.measure)
+    if frame is None:
         return
-    with st.spinner("Compiling and timing both…", show_time=True):
-        frame = remembered("measurements", optimization, optimization.measure).set_index("model")
+    frame = frame.set_index("model")
     for column, (name, figures) in zip(st.columns(2), frame.iterrows(), strict=True):
         with column.container(border=True):
             st.markdown(f"**{str(name).capitalize()}**")
-            left, middle, right = st.columns(3)
+            metrics(
+                {
+                    "Per decision": f"{figures['µs per decision']:.3g} µs",
+                    "Allocations": f"{figures['heap allocations']:.0f}",
+                    "C++": f"{figures['bytes of C++'] / 1000:,.0f} kB",
+                }
+            )
             speedup = frame["µs per decision"].iloc[0] / figures["µs per decision"]
-            left.metric("Per decision", f"{figures['µs per decision']:.3g} µs")
-            middle.metric("Allocations", f"{figures['heap allocations']:.0f}")
-            right.metric("C++", f"{figures['bytes of C++'] / 1000:,.0f} kB")
             gain = f"; **{speedup:.1f} times as fast**" if name == "optimised" else ""
             st.caption(
                 f"{figures['lines of C++']:,.0f} lines, {figures['weight bytes']:,.0f} bytes of"
                 f" weights{gain}"
             )
-
-
-def download(optimization: Optimization) -> None:
-    st.subheader("Download", anchor=False)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Name in LLVM", "my-policy", width=240)
-        st.download_button(
-            "Download the TOSA alone", optimization.tosa, "optimised.tosa.mlir", on_click="ignore"
-        )
-        packed = remembered("export", (optimization, name), partial(export, {name: optimization}))
-        st.download_button(
-            "Download the zip", packed.to_zip, f"{name}.zip", type="primary", on_click="ignore"
-        )
-    st.caption(f"It holds {md(', '.join(packed.files))}.")
-    if packed.cmake_line:
-        st.markdown(
-            "In the unpacked folder, configure LLVM with the first line; select the model with the"
-            " second."
-        )
-        st.code(
-            "\n".join(
-                [packed.cmake_line, *(f"clang {flags}" for flags in packed.clang_flags.values())]
-            ),
-            "bash",
-        )

@@ -1,22 +1,31 @@
 """The stages of a lowering, side by side."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from mlgoscope import plots
 from mlgoscope.checks.checking import verify
+from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.files import zipped
 from mlgoscope.core.report import shorten_literals
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.explanations.inside import op_descriptions
 from mlgoscope.lowering.driver import lower_graph
-from mlgoscope.lowering.pipelines import PIPELINES
+from mlgoscope.lowering.pipelines import PIPELINES, PipelineError
+from mlgoscope.lowering.provenance import declarations
 from mlgoscope.lowering.stages import Lowering
 from mlgoscope.models.model import Model
-from mlgoscope.plots.style import RED
-from mlgoscope.ui.access import permits
-from mlgoscope.ui.scenarios import current_scenario
+from mlgoscope.plots.style import SKY
+from mlgoscope.ui.access import require
+from mlgoscope.ui.page import Sources
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import bound, one_of
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
-from mlgoscope.ui.widgets.elements import chart, md, message, on_demand, table, warn
+from mlgoscope.ui.widgets.elements import chart, table
+from mlgoscope.ui.widgets.tasks import on_request
+from mlgoscope.ui.widgets.text import md, message, warn
+from mlgoscope.ui.widgets.text_editor import text_editor
 
 _CPP = "C++"
 _PIPELINE_HELP = (
@@ -27,63 +36,68 @@ _PIPELINE_HELP = (
 
 def chosen_lowering(model: Model) -> tuple[str, Lowering]:
     """The pipeline, as a name or as text, and what came of it."""
-    graph = model.require_graph("Lowering")
-    pipeline = st.radio(
-        "Pipeline",
-        ["auto", *PIPELINES, "edit"],
-        horizontal=True,
-        key="pipeline",
-        help=_PIPELINE_HELP,
-        persist_state="session",
+    state = workspace().lowering
+    model.require_graph("Lowering")
+    names = ["auto", *PIPELINES, "edit"]
+    pipeline = bound(
+        st.radio, "Pipeline", state.pipeline, names, horizontal=True, help=_PIPELINE_HELP
     )
     if pipeline == "edit":
-        if not permits("pipelines"):
-            st.stop()
-        st.session_state.setdefault("pipeline text", PIPELINES["llvm"])
-        pipeline = st.text_area(
-            "Passes, in mlir-opt syntax", key="pipeline text", height=300, persist_state="session"
-        )
-        st.caption(
-            "To unroll, replace `convert-linalg-to-loops` by `convert-linalg-to-affine-loops,"
-            "affine-loop-unroll,lower-affine`. For a control-flow graph, end after `canonicalize` "
-            "with `convert-scf-to-cf`."
-        )
-    with st.spinner("Running the passes…"):
-        lowering = lower_graph(graph, pipeline)
+        require("pipelines")
+        pipeline = state.passes.value
+        _pipeline_editor(model, pipeline)
+    lowering = _lowered(model, pipeline)
     st.caption(f"The **{lowering.pipeline}** pipeline, on {md(lowering.mlir)}.")
     warn(lowering.notes)
     if lowering.failure:
         (st.info if lowering.stops_early else st.error)(message(lowering.failure))
-    if lowering.failed_line and lowering.pipeline == "edited":
-        marks = {lowering.failed_line: [("failed here", RED)]}
-        show_code(
-            "failed pipeline",
-            [Pane("Pipeline", pipeline, badges=marks)],
-            height=18 * min(24, pipeline.count("\n") + 2),
-        )
     return pipeline, lowering
 
 
+def _lowered(model: Model, pipeline: str) -> Lowering:
+    with st.container(), st.spinner("Running the passes…"):
+        return workspace().lowering.lowering.of(
+            (model, pipeline), lambda: lower_graph(model.require_graph("Lowering"), pipeline)
+        )
+
+
+def _pipeline_editor(model: Model, pipeline: str) -> None:
+    passes = workspace().lowering.passes
+    try:
+        failed_line = _lowered(model, pipeline).failed_line
+    except MlgoscopeError as error:  # Its message follows the editor.
+        failed_line = error.line if isinstance(error, PipelineError) else None
+    text_editor("Passes, in mlir-opt syntax", passes, failed_line)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        llvm = PIPELINES["llvm"]
+        st.button("Reset", on_click=passes.set, args=(llvm,), disabled=pipeline == llvm)
+        st.caption(
+            "Passes, in mlir-opt syntax; Ctrl+Enter runs them. To unroll, replace"
+            " `convert-linalg-to-loops` by `convert-linalg-to-affine-loops,affine-loop-unroll,"
+            "lower-affine`. For a control-flow graph, end after `canonicalize` with"
+            " `convert-scf-to-cf`."
+        )
+
+
 def explorer(model: Model, corpus: Corpus | None, lowering: Lowering) -> None:
+    space = workspace()
     stages = {stage.title: stage for stage in lowering.stages}
     names = [*stages, _CPP] if lowering.header else list(stages)
+    sides = (("Left", space.lowering.left, names[0]), ("Right", space.lowering.right, names[-1]))
     panes = []
-    for column, label, index in zip(
-        st.columns(2), ("Left", "Right"), (0, len(names) - 1), strict=True
-    ):
-        name = column.selectbox(label, names, index)
+    for column, (label, side, default) in zip(st.columns(2), sides, strict=True):
+        name = one_of(column.selectbox, label, side, names, default)
         if name in stages:
-            column.caption(f"{md(stages[name].description)} {stages[name].facts}")
-            panes.append(Pane(name, shorten_literals(stages[name].text), stages[name].origins))
+            column.caption(f"{md(stages[name].description)} {md(stages[name].facts)}")
+            panes.append(_pane(model, name, stages[name].text, stages[name].origins))
         elif lowering.header:
             column.caption(
                 f"{lowering.footprint or ''} {lowering.traced_share:.0%} of the function's lines"
                 " are traced."
             )
-            panes.append(
-                Pane("model.h", shorten_literals(lowering.header.text), lowering.header.origins)
-            )
-    show_code("explorer", panes, op_descriptions(model, current_scenario(model, corpus).features))
+            panes.append(_pane(model, "model.h", lowering.header.text, lowering.header.origins))
+    row = space.what_if.scenario(space.population(model, corpus)).features
+    show_code("explorer", panes, op_descriptions(model, row))
     with st.container(horizontal=True):
         if lowering.cpp:
             st.download_button("Download model.h", lowering.cpp, "model.h", on_click="ignore")
@@ -95,17 +109,26 @@ def explorer(model: Model, corpus: Corpus | None, lowering: Lowering) -> None:
         )
 
 
+def _pane(model: Model, title: str, text: str, origins: Sequence[int]) -> Pane:
+    """Each field and weight bears the name of the feature or the layer that it is for."""
+    assert model.structure, "it was lowered"
+    owners = list(model.structure.owners.values())
+    badges = {
+        line + 1: [(owners[origins[line]], SKY)]
+        for line in declarations(text).values()
+        if origins[line] >= 0
+    }
+    return Pane(title, shorten_literals(text), origins, badges)
+
+
 def difference(lowering: Lowering) -> None:
     if len(lowering.stages) < 2:
         st.info("No pass has run.")
         return
-    stage = lowering.stages[
-        st.selectbox(
-            "Pass", range(1, len(lowering.stages)), format_func=lambda i: lowering.stages[i].title
-        )
-    ]
+    stages = {stage.title: stage for stage in lowering.stages[1:]}
+    stage = stages[one_of(st.selectbox, "Pass", workspace().lowering.changed_by, list(stages))]
     st.caption(
-        f"{md(stage.description)} {stage.facts} Lines that differ only in the numbers of their"
+        f"{md(stage.description)} {md(stage.facts)} Lines that differ only in the numbers of their"
         " values count as equal."
     )
     if stage.changed:
@@ -117,16 +140,18 @@ def passes(lowering: Lowering) -> None:
     table(lowering.to_frame().round(1), height="content")
 
 
-def verification(model: Model, corpus: Corpus | None, pipeline: str) -> None:
+def verification(sources: Sources, pipeline: str) -> None:
     st.markdown(
         "Runs the same rows through every stage that can execute, and names the first whose"
         " decisions differ."
     )
-    key = (model.digest, corpus and corpus.digest, pipeline)
-    if permits("compilers") and (
-        result := on_demand(
-            "Verify stages", "verify", key, lambda: verify(model, corpus, pipeline), True
-        )
-    ):
-        (st.error if result.first_difference else st.success)(md(result.verdict))
+    require("compilers")
+    result = on_request(
+        "Verify stages",
+        workspace().lowering.verification,
+        {**sources.inputs, "the pipeline": pipeline},
+        lambda: verify(sources.need_model(), sources.corpus, pipeline),
+    )
+    if result:
+        (st.success if result.ok else st.error)(md(result.verdict))
         table(result.stages, height="content")

@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from importlib.resources import files
-
-import streamlit as st
 
 from mlgoscope.core import cache
+from mlgoscope.ui.widgets.components import component
 
 
 @dataclass(frozen=True)
@@ -26,9 +24,5 @@ def show_code(
     key: str, panes: Sequence[Pane], origins: Sequence[str] = (), height: int = 560
 ) -> None:
     """`origins` describes each origin, for when it is clicked."""
-    assets = {
-        kind: (files(__package__) / f"code_viewer.{kind}").read_text() for kind in ("js", "css")
-    }
-    viewer = st.components.v2.component("code_viewer", js=assets["js"], css=assets["css"])
     data = {"panes": [asdict(pane) for pane in panes], "origins": list(origins), "height": height}
-    viewer(key=key, data=data | {"digest": cache.digest(data)})
+    component("code_viewer")(key=key, data=data | {"digest": cache.digest(data)})

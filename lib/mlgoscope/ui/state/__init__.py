@@ -1,0 +1,1 @@
+"""What the dashboard knows about a visitor, as plain objects. Nothing here draws."""

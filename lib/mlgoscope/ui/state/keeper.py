@@ -1,0 +1,110 @@
+"""Keep each workspace while its visitor is here and for a while after; then delete it."""
+
+import ctypes
+import gc
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.worker import stop_idle_workers
+from mlgoscope.ui.state.workspace import Workspace
+
+_KEEP_MINUTES = 30
+_REST_SECONDS = 10
+"""Longer than a reload takes."""
+_SWEEP_SECONDS = 2
+
+# It blocks on a pipe from the server, which closes however the server ends, even by SIGKILL.
+_CLEANER = """
+import shutil, signal, sys
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+sys.stdin.read()
+shutil.rmtree(sys.argv[1], ignore_errors=True)
+"""
+
+
+def keep_minutes() -> float:
+    setting = os.environ.get("MLGOSCOPE_KEEP_MINUTES") or _KEEP_MINUTES
+    try:
+        return float(setting)
+    except ValueError:
+        raise MlgoscopeError(f"MLGOSCOPE_KEEP_MINUTES is {setting}, not a number.") from None
+
+
+@dataclass(eq=False)
+class _Stay:
+    workspace: Workspace
+    sessions: set[str] = field(default_factory=set)
+    last_seen: float = 0
+    is_resting: bool = False
+
+
+class Keeper:
+    def __init__(self, is_connected: Callable[[str], bool]) -> None:
+        self._is_connected = is_connected
+        self._keep_seconds = 60 * keep_minutes()
+        self._stays: dict[str, _Stay] = {}
+        self._lock = threading.Lock()
+        self._home = tempfile.TemporaryDirectory(
+            prefix="mlgoscope-workspaces-", ignore_cleanup_errors=True
+        )
+        self._cleaner = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _CLEANER, self._home.name],
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+        )
+
+    def admit(self, ticket: str | None, session: str) -> tuple[str, Workspace]:
+        """An unknown ticket gets a new one, so that no one can choose another visitor's."""
+        with self._lock:
+            if ticket is None or ticket not in self._stays:
+                ticket = secrets.token_urlsafe()
+                # Paths show in messages, so the folder's name is not the ticket.
+                self._stays[ticket] = _Stay(Workspace(Path(tempfile.mkdtemp(dir=self._home.name))))
+            stay = self._stays[ticket]
+            stay.sessions.add(session)
+            stay.last_seen, stay.is_resting = time.monotonic(), False
+            return ticket, stay.workspace
+
+    def watch(self) -> None:
+        while True:
+            time.sleep(_SWEEP_SECONDS)
+            if self.sweep(time.monotonic()):
+                self._return_memory()
+
+    def sweep(self, now: float) -> bool:
+        """Rest or delete the workspaces of those who have left. Returns whether there were any."""
+        chores: list[Callable[[], None]] = []
+        with self._lock:
+            for ticket, stay in list(self._stays.items()):
+                if any(map(self._is_connected, stay.sessions)):
+                    stay.last_seen, stay.is_resting = now, False
+                elif now - stay.last_seen > self._keep_seconds:
+                    chores.append(self._stays.pop(ticket).workspace.close)
+                elif now - stay.last_seen > _REST_SECONDS and not stay.is_resting:
+                    stay.is_resting = True
+                    chores.append(stay.workspace.rest)
+        for chore in chores:
+            chore()
+        return bool(chores)
+
+    def _return_memory(self) -> None:
+        with self._lock:
+            is_deserted = all(stay.is_resting for stay in self._stays.values())
+        if is_deserted:
+            stop_idle_workers()
+        gc.collect()
+        pa.default_memory_pool().release_unused()
+        # glibc keeps what was freed in an arena for each thread, and every rerun is a new thread.
+        if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+            trim(0)

@@ -1,0 +1,130 @@
+"""Each page's choices and results. None stands for a default that depends on what is offered."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from mlgoscope.checks.checking import Findings
+from mlgoscope.checks.stage_verification import Verification
+from mlgoscope.comparisons.comparison import Comparison
+from mlgoscope.comparisons.drift import Drift
+from mlgoscope.comparisons.evaluation import Evaluation
+from mlgoscope.compiler.blaming import DEFAULT_BUDGET, Blame
+from mlgoscope.compiler.recording import Recording
+from mlgoscope.corpus.survey import Survey
+from mlgoscope.deploy.exporting import Export
+from mlgoscope.deploy.optimizer import Optimization
+from mlgoscope.lowering.pipelines import PIPELINES
+from mlgoscope.lowering.stages import Lowering
+from mlgoscope.ui.state.results import Kept, Task, kept, task
+from mlgoscope.ui.state.settings import Setting, setting
+from mlgoscope.ui.state.sources import CorpusSource, ModelSource
+
+ANY_CONFIDENCE = (0.0, 1.0)
+
+
+@dataclass(eq=False)
+class OverviewPage:
+    layer: Setting[str | None] = setting(None)
+    findings: Task[Findings] = task("Checking", "Overview")
+
+
+@dataclass(eq=False)
+class LoweringPage:
+    pipeline: Setting[str] = setting("auto")
+    passes: Setting[str] = setting(PIPELINES["llvm"])
+    tab: Setting[str | None] = setting(None)
+    left: Setting[str | None] = setting(None)
+    right: Setting[str | None] = setting(None)
+    changed_by: Setting[str | None] = setting(None)
+    lowering: Kept[Lowering] = kept()
+    verification: Task[Verification] = task("Verifying stages", "Lowering")
+
+
+@dataclass(eq=False)
+class Filters:
+    modules: Setting[Sequence[str]] = setting(())
+    functions: Setting[Sequence[str]] = setting(())
+    decisions: Setting[Sequence[float]] = setting(())
+    disagreeing_with: Setting[str | None] = setting(None)
+    confidence: Setting[tuple[float, float]] = setting(ANY_CONFIDENCE)
+    ranges: Setting[Mapping[str, tuple[float, float]]] = setting({})
+
+
+@dataclass(eq=False)
+class CorpusPage:
+    filters: dict[str, Filters] = field(default_factory=dict)
+    """By the corpus's digest, since one's modules mean nothing in another."""
+    tab: Setting[str | None] = setting(None)
+    reference: Setting[str | None] = setting(None)
+    feature: Setting[str | None] = setting(None)
+    survey: Kept[Survey] = kept()
+    choices: Kept[tuple[list[str], list[str], list[float]]] = kept()
+
+
+@dataclass(eq=False)
+class ComparePage:
+    other_model: ModelSource
+    other_corpus: CorpusSource
+    against: Setting[str | None] = setting(None)
+    is_swapped: Setting[bool] = setting(False)
+    tab: Setting[str | None] = setting(None)
+    by: Setting[str | None] = setting(None)
+    feature: Setting[str | None] = setting(None)
+    result: Kept[Comparison | Drift] = kept()
+    most_confident: Kept[pd.DataFrame] = kept()
+
+
+@dataclass(eq=False)
+class BuildChoice:
+    kind: Setting[str] = setting("Sample")
+    sample: Setting[str | None] = setting(None)
+    language: Setting[str] = setting("C")
+    code: Setting[str] = setting("")
+    path: Setting[str] = setting("")
+    flags: dict[str, Setting[str]] = field(default_factory=dict)
+    """By their default, which differs between advisors, and between a file and a build."""
+
+
+@dataclass(eq=False)
+class CompilePage:
+    build: BuildChoice = field(default_factory=BuildChoice)
+    rivals: Setting[Sequence[str]] = setting(())
+    tab: Setting[str | None] = setting(None)
+    module: Setting[str | None] = setting(None)
+    only_departures: Setting[bool] = setting(False)
+    site: Setting[int | None] = setting(None)
+    budget: Setting[int] = setting(DEFAULT_BUDGET)
+    call_sites: Kept[pd.DataFrame] = kept()
+    functions: Kept[pd.DataFrame] = kept()
+    recording: Task[Recording] = task("Compiling", "Compile", "Compile again.")
+    evaluation: Task[Evaluation] = task("Measuring the policies", "Compile", "Compile again.")
+    override: Task[int] = task("Recompiling", "Compile")
+    blame: Task[Blame] = task("Blaming", "Compile")
+
+
+@dataclass(eq=False)
+class ExportPage:
+    repair: Setting[bool] = setting(False)
+    name: Setting[str] = setting("my-policy")
+    fit: Kept[None] = kept()
+    packed: Kept[Export] = kept()
+    optimization: Task[Optimization] = task("Optimising", "Export", "Optimise again.")
+    timing: Task[pd.DataFrame] = task("Compiling and timing both", "Export")
+
+
+@dataclass(eq=False)
+class LearnPage:
+    lesson: Setting[str | None] = setting(None)
+    answers: dict[tuple[str, str], Setting[str | None]] = field(default_factory=dict)
+    """By question and right answer, so that a choice lapses when the live part changes that."""
+    call_site: Setting[int] = setting(20)
+    cost: Setting[int] = setting(0)
+    by_hand: dict[str, Setting[int]] = field(default_factory=dict)
+    passes_run: Setting[int] = setting(2)
+    supplied: Setting[Sequence[str] | None] = setting(None)
+    legal: Setting[Sequence[int] | None] = setting(None)
+    feature: Setting[str | None] = setting(None)
+    search: Setting[str] = setting("")
+    comparison: Kept[Comparison] = kept()

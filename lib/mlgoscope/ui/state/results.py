@@ -1,0 +1,156 @@
+"""Results, each stored with the inputs that made it."""
+
+import logging
+import threading
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+from mlgoscope.core import cache
+from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.progress import (
+    Advance,
+    Cancelled,
+    cancelled_by,
+    showing_progress,
+    stop_if_cancelled,
+)
+
+T = TypeVar("T")
+
+Inputs = Mapping[str, object]
+"""What a result depends on, under the names that a sentence would use: {"the model": digest}."""
+
+
+class Kept(Generic[T]):
+    """What a page computes unasked. It is kept until its inputs change or the visitor leaves."""
+
+    def __init__(self) -> None:
+        self._latest: tuple[Hashable, T | MlgoscopeError] | None = None
+        # Streamlit starts a rerun while the run that it replaces is still computing.
+        self._lock = threading.Lock()
+
+    def of(self, inputs: Hashable, compute: Callable[[], T]) -> T:
+        with self._lock:
+            if self._latest is None or self._latest[0] != inputs:
+                self._latest = None
+                try:
+                    self._latest = inputs, compute()
+                except MlgoscopeError as error:
+                    self._latest = inputs, error
+            outcome = self._latest[1]
+        if isinstance(outcome, MlgoscopeError):
+            raise outcome.with_traceback(None)
+        return outcome
+
+    def forget(self) -> None:
+        with self._lock:
+            self._latest = None
+
+
+class Progress(NamedTuple):
+    label: str
+    done: int = 0
+    total: int = 0
+
+
+class Run(Generic[T]):
+    """One go at a task, in a thread of its own. Having ended, it has a value, an error or neither.
+
+    Work that catches `Cancelled` and returns what it has so far ends with a value.
+    """
+
+    def __init__(self, inputs: Inputs, compute: Callable[[], T], cache_home: Path) -> None:
+        self.inputs = inputs
+        self.value: T | None = None
+        self.error: str | None = None
+        self.progress: Progress | None = None
+        self.was_cancelled = False
+        self._cancellation = threading.Event()
+        self._thread = threading.Thread(target=self._work, args=(compute, cache_home), daemon=True)
+        self._thread.start()
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
+    def wait(self, seconds: float) -> None:
+        self._thread.join(seconds)
+
+    def cancel(self) -> None:
+        if not self.was_cancelled and self.is_running:
+            self.was_cancelled = True
+            self._cancellation.set()
+
+    def changed(self, inputs: Inputs) -> list[str]:
+        """The inputs that are no longer those that it ran on."""
+        return [name for name, value in inputs.items() if self.inputs.get(name) != value]
+
+    def _work(self, compute: Callable[[], T], cache_home: Path) -> None:
+        try:
+            with (
+                cache.kept_in(cache_home),
+                cancelled_by(self._cancellation),
+                showing_progress(self._reporting),
+            ):
+                self.value = compute()
+        except Cancelled:
+            pass
+        except MlgoscopeError as error:
+            self.error = str(error)
+        except Exception as error:  # No page is waiting to show the traceback.
+            logging.getLogger(__name__).exception("A task failed")
+            self.error = f"mlgoscope has a fault; the server's log has more. {first_line(error)}"
+
+    @contextmanager
+    def _reporting(self, label: str, total: int) -> Iterator[Advance]:
+        outer, done = self.progress, 0
+
+        def advance(amount: int) -> None:
+            nonlocal done
+            stop_if_cancelled()
+            done += amount
+            self.progress = Progress(label, done, total)
+
+        advance(0)
+        try:
+            yield advance
+        finally:
+            self.progress = outer
+
+
+@dataclass(eq=False)
+class Task(Generic[T]):
+    """Long work, which goes on while the visitor looks elsewhere. Its result stays, even stale."""
+
+    title: str
+    page: str
+    again: str
+    """What a stale result asks for."""
+    run: Run[T] | None = None
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def is_running(self) -> bool:
+        return self.run is not None and self.run.is_running
+
+    def start(self, inputs: Inputs, compute: Callable[[], T], cache_home: Path) -> None:
+        """A run on other inputs is cancelled. It writes only to itself, so it may end late."""
+        with self._lock:
+            if self.run and self.run.is_running and not self.run.was_cancelled:
+                if not self.run.changed(inputs):
+                    return  # A double click, or a second tab.
+                self.run.cancel()
+            self.run = Run(inputs, compute, cache_home)
+
+
+def kept() -> Kept[T]:
+    """Declares one as a dataclass's field."""
+    return field(default_factory=Kept)
+
+
+def task(title: str, page: str, again: str = "Run it again.") -> Task[T]:
+    """Declares one as a dataclass's field."""
+    return field(default_factory=lambda: Task(title, page, again))

@@ -1,0 +1,25 @@
+"""One choice of a visitor's, which a widget can show and set."""
+
+import itertools
+from dataclasses import field
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+_numbers = itertools.count()
+
+
+class Setting(Generic[T]):
+    """Replace its value and never mutate it, since defaults are shared and threads read it."""
+
+    def __init__(self, value: T) -> None:
+        self.value = value
+        self.key = f"setting-{next(_numbers)}"
+
+    def set(self, value: T) -> None:
+        self.value = value
+
+
+def setting(default: T) -> Setting[T]:
+    """Declares one as a dataclass's field."""
+    return field(default_factory=lambda: Setting(default))

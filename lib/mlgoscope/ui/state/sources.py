@@ -1,0 +1,102 @@
+"""Where a model or a corpus comes from: a sample, the visitor's shelf, or a path."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+
+from mlgoscope.advisors import Advisor
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.loading import fingerprint, read_corpus
+from mlgoscope.models.loading import load_model
+from mlgoscope.models.model import Model
+from mlgoscope.ui.state.results import Kept, kept
+from mlgoscope.ui.state.settings import Setting, setting
+from mlgoscope.ui.state.shelves import Item, Shelf
+
+DEFAULT_MODEL = "sample-inliner"
+
+sample_model = cache(load_model)
+
+
+@cache
+def sample_corpus(name: str) -> Corpus:
+    return read_corpus([name])
+
+
+class Kind(StrEnum):
+    GIVEN = "Given"
+    SAMPLE = "Sample"
+    OWN = "Upload"
+    PATH = "Path"
+    NONE = "None"
+
+
+@dataclass(eq=False)
+class Source:
+    shelf: Shelf
+    given: Item | None = None
+    """What the command line named."""
+    kind: Setting[Kind] = setting(Kind.SAMPLE)
+    sample: Setting[str | None] = setting(None)
+    """None until the visitor chooses, so that the default can follow the model."""
+    item: Setting[str | None] = setting(None)
+    path: Setting[str] = setting("")
+
+    def __post_init__(self) -> None:
+        if self.given:
+            self.kind.set(Kind.GIVEN)
+
+    def use_sample(self, name: str | None = None) -> None:
+        self.sample.set(name)
+        self.kind.set(Kind.SAMPLE)
+
+    def use(self, item: Item) -> None:
+        self.item.set(item.name)
+        self.kind.set(Kind.OWN)
+
+
+@dataclass(eq=False)
+class ModelSource(Source):
+    loaded: Kept[Model] = kept()
+    advised: Kept[Model] = kept()
+
+    def load(self, item: Item) -> Model:
+        return self.loaded.of((item, _stamp(item.paths)), lambda: model_in(item))
+
+    def read_as(self, model: Model, advisor: Advisor | None) -> Model:
+        return self.advised.of((model, advisor), lambda: load_model(model, advisor))
+
+
+@dataclass(eq=False)
+class CorpusSource(Source):
+    loaded: Kept[Corpus] = kept()
+
+    def load(self, item: Item, advisor: Advisor) -> Corpus:
+        def read() -> Corpus:
+            corpus = read_corpus([str(path) for path in item.paths], advisor)
+            return replace(corpus, name=item.name or corpus.name)
+
+        return self.loaded.of((item, _stamp(item.paths), advisor), read)
+
+
+def model_in(item: Item) -> Model:
+    model = load_model(str(item.paths[0]))
+    return replace(model, name=item.name or model.name)
+
+
+def at_paths(paths: Sequence[str]) -> Item | None:
+    """It has no name of its own, and so takes the one that loading gives it."""
+    return Item("", tuple(map(Path, paths))) if any(paths) else None
+
+
+def unquoted(path: str) -> str:
+    """As a file manager or a shell's history has it."""
+    return path.strip().strip("'\"")
+
+
+def _stamp(paths: Sequence[Path]) -> str:
+    """Changes when the files do. A sample's name has none."""
+    present = [path for path in paths if path.expanduser().exists()]
+    return fingerprint(present) if present else ""

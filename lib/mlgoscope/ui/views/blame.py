@@ -1,0 +1,60 @@
+"""Which callees cost a recording's bytes."""
+
+from functools import partial
+
+import streamlit as st
+
+from mlgoscope import plots
+from mlgoscope.compiler.blaming import ORDER_CAVEAT, Blame, blame_recording
+from mlgoscope.compiler.executors import Workers
+from mlgoscope.compiler.recording import Recording, size_change
+from mlgoscope.core.errors import counted
+from mlgoscope.core.names import short_name
+from mlgoscope.models.model import Model
+from mlgoscope.ui.views.call_sites import open_site
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import bound
+from mlgoscope.ui.widgets.elements import chart, ticked_row
+from mlgoscope.ui.widgets.tasks import result_of, start_button
+from mlgoscope.ui.widgets.text import md
+
+
+def blame(recording: Recording, model: Model | None) -> None:
+    state = workspace().compile
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        budget = bound(
+            st.number_input, "Compiles to spend", state.budget, 0, 100_000, step=50, width=200
+        )
+        inputs = {"the recording": recording, "the budget": budget}
+        find = partial(blame_recording, recording, budget, Workers().count)
+        start_button("Find the callees that cost the bytes", state.blame, inputs, find)
+    result = result_of(state.blame, inputs)
+    if result is None:
+        return
+    if result.exhausted:
+        _spent(result)
+    elif not result.callees:
+        st.info("There is nothing to blame: the policy decides as the heuristic does throughout.")
+    if not result.callees:
+        return
+    if linked := result.linked:
+        st.markdown(f"**Linked:** {size_change(linked.heuristic_bytes, linked.policy_bytes)}.")
+    st.caption(f"Objects: {size_change(result.heuristic_bytes, result.policy_bytes)}.")
+    chart(plots.blame(result), "blame")
+    st.caption(ORDER_CAVEAT)
+    titles = {"linked_bytes": "linked bytes", "bytes": "object bytes"}
+    part = result.callees[ticked_row(result.to_frame().rename(columns=titles))]
+    if model and st.button(f"Open a call of {md(short_name(part.callee))} in What if"):
+        sites = recording.call_sites(part.module).replace({"callee": {"": "(unnamed)"}})
+        own = (sites["callee"] == part.callee) & (sites["decision"] != sites["heuristic"])
+        open_site(recording, model, sites["row"][own].iloc[0])
+
+
+def _spent(result: Blame) -> None:
+    left = f"{result.unattributed_bytes:+,} bytes of the objects"
+    if result.unattributed_linked_bytes is not None:
+        left = f"{result.unattributed_linked_bytes:+,} linked bytes ({left})"
+    st.warning(
+        f"The budget of {counted(result.compiles, 'compile')} was spent before every decision had"
+        f" been traced to its callee, so {left} are unattributed. A larger one would place them."
+    )

@@ -1,0 +1,108 @@
+"""What the Compile page compiles: a sample, pasted code, or a build on the server."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import streamlit as st
+
+from mlgoscope.core import limits
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.tools import SAMPLES
+from mlgoscope.corpus.files import stamp
+from mlgoscope.models.model import Model
+from mlgoscope.ui.access import require
+from mlgoscope.ui.state.results import Inputs
+from mlgoscope.ui.state.settings import Setting
+from mlgoscope.ui.state.sources import unquoted
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import bound, one_of
+from mlgoscope.ui.widgets.code_viewer import Pane, show_code
+from mlgoscope.ui.widgets.sections import NotYet
+
+_SAMPLES = ("emitter.c", "constants.c", "layers.cpp", "pressure.c")
+_PASTED = {"C": "pasted.c", "C++": "pasted.cpp"}
+
+
+@dataclass(frozen=True)
+class Snippet:
+    name: str
+    text: str
+    flags: tuple[str, ...]
+
+    @property
+    def inputs(self) -> Inputs:
+        return {"the source": (self.name, self.text), "the flags": self.flags}
+
+    def path_in(self, folder: Path) -> Path:
+        limits.SOURCE_BYTES.enforce(len(self.text), "This source")
+        home = folder / self.name
+        home.mkdir()
+        (home / self.name).write_text(self.text, encoding="utf-8")
+        # A database of its own runs clang in the folder, so that messages name no other path.
+        entry = {"directory": ".", "file": self.name, "arguments": ["cc", self.name]}
+        (home / "compile_commands.json").write_text(json.dumps([entry]))
+        return home
+
+
+@dataclass(frozen=True)
+class ServerBuild:
+    path: Path
+    flags: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return (self.path if self.path.is_dir() else self.path.parent).absolute().name
+
+    @property
+    def inputs(self) -> Inputs:
+        database = self.path / "compile_commands.json" if self.path.is_dir() else self.path
+        return {"the source": (self.path, stamp(database)), "the flags": self.flags}
+
+    def path_in(self, folder: Path) -> Path:
+        return self.path
+
+
+Build = Snippet | ServerBuild
+
+
+def chosen_build(model: Model | None) -> Build:
+    choice = workspace().compile.build
+    inlines = model is None or model.advisor.default is not None
+    left, middle, right = st.columns([3, 3, 2], vertical_alignment="bottom")
+    kind = bound(left.radio, "Source", choice.kind, ["Sample", "Paste", "Build"], horizontal=True)
+    default = "" if kind == "Build" else "-Oz" if inlines else "-O2"
+    flags = bound(
+        right.text_input, "Extra flags", choice.flags.setdefault(default, Setting(default))
+    )
+    if kind == "Sample":
+        name = one_of(
+            middle.selectbox, "File", choice.sample, _SAMPLES, None if inlines else "pressure.c"
+        )
+        return Snippet(name, (SAMPLES / "sources" / name).read_text(), _words(flags))
+    if kind == "Paste":
+        language = bound(middle.selectbox, "Language", choice.language, list(_PASTED))
+        code = bound(st.text_area, "Code", choice.code, height=220)
+        if not code.strip():
+            raise NotYet("Paste some code, then press Ctrl+Enter.")
+        return Snippet(_PASTED[language], code, _words(flags))
+    require("paths")
+    hint = "compile_commands.json, or a bitcode corpus"
+    path = unquoted(bound(middle.text_input, "Path", choice.path, placeholder=hint))
+    if not path:
+        raise NotYet("Give the build's path.")
+    return ServerBuild(Path(path).expanduser(), _words(flags))
+
+
+def source(build: Build) -> None:
+    """With line numbers, for clang's messages."""
+    if isinstance(build, Snippet):
+        show_code("source", [Pane(build.name, build.text)], height=420)
+
+
+def _words(flags: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(flags))
+    except ValueError as error:
+        raise MlgoscopeError(f"The flags cannot be split: {error}.") from error

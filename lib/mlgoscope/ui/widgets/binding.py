@@ -1,0 +1,79 @@
+"""Widgets as views of the workspace. Streamlit's own state is only a copy, and is set from it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from mlgoscope.ui.state.settings import Setting
+from mlgoscope.ui.visit import visit
+
+T = TypeVar("T")
+Widget = Callable[..., Any]
+
+_UNSET = object()
+
+
+def bound(widget: Widget, label: str, setting: Setting[T], *arguments: Any, **options: Any) -> T:
+    """Draw a widget that shows and sets `setting`, and return its value."""
+    value = setting.value
+    widget(label, *arguments, **options, **showing(setting.key, value, setting.set))
+    return value
+
+
+def one_of(
+    widget: Widget,
+    label: str,
+    setting: Setting[T] | Setting[T | None],
+    offered: Sequence[T],
+    default: T | None = None,
+    **options: Any,
+) -> T:
+    """While the choice is not on offer another stands in, and the choice is kept for its return."""
+    value = among(offered, setting.value, default)
+    widget(label, offered, **options, **showing(setting.key, value, setting.set))
+    return value
+
+
+def some_of(
+    label: str,
+    setting: Setting[Sequence[T]] | Setting[Sequence[T] | None],
+    offered: Sequence[T],
+    **options: Any,
+) -> list[T]:
+    """None stands for all that are offered."""
+    values = [v for v in (offered if setting.value is None else setting.value) if v in offered]
+    st.multiselect(label, offered, **options, **showing(setting.key, values, setting.set))
+    return values
+
+
+def among(offered: Sequence[T], *wishes: T | None) -> T:
+    """The first wish that is on offer, or else the first offer."""
+    return next((wish for wish in wishes if wish is not None and wish in offered), offered[0])
+
+
+def showing(name: str, value: T, on_change: Callable[[T], object]) -> dict[str, Any]:
+    """The arguments that make a widget show `value`, and report the visitor's changes."""
+    # The browser makes its widgets anew on each page, so none may inherit a former one's state.
+    key = f"{name}-{visit().arrivals}"
+    # Setting it needlessly would undo a drag or a keystroke that is on its way here.
+    if st.session_state.get(key, _UNSET) != value:
+        st.session_state[key] = value
+    return {"key": key, "on_change": lambda: on_change(st.session_state[key])}
+
+
+def reporting(key: str, on_event: Callable[[Any], object]) -> Callable[[], object]:
+    """A callback that passes on the value of a widget that cannot be set."""
+    return lambda: on_event(st.session_state[key])
+
+
+def emptied(name: str, on_event: Callable[[Any], object]) -> tuple[str, Callable[[], None]]:
+    """A key and a callback for an uploader or a selection, which starts afresh after each use."""
+    uses: int = st.session_state.get(f"uses of {name}", 0)
+    key = f"{name}-{uses}"
+
+    def callback() -> None:
+        st.session_state[f"uses of {name}"] = uses + 1
+        on_event(st.session_state[key])
+
+    return key, callback

@@ -1,0 +1,18 @@
+"""Load the widgets that are written in plain JavaScript, from the files beside this one."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import streamlit as st
+
+
+def component(name: str) -> Callable[..., Any]:
+    return st.components.v2.component(name, js=_asset(f"{name}.js"), css=_asset(f"{name}.css"))
+
+
+@cache
+def _asset(name: str) -> str | None:
+    file = files(__package__) / name
+    return file.read_text() if file.is_file() else None
