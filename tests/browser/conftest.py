@@ -3,7 +3,7 @@ import pytest
 from tests.browser.driver import CHROMIUM, Visitor, chromium, serving
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     if CHROMIUM is None:
         pytest.skip("chromium is not installed; MLGOSCOPE_TEST_CHROMIUM can name another")
@@ -11,7 +11,7 @@ def browser():
         yield launched
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def url(browser):
     with serving() as (address, _):
         yield address

@@ -14,19 +14,39 @@ from playwright.sync_api import Browser, Locator, Page, sync_playwright
 from tests.support import MLGOSCOPE
 
 CHROMIUM = shutil.which(os.environ.get("MLGOSCOPE_TEST_CHROMIUM", "chromium"))
-LAPTOP = (1366, 768)
+LAPTOP = (1280, 800)
+CLASS_HOST = "class.test"
+"""A name that is not loopback's, though this Chromium takes it there."""
 
-_QUIET = [
+_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
     "--disable-quic",
+    f"--host-resolver-rules=MAP {CLASS_HOST} 127.0.0.1",
 ]
-_IDLE = """() => {
-  const app = document.querySelector('[data-testid=stApp]');
-  return app?.dataset.testScriptState === 'notRunning' && app.querySelector('h2')
-    && !app.querySelector('[data-testid=stSkeleton], [data-stale=true]');
+# The socket tells when an action has reached the server and been answered, so nothing sleeps.
+_WATCH_SOCKET = """
+window.traffic = {sent: 0, isAnswered: false, last: 0};
+window.WebSocket = class extends WebSocket {
+  constructor(...given) {
+    super(...given);
+    this.addEventListener('message', () =>
+      Object.assign(traffic, {isAnswered: true, last: performance.now()}));
+  }
+  send(message) {
+    Object.assign(traffic, {sent: traffic.sent + 1, isAnswered: false});
+    super.send(message);
+  }
 }"""
+_IDLE = """([sentBefore, busy]) => {
+  const app = document.querySelector('[data-testid=stApp]');
+  return traffic.sent > sentBefore && traffic.isAnswered && performance.now() - traffic.last > 100
+    && app?.dataset.testScriptState === 'notRunning' && app.querySelector('h2')
+    && !app.querySelector(busy);
+}"""
+_DRAWING = "[data-testid=stSkeleton], [data-stale=true]"
+_WORKING = "[class*=st-key-cancel]"
 
 
 @contextmanager
@@ -60,7 +80,7 @@ def serving(*arguments, command=(MLGOSCOPE, "app"), port_flag="--port", env=None
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
 
 
 class Visitor:
@@ -70,24 +90,40 @@ class Visitor:
             viewport={"width": size[0], "height": size[1]}, color_scheme=scheme
         )
         self.page.set_default_timeout(120_000)
+        self.page.add_init_script(_WATCH_SOCKET)
+        self.awaits_tasks = True
         self.outside_requests, self.script_errors = [], []
         self.page.on("request", self._note)
         self.page.on("pageerror", lambda error: self.script_errors.append(str(error)))
 
     def _note(self, request):
         target = urlsplit(request.url)
-        if target.scheme.startswith(("http", "ws")) and target.hostname != "127.0.0.1":
+        if (
+            target.scheme.startswith(("http", "ws"))
+            and target.hostname != urlsplit(self.url).hostname
+        ):
             self.outside_requests.append(request.url)
 
     def open(self, path=""):
         self.page.goto(f"{self.url}/{path}")
         return self.settle()
 
-    def settle(self):
-        """Idle twice in a row, since one run may start the next."""
-        for _ in range(2):
-            self.page.wait_for_timeout(350)
-            self.page.wait_for_function(_IDLE)
+    def reload(self):
+        self.page.reload()
+        return self.settle()
+
+    def back(self):
+        return self.do(self.page.go_back)
+
+    def do(self, action):
+        """Take an action that the server hears of, and wait for all that follows."""
+        sent = self.page.evaluate("traffic.sent")
+        action()
+        return self.settle(sent)
+
+    def settle(self, sent_before=0):
+        busy = f"{_DRAWING}, {_WORKING}" if self.awaits_tasks else _DRAWING
+        self.page.wait_for_function(_IDLE, arg=[sent_before, busy], polling=30)
         problems = self.page.get_by_test_id("stException").all_inner_texts()
         assert not (problems or self.outside_requests or self.script_errors), (
             problems,
@@ -113,17 +149,24 @@ class Visitor:
         )
         return metrics.get_by_test_id("stMetricValue").first.inner_text()
 
+    def field(self, label) -> Locator:
+        return self.page.locator("input, textarea").and_(self.page.get_by_label(label, exact=True))
+
+    def value(self, label):
+        return self.field(label).input_value()
+
+    def button(self, name) -> Locator:
+        return self.page.get_by_role("button", name=name).first
+
     def go(self, title):
-        self.page.get_by_test_id("stSidebar").get_by_role("link", name=title).click()
-        return self.settle()
+        return self.do(self.page.get_by_test_id("stSidebar").get_by_role("link", name=title).click)
 
     def press(self, name):
-        self.page.get_by_role("button", name=name).first.click()
-        return self.settle()
+        return self.do(self.button(name).click)
 
     def tab(self, name):
-        self.page.get_by_role("tab", name=name, exact=True).click()
-        return self.settle()
+        tab = self.page.get_by_role("tab", name=name, exact=True)
+        return self if tab.get_attribute("aria-selected") == "true" else self.do(tab.click)
 
     def every_tab(self):
         names = self.page.get_by_role("tab").all_inner_texts()
@@ -132,47 +175,54 @@ class Visitor:
         return names
 
     def pick_lesson(self, title):
-        self.page.get_by_test_id("stMain").get_by_role("radio", name=title.split(". ")[-1]).click()
-        return self.settle()
+        return self._select(self.page.get_by_role("radio", name=title.split(". ")[-1]))
 
-    def tick(self, text, within=None):
-        (self.part(within) if within else self.page.get_by_test_id("stMain")).get_by_text(
-            text, exact=True
-        ).first.click()
-        return self.settle()
+    def tick(self, text):
+        main = self.page.get_by_test_id("stMain")
+        return self.do(main.get_by_text(text, exact=True).first.click)
+
+    def source(self, what, kind):
+        return self._select(self.part(f"{what}_source").get_by_role("radio", name=kind))
+
+    def _select(self, option):
+        return self if option.is_checked() else self.do(option.click)
 
     def type(self, label, text, key="Enter"):
-        field = self.page.locator("input, textarea").and_(self.page.get_by_label(label, exact=True))
-        field.fill(str(text))
-        field.press(key)
-        return self.settle()
+        self.field(label).fill(str(text))
+        return self.do(lambda: self.field(label).press(key))
 
     def choose(self, label, option):
         box = self.page.get_by_role("combobox", name=label)
+        if box.input_value() == option:
+            return self
         box.click()
         box.fill(option)
-        self.page.get_by_role("option", name=option, exact=True).click()
+        self.do(self.page.get_by_role("option", name=option).first.click)
         self.page.keyboard.press("Escape")
-        return self.settle()
+        return self
 
     def upload(self, what, *paths):
-        self.tick("Upload", f"{what}_source")
-        self.part(f"{what}_source").locator("input[type=file]").first.set_input_files(list(paths))
-        self.page.wait_for_timeout(700)
-        return self.settle()
+        return self.source(what, "Upload").hand_over(self.part(f"{what}_source"), *paths)
 
     def upload_advisor(self, path):
-        self.tick("Your own advisor", "advisor_source")
-        self.part("advisor_source").locator("input[type=file]").set_input_files(path)
-        self.page.wait_for_timeout(700)
+        self.part("advisor_source").get_by_text("Your own advisor").click()
+        return self.hand_over(self.part("advisor_source"), path)
+
+    def hand_over(self, place, *paths):
+        """An uploader is replaced by an empty one once the server has taken its files."""
+        uploader = place.locator("input[type=file]").first.element_handle()
+        uploader.set_input_files(list(paths))
+        self.page.wait_for_function("uploader => !uploader.isConnected", arg=uploader)
         return self.settle()
 
     def give_path(self, what, path):
-        return self.tick("Path", f"{what}_source").type(f"{what.capitalize()} path", path)
+        return self.source(what, "Path").type(f"{what.capitalize()} path", path)
 
     def download(self, name):
+        """Returns its contents, and leaves its name in `downloaded`."""
         with self.page.expect_download() as started:
-            self.page.get_by_role("button", name=name).click()
+            self.button(name).click()
+        self.downloaded = started.value.suggested_filename
         return Path(started.value.path()).read_bytes()
 
     def close(self):

@@ -46,6 +46,7 @@ PLOTS = {
     "rate": "survey, feature, reference=None",
     "rewards": "survey",
     "waterfall": "explanation",
+    "weights": "model, layer",
     "what_if": "model, corpus=None, row=None",
 }
 RESULTS = {

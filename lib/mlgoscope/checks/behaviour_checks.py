@@ -34,6 +34,7 @@ def constant_decision(subject: Subject) -> Iterator[Problem]:
             f"{counts.max() / len(rows):.1%} of {len(rows):,} {rows.origin}.",
             "Unless it is a mock, training has collapsed or the inputs are not reaching it.",
             rows=int(counts.max()),
+            remedy="survey" if subject.has_real_rows else None,
         )
 
 
@@ -61,6 +62,7 @@ def non_finite(subject: Subject) -> Iterator[Problem]:
             "value inside the model.",
             [name for name in counts if name in inputs],
             pd.DataFrame(counts.most_common(), columns=["where", "rows"]),
+            remedy="survey" if subject.has_real_rows else None,
         )
 
 
@@ -90,6 +92,7 @@ def out_of_range(subject: Subject) -> Iterator[Problem]:
             "Rebuild the vocabulary and retrain with code like this.",
             features,
             pd.DataFrame(evidence, columns=columns),
+            remedy="drift",
         )
 
 
@@ -107,4 +110,5 @@ def long_context(subject: Subject) -> Iterator[Problem]:
             "The logged policy may be evicting the same ranges in circles, which costs compile "
             "time. Filter the Corpus page to that function.",
             evidence=pd.DataFrame(long, columns=["module", "function", "decisions"]),
+            remedy="survey",
         )

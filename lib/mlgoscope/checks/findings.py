@@ -12,6 +12,9 @@ from mlgoscope.core.report import Block, Heading, Reportable
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
+Remedy = Literal["repair", "export", "lower", "record", "drift", "survey", "rows"]
+"""Where mlgoscope helps further. For "rows", the evidence has a column `row` of the corpus's."""
+
 
 class Problem(NamedTuple):
     """What is wrong, what to do about it, and the evidence."""
@@ -21,6 +24,7 @@ class Problem(NamedTuple):
     features: Sequence[str] = ()
     evidence: pd.DataFrame | None = None
     rows: int | None = None
+    remedy: Remedy | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,11 +33,17 @@ class Finding(Reportable):
 
     code: str
     severity: Severity
-    message: str
+    problem: str
+    fix: str
     features: tuple[str, ...] = ()
     evidence: pd.DataFrame | None = field(default=None)
     rows: int | None = None
     """How many rows show it, where that applies."""
+    remedy: Remedy | None = None
+
+    @property
+    def message(self) -> str:
+        return f"{self.problem} {self.fix}"
 
     def to_dict(self) -> dict[str, object]:
         return {
@@ -62,9 +72,9 @@ class Check:
     inspect: Inspect
 
     def findings(self, subject: Subject) -> Iterator[Finding]:
-        for what, fix, features, evidence, rows in self.inspect(subject):
+        for what, fix, features, evidence, rows, remedy in self.inspect(subject):
             yield Finding(
-                self.code, self.severity, f"{what} {fix}", tuple(features), evidence, rows
+                self.code, self.severity, what, fix, tuple(features), evidence, rows, remedy
             )
 
 

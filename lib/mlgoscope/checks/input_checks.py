@@ -23,6 +23,7 @@ def shape_mismatch(subject: Subject) -> Iterator[Problem]:
             "LLVM binds by name and copies raw bytes, so as it stands, one side would read"
             " nonsense.",
             list(misfits),
+            remedy="repair" if subject.model.lacks_threshold else None,
         )
 
 
@@ -36,6 +37,7 @@ def needs_flag(subject: Subject) -> Iterator[Problem]:
             " width.",
             f"Compile with -mllvm {listing(model.llvm_flags)}, which is among the flags that"
             " `mlgoscope export` prints. clang 22 and older lack it.",
+            remedy="export",
         )
     if flags := model.open_flags:
         yield Problem(
@@ -56,6 +58,7 @@ def missing_feature(subject: Subject) -> Iterator[Problem]:
             "Record with the compiler that the model was trained for.",
             list(missing),
             pd.DataFrame(missing.items(), columns=["feature", "rows without it"]),
+            remedy="record",
         )
 
 
@@ -82,6 +85,7 @@ def misplaced_default(subject: Subject) -> Iterator[Problem]:
             " LLVM 19 writes the heuristic's answer over the block count.",
             "Record again with `mlgoscope record`, which works around it, or with a later clang.",
             names,
+            remedy="record",
         )
 
 
@@ -135,4 +139,5 @@ def degenerate_buckets(subject: Subject) -> Iterator[Problem]:
             "If these vary in your code, rebuild the vocabulary from a wider corpus.",
             features,
             pd.DataFrame(evidence, columns=["feature", "value", "boundaries at it", "boundaries"]),
+            remedy="drift" if subject.has_real_rows else None,
         )

@@ -65,6 +65,7 @@ def engines_disagree(subject: Subject) -> Iterator[Problem]:
             }
         ),
         len(differing),
+        "repair" if bucketed else "rows" if subject.has_real_rows else None,
     )
 
 
@@ -89,12 +90,14 @@ def engines_disagree_on_nan(subject: Subject) -> Iterator[Problem]:
             if count := int((differing(ordinary | {spec.name: values}) & ~anyway).sum()):
                 counts[spec.name] = count
     if counts:
+        is_bucketed = counts.keys() & model.quantiles.keys()
         yield Problem(
             f"Given NaN in {listing(counts)}, LiteRT decides otherwise than the C++ that LLVM would"
             " ship. Check with a corpus to see how often that happens.",
-            _REPAIR if counts.keys() & model.quantiles.keys() else _CLEAN,
+            _REPAIR if is_bucketed else _CLEAN,
             list(counts),
             pd.DataFrame(counts.items(), columns=["feature", f"changed of {_PROBED_ROWS} rows"]),
+            remedy="repair" if is_bucketed else None,
         )
 
 
@@ -135,6 +138,7 @@ def llvm_rejects(subject: Subject) -> Iterator[Problem]:
         yield Problem(
             f"LLVM's build cannot embed this model. {as_exported}",
             "That has to go from the model; `mlgoscope lower` shows the stages up to it.",
+            remedy="lower",
         )
     elif as_it_is and not model.advisor.is_users:  # A user's runner takes the exported header.
         yield Problem(
@@ -143,6 +147,7 @@ def llvm_rejects(subject: Subject) -> Iterator[Problem]:
             " --advisor FILE.toml` writes its C++."
             if model.advisor.is_generic
             else "`mlgoscope export` names the inputs, adds a missing argmax, and so mends this.",
+            remedy=None if model.advisor.is_generic else "export",
         )
 
 
@@ -170,6 +175,7 @@ def rounded_boundaries(subject: Subject) -> Iterator[Problem]:
             pd.DataFrame(
                 evidence, columns=["feature", "boundaries moved", "for example", "became"]
             ),
+            remedy="repair" if subject.model.source else None,
         )
 
 
@@ -192,6 +198,7 @@ def illegal_decision(subject: Subject) -> Iterator[Problem]:
             [kind.mask],
             pd.DataFrame(examples[:_EXAMPLES], columns=["row", "slot chosen"]),
             count,
+            "rows" if subject.has_real_rows else None,
         )
 
 

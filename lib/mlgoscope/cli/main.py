@@ -10,6 +10,7 @@ import click
 import mlgoscope as ms
 from mlgoscope.cli import compiler_commands, model_commands
 from mlgoscope.cli.terminal import advisor_option, terminal
+from mlgoscope.core.limits import keep_minutes
 from mlgoscope.core.tools import HOME, OPENING_CHOICE
 
 
@@ -50,13 +51,19 @@ def app(
     """Open the dashboard."""
     import streamlit
 
-    if model:  # A mistake is better told here than in the browser.
+    from mlgoscope.advisors import load_advisor
+
+    # A mistake is better told here than in the browser.
+    keep_minutes()
+    if advisor:
+        load_advisor(advisor)
+    if model:
         ms.load_model(model, advisor)
-        if corpus:
-            ms.load_corpus(corpus)
-        os.environ[OPENING_CHOICE] = json.dumps(
-            {"model": [model], "corpus": corpus, "advisor": advisor}
-        )
+    if corpus:
+        ms.load_corpus(corpus)
+    os.environ[OPENING_CHOICE] = json.dumps(
+        {"model": [model], "corpus": corpus, "advisor": [advisor]}
+    )
     sections = tomllib.loads((HOME / ".streamlit" / "config.toml").read_text())
     config = {
         f"{section}.{key}": value

@@ -17,9 +17,11 @@ from pathlib import Path
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.files import reporting_os_errors
+from mlgoscope.core.progress import stop_if_cancelled
 
 _GUARD = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 _MESSAGE_BYTES = 4000
+_POLL_MILLISECONDS = 500
 
 
 class CompileError(MlgoscopeError):
@@ -38,11 +40,11 @@ class Compilation:
         self._poll.register(descriptor, select.POLLIN)
 
     def ready(self) -> list[int]:
-        remaining = self._deadline - time.monotonic()
-        events = self._poll.poll(remaining * 1000) if remaining > 0 else []
-        if not events:
-            raise CompileError(f"The compiler was stopped at {limits.COMPILE_SECONDS}.")
-        return [descriptor for descriptor, _ in events]
+        while time.monotonic() < self._deadline:
+            stop_if_cancelled()
+            if events := self._poll.poll(_POLL_MILLISECONDS):
+                return [descriptor for descriptor, _ in events]
+        raise CompileError(f"The compiler was stopped at {limits.COMPILE_SECONDS}.")
 
     def has_ended(self, ready: list[int]) -> bool:
         """Its standard output closes when it exits."""

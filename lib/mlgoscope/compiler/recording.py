@@ -172,6 +172,11 @@ class Recording(Reportable):
                 " to decide."
             )
 
+    def is_outdated(self) -> bool:
+        """Whether a source or a header has changed, so that recompiling would measure that too."""
+        compiled = (job for job in self.jobs if job.unit.module not in self.failures)
+        return not all(map(self.folder.finished, compiled))
+
     def job_of(self, module: str) -> Job:
         """The job of a module that compiled."""
         names = [job.unit.module for job in self.jobs if job.unit.module not in self.failures]

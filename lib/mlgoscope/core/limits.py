@@ -1,5 +1,6 @@
 """Every limit on size and time. Each sits well above real use."""
 
+import os
 from dataclasses import dataclass
 
 from mlgoscope.core.errors import MlgoscopeError
@@ -35,6 +36,7 @@ ARCHIVE_MEMBERS = Limit("an archive's members", 200_000, "files")
 ADVISOR_BYTES = Limit("an advisor's file", 4 << 20, "bytes")
 SCENARIO_BYTES = Limit("a scenario", 4 << 20, "bytes")
 SOURCE_BYTES = Limit("pasted source", 1 << 20, "bytes")
+SHELF_BYTES = Limit("a visitor's uploads of one kind", 4 << 30, "bytes")
 DOWNLOAD_CELLS = Limit("a download from the page", 50_000_000, "values")
 CACHE_BYTES = Limit("the cache", 4 << 30, "bytes")
 
@@ -42,3 +44,12 @@ LOAD_SECONDS = Limit("loading a model", 60, "seconds")
 LOWER_SECONDS = Limit("lowering a model", 120, "seconds")
 ENGINE_SECONDS = Limit("one batch in a native engine", 300, "seconds")
 COMPILE_SECONDS = Limit("compiling one file", 900, "seconds")
+
+
+def keep_minutes() -> float:
+    """How long the dashboard keeps a visitor's files after they have left."""
+    setting = os.environ.get("MLGOSCOPE_KEEP_MINUTES") or "30"
+    try:
+        return float(setting)
+    except ValueError:
+        raise MlgoscopeError(f"MLGOSCOPE_KEEP_MINUTES is {setting}, not a number.") from None

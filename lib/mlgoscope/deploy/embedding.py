@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from mlgoscope.advisors.advisor import TRAINING_LEFTOVERS
 from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.ir.graph import Graph
 from mlgoscope.lowering.driver import portable_tosa
+from mlgoscope.lowering.header import CppHeader
 from mlgoscope.lowering.shipping import shipped
 from mlgoscope.models.model import Model
 
@@ -37,6 +39,13 @@ def identifier(name: str) -> str:
 
 
 def embedded(name: str, model: Model) -> Embedded:
+    require_name(name, model)
+    graph, header = require_embeddable(model)
+    code = header.code.replace("-9223372036854775808", "INT64_MIN")
+    return Embedded(name, model, portable_tosa(graph, "for LLVM_MLGO_MODELS"), code)
+
+
+def require_name(name: str, model: Model) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}", name):
         raise MlgoscopeError(
             f"{name!r} cannot name a model: it becomes a file's name and a flag's value. Start with"
@@ -51,6 +60,9 @@ def embedded(name: str, model: Model) -> Embedded:
             f"LLVM keeps the name {name} for its own heuristic, so no flag could select this model."
             " Choose another name."
         )
+
+
+def require_embeddable(model: Model) -> tuple[Graph, CppHeader]:
     try:
         _refuse_misfits(model)
         graph, lowering = shipped(model)
@@ -58,8 +70,7 @@ def embedded(name: str, model: Model) -> Embedded:
             raise MlgoscopeError(f"LLVM's pipeline rejects it. {lowering.llvm_objection}")
     except MlgoscopeError as error:
         raise MlgoscopeError(f"Cannot export {model.name}. {error}") from error
-    code = lowering.header.code.replace("-9223372036854775808", "INT64_MIN")
-    return Embedded(name, model, portable_tosa(graph, "for LLVM_MLGO_MODELS"), code)
+    return graph, lowering.header
 
 
 def _refuse_misfits(model: Model) -> None:

@@ -119,9 +119,15 @@ def export(
             files[f"{entry.name}.{suffix}"] = _render(
                 f"model.{suffix}", entry=entry, model=entry.model
             )
+    repaired = [name for name, m in models.items() if isinstance(m, Optimization) and m.is_repaired]
     for name in _SHARED_FILES:
         files[name] = _render(
-            name, entries=entries, advisors=advisors, cmake_line=portable_line, clang_flags=flags
+            name,
+            entries=entries,
+            advisors=advisors,
+            cmake_line=portable_line,
+            clang_flags=flags,
+            repaired=repaired,
         )
     if folder is None:
         return Export(files, portable_line, flags)

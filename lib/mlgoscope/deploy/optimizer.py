@@ -53,6 +53,7 @@ class Optimization(Reportable):
     verified_rows: int
     corpus: Corpus | None = None
     notes: tuple[str, ...] = ()
+    is_repaired: bool = False
 
     def save(self, path: StrPath) -> None:
         require_tosa_path(Path(path))
@@ -150,7 +151,8 @@ def _finished(
         notes += (
             f"{vectorise_dense.name} was left out: reordered sums gave other results on some rows.",
         )
-    text = portable_tosa(rewritten, "from a model of the same inputs and decisions")
+    origin = "as a repair of a model" if repair else "from a model of the same inputs and decisions"
+    text = portable_tosa(rewritten, origin)
     reread = in_worker("Reading the result", limits.LOAD_SECONDS, read_tosa, text)[0]
     result = model_of(reread, f"{original.name} (optimised)", text, original.declared)
     trained = original.source if repair else None
@@ -164,7 +166,9 @@ def _finished(
         [(r.name, n, r.description) for r, n in counts.items()],
         columns=["rewrite", "changes", "what it does"],
     )
-    optimization = Optimization(original, result, text, applied, verification, rows, loaded, notes)
+    optimization = Optimization(
+        original, result, text, applied, verification, rows, loaded, notes, repair
+    )
     if output is not None:
         optimization.save(output)
     warn_all(notes)

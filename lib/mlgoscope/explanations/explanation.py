@@ -42,6 +42,8 @@ class Explanation(Reportable):
     features: Columns
     """The explained row: each input's value, with a leading axis of length one."""
     row: int | None = None
+    budget: int | None = None
+    """The most rows that the attribution may evaluate, for an answer in less time than usual."""
 
     @property
     def model(self) -> Model:
@@ -66,7 +68,7 @@ class Explanation(Reportable):
 
     @cached_property
     def attribution(self) -> Attribution:
-        return attribute(self.population, self.features, self.contest)
+        return attribute(self.population, self.features, self.contest, most=self.budget)
 
     @property
     def baseline(self) -> float:

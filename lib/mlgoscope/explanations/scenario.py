@@ -18,9 +18,9 @@ from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.models.model import Model
 
 FORMAT = "mlgoscope scenario"
-VERSION = 1
+VERSION = 2
 
-_FIELDS = {"model": str, "row": int | None, "start": dict, "changes": dict}
+_FIELDS = {"model": str, "row": int | None, "start": dict, "changes": dict, "digest": str | None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,7 @@ class Scenario:
                 "format": FORMAT,
                 "version": VERSION,
                 "model": model.name,
+                "digest": model.digest,
                 "row": self.row,
                 "start": {spec.name: plain(self.start[spec.name]) for spec in model.used_features},
                 "changes": {name: plain(value) for name, value in self.changes.items()},
@@ -67,6 +68,7 @@ class StoredScenario:
     row: int | None
     start: dict[str, object]
     changes: dict[str, object]
+    digest: str | None = None
 
     @classmethod
     def from_json(cls, data: bytes) -> "StoredScenario":
@@ -82,6 +84,8 @@ class StoredScenario:
             raise MlgoscopeError(
                 f"This scenario has version {fields['version']}. Upgrade mlgoscope to open it."
             )
+        if fields["version"] == 1:
+            fields["digest"] = None
         for name, kind in _FIELDS.items():
             _require(fields, name, kind)
         return cls(**{name: fields[name] for name in _FIELDS})
@@ -97,6 +101,10 @@ class StoredScenario:
         if not unpacker.eof and len(data) <= most:
             raise damaged
         return cls.from_json(data)
+
+    def was_made_with(self, model: Model) -> bool:
+        """Most models are called model.tflite, so the name counts only if there is nothing else."""
+        return self.digest == model.digest if self.digest else self.model == model.name
 
     def for_model(self, model: Model) -> tuple[Scenario, list[str]]:
         """The scenario, and the names in it that this model does not have."""

@@ -62,9 +62,13 @@ class Attribution:
 
 
 def attribute(
-    population: Population, row: Columns, contest: Contest, quick: bool = False
+    population: Population,
+    row: Columns,
+    contest: Contest,
+    quick: bool = False,
+    most: int | None = None,
 ) -> Attribution:
-    model = population.model
+    model, budget = population.model, min(population.budget, most or population.budget)
     players = [spec.name for spec in model.used_features if spec != model.mask]
     background, count = (
         population.background(row, _IMPORTANCE_BACKGROUND) if quick else population.background(row)
@@ -75,10 +79,10 @@ def attribute(
     with np.errstate(invalid="ignore"):
         if not players:
             values = np.zeros(0)
-        elif not quick and count << len(players) <= population.budget:
+        elif not quick and count << len(players) <= budget:
             values = _enumerated(game, len(players), count)
         else:
-            rounds = 1 if quick else max(2, population.budget // (2 * count * (len(players) + 1)))
+            rounds = 1 if quick else max(2, budget // (2 * count * (len(players) + 1)))
             values, spread = _sampled(game, len(players), count, rounds, population.seed)
             errors = dict(zip(players, spread.tolist(), strict=True))
     by_input = {spec.name: 0.0 for spec in model.features} | dict(

@@ -13,6 +13,7 @@ from mlgoscope.core.worker import in_worker
 from mlgoscope.ir.graph import Graph
 from mlgoscope.ir.tosa_text import tosa_text
 from mlgoscope.lowering.backends import Snapshot, apply, bundled_version, tool_version
+from mlgoscope.lowering.fields import with_traced_fields
 from mlgoscope.lowering.header import header_for
 from mlgoscope.lowering.pipelines import PIPELINES, Pass, parse_pipeline
 from mlgoscope.lowering.provenance import origin_in, split_locations
@@ -125,7 +126,7 @@ def _run_pipeline(
         header = in_worker("Printing C++", limits.LOWER_SECONDS, header_for, text, mlir_translate)
     except MlgoscopeError as error:
         return replace(lowering, failure=str(error))
-    return replace(lowering, header=header)
+    return with_traced_fields(lowering, header, graph)
 
 
 def _run_step(text: str, step: Pass | None, index: int, mlir_opt: str | None) -> tuple[str, Stage]:

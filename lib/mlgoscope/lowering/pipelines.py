@@ -60,6 +60,17 @@ _TOKEN = re.compile(
 )
 
 
+class PipelineError(MlgoscopeError):
+    """Bad syntax, with its line, so that an editor can mark that."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(line, problem)
+        self.line = line
+
+    def __str__(self) -> str:
+        return f"Line {self.line} of the pipeline {self.args[1]}."
+
+
 @dataclass(frozen=True)
 class Pass:
     name: str
@@ -89,24 +100,27 @@ def parse_pipeline(pipeline: str) -> list[Pass]:
         )
     passes: list[Pass] = []
     anchors: list[str] = []
+    opening_lines: list[int] = []
     position = 0
     while position < len(text):
         line = text.count("\n", 0, position) + 1
         token = _TOKEN.match(text, position)
         if token is None or (token["close"] and not anchors):
-            raise MlgoscopeError(f"Line {line} of the pipeline has a stray {text[position]!r}.")
+            raise PipelineError(line, f"has a stray {text[position]!r}")
         position = token.end()
         if token["open"]:
             anchors.append(token["open"])
+            opening_lines.append(line)
         elif token["close"]:
             anchors.pop()
+            opening_lines.pop()
         elif token["name"]:
             options = _braced(text, position, line)
             position += len(options)
             nested = anchors[1:] if anchors[:1] == ["builtin.module"] else anchors
             passes.append(Pass(token["name"], " ".join(options.split()), tuple(nested), line))
     if anchors:
-        raise MlgoscopeError(f"The pipeline never closes {anchors[-1]}(.")
+        raise PipelineError(opening_lines[-1], f"never closes {anchors[-1]}(")
     if not passes:
         raise MlgoscopeError("The pipeline holds no pass.")
     return passes
@@ -120,4 +134,4 @@ def _braced(text: str, start: int, line: int) -> str:
         depth += 1 if brace[0] == "{" else -1
         if not depth:
             return text[start : start + brace.end()]
-    raise MlgoscopeError(f"Line {line} of the pipeline never closes its {{.")
+    raise PipelineError(line, "never closes its {")

@@ -27,6 +27,7 @@ class Layer:
     detail: str
     result: Op
     parameters: int = 0
+    dense: Dense | None = None
 
 
 class Structure:
@@ -143,7 +144,7 @@ class Structure:
             if rows > 1:
                 detail += f", for each of {rows} rows"
             parameters = product.weights.size + (0 if product.bias is None else units)
-            layers.append(Layer(f"dense {number}", detail, result, parameters))
+            layers.append(Layer(f"dense {number}", detail, result, parameters, product))
         if self.logits and self.unmasked_logits:
             layers.append(Layer("mask", "illegal candidates get the lowest score", self.logits))
         if self.logits and self.logits is not self.graph.result:

@@ -31,10 +31,17 @@ def prepare_tflite(data: bytes, decision: str | None) -> Source:
     from ai_edge_litert.tools import flatbuffer_utils
 
     try:
-        return _prepared(flatbuffer_utils.read_model_from_bytearray(bytearray(data)), decision)
+        model = flatbuffer_utils.read_model_from_bytearray(bytearray(data))
+    except Exception:  # A damaged flatbuffer fails in any way at all, and none tells a user more.
+        raise MlgoscopeError(
+            f"It is a damaged TFLite file, perhaps cut short: it has {len(data):,} bytes. Copy or"
+            " download it again."
+        ) from None
+    try:
+        return _prepared(model, decision)
     except MlgoscopeError:
         raise
-    except Exception as error:  # A damaged flatbuffer fails in any way at all.
+    except Exception as error:
         raise MlgoscopeError(
             f"It is a damaged or unsupported TFLite file: {first_line(error)}"
         ) from None

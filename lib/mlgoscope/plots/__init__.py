@@ -11,7 +11,8 @@ from mlgoscope.plots.corpus_charts import (
     rewards,
 )
 from mlgoscope.plots.explanation_charts import activations, curve, decision_map, waterfall
-from mlgoscope.plots.result_charts import blame, changes, dialects, drift, network
+from mlgoscope.plots.network_charts import network, weights
+from mlgoscope.plots.result_charts import blame, changes, dialects, drift
 from mlgoscope.plots.widget import what_if
 
 __all__ = [
@@ -32,5 +33,6 @@ __all__ = [
     "rate",
     "rewards",
     "waterfall",
+    "weights",
     "what_if",
 ]

@@ -5,15 +5,13 @@ import plotly.graph_objects as go
 from mlgoscope.comparisons.comparison import Comparison
 from mlgoscope.comparisons.drift import Drift
 from mlgoscope.compiler.blaming import Blame
+from mlgoscope.core.names import short_name
 from mlgoscope.lowering.stages import Lowering
-from mlgoscope.models.model import Model
 from mlgoscope.plots.explanation_charts import waterfall_of
 from mlgoscope.plots.style import (
     GREEN,
-    GREY,
     PALETTE,
     PINK,
-    SKY,
     figure,
     ranked_bars,
     text,
@@ -21,36 +19,6 @@ from mlgoscope.plots.style import (
 )
 
 _DIALECTS = ("tosa", "linalg", "tensor", "memref", "scf", "arith", "emitc")
-
-
-def network(model: Model) -> go.Figure:
-    """The network, layer by layer."""
-    boxes = [
-        ("inputs", f"{len(model.used_features)} used", 0),
-        *model.layers().itertuples(index=False),
-    ]
-    boxes.append(("decision", text(model.result.name), 0))
-    drawn = figure("", "", height=20 + 62 * len(boxes), margin={"t": 4, "b": 4})
-    for place, (title, detail, parameters) in enumerate(boxes):
-        colour = SKY if title.startswith("dense") else GREY
-        drawn.add_shape(
-            type="rect",
-            x0=0.01,
-            x1=0.99,
-            y0=place - 0.36,
-            y1=place + 0.36,
-            line_color=colour,
-            fillcolor=colour,
-            opacity=0.25,
-        )
-        count = f" · {parameters:,} parameters" if parameters else ""
-        drawn.add_annotation(
-            x=0.5, y=place, text=f"<b>{title}</b>{count}<br>{detail}", showarrow=False
-        )
-        if place:
-            drawn.add_annotation(x=0.5, y=place - 0.5, text="↓", showarrow=False)
-    drawn.update_xaxes(visible=False, range=[0, 1], fixedrange=True)
-    return drawn.update_yaxes(visible=False, range=[len(boxes) - 0.5, -0.5], fixedrange=True)
 
 
 def dialects(lowering: Lowering) -> go.Figure:
@@ -100,12 +68,15 @@ def blame(result: Blame) -> go.Figure:
     """From the plain build's size to the policy's, callee by callee."""
     several = len({part.module for part in result.callees}) > 1
     steps = [
-        (f"{part.callee} in {part.module}" if several else part.callee, part.bytes)
+        (
+            f"{short_name(part.callee)} in {part.module}" if several else short_name(part.callee),
+            part.bytes if part.linked_bytes is None else part.linked_bytes,
+        )
         for part in result.callees
     ]
-    if result.unattributed_bytes:
-        steps.append(("unattributed", result.unattributed_bytes))
+    rest = result.unattributed_linked_bytes if result.linked else result.unattributed_bytes
+    if rest:
+        steps.append(("unattributed", rest))
     steps.sort(key=lambda step: -abs(step[1]))
-    return waterfall_of(
-        ("plain build", 0), steps, "with the policy", "bytes added to the object", "callee", "+,"
-    )
+    measure = f"bytes added to the {'linked program' if result.linked else 'objects'}"
+    return waterfall_of(("plain build", 0), steps, "with the policy", measure, "callee", "+,")

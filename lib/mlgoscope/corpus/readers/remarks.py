@@ -4,6 +4,7 @@ LLVM writes each remark in one fixed layout. Matching that is some twenty times 
 parser, which is kept for quoted strings.
 """
 
+import posixpath
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -72,7 +73,7 @@ def parse_remarks(data: bytes) -> Iterator[Remark]:
         yield Remark(
             scalar(match["caller"]),
             scalar(match["callee"]),
-            scalar(match["file"] or ""),
+            _tidy(scalar(match["file"] or "")),
             int(match["line"] or 0),
             int(match["column"] or 0),
             OUTCOMES[match["name"]],
@@ -80,6 +81,11 @@ def parse_remarks(data: bytes) -> Iterator[Remark]:
             tuple(map(int, values)),
             decision[1] == "true",
         )
+
+
+def _tidy(path: str) -> str:
+    """clang reaches the standard headers by /usr/lib/gcc/x/12/../../../../include."""
+    return posixpath.normpath(path) if "/../" in path else path
 
 
 def read_remarks(file: File, notes: Notes) -> Iterator[Columns]:

@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import os
 import secrets
 import subprocess
 import sys
@@ -15,11 +14,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.limits import keep_minutes
 from mlgoscope.core.worker import stop_idle_workers
 from mlgoscope.ui.state.workspace import Workspace
 
-_KEEP_MINUTES = 30
 _REST_SECONDS = 10
 """Longer than a reload takes."""
 _SWEEP_SECONDS = 2
@@ -31,14 +29,6 @@ signal.signal(signal.SIGTERM, signal.SIG_IGN)
 sys.stdin.read()
 shutil.rmtree(sys.argv[1], ignore_errors=True)
 """
-
-
-def keep_minutes() -> float:
-    setting = os.environ.get("MLGOSCOPE_KEEP_MINUTES") or _KEEP_MINUTES
-    try:
-        return float(setting)
-    except ValueError:
-        raise MlgoscopeError(f"MLGOSCOPE_KEEP_MINUTES is {setting}, not a number.") from None
 
 
 @dataclass(eq=False)

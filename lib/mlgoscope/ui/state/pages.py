@@ -108,7 +108,7 @@ class CompilePage:
 class ExportPage:
     repair: Setting[bool] = setting(False)
     name: Setting[str] = setting("my-policy")
-    fit: Kept[None] = kept()
+    fit: Kept[object] = kept()
     packed: Kept[Export] = kept()
     optimization: Task[Optimization] = task("Optimising", "Export", "Optimise again.")
     timing: Task[pd.DataFrame] = task("Compiling and timing both", "Export")

@@ -1,6 +1,6 @@
 """The Corpus page's filters, which its widgets and its charts both set."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import streamlit as st
@@ -8,6 +8,7 @@ import streamlit as st
 from mlgoscope.corpus.bins import range_text
 from mlgoscope.corpus.survey import Survey
 from mlgoscope.ui.state.pages import ANY_CONFIDENCE, Filters
+from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import among, bound, showing, some_of
 from mlgoscope.ui.widgets.text import md
@@ -29,18 +30,12 @@ def filtered(survey: Survey) -> Survey:
         survey, lambda: _choices(survey)
     )
     columns = st.columns(5)
-    conditions: dict[str, object] = {}
-    for column, label, chosen, busiest in (
-        (columns[0], "Module", filters.modules, modules),
-        (columns[1], "Function", filters.functions, functions),
-    ):
-        offered = list(dict.fromkeys([*busiest, *chosen.value]))
-        with column:
-            conditions[f"{label.lower()}s"] = some_of(
-                label, chosen, offered, accept_new_options=True, placeholder="all"
-            )
+    with columns[0]:
+        modules = _names("Module", filters.modules, modules)
+    with columns[1]:
+        functions = _names("Function", filters.functions, functions)
     with columns[2]:
-        conditions["decisions"] = some_of(
+        decisions = some_of(
             "Decision",
             filters.decisions,
             decisions,
@@ -66,9 +61,19 @@ def filtered(survey: Survey) -> Survey:
         step=0.01,
         disabled=not is_graded,
     )
-    if is_graded and confidence != ANY_CONFIDENCE:
-        conditions["confidence"] = confidence
-    return survey.where(**conditions, disagreeing_with=reference, ranges=_ranges(survey))
+    return survey.where(
+        modules=modules,
+        functions=functions,
+        decisions=decisions,
+        disagreeing_with=reference,
+        confidence=confidence if is_graded and confidence != ANY_CONFIDENCE else None,
+        ranges=_ranges(survey),
+    )
+
+
+def _names(label: str, chosen: Setting[Sequence[str]], busiest: list[str]) -> list[str]:
+    offered = list(dict.fromkeys([*busiest, *chosen.value]))
+    return some_of(label, chosen, offered, accept_new_options=True, placeholder="all")
 
 
 def _choices(survey: Survey) -> tuple[list[str], list[str], list[float]]:
@@ -77,7 +82,11 @@ def _choices(survey: Survey) -> tuple[list[str], list[str], list[float]]:
 
 
 def _ranges(survey: Survey) -> Mapping[str, tuple[float, float]]:
-    chosen, everything = filters_of(survey).ranges, workspace().corpus_page.filters
+    chosen = filters_of(survey).ranges
+
+    def clear() -> None:
+        workspace().corpus_page.filters[survey.corpus.digest] = Filters()
+
     with st.container(horizontal=True):
         with (
             st.popover("Feature range", disabled=not survey.features),
@@ -98,5 +107,5 @@ def _ranges(survey: Survey) -> Mapping[str, tuple[float, float]]:
                 on_click=chosen.set,
                 args=(others,),
             )
-        st.button("Clear filters", on_click=everything.pop, args=(survey.corpus.digest, None))
+        st.button("Clear filters", on_click=clear)
     return ranges

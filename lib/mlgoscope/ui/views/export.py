@@ -39,7 +39,7 @@ def chosen_optimization(sources: Sources) -> Optimization | None:
         )
     # Faster TOSA is of use even where LLVM could not embed it, so a refusal leaves the button.
     with st.container(), guarded():
-        require_name(name)
+        require_name(name, model)
         if not (repair and model.lacks_threshold):
             state.fit.of(model, lambda: require_embeddable(model))
     return on_request(

@@ -54,6 +54,8 @@ def _remedy(finding: Finding, key: str) -> None:
         case "repair" if pressed("Export with Repair"):
             space.export.repair.set(True)
             go_to("Export")
+        case "export" if pressed("Export it"):
+            go_to("Export")
         case "lower" if pressed("See where LLVM's pipeline stops"):
             space.lowering.pipeline.set("llvm")
             space.lowering.tab.set(None)

@@ -12,8 +12,8 @@ from mlgoscope.core.report import shorten_literals
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.explanations.inside import op_descriptions
 from mlgoscope.lowering.driver import lower_graph
+from mlgoscope.lowering.fields import declarations
 from mlgoscope.lowering.pipelines import PIPELINES, PipelineError
-from mlgoscope.lowering.provenance import declarations
 from mlgoscope.lowering.stages import Lowering
 from mlgoscope.models.model import Model
 from mlgoscope.plots.style import SKY

@@ -1,4 +1,4 @@
-"""The answer for the what-if row: the decision, how it differs from before, and its explanations."""
+"""The what-if row's decision, how it differs from before, and its explanations."""
 
 import streamlit as st
 
