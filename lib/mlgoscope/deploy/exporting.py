@@ -132,6 +132,7 @@ def export(
     plugins = [entry for entry in entries if entry.plugin]
     for entry in plugins:
         files[f"{entry.plugin}.cpp"] = _render("plugin.cpp", entry=entry, mark=PLUGIN_MARK.decode())
+    repaired = [name for name, m in models.items() if isinstance(m, Optimization) and m.is_repaired]
     for name in _SHARED_FILES:
         files[name] = _render(
             name,
@@ -140,6 +141,7 @@ def export(
             advisors=advisors,
             cmake_line=portable_line,
             clang_flags=flags,
+            repaired=repaired,
         )
     result = Export(files, portable_line, flags, tuple(f"{entry.plugin}.so" for entry in plugins))
     if folder is None:

@@ -15,6 +15,7 @@ from mlgoscope.core.worker import in_worker
 from mlgoscope.ir.graph import Graph
 from mlgoscope.ir.tosa_text import tosa_text
 from mlgoscope.lowering.backends import bundled_version, tool_version
+from mlgoscope.lowering.fields import with_traced_fields
 from mlgoscope.lowering.header import header_for
 from mlgoscope.lowering.pipelines import PIPELINES, Pass, parse_pipeline
 from mlgoscope.lowering.provenance import origin_in
@@ -118,7 +119,7 @@ def _lowering(
         )
     except MlgoscopeError as error:
         return replace(lowering, failure=str(error))
-    return replace(lowering, header=header)
+    return with_traced_fields(lowering, header, graph)
 
 
 def _run(

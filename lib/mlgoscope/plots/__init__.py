@@ -14,8 +14,9 @@ from mlgoscope.plots.corpus_charts import (
 )
 from mlgoscope.plots.density_map import density
 from mlgoscope.plots.explanation_charts import activations, curve, decision_map, waterfall
+from mlgoscope.plots.network_charts import network, weights
 from mlgoscope.plots.ranking_chart import ranking
-from mlgoscope.plots.result_charts import blame, changes, dialects, drift, network
+from mlgoscope.plots.result_charts import blame, changes, dialects, drift
 from mlgoscope.plots.small_multiples import features
 from mlgoscope.plots.widget import what_if
 
@@ -42,5 +43,6 @@ __all__ = [
     "rate",
     "rewards",
     "waterfall",
+    "weights",
     "what_if",
 ]
