@@ -4,8 +4,11 @@ import re
 from dataclasses import dataclass
 
 from mlgoscope.advisors.advisor import TRAINING_LEFTOVERS
+from mlgoscope.advisors.inliner import INLINER
 from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.ir.graph import Graph
 from mlgoscope.lowering.driver import portable_tosa
+from mlgoscope.lowering.header import CppHeader
 from mlgoscope.lowering.shipping import shipped
 from mlgoscope.models.model import Model
 
@@ -31,12 +34,44 @@ class Embedded:
         prefix = "m" if self.name[0].isdigit() else ""
         return f"{prefix}{identifier(self.name)}_policy"
 
+    @property
+    def plugin(self) -> str | None:
+        """The stem of its pass plugin's files. LLVM lets a plugin replace only the inliner."""
+        if self.model.advisor != INLINER or self.plugin_obstacle:
+            return None
+        return f"{self.name}_plugin"
+
+    @property
+    def plugin_obstacle(self) -> str | None:
+        """Why it has no plugin, although it is an inliner."""
+        if self.model.advisor != INLINER or not self.model.open_flags:
+            return None
+        return (
+            f"{self.name} has no plugin: it reads {listing(self.model.open_flags)}, which LLVM"
+            " supplies only to a policy that is built in."
+        )
+
+    @property
+    def reads_default(self) -> bool:
+        """Whether it needs the heuristic's answer."""
+        heuristic = self.model.advisor.heuristic
+        return heuristic is not None and any(
+            spec.name == heuristic.feature for spec in self.model.used_inputs
+        )
+
 
 def identifier(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
 
 
 def embedded(name: str, model: Model) -> Embedded:
+    require_name(name, model)
+    graph, header = require_embeddable(model)
+    code = header.code.replace("-9223372036854775808", "INT64_MIN")
+    return Embedded(name, model, portable_tosa(graph, "for LLVM_MLGO_MODELS"), code)
+
+
+def require_name(name: str, model: Model) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}", name):
         raise MlgoscopeError(
             f"{name!r} cannot name a model: it becomes a file's name and a flag's value. Start with"
@@ -51,6 +86,9 @@ def embedded(name: str, model: Model) -> Embedded:
             f"LLVM keeps the name {name} for its own heuristic, so no flag could select this model."
             " Choose another name."
         )
+
+
+def require_embeddable(model: Model) -> tuple[Graph, CppHeader]:
     try:
         _refuse_misfits(model)
         graph, lowering = shipped(model)
@@ -58,8 +96,7 @@ def embedded(name: str, model: Model) -> Embedded:
             raise MlgoscopeError(f"LLVM's pipeline rejects it. {lowering.llvm_objection}")
     except MlgoscopeError as error:
         raise MlgoscopeError(f"Cannot export {model.name}. {error}") from error
-    code = lowering.header.code.replace("-9223372036854775808", "INT64_MIN")
-    return Embedded(name, model, portable_tosa(graph, "for LLVM_MLGO_MODELS"), code)
+    return graph, lowering.header
 
 
 def _refuse_misfits(model: Model) -> None:

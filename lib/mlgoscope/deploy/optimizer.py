@@ -53,6 +53,7 @@ class Optimization(Reportable):
     verified_rows: int
     corpus: Corpus | None = None
     notes: tuple[str, ...] = ()
+    is_repaired: bool = False
 
     def save(self, path: StrPath) -> None:
         require_tosa_path(Path(path))
@@ -150,7 +151,8 @@ def _finished(
         notes += (
             f"{vectorise_dense.name} was left out: reordered sums gave other results on some rows.",
         )
-    text = portable_tosa(rewritten, "from a model of the same inputs and decisions")
+    origin = "as a repair of a model" if repair else "from a model of the same inputs and decisions"
+    text = portable_tosa(rewritten, origin)
     reread = in_worker("Reading the result", limits.LOAD_SECONDS, read_tosa, text)[0]
     result = model_of(reread, f"{original.name} (optimised)", text, original.declared)
     trained = original.source if repair else None
@@ -164,7 +166,9 @@ def _finished(
         [(r.name, n, r.description) for r, n in counts.items()],
         columns=["rewrite", "changes", "what it does"],
     )
-    optimization = Optimization(original, result, text, applied, verification, rows, loaded, notes)
+    optimization = Optimization(
+        original, result, text, applied, verification, rows, loaded, notes, repair
+    )
     if output is not None:
         optimization.save(output)
     warn_all(notes)
@@ -178,15 +182,19 @@ def _applied(graph: Graph, rewrites: Sequence[Rewrite]) -> tuple[Graph, dict[Rew
     return graph, counts
 
 
+def _llvm_failure(graph: Graph) -> str | None:
+    return lower_graph(graph, "llvm", keep_stages=False).failure
+
+
 def _lowerable(
     graph: Graph, repairs: list[Rewrite], speedups: Sequence[Rewrite]
 ) -> tuple[Graph, dict[Rewrite, int], tuple[str, ...]]:
     """Apply every rewrite, except any after which LLVM's pipeline would stop taking the model."""
     rewritten, counts = _applied(graph, [*repairs, *speedups])
-    objection = lower_graph(rewritten, "llvm").failure
+    objection = _llvm_failure(rewritten)
     if objection is None:
         return rewritten, counts, ()
-    if lower_graph(graph, "llvm").failure:
+    if _llvm_failure(graph):
         return (
             rewritten,
             counts,
@@ -194,10 +202,10 @@ def _lowerable(
         )
     kept = list(repairs)
     for rewrite in speedups:
-        if lower_graph(_applied(graph, [*kept, rewrite])[0], "llvm").failure is None:
+        if _llvm_failure(_applied(graph, [*kept, rewrite])[0]) is None:
             kept.append(rewrite)
     rewritten, counts = _applied(graph, kept)
-    if failure := lower_graph(rewritten, "llvm").failure:
+    if failure := _llvm_failure(rewritten):
         raise MlgoscopeError(f"LLVM's build would reject the repaired model. {failure}")
     return (
         rewritten,
