@@ -1,14 +1,20 @@
 """What the benchmarks share: their inputs, a fair clock, and a line of the table."""
 
+import json
 import os
 import shutil
+import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 INLINER_ROWS = 16_715
+PROJECTS = ("lua", "zlib", "leveldb", "jsoncpp")
+MLGOSCOPE = Path(sys.executable).with_name("mlgoscope")
 
 
 @dataclass(frozen=True)
@@ -41,10 +47,25 @@ def reference(path: str) -> Path:
     return folder("MLGOSCOPE_TEST_DATA") / path
 
 
-def seconds(work: Callable[[], object]) -> float:
+def compile_commands() -> list[dict[str, Any]]:
+    """Those of all the reference projects, as one build."""
+    sources = folder("MLGOSCOPE_TEST_SOURCES")
+    return [
+        entry
+        for project in PROJECTS
+        for entry in json.loads((sources / project / "compile_commands.json").read_text())
+    ]
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
     start = time.perf_counter()
-    work()
+    work(*arguments)
     return time.perf_counter() - start
+
+
+def command_seconds(*words: str | Path) -> float:
+    """From the program's start to its end."""
+    return seconds(lambda: subprocess.run(words, check=True, capture_output=True))
 
 
 def best_of(rounds: int, *timers: Callable[[], float]) -> list[float]:
@@ -54,10 +75,28 @@ def best_of(rounds: int, *timers: Callable[[], float]) -> list[float]:
     ]
 
 
-def inliner_logs(scratch: Path, rows: int) -> Path:
-    """The reference logs, linked under new names until they hold at least `rows`."""
-    logs = scratch / f"{rows}-rows"
-    first = shutil.copytree(reference("logs/inliner"), logs / "0")
-    for copy in range(1, -(-rows // INLINER_ROWS)):
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """Confine this thread, and the programs that it starts."""
+    allowed = os.sched_getaffinity(0)
+    if len(allowed) < count:
+        sys.exit(f"This benchmark needs {count} cores.")
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def copied_logs(scratch: Path, advisor: str, copies: int) -> Path:
+    """The reference logs, linked under new names."""
+    logs = scratch / f"{advisor}-{copies}"
+    first = shutil.copytree(reference(f"logs/{advisor}"), logs / "0")
+    for copy in range(1, copies):
         shutil.copytree(first, logs / str(copy), copy_function=os.link)
     return logs
+
+
+def inliner_logs(scratch: Path, rows: int) -> Path:
+    """Logs that hold at least `rows`."""
+    return copied_logs(scratch, "inliner", -(-rows // INLINER_ROWS))
