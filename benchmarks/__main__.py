@@ -11,7 +11,17 @@ import click
 
 from mlgoscope.core.errors import MlgoscopeWarning
 
-BENCHMARKS = ("scoring", "reading", "scale", "explaining", "pages", "recording", "optimiser", "plugin", "lowering")
+BENCHMARKS = (
+    "scoring",
+    "reading",
+    "scale",
+    "explaining",
+    "pages",
+    "recording",
+    "optimiser",
+    "plugin",
+    "lowering",
+)
 
 
 @click.command()

@@ -33,3 +33,7 @@ from .models.model import Model as Model
 from .reports.evaluating import evaluate as evaluate
 from .scoring.scores import Scores as Scores
 from .scoring.scores import score as score
+from .tuning.patches import Patch as Patch
+from .tuning.patches import patch as patch
+from .tuning.tuner import Tuning as Tuning
+from .tuning.tuner import tune as tune

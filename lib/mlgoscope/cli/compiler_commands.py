@@ -4,6 +4,7 @@ import math
 import shlex
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -191,3 +192,30 @@ def export(models: tuple[str, ...], output: Path, advisor: str | None, as_json: 
         ms.export({name: ms.load_model(model, advisor) for name, model in named.items()}, output),
         as_json,
     )
+
+
+@click.command()
+@click.argument("model", required=False)
+@click.option("-o", "--output", required=True, type=Path, metavar="DIR")
+@_build_options
+@click.option("--minutes", type=float, default=5, show_default=True, help="How long to go on.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@_LINK
+@_SCHEDULER
+@advisor_option
+@json_option
+def tune(
+    model: str | None,
+    advisor: str | None,
+    projects: tuple[str, ...],
+    flags: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Fit an inliner that makes your builds smaller. Exits with 1 if it finds none."""
+    if advisor not in (None, "inliner"):
+        raise click.UsageError("tune is for the inliner only.")
+    report = partial(click.echo, err=True)
+    tuning = ms.tune(projects, model=model, flags=_words(flags), on_round=report, **options)
+    show(tuning, as_json)
+    sys.exit(0 if tuning.model else 1)

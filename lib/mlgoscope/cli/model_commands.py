@@ -150,10 +150,7 @@ def explain(
     as_json: bool,
 ) -> None:
     """Say why a row gets its decision, and what would change it."""
-    values = {
-        name: value.split(",") for name, _, value in (change.partition("=") for change in changes)
-    }
-    show(ms.explain(ms.load_model(model, advisor), corpus, row, values, seed), as_json)
+    show(ms.explain(ms.load_model(model, advisor), corpus, row, _values(changes), seed), as_json)
 
 
 @click.command()
@@ -180,3 +177,38 @@ def compare(
         raise click.UsageError("Give --against or --against-corpus, not both.")
     other = ms.load_corpus(against_corpus) if against_corpus else against or "heuristic"
     show(ms.compare(ms.load_model(model, advisor), corpus, other), as_json)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("corpus", nargs=-1)
+@click.option("-o", "--output", required=True, type=Path, metavar="FILE")
+@click.option(
+    "--rule", "rules", multiple=True, metavar="RULE", help="As in 'if cost_estimate > 10 then 0'."
+)
+@click.option(
+    "--pin", "pins", multiple=True, metavar="FEATURE=VALUE", help="Hold a feature at a value."
+)
+@click.option("--bias", type=float, metavar="N", help="Add to the margin in favour of acting.")
+@advisor_option
+@json_option
+def patch(
+    model: str,
+    corpus: tuple[str, ...],
+    output: Path,
+    rules: tuple[str, ...],
+    pins: tuple[str, ...],
+    bias: float | None,
+    advisor: str | None,
+    as_json: bool,
+) -> None:
+    """Edit a policy with rules, pinned features or a bias, and write it as TOSA."""
+    loaded = ms.load_model(model, advisor)
+    show(
+        ms.patch(loaded, corpus or None, output, rules=rules, pins=_values(pins), bias=bias),
+        as_json,
+    )
+
+
+def _values(settings: tuple[str, ...]) -> dict[str, list[str]]:
+    return {name: value.split(",") for name, _, value in (s.partition("=") for s in settings)}

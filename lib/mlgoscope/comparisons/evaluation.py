@@ -14,6 +14,7 @@ from mlgoscope.compiler.builds import Build
 from mlgoscope.compiler.executors import Workers
 from mlgoscope.compiler.folders import RecordingFolder
 from mlgoscope.compiler.projects import BuildOptions, plan
+from mlgoscope.compiler.python_policies import AnyPolicy
 from mlgoscope.compiler.recorder import advisor_of, record_project
 from mlgoscope.compiler.recording import Recording, SpillCost, growth
 from mlgoscope.core.errors import MlgoscopeError, listing
@@ -74,6 +75,8 @@ class Evaluation(Reportable):
     results: tuple[Trial, ...]
     findings: Mapping[str, Sequence[Finding]]
     warnings: tuple[str, ...]
+    unchecked: tuple[str, ...] = ()
+    """The policies that are Python functions."""
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each policy and build."""
@@ -130,6 +133,7 @@ class Evaluation(Reportable):
             "findings": {
                 name: [f.to_dict() for f in found] for name, found in self.findings.items()
             },
+            "unchecked": list(self.unchecked),
             "warnings": list(self.warnings),
         }
 
@@ -149,7 +153,10 @@ class Evaluation(Reportable):
                         yield f"{what} of {trial.build} that moved most:"
                         yield frame.head(most)
             said = [f"{f.severity}: {f.message}" for f in findings if f.severity != "note"]
-            yield "\n".join(said) or "`check` finds no error and gives no warning."
+            verdict = (
+                "was not run" if policy in self.unchecked else "finds no error and gives no warning"
+            )
+            yield "\n".join(said) or f"`check` {verdict}."
 
     def _report(self) -> Iterator[Block]:
         yield from self.summary()
@@ -157,9 +164,9 @@ class Evaluation(Reportable):
 
 
 def evaluated(
-    policies: Mapping[str, Model],
+    policies: Mapping[str, AnyPolicy],
     builds: Sequence[Build],
-    baseline: Model | None,
+    baseline: AnyPolicy | None,
     options: BuildOptions,
     workers: Workers,
 ) -> Evaluation:
@@ -175,7 +182,7 @@ def evaluated(
     findings: dict[str, Sequence[Finding]] = {}
     warnings: list[str] = []
 
-    def recordings(policy: Model, scratch: str) -> list[Recording]:
+    def recordings(policy: AnyPolicy, scratch: str) -> list[Recording]:
         folders = [RecordingFolder(Path(scratch, str(number))) for number in range(len(projects))]
         found = [
             record_project(project, policy, folder, workers, remember=True)
@@ -192,9 +199,16 @@ def evaluated(
             with tempfile.TemporaryDirectory() as scratch:
                 own = recordings(policy, scratch)
                 trials += [_trial(name, *pair) for pair in zip(own, others, strict=True)]
-                findings[name] = check(policy, read_corpus([scratch], advisor) or None).findings
+                findings[name] = _findings(policy, scratch)
     against = baseline.name if baseline else "the heuristic"
-    return Evaluation(against, tuple(trials), findings, tuple(dict.fromkeys(warnings)))
+    unchecked = tuple(name for name, policy in policies.items() if not isinstance(policy, Model))
+    return Evaluation(against, tuple(trials), findings, tuple(dict.fromkeys(warnings)), unchecked)
+
+
+def _findings(policy: AnyPolicy, logs: str) -> Sequence[Finding]:
+    if not isinstance(policy, Model):
+        return ()
+    return check(policy, read_corpus([logs], policy.advisor) or None).findings
 
 
 def _trial(name: str, own: Recording, other: Recording | None) -> Trial:

@@ -1,8 +1,10 @@
 """Where jobs run: in this process, in a local pool, or on a Dask cluster."""
 
+import math
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -20,30 +22,41 @@ _POLL_SECONDS = 0.5
 class Workers(ExitStack):
     """They start when they are first needed, and end with the `with` block."""
 
-    def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
+    def __init__(
+        self, jobs: int | None = None, scheduler: str | None = None, as_threads: bool = False
+    ) -> None:
         super().__init__()
         if jobs is not None and jobs < 1:
             raise MlgoscopeError("The number of jobs must be at least 1.")
         self.count, self._scheduler = jobs or os.cpu_count() or 1, scheduler
+        self._as_threads = as_threads
 
-    def run(self, label: str, work: Sequence[Callable[[], T]]) -> Iterator[T]:
-        """The results, as they come."""
+    def run(
+        self, label: str, work: Sequence[Callable[[], T]], deadline: float = math.inf
+    ) -> Iterator[T]:
+        """The results, as they come. What is not done by the deadline is dropped."""
         with progress(label, len(work)) as advance:
             if self._scheduler is None and min(self.count, len(work)) <= 1:
                 for job in work:
-                    yield job()
-                    advance(1)
+                    if time.monotonic() < deadline:
+                        yield job()
+                        advance(1)
                 return
             pending = {self._executor.submit(job) for job in work}
-            while (
-                pending
-            ):  # It wakes without a result too, since progress is how work is cancelled.
+            while pending and time.monotonic() < deadline:
+                # It wakes without a result too, since progress is how work is cancelled.
                 done, pending = wait(pending, _POLL_SECONDS, FIRST_COMPLETED)
                 yield from map(_result, done)
                 advance(len(done))
+            for future in pending:
+                future.cancel()
 
     @cached_property
     def _executor(self) -> Executor:
+        if self._scheduler is None and self._as_threads:
+            threads = ThreadPoolExecutor(self.count)
+            self.callback(threads.shutdown, cancel_futures=True)
+            return threads
         if self._scheduler is None:
             pool: Any = process_pool(self.count)
             self.callback(pool.shutdown, kill_workers=True)

@@ -60,6 +60,8 @@ class RecordingFolder:
     def finished(self, job: Job) -> Compiled | None:
         """What an earlier run left, unless the command or a file that it read has changed."""
         module = job.unit.module
+        if not job.is_repeatable:
+            return None
         try:
             record = self.record_of(module)
         except MlgoscopeError:

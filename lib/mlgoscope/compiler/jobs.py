@@ -10,11 +10,12 @@ import numpy as np
 
 from mlgoscope.advisors import Advisor
 from mlgoscope.compiler.baselines import UNMEASURED, Baseline, baseline_of
-from mlgoscope.compiler.channel import Exchange
+from mlgoscope.compiler.channel import Decider, Exchange
 from mlgoscope.compiler.clang import Clang
 from mlgoscope.compiler.deciders import Policy
 from mlgoscope.compiler.process import CompileError
 from mlgoscope.compiler.projects import Project
+from mlgoscope.compiler.python_policies import AnyPolicy, PythonPolicy
 from mlgoscope.compiler.steps import Compile, Step
 from mlgoscope.compiler.units import Unit
 from mlgoscope.core import cache
@@ -39,13 +40,13 @@ class Job:
     unit: Unit
     clang: Clang
     advisor: Advisor
-    policy: Model | None
+    policy: AnyPolicy | None
     extra_flags: list[str]
     is_lto: bool
     cache_home: Path | None = field(default_factory=cache.private_home.get)
 
     @classmethod
-    def of(cls, project: Project, unit: Unit, policy: Model | None) -> "Job":
+    def of(cls, project: Project, unit: Unit, policy: AnyPolicy | None) -> "Job":
         clang = project.clang_for(unit)
         return cls(unit, clang, project.advisor, policy, project.extra_flags, project.is_lto)
 
@@ -57,6 +58,14 @@ class Job:
             baseline = baseline_of(step, self.is_lto)
             yield baseline.continued(step), baseline
 
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether an earlier outcome may stand for this one."""
+        return not isinstance(self.policy, PythonPolicy)
+
+    def decider(self) -> Decider | None:
+        return Policy(self.policy, self.advisor) if isinstance(self.policy, Model) else self.policy
+
     def fingerprint(self, of_baseline: str) -> str:
         return cache.digest(of_baseline, self.advisor, self.policy and self.policy.digest)
 
@@ -64,7 +73,7 @@ class Job:
         """With `remember`, the cache keeps the outcome, for work with no folder to resume from."""
         try:
             with self.prepared() as (step, baseline):
-                if not (remember and baseline.fingerprint):
+                if not (remember and baseline.fingerprint and self.is_repeatable):
                     return self.decided(self.unit.module, step, baseline)
                 key = f"{cache.digest(self.fingerprint(baseline.fingerprint), self.unit)}.outcome"
                 outcome = cache.load(key, Outcome)
@@ -76,7 +85,7 @@ class Job:
             return Failed(self.unit.module, str(error))
 
     def decided(self, module: str, step: Step, baseline: Baseline) -> Outcome:
-        policy = Policy(self.policy, self.advisor) if self.policy else None
+        policy = self.decider()
         exchange, sites = step.logged(policy, self.policy.llvm_flags if self.policy else ())
         output, log = step.output.read_bytes(), training_log(exchange)
         identical = output == baseline.output
@@ -86,8 +95,8 @@ class Job:
             log_bytes=len(log),
             identical=identical,
             capped=step.hit_size_cap,
-            illegal_choices=policy.replaced if policy else 0,
-            missing_features=list(policy.missing) if policy else [],
+            illegal_choices=policy.replaced if isinstance(policy, Policy) else 0,
+            missing_features=list(policy.missing) if isinstance(policy, Policy) else [],
             heuristic=baseline.size,
             policy=baseline.size if identical or baseline.size == UNMEASURED else step.size(),
             call_sites=sites,

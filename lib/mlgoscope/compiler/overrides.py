@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mlgoscope.compiler.deciders import Policy, scripted
+from mlgoscope.compiler.deciders import scripted
 from mlgoscope.compiler.jobs import Job
 from mlgoscope.compiler.sizes import measure
 from mlgoscope.core.errors import MlgoscopeError
@@ -24,7 +24,7 @@ def size_with_override(job: Job, log_path: Path, observation: int) -> Size:
     script = log.to_columns([job.advisor.decision_name])[job.advisor.decision_name].ravel().tolist()
     script[observation:] = [1 - script[observation]]
     with job.prepared() as (step, _):
-        decide = Policy(job.policy, job.advisor) if job.policy else step.heuristic
+        decide = job.decider() or step.heuristic
         # A policy reads the block count, which LLVM 19's default would displace.
         flags = step.uncapping_flags if job.policy is None else []
         step.ask(scripted(script, decide), job.policy is None, flags)

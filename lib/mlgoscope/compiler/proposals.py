@@ -37,8 +37,9 @@ def proposals(
 ) -> tuple[Proposal, ...]:
     """Those that help, best first."""
     policy = recording.jobs[0].policy
-    can_be_patched = policy and policy.graph and policy.kind == "chooser"
-    if not (policy and can_be_patched and any(cost > 0 for cost in costs.values())):
+    if not (isinstance(policy, Model) and policy.graph and policy.kind == "chooser"):
+        return ()
+    if all(cost <= 0 for cost in costs.values()):
         return ()
     guesses = dict(_guesses(recording, policy, costs))
     measured = []
@@ -48,10 +49,10 @@ def proposals(
                 recording.project, patched(policy, [rule]), RecordingFolder(Path(folder)), workers
             )
         before, after = (each.linked or each for each in (recording, trial))
-        comparable = trial.failures.keys() == recording.failures.keys() and type(before) is type(
-            after
+        is_like_for_like = trial.failures.keys() == recording.failures.keys() and (
+            bool(trial.linked) == bool(recording.linked)
         )
-        if comparable and after.policy_bytes < before.policy_bytes:
+        if is_like_for_like and after.policy_bytes < before.policy_bytes:
             measured.append(
                 Proposal(str(rule), after.policy_bytes, before.policy_bytes - after.policy_bytes)
             )

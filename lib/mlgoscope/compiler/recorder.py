@@ -15,6 +15,7 @@ from mlgoscope.compiler.jobs import Job
 from mlgoscope.compiler.linking import NO_LINKER
 from mlgoscope.compiler.process import CompileError
 from mlgoscope.compiler.projects import BuildOptions, Globs, Project, plan
+from mlgoscope.compiler.python_policies import AnyPolicy, PolicySource, PythonPolicy, load_policy
 from mlgoscope.compiler.recording import Images, Recording
 from mlgoscope.compiler.rejected_flags import FlagJudge
 from mlgoscope.compiler.steps import LtoLink
@@ -31,14 +32,13 @@ from mlgoscope.corpus.recording_format import (
     Pending,
     PolicyName,
 )
-from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
 
 
 def record(
     build: Build,
     output: StrPath,
-    policy: ModelSource | None = None,
+    policy: PolicySource | None = None,
     *,
     advisor: AdvisorSource | None = None,
     clang: str | None = None,
@@ -55,7 +55,8 @@ def record(
     Args:
         build: A compile_commands.json, a bitcode corpus, or a list of one command's words.
         output: The folder for the logs. Recording into it again resumes.
-        policy: Who decides. By default, LLVM's heuristic.
+        policy: Who decides: a model, or a function from a dict of features to a decision. By
+            default, LLVM's heuristic.
         advisor: A name or a TOML file. By default, the policy's.
         clang: A compiler to use in place of the build's.
         flags: Added to every command.
@@ -74,18 +75,18 @@ def record(
         >>> recording.linked.policy_bytes > recording.linked.heuristic_bytes
         True
     """
-    model = None if policy is None else load_model(policy, advisor)
+    model = None if policy is None else load_policy(policy, advisor)
     project = plan(
         build, advisor_of(model, advisor), BuildOptions(clang, flags, only, exclude, link)
     )
     folder = RecordingFolder(Path(output).absolute(), keep_objects)
-    with Workers(jobs, scheduler) as workers:
+    with Workers(jobs, scheduler, as_threads=callable(policy)) as workers:
         recording = record_project(project, model, folder, workers)
     warn_all(recording.warnings)
     return recording
 
 
-def advisor_of(model: Model | None, named: AdvisorSource | None = None) -> Advisor:
+def advisor_of(model: AnyPolicy | None, named: AdvisorSource | None = None) -> Advisor:
     """The advisor to record, if this policy, or the heuristic, can answer for it."""
     advisor = model.advisor if model else load_advisor(named or DEFAULT_ADVISOR)
     if not advisor.channel_flags:
@@ -100,6 +101,8 @@ def advisor_of(model: Model | None, named: AdvisorSource | None = None) -> Advis
                 " policy."
             )
         return advisor
+    if isinstance(model, PythonPolicy):
+        return advisor
     unread = {spec.name for spec in model.inputs if spec not in model.used_inputs}
     if misfits := [why for name, why in model.misfits.items() if name not in unread]:
         raise MlgoscopeError(
@@ -110,12 +113,12 @@ def advisor_of(model: Model | None, named: AdvisorSource | None = None) -> Advis
 
 def record_project(
     project: Project,
-    policy: Model | None,
+    policy: AnyPolicy | None,
     folder: RecordingFolder,
     workers: Workers,
     remember: bool = False,
 ) -> Recording:
-    if policy:
+    if isinstance(policy, Model):
         _require_flags(project, policy)
     jobs = [Job.of(project, unit, policy) for unit in project.units]
     states: dict[str, ModuleState] = {unit.module: Pending(unit.module) for unit in project.units}

@@ -71,9 +71,7 @@ class Export(Reportable):
         )
 
 
-def export(
-    models: Mapping[str, ModelSource | Optimization], output: StrPath | None = None
-) -> Export:
+def export(models: Mapping[str, ModelSource], output: StrPath | None = None) -> Export:
     """Write each model's TOSA and C++, a registry, an example, and each inliner's plugin.
 
     Args:
@@ -96,10 +94,7 @@ def export(
         )
     if folder:
         require_writable(folder, is_folder=True)
-    entries = [
-        embedded(name, m.model if isinstance(m, Optimization) else load_model(m))
-        for name, m in models.items()
-    ]
+    entries = [embedded(name, load_model(m)) for name, m in models.items()]
     for index, entry in enumerate(entries):
         for other in entries[:index]:
             if entry.namespace.lower() == other.namespace.lower():

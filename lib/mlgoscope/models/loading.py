@@ -5,6 +5,7 @@ import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from mlgoscope.advisors import Advisor, AdvisorSource, load_advisor
 from mlgoscope.advisors.declarations import mismatches
@@ -21,7 +22,16 @@ from mlgoscope.models.samples import SAMPLE_MODELS, sample_path
 from mlgoscope.models.tflite_reader import convert_tflite, is_tflite, prepare_tflite
 from mlgoscope.models.tosa_reader import BYTECODE_MAGIC, UnparsedError, read_tosa
 
-ModelSource = StrPath | Model
+
+@runtime_checkable
+class HoldsAModel(Protocol):
+    """A result, as of `patch` or `tune`, that stands for the model that it made."""
+
+    @property
+    def model(self) -> Model | None: ...
+
+
+ModelSource = StrPath | Model | HoldsAModel
 
 _PREFERRED = (
     "model.tflite",
@@ -54,6 +64,10 @@ def load_model(source: ModelSource, advisor: AdvisorSource | None = None) -> Mod
         'inliner'
     """
     declared = None if advisor is None else load_advisor(advisor)
+    if isinstance(source, HoldsAModel):
+        if source.model is None:
+            raise MlgoscopeError(f"There is no model in {source!r}.")
+        source = source.model
     model = source if isinstance(source, Model) else _found(source, declared)
     return model if declared is None or declared == model.advisor else _read_as(model, declared)
 

@@ -9,20 +9,19 @@ from mlgoscope.comparisons.evaluation import Evaluation, evaluated
 from mlgoscope.compiler.builds import Build
 from mlgoscope.compiler.executors import Workers
 from mlgoscope.compiler.projects import BuildOptions, Globs, builds_in
+from mlgoscope.compiler.python_policies import AnyPolicy, PolicySource, load_policy
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import StrPath, refuse_foreign, require_writable, write_texts
 from mlgoscope.models.checkpoints import checkpoints_in
-from mlgoscope.models.loading import ModelSource, load_model
-from mlgoscope.models.model import Model
 from mlgoscope.reports.page import report_page
 
 
 def evaluate(
-    models: ModelSource | Sequence[ModelSource],
+    models: PolicySource | Sequence[PolicySource],
     builds: Build | Sequence[Build],
     output: StrPath | None = None,
     *,
-    baseline: ModelSource | None = None,
+    baseline: PolicySource | None = None,
     advisor: AdvisorSource | None = None,
     clang: str | None = None,
     flags: Sequence[str] = (),
@@ -35,7 +34,7 @@ def evaluate(
     """Measure several policies on several builds, by the linked size.
 
     Args:
-        models: Policies, or folders of checkpoints, which are taken in natural order.
+        models: Policies as for `record`, or folders of checkpoints, taken in natural order.
         builds: One build or several, each as for `record`.
         output: An HTML file to write the report to.
         baseline: The policy to measure against. By default, LLVM's heuristic.
@@ -57,10 +56,11 @@ def evaluate(
         require_writable(path)
         refuse_foreign(path)
     given = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
-    policies = _named([each for source in given for each in checkpoints_in(source)], advisor)
-    other = None if baseline is None else load_model(baseline, advisor)
+    sources = [each for s in given for each in ([s] if callable(s) else checkpoints_in(s))]
+    policies = _named(sources, advisor)
+    other = None if baseline is None else load_policy(baseline, advisor)
     options = BuildOptions(clang, flags, only, exclude, link)
-    with Workers(jobs, scheduler) as workers:
+    with Workers(jobs, scheduler, any(map(callable, [*sources, baseline]))) as workers:
         evaluation = evaluated(policies, builds_in(builds), other, options, workers)
     warn_all(evaluation.warnings)
     if path:
@@ -68,11 +68,11 @@ def evaluate(
     return evaluation
 
 
-def _named(sources: Sequence[ModelSource], advisor: AdvisorSource | None) -> dict[str, Model]:
+def _named(sources: Sequence[PolicySource], advisor: AdvisorSource | None) -> dict[str, AnyPolicy]:
     """Models of one name are told apart by their paths, or else by their places in the list."""
     if not sources:
         raise MlgoscopeError("Name at least one policy to evaluate.")
-    models = [load_model(source, advisor) for source in sources]
+    models = [load_policy(source, advisor) for source in sources]
     names = [model.name for model in models]
     named = {}
     for place, (source, model) in enumerate(zip(sources, models, strict=True), 1):

@@ -1,6 +1,8 @@
 """Fit a network's dense layers, with scikit-learn."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -39,7 +41,7 @@ class Fitter:
 
         chances = None if weights is None else weights / weights.sum()
         snapshots = []
-        with threadpool_limits(1):  # The matrices are too small to share.
+        with threadpool_limits(1), _interruptible():  # The matrices are too small to share.
             for rows in self._rng.choice(
                 len(inputs), (_SNAPSHOTS, steps // _SNAPSHOTS * _BATCH), p=chances
             ):
@@ -52,6 +54,19 @@ class Fitter:
         later = zip(*snapshots[_SNAPSHOTS // 2 :], strict=True)
         means = [np.mean(values, axis=0).round(7).astype(np.float32) for values in later]
         return list(zip(means[: len(means) // 2], means[len(means) // 2 :], strict=True))
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """scikit-learn swallows Ctrl-C, and only warns of it."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Training interrupted", UserWarning)
+        try:
+            yield
+        except UserWarning as warning:
+            if isinstance(warning.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
 
 
 def as_two_logits(layers: Layers) -> Layers:

@@ -70,7 +70,7 @@ def patch(
     *,
     rules: str | Sequence[str] = (),
     pins: Mapping[str, object] | None = None,
-    bias: float = 0,
+    bias: float | None = None,
 ) -> Patch:
     """Edit a chooser. The result is ordinary TOSA, which LLVM's pipeline lowers.
 
@@ -93,8 +93,9 @@ def patch(
     """
     if output is not None:
         require_tosa_path(Path(output))
-    if not (rules or pins or bias):
+    if not (rules or pins) and bias is None:
         raise MlgoscopeError("There is nothing to patch. Give a rule, a pin or a bias.")
+    bias = bias or 0
     if not abs(bias) <= _MOST_BIAS:
         raise MlgoscopeError(f"The bias must lie within ±{_MOST_BIAS:,.0f}.")
     original = load_model(model)

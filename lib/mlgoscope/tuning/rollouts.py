@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from mlgoscope.compiler.jobs import Job
 from mlgoscope.corpus.log_format import LogHeader
-from mlgoscope.corpus.recording_format import CallSites
-from mlgoscope.ir.specs import Array
+from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.tuning.function_sizes import FunctionSizes, function_sizes
 from mlgoscope.tuning.inliner import Inliner
 
@@ -18,16 +18,24 @@ Override = Callable[[Array], int | None]
 
 @dataclass(frozen=True, eq=False)
 class Rollout:
-    module: str
+    rows: pd.DataFrame
+    """Each decision's call site, and all that the compiler said about it."""
     features: Array
     """A row for each decision, and a column for each feature that the network reads."""
     margins: Array
     """How strongly the network favoured inlining."""
     decisions: Array
     heuristic: Array
-    sites: CallSites
     sizes: FunctionSizes
     output: bytes
+
+    @property
+    def callers(self) -> list[str]:
+        return self.rows["caller"].tolist()
+
+    @property
+    def callees(self) -> list[str]:
+        return self.rows["callee"].tolist()
 
 
 def roll_out(
@@ -44,7 +52,7 @@ def roll_out(
     def decide(header: LogHeader, payload: bytes, index: int) -> float:
         if not columns:
             columns.extend(map([spec.name for spec in header.features].index, inliner.names))
-        row = np.frombuffer(payload, np.int64).take(columns)
+        row = np.frombuffer(payload, np.int64, max(columns) + 1).take(columns)
         if (key := bytes(row)) not in known:
             known[key] = inliner.margin(row)
         asked.append((row, known[key]))
@@ -55,12 +63,16 @@ def roll_out(
         exchange, sites = step.logged(decide)
         assert sites, "an inliner's decisions have call sites"
         return Rollout(
-            job.unit.module,
+            pd.DataFrame(vars(sites) | numbers(exchange.columns())),
             np.array([row for row, _ in asked], np.int64).reshape(len(asked), len(inliner.names)),
             np.array([margin for _, margin in asked]),
             np.array(exchange.decisions, bool),
             exchange.columns().get(str(job.advisor.default), np.zeros(0)).ravel() != 0,
-            sites,
             function_sizes(step.output),
             step.output.read_bytes(),
         )
+
+
+def numbers(columns: Columns) -> dict[str, Array]:
+    """The features that are one number a row, which leaves out embeddings."""
+    return {name: values.ravel() for name, values in columns.items() if values.size == len(values)}

@@ -1,0 +1,121 @@
+"""Rounds of measuring a network, pricing its decisions and fitting it again, keeping the best."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.models.loading import load_model
+from mlgoscope.models.model import Model
+from mlgoscope.tuning.folder import Journal, Round, TuningFolder, model_files
+from mlgoscope.tuning.inliner import Inliner
+from mlgoscope.tuning.learner import Learner
+from mlgoscope.tuning.workload import Objects, OutOfTime, Workload, decided_rows
+
+_ENOUGH_MODULES = 8
+_HELD_OUT_SHARE = 1 / 8
+_SPARE = 1.5
+"""Pricing leaves this many times the time that fitting and measuring last took."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    objects: Objects
+    linked_bytes: int
+
+
+class Search:
+    """Making one compiles the start, and any earlier best, whatever the time that takes."""
+
+    def __init__(
+        self,
+        workload: Workload,
+        folder: TuningFolder,
+        journal: Journal,
+        start: Model | None,
+        seed: int,
+    ) -> None:
+        self.workload, self.folder, self.prices = workload, folder, folder.prices()
+        first = workload.compiled(start)
+        latest = workload.compiled(load_model(folder.tosa)) if folder.tosa.exists() else first
+        self.heuristic_bytes = workload.linked_size(first.plain)
+        self.baseline, earlier = self._measured(first.decided), self._measured(latest.decided)
+        self.best = earlier if earlier.linked_bytes < self.baseline.linked_bytes else self.baseline
+        rows = (first if self.best is self.baseline else latest).rows
+        # The largest go first, so that no worker is left with one at the end.
+        self._asking = sorted(
+            rows.keys() & workload.modules.keys(), key=lambda n: (-len(rows[n]), n)
+        )
+        if not self._asking:
+            raise MlgoscopeError(
+                "The inliner was never asked, so there is nothing to tune. Is the build optimised?"
+                " Try --flags=-Oz."
+            )
+        self._rng = np.random.default_rng([seed, len(journal.rounds)])
+        held_out = [name for name in journal.held_out if name in self._asking[1:]]
+        if not journal.rounds:
+            held_out = _some({name: len(rows[name]) for name in self._asking}, self._rng)
+        self.journal = replace(journal, held_out=held_out)
+        self._fitted = [name for name in self._asking if name not in held_out]
+        self._taught = pd.concat([rows[name] for name in self._fitted])
+
+    def rounds(self, began: float, deadline: float) -> Iterator[Round]:
+        earlier = self.journal.rounds[-1].seconds if self.journal.rounds else 0
+        self.folder.save_journal(self.journal)
+        learner, since = Learner(self._taught, int(self._rng.integers(2**31))), time.monotonic()
+        inliner = learner.imitate(self._taught)
+        while time.monotonic() < deadline:
+            try:
+                rollouts = self.workload.rolled_out(inliner, self._asking, deadline)
+            except OutOfTime:
+                return
+            outputs = {name: rollout.output for name, rollout in rollouts.items()}
+            measured = self._measured({**self.baseline.objects, **outputs})
+            if measured.linked_bytes < self.best.linked_bytes:
+                self._keep(inliner, measured)
+            now = time.monotonic()
+            done = Round(
+                round(earlier + now - began, 1), measured.linked_bytes, self.baseline.linked_bytes
+            )
+            self.journal = replace(self.journal, rounds=[*self.journal.rounds, done])
+            self.folder.save_journal(self.journal)
+            yield done
+
+            fitted = {name: rollouts[name] for name in self._fitted}
+            until = deadline - _SPARE * (now - since)
+            if now >= until:
+                return
+            self.prices.add(self.workload.prices(inliner, fitted, self._rng, until))
+            since = time.monotonic()
+            if len(self.prices.rows):
+                self.folder.save_prices(self.prices.as_corpus(learner.features))
+                inliner = learner.learn(self.prices, decided_rows(fitted.values()))
+
+    def _keep(self, inliner: Inliner, measured: Measured) -> None:
+        """Ctrl-C must not part the files from the size that is reported for them."""
+        files = model_files(inliner.network)
+        try:
+            self.folder.save_model(*files)
+        except KeyboardInterrupt:
+            self.folder.save_model(*files)
+            self.best = measured
+            raise
+        self.best = measured
+
+    def _measured(self, objects: Objects) -> Measured:
+        return Measured(objects, self.workload.linked_size(objects))
+
+
+def _some(decisions: Mapping[str, int], rng: np.random.Generator) -> list[str]:
+    """Modules to hold out: a share of them, with no more than that share of the decisions."""
+    if len(decisions) < _ENOUGH_MODULES:
+        return []
+    room, chosen = _HELD_OUT_SHARE * sum(decisions.values()), []
+    for name in rng.permutation(sorted(decisions)).tolist():
+        if decisions[name] <= room and len(chosen) < _HELD_OUT_SHARE * len(decisions):
+            room -= decisions[name]
+            chosen.append(name)
+    return sorted(chosen)

@@ -1,0 +1,193 @@
+"""Make an inliner for a user's own builds."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from mlgoscope.advisors import INLINER
+from mlgoscope.compiler.builds import Build
+from mlgoscope.compiler.executors import Workers
+from mlgoscope.compiler.projects import BuildOptions, Globs, builds_in, plan
+from mlgoscope.compiler.recorder import advisor_of
+from mlgoscope.core.errors import MlgoscopeError, counted, listing
+from mlgoscope.core.files import StrPath
+from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.loading import load_corpus
+from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.models.model import Model
+from mlgoscope.tuning.folder import Journal, Round, TuningFolder
+from mlgoscope.tuning.search import Search
+from mlgoscope.tuning.workload import Workload
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The modules that were kept out of the fitting, linked by themselves."""
+
+    modules: list[str]
+    baseline_bytes: int
+    policy_bytes: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning(Reportable):
+    """The best inliner that was found. `tune` makes one.
+
+    Attributes:
+        model: The tuned policy; None if nothing measured smaller than the start.
+        baseline_bytes, policy_bytes: The linked size of all the modules, at the start and tuned.
+        heuristic_bytes: That of the plain build, which is the start unless a model was given.
+        held_out: The `modules` kept out of the fitting, with their own `baseline_bytes` and
+            `policy_bytes`; None if there were too few modules.
+        rounds: Each network's `seconds` and `policy_bytes`, earlier runs included.
+        corpus: The priced decisions; None if there are none.
+    """
+
+    folder: TuningFolder
+    model: Model | None
+    start: str
+    heuristic_bytes: int
+    baseline_bytes: int
+    policy_bytes: int
+    held_out: HeldOut | None
+    rounds: list[Round]
+    interrupted: bool
+
+    @property
+    def corpus(self) -> Corpus | None:
+        return load_corpus(self.folder.priced) if self.folder.priced.exists() else None
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each round."""
+        columns = ["seconds", "policy_bytes", "baseline_bytes"]
+        return pd.DataFrame(map(asdict, self.rounds), columns=columns)
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "baseline_bytes": self.baseline_bytes,
+            "policy_bytes": self.policy_bytes,
+            "heuristic_bytes": self.heuristic_bytes,
+            "model": self.model and str(self.folder.tosa),
+            "priced": str(self.folder.priced) if self.folder.priced.exists() else None,
+            "held_out": self.held_out and asdict(self.held_out),
+            "rounds": list(map(asdict, self.rounds)),
+            "interrupted": self.interrupted,
+        }
+
+    def summary(self) -> Iterator[str]:
+        rounds = counted(len(self.rounds), "round") + (", then stopped" if self.interrupted else "")
+        if self.model is None:
+            yield (
+                f"Nothing measured smaller than {self.start} ({self.baseline_bytes:,} bytes"
+                f" linked), so no model was written: {rounds}. More time may find one."
+            )
+            return
+        change = _change(self.baseline_bytes, self.policy_bytes)
+        yield f"Linked: {change} against {self.start}; {rounds}"
+        if self.heuristic_bytes != self.baseline_bytes:
+            yield f"Against the heuristic: {_change(self.heuristic_bytes, self.policy_bytes)}"
+        if held := self.held_out:
+            yield (
+                f"Kept out of the fitting, as a sign of how it will do on new code:"
+                f" {_change(held.baseline_bytes, held.policy_bytes)} for {listing(held.modules)}"
+            )
+        else:
+            yield "There were too few modules to keep some out, so this says nothing of other code."
+
+    def _report(self) -> Iterator[Block]:
+        headline, *rest = self.summary()
+        yield Heading(headline)
+        yield from rest
+        if self.model:
+            yield f"The policy is in {self.folder.tosa} and {self.folder.onnx.name}."
+        elif self.folder.tosa.exists():
+            yield f"{self.folder.tosa} is an earlier run's, and does not help these builds now."
+        if self.folder.priced.exists():
+            yield f"The priced decisions are a corpus: {self.folder.priced}."
+
+
+def tune(
+    builds: Build | Sequence[Build],
+    output: StrPath,
+    model: ModelSource | None = None,
+    *,
+    minutes: float = 5,
+    seed: int = 0,
+    on_round: Callable[[Round], object] | None = None,
+    clang: str | None = None,
+    flags: Sequence[str] = (),
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    only: Globs = (),
+    exclude: Globs = (),
+    link: str | None = None,
+) -> Tuning:
+    """Fit an inliner that makes these builds' linked size smaller, by real compiles.
+
+    Args:
+        builds: One build or several, each as for `record`.
+        output: The folder for the policy and the priced decisions. Tuning in it again resumes.
+        model: The policy to start from. By default, LLVM's heuristic.
+        minutes: How long to go on. Ctrl-C stops sooner, and keeps the best so far.
+        seed: For the choice of decisions, of held-out modules, and of first weights.
+        on_round: Called with each round's `seconds` and `policy_bytes`; `print` will do.
+        clang, flags, jobs, scheduler, only, exclude, link: As for `record`.
+
+    Returns:
+        A `Tuning`, whose `model` is None if nothing measured smaller than the start.
+
+    Example:
+        >>> command = ["clang", "-Oz", "-c", "emitter.c"]
+        >>> tuning = ms.tune(command, "tuned", "always-inline", minutes=0.2)
+        >>> tuning.policy_bytes <= tuning.baseline_bytes
+        True
+    """
+    began = time.monotonic()
+    if not 0 < minutes < math.inf:
+        raise MlgoscopeError("The minutes must be a number above 0.")
+    if seed < 0:
+        raise MlgoscopeError("The seed cannot be negative.")
+    start = None if model is None else load_model(model, INLINER)
+    options = BuildOptions(clang, flags, only, exclude, link)
+    projects = [plan(b, advisor_of(start), options, allow_lto=False) for b in builds_in(builds)]
+    folder, identity = TuningFolder(Path(output)), start.digest if start else "heuristic"
+    with folder.claimed(identity) as earlier, Workers(jobs, scheduler) as workers:
+        journal = earlier or Journal(start=identity, held_out=[])
+        search, interrupted = (
+            Search(Workload(projects, workers), folder, journal, start, seed),
+            False,
+        )
+        try:
+            for done in search.rounds(began, began + 60 * minutes):
+                if on_round:
+                    on_round(done)
+        except KeyboardInterrupt:
+            interrupted = True
+    return Tuning(
+        folder,
+        None if search.best is search.baseline else load_model(folder.tosa),
+        start.name if start else "the heuristic",
+        search.heuristic_bytes,
+        search.baseline.linked_bytes,
+        search.best.linked_bytes,
+        _held_out(search),
+        search.journal.rounds,
+        interrupted,
+    )
+
+
+def _held_out(search: Search) -> HeldOut | None:
+    names = search.journal.held_out
+    before, after = (
+        search.workload.linked_size(m.objects, names) for m in (search.baseline, search.best)
+    )
+    return HeldOut(names, before, after) if before else None
+
+
+def _change(before: int, after: int) -> str:
+    return f"{before:,} to {after:,} bytes ({after / before - 1:+.2%})"
