@@ -63,7 +63,7 @@ def baseline_of(step: Compile, is_lto: bool = False) -> Baseline:
     else:
         step.plain(listing)
     inputs = inputs_in(rule, unit)
-    edited_meanwhile = any(stamp(Path(path)).changed > started for path in inputs)
+    edited_meanwhile = any(stamp(path).changed > started for path in inputs)
     baseline = Baseline(
         step.output.read_bytes(),
         UNMEASURED if is_lto else step.size(),

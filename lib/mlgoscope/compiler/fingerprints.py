@@ -25,7 +25,7 @@ def fingerprint(clang: Clang, unit: Unit, inputs: Sequence[str]) -> str:
     """Changes with the compiler, a flag, a file that was read, or a new header that hides one."""
     named = [unit.directory / flag.rpartition("=")[2] for flag in unit.flags]  # Such as a profile.
     files = [*inputs, *(str(path) for path in named if os.path.isfile(path))]  # noqa: PTH113
-    stamps = [stamp(Path(file)) for file in files]
+    stamps = list(map(stamp, files))
     return cache.digest(command_digest(clang, unit), stamps, sorted(_rivals(unit, inputs)))
 
 
@@ -39,7 +39,7 @@ def inputs_in(rule: Path, unit: Unit) -> list[str]:
 
 def _rivals(unit: Unit, inputs: Sequence[str]) -> Iterator[str]:
     """The files on the build's own search path that have the name of one that was read."""
-    files = {Path(path).name for path in inputs}
+    files = {path.rpartition(os.sep)[2] for path in inputs}
     folders = {part for path in inputs for part in path.split(os.sep)[:-1]}  # noqa: PTH206
     searched = [found[1] for o in unit.options if (found := _SEARCHED.fullmatch("".join(bare(o))))]
     pending = {str(unit.path.parent), *(os.path.normpath(unit.directory / d) for d in searched)}

@@ -17,6 +17,7 @@ from typing import IO, Any, NamedTuple, cast
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.files import StrPath
 
 _HEAD_BYTES = 512
 _TRICKLE_BYTES = 64
@@ -100,9 +101,9 @@ class File:
                 yield copy
 
 
-def stamp(path: Path) -> Stamp:
+def stamp(path: StrPath) -> Stamp:
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116 - making a Path takes longer than the call
     except OSError:
         return Stamp()
     return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
