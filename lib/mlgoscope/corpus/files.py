@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
@@ -60,7 +60,7 @@ class File:
     name: str
     """Relative to what the user gave."""
     opener: Callable[[], IO[bytes]]
-    path: Path
+    path: str
     """What holds it on disk."""
     stamp: Stamp
     """That of `path`, when it was listed."""
@@ -109,23 +109,33 @@ def stamp(path: StrPath) -> Stamp:
     return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def paths_below(paths: Sequence[Path]) -> dict[Path, bool]:
-    """Each file once, with whether it was named itself."""
-    found: dict[Path, bool] = {}
+def paths_below(paths: Sequence[Path]) -> dict[str, bool]:
+    """Each file once, with whether it was named itself. Path objects would triple the time."""
+    found: dict[str, bool] = {}
     for path in paths:
         if not path.exists():
             raise MlgoscopeError(f"{path} does not exist.")
         if path.is_file():
-            found[path] = True
+            found[str(path)] = True
         elif not path.is_dir():
             raise MlgoscopeError(f"{path} is not a regular file. Save its contents to one first.")
-        for folder, subfolders, names in os.walk(path):
-            parent = Path(folder)
-            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-            for name in names:
-                if not name.startswith(".") and (file := parent / name).is_file():
-                    found.setdefault(file, False)
+        for file in _visible_files(path):
+            found.setdefault(file, False)
     return found
+
+
+def _visible_files(top: Path) -> Iterator[str]:
+    folders = [str(top)]
+    while folders:
+        with suppress(OSError), os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                if entry.name.startswith("."):
+                    continue
+                with suppress(OSError):  # Such as a link that leads to itself.
+                    if entry.is_file():
+                        yield entry.path
+                    elif entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
 
 
 def files_in(paths: Sequence[Path]) -> list[File]:
@@ -135,18 +145,23 @@ def files_in(paths: Sequence[Path]) -> list[File]:
     prefix = len(root.rstrip(os.sep)) + 1
     neighbours: dict[str, File] = {}
 
-    def entry(path: Path, chosen: bool) -> File:
-        name = os.fsencode(path.as_posix()[prefix:]).decode(errors="replace")
-        return File(name, lambda: path.open("rb"), path, stamp(path), chosen, neighbours)
+    def entry(path: str, chosen: bool) -> File:
+        name = os.fsencode(path[prefix:].replace(os.sep, "/")).decode(errors="replace")
+        return File(name, partial(_open_on_disk, path), path, stamp(path), chosen, neighbours)
 
     files: list[File] = []
     for path, chosen in paths_below(paths).items():
         files += _unpacked(entry(path, chosen), alone=chosen and len(paths) == 1)
         if chosen:
-            companions = (path.with_suffix(suffix) for suffix in (".in", ".json"))
-            neighbours |= {(near := entry(p, False)).name: near for p in companions if p.is_file()}
+            companions = (Path(path).with_suffix(suffix) for suffix in (".in", ".json"))
+            near = [entry(str(each), False) for each in companions if each.is_file()]
+            neighbours |= {file.name: file for file in near}
     neighbours |= {file.name: file for file in files}
     return sorted(files, key=lambda file: file.name.split("/"))
+
+
+def _open_on_disk(path: str) -> IO[bytes]:
+    return io.BufferedReader(io.FileIO(path))
 
 
 def _unpacked(file: File, alone: bool) -> list[File]:

@@ -99,7 +99,7 @@ def read_corpus(sources: Sequence[StrPath], advisor: Advisor = GENERIC) -> Corpu
         reason = f" {loader.reasons[0]}" if loader.reasons else ""
         skipped = f" Skipped: {listing(loader.skipped)}.{reason}" if loader.skipped else ""
         raise MlgoscopeError(f"{name} holds no logs, remarks, traces or tables.{skipped}")
-    stamps = {str(file.path): file.stamp for file in files}
+    stamps = {file.path: file.stamp for file in files}
     corpus = loader.corpus(name, cache.digest(stamps, files[0].name))
     logs = {scanned.name.removesuffix(".gz"): scanned.notes for scanned in loader.files}
     shortfalls = [warning for file in files for warning in recording_warnings(file, logs)]
@@ -108,7 +108,7 @@ def read_corpus(sources: Sequence[StrPath], advisor: Advisor = GENERIC) -> Corpu
 
 def fingerprint(sources: Sequence[StrPath]) -> str:
     """Changes when any of a corpus's files does."""
-    return cache.digest({str(path): stamp(path) for path in sorted(paths_below(_paths(sources)))})
+    return cache.digest({path: stamp(path) for path in sorted(paths_below(_paths(sources)))})
 
 
 def _listed(source: StrPath | Sequence[StrPath]) -> Sequence[StrPath]:
