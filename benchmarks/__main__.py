@@ -14,6 +14,8 @@ from mlgoscope.core.errors import MlgoscopeWarning
 BENCHMARKS = (
     "scoring",
     "reading",
+    "tables",
+    "starting",
     "scale",
     "explaining",
     "pages",

@@ -1,4 +1,4 @@
-"""One attribution, against shap's KernelExplainer over LiteRT at no greater error."""
+"""A whole explanation, against shap's KernelExplainer over LiteRT at no greater error."""
 
 import logging
 from collections.abc import Iterator
@@ -11,53 +11,89 @@ import shap
 import mlgoscope as ms
 from benchmarks.measuring import Figure, reference, seconds
 from mlgoscope.engines.binding import with_unused
+from mlgoscope.engines.engine import Engine, engine_for
+from mlgoscope.engines.outputs import Outputs
 from mlgoscope.engines.source import prepare_source
-from mlgoscope.explanations.explanation import Explanation
-from mlgoscope.ir.specs import Array
+from mlgoscope.ir.specs import Array, Columns
 
-_ROWS = (100, 5000, 12_000)
 _EQUAL = 1e-5
 """Errors this small are the two runtimes' rounding."""
+_CHUNK_ROWS = 4096
+_TRUE_COALITIONS = 8192
+"""Every one, for up to 13 features. For more, far more than either contender draws."""
 
 
 def run(scratch: Path) -> Iterator[Figure]:
     logging.getLogger("shap").setLevel(logging.ERROR)
-    model = ms.load_model(reference("models/inliner-llvm11/model.tflite"))
-    corpus = ms.load_corpus(reference("logs/inliner"))
+    yield _explaining("inliner-llvm11", "inliner", (100, 12_000))
+    yield _explaining("eviction-untrained", "eviction", (100,))
+
+
+def _explaining(name: str, logs: str, rows: tuple[int, ...]) -> Figure:
+    model = ms.load_model(reference(f"models/{name}/model.tflite"))
+    assert model.source
+    source = prepare_source(model.source)
+
+    def litert(feeds: Columns, count: int) -> Outputs:
+        return source(with_unused(model, feeds, count), count)
+
+    def explain(row: int) -> None:
+        ms.explain(model, reference(f"logs/{logs}"), row).to_dict()
+
     ours = theirs = worst = 0.0
-    for row in _ROWS:
-        explanation = ms.explain(model, corpus, row)
-        ours += seconds(explanation.to_dict)
-        found = np.array([explanation.attributions[spec.name] for spec in model.used_inputs])
-        exact = _kernel_shap(explanation, 2 ** len(found))
-        error = max(_EQUAL, np.abs(found - exact).max())
-        worst = max(worst, np.abs(found - exact).max())
-        coalitions = 64
-        while np.abs(_kernel_shap(explanation, coalitions) - exact).max() > error:
-            coalitions *= 2
-        theirs += seconds(partial(_kernel_shap, explanation, coalitions))
-    yield Figure(
-        "`explain` against KernelExplainer over LiteRT",
+    for row in rows:
+        ours += seconds(explain, row)
+        explanation = ms.explain(model, reference(f"logs/{logs}"), row)
+        found = np.array([explanation.attributions[player] for player in _players(model)])
+        coalitions, error = _coalitions_to_match(explanation, found)
+        theirs += seconds(_kernel_shap, explanation, litert, coalitions)
+        worst = max(worst, error)
+    path = "sampled" if explanation.attribution.errors else "exact"
+    return Figure(
+        f"`explain`, {path}, `{name}`, speed against KernelExplainer over LiteRT",
         theirs / ours,
-        f"{ours / len(_ROWS):.2g} and {theirs / len(_ROWS):.2g} s; error {worst:.1g}",
+        f"{ours / len(rows):.2g} and {theirs / len(rows):.2g} s; error {worst:.1g}",
         at_least=10,
     )
 
 
-def _kernel_shap(explanation: Explanation, coalitions: int) -> Array:
-    """The same margin against the same background. With every coalition, it is exact."""
-    model, names = explanation.model, [spec.name for spec in explanation.model.used_inputs]
-    background = explanation.population.background(explanation.features)[0]
+def _coalitions_to_match(explanation: ms.Explanation, found: Array) -> tuple[int, float]:
+    """The fewest that are as near the truth as `found`, and how near that is. This is not timed."""
+    estimate = partial(_kernel_shap, explanation, engine_for(explanation.model))
+    truth, coalitions = estimate(_TRUE_COALITIONS), 64
+    error = np.abs(found - truth).max()
+    while np.abs(estimate(coalitions) - truth).max() > max(_EQUAL, error):
+        coalitions *= 2
+    return coalitions, error
 
-    assert model.source
-    run = prepare_source(model.source)
 
-    def margins(table: Array) -> Array:
-        feeds = {name: table[:, [index]].astype(np.int64) for index, name in enumerate(names)}
-        outputs = run(with_unused(model, feeds, len(table)), len(table))
-        return explanation.contest.margins(outputs)
+def _players(model: ms.Model) -> list[str]:
+    return [spec.name for spec in model.used_features if spec != model.mask]
+
+
+def _kernel_shap(explanation: ms.Explanation, run: Engine, coalitions: int) -> Array:
+    """Values for the same margin against the same background."""
+    players, row = _players(explanation.model), explanation.features
+    background, count = explanation.population.background(row)
+    values = {name: np.concatenate([others, row[name]]) for name, others in background.items()}
+    # shap takes one number for a feature, so it gets the first row that holds the value.
+    firsts = []
+    for name in players:
+        _, first, kind = np.unique(values[name], return_index=True, return_inverse=True, axis=0)
+        firsts.append(first[kind.ravel()])
+    table = np.column_stack(firsts)
+
+    def some_margins(chosen: Array) -> Array:
+        places = dict(zip(players, chosen.astype(int).T, strict=True))
+        own = np.full(len(chosen), count)
+        feeds = {name: column[places.get(name, own)] for name, column in values.items()}
+        return explanation.contest.margins(run(feeds, len(chosen)))
+
+    def margins(chosen: Array) -> Array:
+        starts = range(0, len(chosen), _CHUNK_ROWS)
+        return np.concatenate([some_margins(chosen[i : i + _CHUNK_ROWS]) for i in starts])
 
     np.random.seed(0)
-    explainer = shap.KernelExplainer(margins, np.hstack([background[name] for name in names]))
-    row = np.hstack([explanation.features[name] for name in names])[0]
-    return np.asarray(explainer.shap_values(row, nsamples=coalitions, l1_reg=False, silent=True))
+    explainer = shap.KernelExplainer(margins, table[:count])
+    found = explainer.shap_values(table[count], nsamples=coalitions, l1_reg=False, silent=True)
+    return np.asarray(found)

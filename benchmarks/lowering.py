@@ -3,7 +3,6 @@
 import io
 import os
 import subprocess
-import sys
 import tarfile
 from collections.abc import Iterator
 from functools import partial
@@ -14,13 +13,12 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from benchmarks.measuring import Figure, seconds
+from benchmarks.measuring import MLGOSCOPE, Figure, seconds
 from mlgoscope.advisors.inliner import INLINER
 
 RELEASE = "afc6fe1"
 WIDTH = 2048
 _ROOT = Path(__file__).parents[1]
-_MLGOSCOPE = str(Path(sys.executable).with_name("mlgoscope"))
 
 
 def run(scratch: Path) -> Iterator[Figure]:
@@ -36,7 +34,7 @@ def run(scratch: Path) -> Iterator[Figure]:
         folder = scratch / f"{arguments[0]}-{'released' if tree == released else 'now'}"
         folder.mkdir()
         settings = {"PYTHONPATH": str(tree / "lib"), "MLGOSCOPE_CACHE": str(folder / "cache")}
-        command = [_MLGOSCOPE, *arguments, "-o", "output"]
+        command = [MLGOSCOPE, *arguments, "-o", "output"]
         return seconds(
             partial(subprocess.check_output, command, cwd=folder, env=os.environ | settings)
         )

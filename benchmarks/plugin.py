@@ -1,6 +1,5 @@
 """Building Lua, zlib, LevelDB and JsonCpp with a policy's plugin, against building them plainly."""
 
-import json
 import subprocess
 from collections.abc import Iterator
 from functools import partial
@@ -8,9 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import mlgoscope as ms
-from benchmarks.measuring import Figure, best_of, folder, reference, seconds
-
-ROUNDS = 2
+from benchmarks.measuring import Figure, compile_commands, reference, seconds
 
 
 def run(scratch: Path) -> Iterator[Figure]:
@@ -25,11 +22,9 @@ def run(scratch: Path) -> Iterator[Figure]:
 
     # The builds take turns file by file: over a whole build, a machine drifts by more than a tenth.
     flag = f"-fpass-plugin={build / 'size_plugin.so'}"
-    times = [
-        best_of(ROUNDS, partial(compiling, entry), partial(compiling, entry, flag))
-        for database in sorted(folder("MLGOSCOPE_TEST_SOURCES").glob("*/compile_commands.json"))
-        for entry in json.loads(database.read_text())
-    ]
+    entries = compile_commands()
+    compiling(entries[0], flag)  # Neither side is to pay for reading the compiler from disk.
+    times = [(compiling(entry), compiling(entry, flag)) for entry in entries]
     plain, with_plugin = map(sum, zip(*times, strict=True))
     yield Figure(
         "A build with the plugin of the optimised `inliner-llvm11`, against the plain build",

@@ -15,9 +15,9 @@ def run(scratch: Path) -> Iterator[Figure]:
         ("priority", reference("logs/priority")),
     ):
         loading, reading = best_of(
-            100,  # A round can take milliseconds, and a spell of noise outlasts a few.
-            partial(seconds, partial(ms.load_corpus, logs)),
-            partial(seconds, partial(_bytes_of, logs)),
+            40,  # A round can take milliseconds, and a spell of noise outlasts a few.
+            partial(seconds, ms.load_corpus, logs),
+            partial(seconds, _bytes_of, logs),
         )
         basis = f"{loading * 1e3:.3g} and {reading * 1e3:.3g} ms"
         yield Figure(

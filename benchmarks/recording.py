@@ -2,27 +2,37 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 from typing import Any
 
-import mlgoscope as ms
-from benchmarks.measuring import Figure, folder, reference, seconds
-from mlgoscope.models.model import Model
+from benchmarks.measuring import (
+    MLGOSCOPE,
+    Figure,
+    command_seconds,
+    compile_commands,
+    reference,
+    seconds,
+)
 
-ROUNDS = 5
+ROUNDS = 2
+_HEURISTIC = "`record` with the heuristic, empty cache"
+_FIRST = "`record` with `inliner-llvm11`, empty cache"
+_FURTHER = "`record` with `inliner-llvm11` as a further policy"
+_EVALUATE = "`evaluate` with `inliner-llvm11` as a further policy"
+_TARGETS = {_HEURISTIC: 2.3, _FIRST: 1.8, _FURTHER: 0.8, _EVALUATE: 0.8}
 
 
 def run(scratch: Path) -> Iterator[Figure]:
-    databases = sorted(folder("MLGOSCOPE_TEST_SOURCES").glob("*/compile_commands.json"))
-    entries = [entry for database in databases for entry in json.loads(database.read_text())]
-    (scratch / "compile_commands.json").write_text(json.dumps(entries))
-    policy = ms.load_model(reference("models/inliner-llvm11/model.tflite"))
+    entries, database = compile_commands(), scratch / "compile_commands.json"
+    database.write_text(json.dumps(entries))
+    policy = reference("models/inliner-llvm11/model.tflite")
 
     def compile_one(entry: dict[str, Any]) -> None:
         command = [*entry["arguments"], "-o", scratch / f"{id(entry)}.o"]
@@ -32,22 +42,25 @@ def run(scratch: Path) -> Iterator[Figure]:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(compile_one, entries))
 
-    def record(decider: Model | None) -> None:
-        ms.record(scratch, tempfile.mkdtemp(dir=scratch), decider)
+    def record(*options: str | Path) -> float:
+        output = tempfile.mkdtemp(dir=scratch)
+        return command_seconds(MLGOSCOPE, "record", "-p", database, "-o", output, *options)
 
-    # `record` also makes the plain build, to measure against. Taking that time off magnifies any
-    # drift in the machine's speed, so each recording is held against the builds on either side.
-    deciders = {"the heuristic": (None, 1.3), "`inliner-llvm11`": (policy, 1.5)}
-    ratios: dict[str, list[float]] = {name: [] for name in deciders}
-    builds = [seconds(build)]
+    def empty_cache() -> None:
+        shutil.rmtree(os.environ["MLGOSCOPE_CACHE"], ignore_errors=True)
+
+    # Plain builds come before, between and after, so that a drift in speed meets both sides.
+    builds, times = [seconds(build)], defaultdict(list)
     for _ in range(ROUNDS):
-        for name, (decider, _target) in deciders.items():
-            total = seconds(partial(record, decider))
-            builds.append(seconds(build))
-            ratios[name].append(total / mean(builds[-2:]) - 1)
-    for name, (_decider, target) in deciders.items():
-        found = ratios[name]
-        basis = f"{min(found):.2f}× to {max(found):.2f}× of {median(builds):.1f} s"
-        yield Figure(
-            f"`record` with {name} against the plain build", median(found), basis, at_most=target
-        )
+        empty_cache()
+        times[_FIRST].append(record("--policy", policy))
+        # The cache starts afresh, so that it holds nothing of the policy that follows.
+        empty_cache()
+        times[_HEURISTIC].append(record())
+        times[_EVALUATE].append(command_seconds(MLGOSCOPE, "evaluate", policy, "-p", database))
+        times[_FURTHER].append(record("--policy", policy))
+        builds.append(seconds(build))
+    for work, target in _TARGETS.items():
+        time, plain = mean(times[work]), mean(builds)
+        basis = f"{time:.1f} and {plain:.1f} s"
+        yield Figure(f"{work}, against the plain build", time / plain, basis, at_most=target)

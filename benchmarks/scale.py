@@ -1,31 +1,41 @@
-"""The commands on ten million rows, against one million."""
+"""The commands on ten million rows, against one million, and `score` on one core against two."""
 
+import filecmp
 import os
 import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measuring import Figure, inliner_logs, reference
-from tests.support import MLGOSCOPE
+from benchmarks.measuring import MLGOSCOPE, Figure, inliner_logs, on_cores, reference
 
 
 def run(scratch: Path) -> Iterator[Figure]:
     model = reference("models/inliner-llvm11/model.tflite")
-    corpora = [inliner_logs(scratch, rows) for rows in (1_000_000, 10_000_000)]
+    small, large = (inliner_logs(scratch, rows) for rows in (1_000_000, 10_000_000))
+    _cost(2, "info", model)  # So that no command below pays for the conversion.
+    on_one, on_two = scratch / "one.csv", scratch / "two.csv"
+    alone, _ = _cost(1, "score", model, large, "-o", on_one)
     for command in ("score", "check", "compare"):
-        (short, _), (long, peak) = (_cost([MLGOSCOPE, command, model, logs]) for logs in corpora)
+        options: list[str | Path] = ["-o", on_two] if command == "score" else []
+        short, _ = _cost(2, command, model, small, *options)
+        long, peak = _cost(2, command, model, large, *options)
         work = f"`mlgoscope {command}`, 10 million rows"
-        yield Figure(
-            f"{work} against 1 million", long / short, f"{long:.1f} and {short:.1f} s", at_most=12
-        )
+        if command == "score":
+            if not filecmp.cmp(on_one, on_two, shallow=False):
+                raise SystemExit("`score` wrote other bytes on two cores than on one.")
+            basis = f"{long:.1f} and {alone:.1f} s; the same bytes"
+            yield Figure(f"{work}, speed on two cores against one", alone / long, basis, 1.6)
+        basis = f"{long:.1f} and {short:.1f} s"
+        yield Figure(f"{work} against 1 million", long / short, basis, at_most=12)
         yield Figure(f"{work}, memory", peak, "peak resident", at_most=1.5, unit=" GB")
 
 
-def _cost(command: list[str | Path]) -> tuple[float, float]:
-    """Seconds, and gigabytes at the peak."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+def _cost(cores: int, *arguments: str | Path) -> tuple[float, float]:
+    """Seconds, and gigabytes at the peak of its largest process."""
+    command, start = [MLGOSCOPE, *arguments], time.perf_counter()
+    with on_cores(cores):
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(status, command)
