@@ -64,6 +64,18 @@ def test_another_converter(path, worker_calls, monkeypatch):
     assert worker_calls
 
 
+@pytest.mark.parametrize("edited", ["models/tflite_reader.py", "advisors/inliner.py"])
+def test_an_edit_to_what_converts(tmp_path, monkeypatch, edited):
+    """The advisors name the result that is taken for the decision."""
+    monkeypatch.setattr(conversions, "__file__", str(tmp_path / "models/conversions.py"))
+    monkeypatch.setattr(conversions, "_versions", conversions._versions.__wrapped__)
+    keys = set()
+    for text in ("before", "after"):
+        written(tmp_path / edited, text)
+        keys.add(conversions.key_for(b"model"))
+    assert len(keys) == 2
+
+
 def test_a_damaged_entry_is_converted_again(path, home):
     wanted = described(ms.load_model(path))
     (entry,) = home.glob("derived/*.conversion")

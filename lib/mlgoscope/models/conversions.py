@@ -16,7 +16,7 @@ from mlgoscope.ir.tosa_text import Enumerator
 from mlgoscope.models.model import Source
 
 _CONVERTERS = ("ai-edge-litert", "tosa-converter-for-tflite", "torch-mlir")
-_OUR_PART = ("core/limits.py", "ir/*.py", "models/*.py")
+_OUR_PART = ("core", "ir", "advisors", "models")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def load(key: str) -> tuple[Source, Graph] | None:
 def _versions() -> str:
     """Our own code counts by its text, since a checkout changes while its version does not."""
     package = Path(__file__).parents[1]
-    files = sorted(file for pattern in _OUR_PART for file in package.glob(pattern))
+    files = sorted(file for layer in _OUR_PART for file in (package / layer).glob("*.py"))
     return cache.digest(*map(version, _CONVERTERS), *map(Path.read_bytes, files))
 
 
