@@ -33,6 +33,7 @@ def run(scratch: Path) -> Iterator[Figure]:
     entries, database = compile_commands(), scratch / "compile_commands.json"
     database.write_text(json.dumps(entries))
     policy = reference("models/inliner-llvm11/model.tflite")
+    cache = Path(os.environ["MLGOSCOPE_CACHE"])
 
     def compile_one(entry: dict[str, Any]) -> None:
         command = [*entry["arguments"], "-o", scratch / f"{id(entry)}.o"]
@@ -46,18 +47,18 @@ def run(scratch: Path) -> Iterator[Figure]:
         output = tempfile.mkdtemp(dir=scratch)
         return command_seconds(MLGOSCOPE, "record", "-p", database, "-o", output, *options)
 
-    def empty_cache() -> None:
-        shutil.rmtree(os.environ["MLGOSCOPE_CACHE"], ignore_errors=True)
-
     # Plain builds come before, between and after, so that a drift in speed meets both sides.
     builds, times = [seconds(build)], defaultdict(list)
     for _ in range(ROUNDS):
-        empty_cache()
+        shutil.rmtree(cache, ignore_errors=True)
         times[_FIRST].append(record("--policy", policy))
-        # The cache starts afresh, so that it holds nothing of the policy that follows.
-        empty_cache()
+        shutil.rmtree(cache)
         times[_HEURISTIC].append(record())
+        # Each further run finds what the heuristic's left, and nothing of its own policy.
+        left = shutil.copytree(cache, scratch / "left")
         times[_EVALUATE].append(command_seconds(MLGOSCOPE, "evaluate", policy, "-p", database))
+        shutil.rmtree(cache)
+        left.rename(cache)
         times[_FURTHER].append(record("--policy", policy))
         builds.append(seconds(build))
     for work, target in _TARGETS.items():
