@@ -1,33 +1,29 @@
-"""Rebuild every sample model and corpus, and print how well each model imitates its teacher.
-
-Usage: python -m sample_models.scripts.rebuild SOURCES
-
-SOURCES holds lua/, zlib/, leveldb/ and jsoncpp/, each with a compile_commands.json at -Oz.
-"""
+"""Make the sample models and corpora again, and print how well each model does."""
 
 import json
-import sys
+import shutil
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
 
 import mlgoscope as ms
 from mlgoscope.advisors import INLINER
-from mlgoscope.core.tools import SAMPLES
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.engines.outputs import softmax
 from mlgoscope.ir.graph import Graph
 from mlgoscope.ir.specs import Array
 from mlgoscope.lowering.driver import readable_tosa
 from mlgoscope.models.loading import ModelSource, model_of
-from mlgoscope.tuning.network import LOWEST, Network, quantiles
+from mlgoscope.tuning.fitting import Fitter, as_two_logits
+from mlgoscope.tuning.network import Network, quantiles
 from sample_models.scripts import small_models
-from sample_models.scripts.training import fit
+from sample_models.scripts.network import as_tflite
 
 INLINER_FEATURES = (
     "cost_estimate", "callee_basic_block_count", "callee_conditionally_executed_blocks",
@@ -40,10 +36,15 @@ EVICTION_FEATURES = (
     "weighed_writes_by_max", "hottest_bb_freq_by_max", "nr_broken_hints", "is_hint", "max_stage",
 )  # fmt: skip
 
+TRAINING_GROUP = (
+    "lua", "zlib", "leveldb", "jsoncpp", "bzip2", "cjson", "double-conversion", "libyaml", "mujs",
+    "muparser", "tinyxml2",
+)  # fmt: skip
+
 
 class Workshop:
-    def __init__(self, sources: Path, scratch: Path) -> None:
-        self.sources, self.scratch = sources, scratch
+    def __init__(self, sources: Path, output: Path, scratch: Path) -> None:
+        self.sources, self.output, self.scratch = sources, output, scratch
 
     def record(
         self, name: str, projects: Sequence[str], policy: ModelSource | None = None
@@ -56,10 +57,12 @@ class Workshop:
     def ship(self, name: str, projects: Sequence[str], policy: ModelSource | None = None) -> None:
         """Zip a recording without what serves only to resume it, which names local paths."""
         self.record(name, projects, policy)
-        (SAMPLES / "corpora").mkdir(exist_ok=True)
-        with zipfile.ZipFile(SAMPLES / "corpora" / f"sample-{name}-logs.zip", "w") as archive:
+        (self.output / "corpora").mkdir(exist_ok=True)
+        with zipfile.ZipFile(self.output / "corpora" / f"sample-{name}-logs.zip", "w") as archive:
             for project in projects:
                 for path in sorted((self.scratch / name / project).rglob("[!.]*.*")):
+                    if path.suffix not in (".log", ".json"):
+                        continue
                     data = path.read_bytes()
                     if path.suffix == ".json":
                         fields = json.loads(data)
@@ -69,13 +72,16 @@ class Workshop:
                     member = zipfile.ZipInfo(path.relative_to(self.scratch / name).as_posix())
                     archive.writestr(member, data, zipfile.ZIP_DEFLATED, 9)
 
-
-def save(name: str, model: Graph | Network) -> None:
-    graph = model.graph() if isinstance(model, Network) else model
-    (SAMPLES / f"{name}.tosa.mlir").write_text(readable_tosa(graph))
-    if isinstance(model, Network):
-        (SAMPLES / f"{name}.onnx").write_bytes(model.onnx().SerializeToString())
-        (SAMPLES / f"{name}.tflite").write_bytes(model.tflite())
+    def save(self, name: str, model: Graph | Network) -> Path:
+        graph, path = (
+            model.graph() if isinstance(model, Network) else model,
+            self.output / f"{name}.tosa.mlir",
+        )
+        path.write_text(readable_tosa(graph))
+        if isinstance(model, Network):
+            (self.output / f"{name}.onnx").write_bytes(model.onnx().SerializeToString())
+            (self.output / f"{name}.tflite").write_bytes(as_tflite(model))
+        return path
 
 
 def untrained(corpus: Corpus, features: Sequence[str]) -> tuple[Network, dict[str, Array]]:
@@ -89,22 +95,20 @@ def inliner(workshop: Workshop) -> None:
     network, rows = untrained(
         workshop.record("inliner", ["lua", "zlib", "jsoncpp"]), INLINER_FEATURES
     )
-    wanted = np.eye(2)[rows[str(INLINER.default)].ravel()]
-    network.layers = fit(
-        network.normalised(rows), (64, 32, 2), lambda out, i: softmax(out) - wanted[i], 6000
-    )
-    save("sample-inliner", network)
+    wanted = rows[str(INLINER.default)].ravel() != 0
+    layers = Fitter((64, 32)).fit(network.normalised(rows)[:, 0], wanted, 3000)
+    network = replace(network, layers=as_two_logits(layers))
     lua = workshop.record("inliner", ["lua"]).to_columns(["cost_estimate"])["cost_estimate"]
-    save(
-        "sample-inliner-next",
-        replace(network, tables=network.tables | {"cost_estimate": quantiles(lua)}).graph(),
-    )
+    drifted = replace(network, tables=network.tables | {"cost_estimate": quantiles(lua)})
     unseen = workshop.record("inliner", ["leveldb"])
-    for name in ("sample-inliner", "sample-inliner-next", "three-features"):
-        print(
-            f"{name}: {ms.score(name, unseen).survey().summary()['heuristic']:.2%} of LevelDB's"
-            f" {len(unseen):,} rows"
-        )
+    for path in (
+        workshop.save("sample-inliner", network),
+        workshop.save("sample-inliner-next", drifted.graph()),
+        workshop.save("three-features", small_models.three_features()),
+    ):
+        agreement = ms.score(path, unseen).survey().summary()["heuristic"]
+        print(f"{path.name}: {agreement:.2%} of LevelDB's {len(unseen):,} rows")
+    workshop.save("always-inline", small_models.always_inline())
     workshop.ship("inliner", ["leveldb", "zlib"])
 
 
@@ -112,19 +116,17 @@ def eviction(workshop: Workshop) -> None:
     teacher = model_of(small_models.lowest_density_rule(), "lowest density", "lowest density")
     network, rows = untrained(workshop.record("eviction-rule", ["lua"], teacher), EVICTION_FEATURES)
     legal = rows["mask"][:, 0] != 0
-    wanted = _cheapest(rows)
-    wanted = wanted / wanted.sum(axis=1, keepdims=True)
-
-    def gradient(scores: Array, chosen: Array) -> Array:
-        return np.asarray(softmax(np.where(legal[chosen], scores, LOWEST)) - wanted[chosen])
-
-    network.layers = fit(network.normalised(rows), (40, 20, 1), gradient, 3000)
-    save("sample-eviction", network)
+    # A slot's score falls as its density's rank rises. The rule takes NaN for the densest of all.
+    inputs, is_nan = network.normalised(rows), np.isnan(rows["use_def_density"][:, 0])
+    wanted = -10 * np.where(is_nan, 1, inputs[..., 0])
+    layers = Fitter((40, 20), classifies=False).fit(inputs[legal], wanted[legal], 10_000)
+    path = workshop.save("sample-eviction", replace(network, layers=layers))
+    workshop.save("first-unmasked", small_models.first_unmasked())
     unseen = workshop.record("eviction-rule", ["zlib"], teacher)
-    chosen = ms.score("sample-eviction", unseen).decisions
+    chosen = ms.score(path, unseen).decisions
     right = _cheapest(unseen.to_columns(unseen.specs))[np.arange(len(chosen)), chosen]
     print(f"sample-eviction: {right.mean():.2%} of zlib's {len(unseen):,} rows")
-    workshop.ship("eviction", ["zlib"], "sample-eviction")
+    workshop.ship("eviction", ["zlib"], path)
 
 
 def _cheapest(rows: dict[str, Array]) -> Array:
@@ -138,32 +140,48 @@ def priority(workshop: Workshop) -> None:
     network, rows = untrained(
         workshop.record("priority-rule", ["lua"], teacher), ("li_size", "stage", "weight")
     )
-    inputs = network.normalised(rows)
-    network.layers = fit(inputs, (32, 16, 1), lambda out, i: out - inputs[i, :, 0], 4000)
-    weights, bias = network.layers[-1]
-    network.layers[-1] = (weights * 1000, bias * 1000)  # LLVM truncates a priority to an integer.
-    save("sample-priority", network)
+    inputs = network.normalised(rows)[:, 0]
+    *hidden, (weights, bias) = Fitter((32, 16), classifies=False).fit(inputs, inputs[:, 0], 4000)
+    layers = [*hidden, (weights * 1000, bias * 1000)]  # LLVM truncates a priority to an integer.
+    path = workshop.save("sample-priority", replace(network, layers=layers))
     unseen = workshop.record("priority-rule", ["zlib"], teacher)
     both = pd.DataFrame(
         {
-            "model": ms.score("sample-priority", unseen).decisions,
+            "model": ms.score(path, unseen).decisions,
             "rule": unseen.to_frame()["li_size"],
         }
     )
     correlation = both["model"].rank().corr(both["rule"].rank())
     print(f"sample-priority: rank correlation {correlation:.4f} on zlib's {len(unseen):,} rows")
-    workshop.ship("priority", ["zlib"], "sample-priority")
+    workshop.ship("priority", ["zlib"], path)
 
 
-def main() -> None:
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    save("three-features", small_models.three_features())
-    save("always-inline", small_models.always_inline())
-    save("first-unmasked", small_models.first_unmasked())
+def size(workshop: Workshop, minutes: float) -> None:
+    """The tuning stays in the output folder, so that another run carries it on."""
+    builds = [workshop.sources / project for project in TRAINING_GROUP]
+    tuning = ms.tune(builds, workshop.output / "tuning", minutes=minutes, on_round=print)
+    print(tuning)
+    shutil.copy(tuning.folder.onnx, workshop.output / "sample-size.onnx")
+    workshop.save("sample-size", ms.load_model(tuning).require_graph("Saving"))
+
+
+@click.command()
+@click.argument("sources", type=click.Path(exists=True, path_type=Path))
+@click.argument("output", type=Path)
+@click.argument("kinds", nargs=-1, type=click.Choice(["inliner", "eviction", "priority", "size"]))
+@click.option("--minutes", default=30.0, show_default=True, help="For tuning sample-size.")
+def main(sources: Path, output: Path, kinds: tuple[str, ...], minutes: float) -> None:
+    """Write samples to OUTPUT. SOURCES is the folder that CONTRIBUTING.md describes."""
+    makers: dict[str, Callable[[Workshop], None]] = {
+        "inliner": inliner,
+        "eviction": eviction,
+        "priority": priority,
+        "size": partial(size, minutes=minutes),
+    }
+    output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        for build in (inliner, eviction, priority):
-            build(Workshop(Path(sys.argv[1]), Path(scratch)))
+        for kind in kinds or makers:
+            makers[kind](Workshop(sources, output, Path(scratch)))
 
 
 if __name__ == "__main__":

@@ -112,3 +112,11 @@ def test_lua_runs_when_built_under_the_eviction_sample(sources, tmp_path, clang)
         table.sort(words)
         print(fib(20), table.concat(words, "-"), ("%.3f"):format(math.sqrt(2)))"""
     assert run(tmp_path / "lua", "-e", program) == "6765\tAPPLE-FIG-PEAR\t1.414\n"
+
+
+def test_blame_s_best_proposal_cures_lua(sources, inliner, tmp_path):
+    plain, grown = LINKED["lua"]
+    best = ms.blame(inliner, sources / "lua", budget=40).proposals[0]
+    cured = ms.record(sources / "lua", tmp_path, ms.patch(inliner, rules=best.rule)).linked
+    assert best.policy_bytes == cured.policy_bytes == grown - best.saved_bytes
+    assert best.saved_bytes >= 0.75 * (grown - plain)

@@ -13,20 +13,27 @@ from mlgoscope import plots
 from mlgoscope.cli.main import main
 from tests.support import ROOT
 
+SELECTION = "only=(), exclude=(), link=None"
 FUNCTIONS = {
-    "blame": "model, build, *, budget=300, clang=None, flags=(), jobs=None",
+    "blame": "model, build, *, budget=300, clang=None, flags=(), jobs=None, "
+    "only=(), exclude=(), link=None",
     "check": "model, corpus=None, seed=0",
     "compare": "model, corpus, against='heuristic'",
     "decide": "model, features=None, engine='batch'",
+    "evaluate": "models, builds, output=None, *, baseline=None, advisor=None, clang=None, "
+    f"flags=(), jobs=None, scheduler=None, {SELECTION}",
     "explain": "model, corpus=None, row=None, changes=None, seed=0",
     "export": "models, output=None",
     "load_corpus": "source, *more",
     "load_model": "source, advisor=None",
     "lower": "model, pipeline='auto'",
     "optimize": "model, corpus=None, output=None, repair=False",
+    "patch": "model, corpus=None, output=None, *, rules=(), pins=None, bias=None",
     "record": "build, output, policy=None, *, advisor=None, clang=None, flags=(), jobs=None, "
-    "scheduler=None, keep_objects=False",
+    f"scheduler=None, keep_objects=False, {SELECTION}",
     "score": "model, corpus, engine='batch'",
+    "tune": "builds, output, model=None, *, minutes=5, seed=0, on_round=None, clang=None, "
+    f"flags=(), jobs=None, scheduler=None, {SELECTION}",
 }
 PLOTS = {
     "activations": "explanation, layer",
@@ -65,19 +72,23 @@ RESULTS = {
     "Findings": "__iter__ ok skipped verify_stages",
     "Finding": "code severity message features evidence",
     "Explanation": "decision outcome margin baseline attributions curve rank "
-    "counterfactuals decision_map neighbours buckets activations candidates percentiles to_frame",
+    "counterfactuals decision_map neighbours buckets activations candidates percentiles to_frame "
+    "rule",
     "Counterfactual": "changes decision text",
     "Comparison": "rows changed differs directions places most_confident rules model_differences",
     "DecisionMap": "x y cells rows",
     "Verification": "first_difference ok stages",
     "Drift": "to_frame distributions",
     "Recording": "rows heuristic_bytes policy_bytes failures corpus sizes "
-    "functions call_sites override",
-    "Blame": "heuristic_bytes policy_bytes callees unattributed_bytes to_frame",
+    "functions call_sites override linked spill_cost",
+    "Blame": "heuristic_bytes policy_bytes callees unattributed_bytes to_frame linked proposals",
     "Optimization": "model tosa rewrites verification measure save",
+    "Evaluation": "results findings to_frame totals",
+    "Patch": "model tosa rules comparison save",
+    "Tuning": "model baseline_bytes policy_bytes heuristic_bytes held_out rounds corpus to_frame",
     "Export": "files cmake_line clang_flags to_zip",
 }
-BUILD = "command -p --clang --flags -j --jobs"
+BUILD = "-p --clang --flags -j --jobs --only --exclude --link"
 COMMANDS = {
     "app": "model --advisor corpus --port --host",
     "info": "model --advisor --json",
@@ -86,8 +97,11 @@ COMMANDS = {
     "check": "model --advisor corpus --seed --strict --json",
     "explain": "model --advisor corpus --row --set --seed --json",
     "compare": "model --advisor corpus --against --against-corpus --json",
-    "record": f"-o --output --policy --advisor {BUILD} --scheduler --keep-objects --json",
-    "blame": f"model --advisor {BUILD} --budget --json",
+    "record": f"-o --output --policy --advisor command {BUILD} --scheduler --keep-objects --json",
+    "blame": f"model --advisor command {BUILD} --budget --json",
+    "evaluate": f"models --advisor {BUILD} --baseline --fail-above -o --output --scheduler --json",
+    "patch": "model --advisor corpus -o --output --rule --pin --bias --json",
+    "tune": f"model --advisor {BUILD} -o --output --minutes --seed --scheduler --json",
     "optimize": "model --advisor corpus -o --output --repair --json",
     "export": "models --advisor -o --output --json",
 }
@@ -100,8 +114,9 @@ JSON_KEYS = {
     "counterfactuals",
     "compare three-features sample-inliner-logs": "rows changed rules",
     "compare three-features sample-inliner-logs --against training": "drift",
-    f"record -o out {SOURCE}": "rows heuristic_bytes policy_bytes modules failures",
+    f"record -o out {SOURCE}": "rows heuristic_bytes policy_bytes modules failures linked",
     f"blame always-inline {SOURCE}": "heuristic_bytes policy_bytes callees unattributed_bytes",
+    "patch three-features -o out.mlir --bias 1": "rules",
     "optimize three-features -o out": "rewrites verified_rows",
     "export a=three-features -o out": "files cmake_line clang_flags",
 }

@@ -1,8 +1,6 @@
 """Where jobs run: in this process, in a local pool, or on a Dask cluster."""
 
-import math
 import os
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
@@ -31,25 +29,20 @@ class Workers(ExitStack):
         self.count, self._scheduler = jobs or os.cpu_count() or 1, scheduler
         self._as_threads = as_threads
 
-    def run(
-        self, label: str, work: Sequence[Callable[[], T]], deadline: float = math.inf
-    ) -> Iterator[T]:
-        """The results, as they come. What is not done by the deadline is dropped."""
+    def run(self, label: str, work: Sequence[Callable[[], T]]) -> Iterator[T]:
+        """The results, as they come."""
         with progress(label, len(work)) as advance:
             if self._scheduler is None and min(self.count, len(work)) <= 1:
                 for job in work:
-                    if time.monotonic() < deadline:
-                        yield job()
-                        advance(1)
+                    yield job()
+                    advance(1)
                 return
             pending = {self._executor.submit(job) for job in work}
-            while pending and time.monotonic() < deadline:
+            while pending:
                 # It wakes without a result too, since progress is how work is cancelled.
                 done, pending = wait(pending, _POLL_SECONDS, FIRST_COMPLETED)
                 yield from map(_result, done)
                 advance(len(done))
-            for future in pending:
-                future.cancel()
 
     @cached_property
     def _executor(self) -> Executor:

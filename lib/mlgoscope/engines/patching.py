@@ -25,7 +25,7 @@ _LEAD = 20.0
 def patched(
     model: Model, rules: Sequence[Rule], pins: Columns | None = None, bias: float = 0
 ) -> Model:
-    """The new rules come before any earlier ones. Rules see true values; the network, pinned ones."""
+    """New rules come before earlier ones. Rules see true values; the network, pinned ones."""
     graph, earlier, network, logits = _parts(model)
     inputs = {op.name: op for op in graph.inputs}
     pinned = {inputs[name]: op for name, op in _pinned(model, inputs, pins or {}).items()}
@@ -64,7 +64,7 @@ def rules_of(model: Model) -> list[tuple[Rule, Op]]:
 
 
 def decisions_of(model: Model) -> list[int]:
-    """The decision that each logit stands for. It is its index, unless the model looks up classes."""
+    """The decision that each logit stands for: its index, unless the model looks up classes."""
     graph, _, _, logits = _parts(model)
     if logits is graph.result:
         return list(range(logits.size))

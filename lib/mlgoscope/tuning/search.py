@@ -65,9 +65,9 @@ class Search:
     def rounds(self, began: float, deadline: float) -> Iterator[Round]:
         earlier = self.journal.rounds[-1].seconds if self.journal.rounds else 0
         self.folder.save_journal(self.journal)
-        learner, since = Learner(self._taught, int(self._rng.integers(2**31))), time.monotonic()
+        learner, since = Learner(self._taught, int(self._rng.integers(2**31))), time.time()
         inliner = learner.imitate(self._taught)
-        while time.monotonic() < deadline:
+        while time.time() < deadline:
             try:
                 rollouts = self.workload.rolled_out(inliner, self._asking, deadline)
             except OutOfTime:
@@ -76,7 +76,7 @@ class Search:
             measured = self._measured({**self.baseline.objects, **outputs})
             if measured.linked_bytes < self.best.linked_bytes:
                 self._keep(inliner, measured)
-            now = time.monotonic()
+            now = time.time()
             done = Round(
                 round(earlier + now - began, 1), measured.linked_bytes, self.baseline.linked_bytes
             )
@@ -89,7 +89,7 @@ class Search:
             if now >= until:
                 return
             self.prices.add(self.workload.prices(inliner, fitted, self._rng, until))
-            since = time.monotonic()
+            since = time.time()
             if len(self.prices.rows):
                 self.folder.save_prices(self.prices.as_corpus(learner.features))
                 inliner = learner.learn(self.prices, decided_rows(fitted.values()))
@@ -113,7 +113,8 @@ def _some(decisions: Mapping[str, int], rng: np.random.Generator) -> list[str]:
     """Modules to hold out: a share of them, with no more than that share of the decisions."""
     if len(decisions) < _ENOUGH_MODULES:
         return []
-    room, chosen = _HELD_OUT_SHARE * sum(decisions.values()), []
+    room = _HELD_OUT_SHARE * sum(decisions.values())
+    chosen: list[str] = []
     for name in rng.permutation(sorted(decisions)).tolist():
         if decisions[name] <= room and len(chosen) < _HELD_OUT_SHARE * len(decisions):
             room -= decisions[name]

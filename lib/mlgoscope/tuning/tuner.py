@@ -143,11 +143,11 @@ def tune(
 
     Example:
         >>> command = ["clang", "-Oz", "-c", "emitter.c"]
-        >>> tuning = ms.tune(command, "tuned", "always-inline", minutes=0.2)
+        >>> tuning = ms.tune(command, "tuned", "always-inline", minutes=0.05)
         >>> tuning.policy_bytes <= tuning.baseline_bytes
         True
     """
-    began = time.monotonic()
+    began = time.time()
     if not 0 < minutes < math.inf:
         raise MlgoscopeError("The minutes must be a number above 0.")
     if seed < 0:

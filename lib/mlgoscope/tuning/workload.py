@@ -1,6 +1,7 @@
 """The builds that an inliner is tuned on: compile them under a network, link them, price them."""
 
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -130,9 +131,9 @@ class Workload:
     def _run(
         self, label: str, work: Sequence[tuple[str, Callable[[], T]]], deadline: float
     ) -> list[tuple[str, T]]:
-        """In the order of the work, so that a seed gives the same result on any machine."""
-        numbered = [partial(_numbered, number, job) for number, (_, job) in enumerate(work)]
-        done = dict(self._workers.run(label, numbered, deadline))
+        """In the order of the work, so that a seed gives the same rounds every time."""
+        timed = [partial(_in_time, number, job, deadline) for number, (_, job) in enumerate(work)]
+        done = dict(filter(None, self._workers.run(label, timed)))
         return [(work[number][0], done[number]) for number in sorted(done)]
 
     def _name(self, project: Project, module: str) -> str:
@@ -150,8 +151,9 @@ def decided_rows(rollouts: Collection[Rollout]) -> pd.DataFrame:
     )
 
 
-def _numbered(number: int, job: Callable[[], T]) -> tuple[int, T]:
-    return number, job()
+def _in_time(number: int, job: Callable[[], T], deadline: float) -> tuple[int, T] | None:
+    """The deadline is by the calendar's clock, which a cluster's machines share."""
+    return (number, job()) if time.time() < deadline else None
 
 
 def _size(linker: Linker, objects: Sequence[bytes]) -> int:

@@ -1,0 +1,195 @@
+"""Tuning, on a small project whose best decisions LLVM's heuristic misses."""
+
+import json
+import shutil
+import signal
+import subprocess
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+
+import mlgoscope as ms
+from mlgoscope.advisors import INLINER
+from mlgoscope.compiler.executors import Workers
+from mlgoscope.compiler.projects import BuildOptions, plan
+from mlgoscope.tuning.function_sizes import function_sizes
+from mlgoscope.tuning.learner import Learner
+from mlgoscope.tuning.pricing import Experiment, priced
+from mlgoscope.tuning.workload import Workload
+from tests.compiler.projects import llvm_size, project
+from tests.support import MLGOSCOPE, refused, run, written
+
+pytestmark = pytest.mark.usefixtures("clang")
+
+# The heuristic keeps `scaled`, which has two callers, though the module is smaller without it.
+MODULE = """
+void report(int);
+static void helper(int *values) {{ report(values[{n}]); }}
+static void large(int *v) {{ for (int i = 0; i < v[0]; i++) report(v[i] * {n} + v[i + 1] / v[2]); }}
+int first{n}(int *values) {{ helper(values); large(values); return values[0]; }}
+int second{n}(int *values) {{ large(values); helper(values + 1); large(values); return values[1]; }}
+static int scaled(int *v) {{ return v[1] * v[2] + {n}; }}
+int third{n}(int *v) {{ return scaled(v) + 1; }}
+int fourth{n}(int *v) {{ return scaled(v) + 2; }}
+"""
+
+
+def stopping_after(rounds):
+    """Tests go by rounds, and not by the clock."""
+    seen = []
+
+    def on_round(done):
+        seen.append(done)
+        if len(seen) == rounds:
+            raise KeyboardInterrupt
+
+    return {"minutes": 10, "on_round": on_round}
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("build")
+    names = [written(folder / f"m{n}.c", MODULE.format(n=n)).name for n in range(3, 11)]
+    entries = [
+        {"directory": str(folder), "file": name, "arguments": ["clang-22", "-Oz", "-c", name]}
+        for name in names
+    ]
+    return written(folder / "compile_commands.json", json.dumps(entries))
+
+
+@pytest.fixture(scope="module")
+def tuning(build, tmp_path_factory):
+    return ms.tune(build, tmp_path_factory.mktemp("tuned"), **stopping_after(3))
+
+
+def test_the_files_give_the_size_that_is_reported(build, tuning, tmp_path):
+    assert tuning.policy_bytes < tuning.baseline_bytes and tuning.interrupted
+    assert tuning.policy_bytes == tuning.to_frame()["policy_bytes"].min()
+    for name in ("model.tosa.mlir", "model.onnx"):
+        recording = ms.record(build, tmp_path / name, tuning.folder.path / name)
+        assert astuple(recording.linked) == (tuning.baseline_bytes, tuning.policy_bytes)
+
+
+def test_the_policy_has_production_shape(tuning):
+    assert set(tuning.model.quantiles) == {spec.name for spec in tuning.model.used_inputs}
+    assert len(ms.optimize(tuning).rewrites) > 1
+    assert ms.lower(tuning, "llvm").failure is None
+
+
+def test_held_out_modules_are_not_priced_and_are_measured_apart(build, tuning, tmp_path):
+    held = tuning.held_out
+    priced_modules = set(tuning.corpus.to_frame()["module"])
+    assert len(held.modules) == 1 and len(priced_modules) == 7
+    assert priced_modules.isdisjoint(held.modules)
+    alone = ms.record(build, tmp_path, tuning, only=held.modules)
+    assert astuple(alone.linked) == (held.baseline_bytes, held.policy_bytes)
+
+
+def test_the_folder_is_a_corpus_that_shows_where_a_policy_is_wrong(tuning):
+    corpus = ms.load_corpus(tuning.folder.path)
+    frame = corpus.to_frame()
+    assert corpus.advisor.name == "inliner" and not corpus.warnings
+    assert set(frame.query("callee == 'large'")["inlining_decision"]) == {0}
+    wrong = frame["reward"][frame["inlining_decision"] == 0].sum()
+    chart = ms.plots.mistakes(ms.score("always-inline", corpus).survey(), "cost_estimate")
+    assert sum(sum(bars.y) for bars in chart.data) == pytest.approx(wrong) and wrong > 0
+
+
+def test_it_resumes_with_its_best_and_its_prices(build, tuning, tmp_path):
+    folder = shutil.copytree(tuning.folder.path, tmp_path / "copy")
+    resumed = ms.tune(build, folder, seed=5, **stopping_after(1))
+    assert (
+        resumed.rounds[:3] == tuning.rounds and resumed.rounds[3].seconds > tuning.rounds[2].seconds
+    )
+    assert resumed.policy_bytes <= tuning.policy_bytes
+    assert resumed.held_out.modules == tuning.held_out.modules
+    assert len(resumed.corpus) == len(tuning.corpus)
+    with refused("another start"):
+        ms.tune(build, folder, "always-inline")
+
+
+def test_a_given_model_is_the_baseline(tmp_path):
+    build = project(tmp_path / "build")
+    tuning = ms.tune(build, tmp_path / "tuned", "always-inline", jobs=1, **stopping_after(2))
+    start = ms.record(build, tmp_path / "logs", "always-inline").linked
+    assert (tuning.heuristic_bytes, tuning.baseline_bytes) == astuple(start)
+    assert tuning.policy_bytes < start.policy_bytes and tuning.held_out is None
+
+
+def test_no_gain_gives_no_model(tmp_path):
+    source = "static int next(int x) { return x + 1; }\nint f(int x) { return next(x); }"
+    entry = {"directory": str(tmp_path), "file": "f.c", "command": "clang-22 -Oz -c f.c"}
+    written(tmp_path / "f.c", source)
+    build = written(tmp_path / "compile_commands.json", json.dumps([entry]))
+    command = [MLGOSCOPE, "tune", "-p", build, "-o", tmp_path / "out", "--minutes", "0.1"]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == 1 and "no model was written" in finished.stdout
+    assert not list((tmp_path / "out").glob("model.*"))
+
+
+def test_ctrl_c_keeps_the_best_so_far(build, tmp_path):
+    command = [MLGOSCOPE, "tune", "-p", build, "-o", tmp_path, "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as process:
+        next(line for line in process.stderr if "(-" in line)
+        process.send_signal(signal.SIGINT)
+        output, errors = process.communicate()
+    said = json.loads(output)
+    assert process.returncode == 0 and said["interrupted"] and "Traceback" not in errors
+    assert ms.evaluate(said["model"], build).results[0].policy_bytes == said["policy_bytes"]
+
+
+def test_on_a_cluster_the_rounds_are_the_same(build, tuning, tmp_path):
+    from distributed import LocalCluster
+
+    options = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, protocol="tcp", **options) as cluster:
+        spread = ms.tune(build, tmp_path, scheduler=cluster.scheduler_address, **stopping_after(2))
+    assert [r.policy_bytes for r in spread.rounds] == [r.policy_bytes for r in tuning.rounds[:2]]
+
+
+def test_what_cannot_be_tuned_is_refused(build, tmp_path):
+    with refused("cannot answer for the inliner"):
+        ms.tune(build, tmp_path / "a", "sample-eviction")
+    with refused("never asked"):
+        ms.tune(build, tmp_path / "b", flags=["-O0"])
+    with refused("above 0"):
+        ms.tune(build, tmp_path / "c", minutes=0)
+    with refused("holds other files"):
+        ms.tune(build, written(tmp_path / "d/model.onnx", "mine").parent)
+
+
+def test_a_price_is_what_the_object_gains(build, tmp_path, tool, clang):
+    workload = Workload([plan(build, INLINER, BuildOptions(only="m3.c"))], Workers(1))
+    rows = workload.compiled(None).rows["m3.c"]
+    inliner = Learner(rows, 0).imitate(rows)
+    base = workload.rolled_out(inliner, ["m3.c"], np.inf)["m3.c"]
+    sites = tuple(np.flatnonzero(base.rows["callee"] == "scaled"))
+    prices = priced(
+        workload.modules["m3.c"].job, inliner, base, [Experiment(sites, True, True)], {}
+    )
+
+    def size(attribute):
+        source = MODULE.format(n=3).replace(
+            "static int", f"__attribute__(({attribute})) static int"
+        )
+        run(clang, "-Oz", "-c", written(tmp_path / "m.c", source), "-o", tmp_path / "m.o")
+        return llvm_size(tool, tmp_path / "m.o")
+
+    assert prices["callee"].tolist() == ["scaled", "scaled"]
+    assert prices["gain"].sum() == size("noinline") - size("always_inline")
+
+
+def test_a_function_s_size_includes_its_unwinding(tmp_path, clang, tool):
+    def compiled(name, source):
+        run(clang, "-Oz", "-c", written(tmp_path / f"{name}.cpp", source), "-o", tmp_path / name)
+        return tmp_path / name
+
+    common = "struct Guard { ~Guard(); }; void work(); void old() { Guard guard; work(); }\n"
+    extra = "inline void shared() { Guard a, b; work(); work(); } auto *pointer = shared;"
+    before, after = compiled("before", common), compiled("after", common + extra)
+    sizes, pointer = function_sizes(after), 8
+    grown = llvm_size(tool, after) - llvm_size(tool, before)
+    assert sizes.bytes["_Z6sharedv"] == grown - pointer
+    assert "_Z6sharedv" in sizes.shared and "_Z3oldv" not in sizes.shared
