@@ -50,7 +50,11 @@ class RuleSearch:
             if bound is None or best < score + _LEAST_GAIN:
                 break
             kept = [c for c in rule if (c.feature, c.sign) != (bound.feature, bound.sign)]
-            rule, score, rows = (*kept, bound), best, rows & matches((bound,), self._columns)
+            rule, score, rows = (
+                (*kept, bound),
+                np.asarray(best),
+                rows & matches((bound,), self._columns),
+            )
         return _tidied(rule)
 
     def _best_bounds(
