@@ -1,4 +1,4 @@
-"""`mlgoscope score` shares a large corpus among the cores, and writes the same whatever they are."""
+"""`mlgoscope score` shares a large corpus among the cores, and writes the same on any number."""
 
 import os
 import shutil
