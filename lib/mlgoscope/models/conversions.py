@@ -104,7 +104,7 @@ def _source(fields: dict[str, Any]) -> Source:
     def spec(name: str, dtype: str, shape: list[int]) -> TensorSpec:
         return TensorSpec(name, np.dtype(dtype), tuple(shape))
 
-    typed = {
+    typed: dict[str, Any] = {
         "inputs": tuple(spec(**each) for each in fields["inputs"]),
         "used": frozenset(fields["used"]),
         "result": spec(**fields["result"]),
