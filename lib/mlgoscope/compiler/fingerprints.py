@@ -26,7 +26,8 @@ def fingerprint(clang: Clang, unit: Unit, inputs: Sequence[str]) -> str:
     named = [unit.directory / flag.rpartition("=")[2] for flag in unit.flags]  # Such as a profile.
     files = [*inputs, *(str(path) for path in named if os.path.isfile(path))]  # noqa: PTH113
     stamps = list(map(stamp, files))
-    return cache.digest(command_digest(clang, unit), stamps, sorted(_rivals(unit, inputs)))
+    rivals = sorted(set(_rivals(unit, inputs)))  # Nested folders may or may not be searched twice.
+    return cache.digest(command_digest(clang, unit), stamps, rivals)
 
 
 def inputs_in(rule: Path, unit: Unit) -> list[str]:
