@@ -12,7 +12,6 @@ from mlgoscope.engines.binding import Binding
 from mlgoscope.models.model import Model
 from mlgoscope.ui import pickers
 from mlgoscope.ui.state.results import Inputs
-from mlgoscope.ui.state.sources import DEFAULT_MODEL
 from mlgoscope.ui.visit import arrive, workspace
 from mlgoscope.ui.widgets.browser import hand_over_ticket
 from mlgoscope.ui.widgets.sections import NotYet, guarded, progress_here
@@ -102,7 +101,7 @@ def chosen_sources() -> Sources:
     model = corpus = None
     with st.sidebar, progress_here():
         with st.container(key="model_source"), guarded():
-            if plain := pickers.pick_model("Model", space.model, DEFAULT_MODEL, optional=True):
+            if plain := pickers.pick_model("Model", space.model, optional=True):
                 with st.container(key="advisor_source"):
                     model = space.model.read_as(plain, pickers.pick_advisor())
                 st.caption(md(f"{model.name}: {model.advisor.name}, {model.format}"))

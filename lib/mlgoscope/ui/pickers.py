@@ -30,7 +30,7 @@ _CORPORA = "Logs, remarks, traces or tables; singly, zipped or in a folder."
 
 
 def pick_model(
-    label: str, source: ModelSource, default: str, optional: bool = False
+    label: str, source: ModelSource, default: str | None = None, optional: bool = False
 ) -> Model | None:
     kind = _kind(label, source, optional)
     if kind is Kind.SAMPLE:

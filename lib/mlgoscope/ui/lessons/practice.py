@@ -9,8 +9,8 @@ from mlgoscope.advisors import ADVISORS
 from mlgoscope.comparisons.comparison import compare_decisions
 from mlgoscope.explanations.explanation import explain
 from mlgoscope.ui.lessons.teaching import onward, question
+from mlgoscope.ui.state.pages import Against
 from mlgoscope.ui.state.sources import sample_corpus, sample_model
-from mlgoscope.ui.views.compare import MODEL
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound, one_of, some_of
 from mlgoscope.ui.widgets.elements import chart, prose_table, table
@@ -99,7 +99,7 @@ def debugging_case() -> None:
 
     def against_the_good_one() -> None:
         page = workspace().compare
-        page.against.set(MODEL)
+        page.against.set(Against.MODEL)
         page.other_model.use_sample(good.name)
         page.is_swapped.set(False)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 import pandas as pd
 
@@ -49,6 +50,7 @@ class Filters:
     decisions: Setting[Sequence[float]] = setting(())
     disagreeing_with: Setting[str | None] = setting(None)
     confidence: Setting[tuple[float, float]] = setting(ANY_CONFIDENCE)
+    margin: Setting[tuple[float, float] | None] = setting(None)
     ranges: Setting[Mapping[str, tuple[float, float]]] = setting({})
 
 
@@ -59,15 +61,27 @@ class CorpusPage:
     tab: Setting[str | None] = setting(None)
     reference: Setting[str | None] = setting(None)
     feature: Setting[str | None] = setting(None)
+    across: Setting[str | None] = setting(None)
+    up: Setting[str | None] = setting(None)
+    measure: Setting[str | None] = setting(None)
     survey: Kept[Survey] = kept()
+    ranked: Kept[list[str]] = kept()
     choices: Kept[tuple[list[str], list[str], list[float]]] = kept()
+
+
+class Against(StrEnum):
+    HEURISTIC = "the heuristic"
+    LOGGED = "the logged decisions"
+    MODEL = "another model"
+    TRAINING = "the training distribution"
+    CORPUS = "another corpus"
 
 
 @dataclass(eq=False)
 class ComparePage:
     other_model: ModelSource
     other_corpus: CorpusSource
-    against: Setting[str | None] = setting(None)
+    against: Setting[Against | None] = setting(None)
     is_swapped: Setting[bool] = setting(False)
     tab: Setting[str | None] = setting(None)
     by: Setting[str | None] = setting(None)

@@ -56,6 +56,13 @@ class Source:
         self.item.set(item.name)
         self.kind.set(Kind.OWN)
 
+    def use_choice_of(self, other: "Source") -> None:
+        self.given = other.given
+        self.kind.set(other.kind.value)
+        self.sample.set(other.sample.value)
+        self.item.set(other.item.value)
+        self.path.set(other.path.value)
+
 
 @dataclass(eq=False)
 class ModelSource(Source):

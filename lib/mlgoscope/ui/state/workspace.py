@@ -17,8 +17,9 @@ from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.ui.state import pages
 from mlgoscope.ui.state.results import Kept, Task
+from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.state.shelves import Shelf
-from mlgoscope.ui.state.sources import CorpusSource, ModelSource, Source, at_paths
+from mlgoscope.ui.state.sources import DEFAULT_MODEL, CorpusSource, ModelSource, Source, at_paths
 from mlgoscope.ui.state.what_if import WhatIf
 
 _STOPPING_SECONDS = 30
@@ -34,10 +35,14 @@ class Workspace:
 
         given = json.loads(os.environ.get(OPENING_CHOICE, "{}"))
         self.model = ModelSource(self.models, at_paths(given.get("model", ())))
+        self.model.sample.set(DEFAULT_MODEL)
         self.corpus = CorpusSource(self.corpora, at_paths(given.get("corpus", ())))
         self.advisor = Source(self.advisors, at_paths(given.get("advisor", ())))
         self.declared: Kept[Advisor] = Kept()
         self._population: Kept[Population] = Kept()
+
+        self.rule = Setting("")
+        """What was last typed to patch a model."""
 
         self.overview = pages.OverviewPage()
         self.corpus_page = pages.CorpusPage()
@@ -60,6 +65,14 @@ class Workspace:
 
     def population(self, model: Model, corpus: Corpus | None) -> Population:
         return self._population.of((model, corpus), lambda: Population.of(model, corpus))
+
+    def adopt(self, name: str, tosa: str, original: ModelSource) -> None:
+        """Make a model that was made here the current one, and compare it with `original`'s."""
+        item = self.models.store([("model.tosa.mlir", tosa.encode())], name)
+        self.compare.other_model.use_choice_of(original)
+        self.compare.against.set(pages.Against.MODEL)
+        self.compare.is_swapped.set(False)
+        self.model.use(item)
 
     def new_folder(self) -> Path:
         with reporting_os_errors("make a folder in the workspace"):

@@ -12,6 +12,7 @@ from mlgoscope.core.errors import counted
 from mlgoscope.core.names import short_name
 from mlgoscope.models.model import Model
 from mlgoscope.ui.views.call_sites import open_site
+from mlgoscope.ui.views.rules import offer
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound
 from mlgoscope.ui.widgets.elements import chart, ticked_row
@@ -40,6 +41,8 @@ def blame(recording: Recording, model: Model | None) -> None:
     if linked := result.linked:
         st.markdown(f"**Linked:** {size_change(linked.heuristic_bytes, linked.policy_bytes)}.")
     st.caption(f"Objects: {size_change(result.heuristic_bytes, result.policy_bytes)}.")
+    if model:
+        _proposals(result, model)
     chart(plots.blame(result), "blame")
     st.caption(ORDER_CAVEAT)
     titles = {"linked_bytes": "linked bytes", "bytes": "object bytes"}
@@ -48,6 +51,13 @@ def blame(recording: Recording, model: Model | None) -> None:
         sites = recording.call_sites(part.module).replace({"callee": {"": "(unnamed)"}})
         own = (sites["callee"] == part.callee) & (sites["decision"] != sites["heuristic"])
         open_site(recording, model, sites["row"][own].iloc[0])
+
+
+def _proposals(result: Blame, model: Model) -> None:
+    size = "linked bytes" if result.linked else "bytes of the objects"
+    for proposal in result.proposals:
+        note = f"Saves {proposal.saved_bytes:,} {size}, measured by compiling again."
+        offer(model, workspace().model, proposal.rule, note)
 
 
 def _spent(result: Blame) -> None:

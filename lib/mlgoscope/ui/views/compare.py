@@ -12,14 +12,13 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.models.model import Model
 from mlgoscope.ui.page import Sources, open_row
 from mlgoscope.ui.pickers import pick_corpus, pick_model
+from mlgoscope.ui.state.pages import Against
+from mlgoscope.ui.views.rules import offer, typed_rule
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound, one_of
-from mlgoscope.ui.widgets.elements import chart, prose_table, table, ticked_row
+from mlgoscope.ui.widgets.elements import chart, table, ticked_row
 from mlgoscope.ui.widgets.sections import NotYet, lazy_tabs, progress_here
 from mlgoscope.ui.widgets.text import md, message, warn
-
-HEURISTIC, LOGGED = "the heuristic", "the logged decisions"
-MODEL, TRAINING, CORPUS = "another model", "the training distribution", "another corpus"
 
 _SAMPLE_PAIRS = {
     "inliner": ("sample-inliner", "sample-inliner-next"),
@@ -32,24 +31,24 @@ _SAMPLE_PAIRS = {
 def chosen_comparison(model: Model | None, corpus: Corpus) -> Comparison | Drift:
     state = workspace().compare
     offered = {
-        HEURISTIC: model and corpus.advisor.default in corpus.specs,
-        LOGGED: model and corpus.advisor.decision_name in corpus.specs,
-        MODEL: model,
-        TRAINING: model and model.quantiles,
-        CORPUS: True,
+        Against.HEURISTIC: model and corpus.advisor.default in corpus.specs,
+        Against.LOGGED: model and corpus.advisor.decision_name in corpus.specs,
+        Against.MODEL: model,
+        Against.TRAINING: model and model.quantiles,
+        Against.CORPUS: True,
     }
     suited = [name for name, suits in offered.items() if suits]
     against = one_of(st.radio, "Against", state.against, suited, horizontal=True)
     work: partial[Comparison] | partial[Drift]
-    if model is None or against == CORPUS:
+    if model is None or against == Against.CORPUS:
         work = partial(between_corpora, corpus, _other_corpus(model))
-    elif against == TRAINING:
+    elif against == Against.TRAINING:
         work = partial(from_training, model, corpus)
-    elif against == MODEL:
+    elif against == Against.MODEL:
         before, after = _pair(model)
         work = partial(compare_decisions, after, corpus, before)
     else:
-        reference = "heuristic" if against == HEURISTIC else "logged"
+        reference = "heuristic" if against == Against.HEURISTIC else "logged"
         work = partial(compare_decisions, model, corpus, reference)
     with progress_here():
         return state.result.of((work.func, work.args), work)
@@ -92,7 +91,7 @@ def decisions(comparison: Comparison, sources: Sources) -> None:
     warn(comparison.caveats)
     st.info(message(REPLAY_CAVEAT))
     offered = {
-        "Rules": (partial(_rules, comparison), comparison.changed),
+        "Rules": (partial(_rules, comparison, sources), comparison.changed),
         "Where": (partial(_places, comparison), comparison.changed),
         "Most confident": (partial(_most_confident, comparison, sources), comparison.changed),
         "Inputs and quantile tables": (
@@ -120,20 +119,25 @@ def drift(result: Drift) -> None:
         st.caption(f"On one side only: {md(listing(result.unshared))}.")
 
 
-def _rules(comparison: Comparison) -> None:
-    rules = comparison.rules
+def _rules(comparison: Comparison, sources: Sources) -> None:
+    space, model, rules = workspace(), comparison.model, comparison.rules
+    source = (
+        space.model if model.digest == sources.need_model().digest else space.compare.other_model
+    )
     if rules.empty:
         st.info("No short rule sets the changed rows apart from the rest.")
-        return
-    prose_table(
-        rules.assign(
-            **{name: rules[name].map("{:.0%}".format) for name in ("coverage", "precision")}
+    for rule in rules.to_dict("records"):
+        note = (
+            f"Matches {rule['changed']:,} of the changes (coverage {rule['coverage']:.0%}). Of its"
+            f" matches, {rule['precision']:.0%} changed (precision)."
         )
-    )
-    st.caption(
-        "Coverage is the share of the changes that a rule matches. Precision is the share of its"
-        " matches that changed."
-    )
+        offer(model, source, rule.get("undo", rule["rule"]), note)
+    if "undo" in rules and len(rules):
+        st.caption(
+            f"Patched into {md(model.name)}, a rule gives its rows the answer of"
+            f" {md(comparison.other_name)}."
+        )
+    typed_rule(model, source)
 
 
 def _places(comparison: Comparison) -> None:

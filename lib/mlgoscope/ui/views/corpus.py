@@ -1,25 +1,26 @@
-"""Charts of a corpus. Each tab is computed only while it is open."""
+"""The Corpus page: its figures, its tabs and its rows. Only the open tab is computed."""
 
 import io
 from functools import partial
 
 import streamlit as st
 
-from mlgoscope import plots
 from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.core import limits
 from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.store import candidate_features
 from mlgoscope.corpus.survey import Survey
-from mlgoscope.explanations.shapley import importance
 from mlgoscope.models.model import Model
-from mlgoscope.plots.corpus_charts import range_of
 from mlgoscope.scoring import scores
 from mlgoscope.ui.page import open_row
-from mlgoscope.ui.views.corpus_filters import filtered, filters_of, limit
+from mlgoscope.ui.views import corpus_charts as charts
+from mlgoscope.ui.views.corpus_filters import filtered
 from mlgoscope.ui.visit import workspace
-from mlgoscope.ui.widgets.binding import one_of
-from mlgoscope.ui.widgets.elements import chart, metrics, ticked_row
+from mlgoscope.ui.widgets.elements import metrics, ticked_row
 from mlgoscope.ui.widgets.sections import fragment, lazy_tabs, progress_here
+
+ONE_FEATURE, MISTAKES = "One feature", "Mistakes"
+"""The tabs that other pages lead to."""
 
 _SHOWN_ROWS = 500
 
@@ -38,13 +39,19 @@ def _dashboard(whole: Survey, model: Model | None, corpus: Corpus) -> None:
     if not rows:
         st.info("No row passes these filters. Clear one.")
         return
+    has_rewards = REWARD in corpus.specs
+    is_priced = has_rewards and "logged" in survey.references and survey.features
     offered = {
-        "Decisions": (partial(_decisions, survey), True),
-        "Agreement": (partial(_agreement, survey), survey.references),
-        "Modules and functions": (partial(_places, survey), True),
-        "Features": (partial(_features, survey, model, corpus), survey.features),
-        "Importance": (partial(_importance, model, corpus), model and model.kind != "opaque"),
-        "Rewards": (partial(_rewards, survey), REWARD in survey.corpus.specs),
+        "Features": (partial(charts.features, survey), survey.features),
+        ONE_FEATURE: (partial(charts.one_feature, survey, whole), survey.features),
+        "Two features": (partial(charts.two_features, survey, whole), len(survey.features) > 1),
+        "Candidates": (partial(charts.candidates, survey), candidate_features(corpus)),
+        MISTAKES: (partial(charts.mistakes, survey, whole), is_priced),
+        "Decisions": (partial(charts.decisions, survey), True),
+        "Agreement": (partial(charts.agreement, survey), survey.references),
+        "Modules and functions": (partial(charts.places, survey), True),
+        "Importance": (partial(charts.influence, model, corpus), model and model.kind != "opaque"),
+        "Rewards": (partial(charts.rewards, survey), has_rewards),
         "Rows": (partial(_rows, survey, model, corpus, rows), True),
     }
     views = {name: draw for name, (draw, suits) in offered.items() if suits}
@@ -62,95 +69,6 @@ def _summary(survey: Survey) -> int:
             figures["Ties"] = f"{summary['ties']:,.0f}"
     metrics(figures, columns=5)
     return int(summary["rows"])
-
-
-def _reference(survey: Survey) -> str | None:
-    if len(survey.references) < 2:
-        return next(iter(survey.references), None)
-    chosen = workspace().corpus_page.reference
-    return one_of(st.radio, "Against", chosen, survey.references[::-1], horizontal=True)
-
-
-def _decisions(survey: Survey) -> None:
-    if survey.is_scorer:
-        chart(plots.decisions(survey), "scores")
-        return
-    filters = filters_of(survey)
-    left, right = st.columns(2)
-    with left:
-        chart(
-            plots.decisions(survey),
-            "decisions",
-            lambda bars: filters.decisions.set([float(b[0]) for b in bars if b[0] is not None]),
-        )
-    if survey.has_policy and (figure := plots.confidence(survey)).data:
-        with right:
-            chart(
-                figure,
-                "confidence",
-                lambda bars: filters.confidence.set(
-                    (round(min(b[0] for b in bars), 2), round(max(b[1] for b in bars), 2))
-                ),
-            )
-    st.caption(
-        f"The {'policy' if survey.has_policy else 'log'}'s decisions. Click a bar to filter by it."
-    )
-
-
-def _agreement(survey: Survey) -> None:
-    chart(plots.confusion(survey, _reference(survey) or "logged"), "confusion")
-
-
-def _places(survey: Survey) -> None:
-    reference = _reference(survey)
-    filters = filters_of(survey)
-    chosen = {"module": filters.modules, "function": filters.functions}
-
-    def narrow(by: str, bars: list[list[str]]) -> None:
-        chosen[by].set([bar[0] for bar in bars])
-
-    for column, by in zip(st.columns(2), chosen, strict=True):
-        if by == "function" and not any(survey.names(by, most=2)):
-            column.info(
-                "These logs name no functions. `mlgoscope record` adds callers and callees."
-            )
-            continue
-        with column:
-            chart(plots.ranking(survey, by, reference), by, partial(narrow, by))
-    if "callee" in survey.corpus.specs:
-        chart(plots.ranking(survey, "callee", reference), "callee")
-
-
-def _features(survey: Survey, model: Model | None, corpus: Corpus) -> None:
-    leading = list(importance(workspace().population(model, corpus))["feature"]) if model else []
-    names = [
-        name for name in dict.fromkeys([*leading, *survey.features]) if name in survey.features
-    ]
-    left, right = st.columns(2)
-    feature = one_of(left.selectbox, "Feature", workspace().corpus_page.feature, names)
-    with right:
-        reference = _reference(survey)
-    for column, draw in zip(st.columns(2), (plots.rate, plots.distribution), strict=True):
-        with column:
-            chart(
-                draw(survey, feature, reference),
-                draw.__name__,
-                lambda bars: limit(survey, {feature: range_of(bars)}),
-            )
-    note = "Ranges hold about equally many rows, where the values allow. Click one to filter by it."
-    if survey.corpus.slots:
-        note += " Of a feature with a value for each slot, the chosen slot's is shown."
-    st.caption(note)
-
-
-def _importance(model: Model | None, corpus: Corpus) -> None:
-    if model:
-        chart(plots.importance(importance(workspace().population(model, corpus))), "importance")
-        st.caption("Estimated from a seeded sample of the whole corpus, whatever the filters.")
-
-
-def _rewards(survey: Survey) -> None:
-    chart(plots.rewards(survey), "rewards")
 
 
 def _rows(survey: Survey, model: Model | None, corpus: Corpus, rows: int) -> None:

@@ -1,6 +1,7 @@
 """The Corpus page's filters, which its widgets and its charts both set."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import streamlit as st
@@ -61,13 +62,20 @@ def filtered(survey: Survey) -> Survey:
         step=0.01,
         disabled=not is_graded,
     )
+    margin = filters.margin.value if is_graded else None
+    with st.container(horizontal=True):
+        ranges = _ranges(survey)
+        if margin:
+            _chip("margin", margin, partial(filters.margin.set, None))
+        st.button("Clear filters", on_click=_clear, args=(survey,))
     return survey.where(
         modules=modules,
         functions=functions,
         decisions=decisions,
         disagreeing_with=reference,
         confidence=confidence if is_graded and confidence != ANY_CONFIDENCE else None,
-        ranges=_ranges(survey),
+        ranges=ranges,
+        margin=margin,
     )
 
 
@@ -83,29 +91,23 @@ def _choices(survey: Survey) -> tuple[list[str], list[str], list[float]]:
 
 def _ranges(survey: Survey) -> Mapping[str, tuple[float, float]]:
     chosen = filters_of(survey).ranges
-
-    def clear() -> None:
-        workspace().corpus_page.filters[survey.corpus.digest] = Filters()
-
-    with st.container(horizontal=True):
-        with (
-            st.popover("Feature range", disabled=not survey.features),
-            st.form("range", border=False),
-        ):
-            feature = st.selectbox("Feature to limit", list(survey.features))
-            low = st.number_input("From", value=None, format="%g")
-            high = st.number_input("To", value=None, format="%g")
-            if st.form_submit_button("Filter"):
-                ends = -np.inf if low is None else low, np.inf if high is None else high
-                limit(survey, {feature: ends})
-        ranges = chosen.value
-        for feature, ends in ranges.items():
-            others = {name: other for name, other in ranges.items() if name != feature}
-            st.button(
-                md(f"{feature}: {range_text(*ends)}"),
-                icon=":material/close:",
-                on_click=chosen.set,
-                args=(others,),
-            )
-        st.button("Clear filters", on_click=clear)
+    with st.popover("Feature range", disabled=not survey.features), st.form("range", border=False):
+        feature = st.selectbox("Feature to limit", list(survey.features))
+        low = st.number_input("From", value=None, format="%g")
+        high = st.number_input("To", value=None, format="%g")
+        if st.form_submit_button("Filter"):
+            ends = -np.inf if low is None else low, np.inf if high is None else high
+            limit(survey, {feature: ends})
+    ranges = chosen.value
+    for feature, ends in ranges.items():
+        others = {name: other for name, other in ranges.items() if name != feature}
+        _chip(feature, ends, partial(chosen.set, others))
     return ranges
+
+
+def _chip(name: str, ends: tuple[float, float], remove: Callable[[], None]) -> None:
+    st.button(md(f"{name}: {range_text(*ends)}"), icon=":material/close:", on_click=remove)
+
+
+def _clear(survey: Survey) -> None:
+    workspace().corpus_page.filters[survey.corpus.digest] = Filters()

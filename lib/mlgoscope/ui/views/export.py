@@ -25,7 +25,8 @@ def chosen_optimization(sources: Sources) -> Optimization | None:
     model.require_graph("Exporting")
     st.markdown(
         "Rewrites the TOSA so that LLVM's unmodified pipeline makes faster C++ of it, verifies that"
-        " it decides the same, and packs what embedding it takes."
+        " it decides the same, and packs what embedding it takes. An inliner also gets a pass"
+        " plugin, which a stock clang loads."
     )
     can_repair = model.source is not None or model.lacks_threshold
     repair = can_repair and state.repair.value
@@ -81,10 +82,17 @@ def download(optimization: Optimization) -> None:
             on_click="ignore",
         )
     st.caption(f"It holds {md(', '.join(result.files))}.")
+    for plugin in result.plugins:
+        st.markdown(
+            "**In a stock clang, as a plugin.** In the unpacked folder, with LLVM's development"
+            " files installed:"
+        )
+        build = "cmake -S . -B build && cmake --build build"
+        st.code(f"{build}\nclang -Oz -fpass-plugin=build/{plugin} -c file.c", "bash")
     if result.cmake_line:
         st.markdown(
-            "In the unpacked folder, configure LLVM with the first line; select the model with the"
-            " second."
+            "**Built into LLVM.** In the unpacked folder, configure LLVM with the first line;"
+            " select the model with the second."
         )
         selections = [f"clang {flags}" for flags in result.clang_flags.values()]
         st.code("\n".join([result.cmake_line, *selections]), "bash")

@@ -5,7 +5,8 @@ import streamlit as st
 from mlgoscope.checks.checking import check
 from mlgoscope.checks.findings import Finding
 from mlgoscope.ui.page import Sources, go_to
-from mlgoscope.ui.views.compare import TRAINING
+from mlgoscope.ui.state.pages import Against
+from mlgoscope.ui.views.corpus import ONE_FEATURE
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.elements import table
 from mlgoscope.ui.widgets.tasks import on_request, unasked
@@ -63,11 +64,11 @@ def _remedy(finding: Finding, key: str) -> None:
         case "record" if pressed("Record with your compiler"):
             go_to("Compile")
         case "drift" if pressed("Compare with training"):
-            space.compare.against.set(TRAINING)
+            space.compare.against.set(Against.TRAINING)
             space.compare.feature.set(next(iter(finding.features), None))
             go_to("Compare")
         case "survey" if pressed("See it in the corpus"):
-            space.corpus_page.tab.set("Features" if finding.features else None)
+            space.corpus_page.tab.set(ONE_FEATURE if finding.features else None)
             space.corpus_page.feature.set(next(iter(finding.features), None))
             go_to("Corpus")
         case "rows" if pressed("Open such a row in What if"):

@@ -12,6 +12,7 @@ from mlgoscope.explanations.scenario import StoredScenario
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.ui.state.shelves import Files
 from mlgoscope.ui.state.sources import sample_model
+from mlgoscope.ui.views.rules import typed_rule
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import showing
 from mlgoscope.ui.widgets.sections import NotYet, guarded
@@ -70,6 +71,7 @@ def starting_point(population: Population) -> None:
         st.button("Start from the median", on_click=start, args=(None,))
         with st.popover("Load a scenario"):
             uploader("A scenario saved from this page", "scenario file", load)
+        typed_rule(model, workspace().model)
 
 
 def _await(read: Callable[[], StoredScenario]) -> None:

@@ -70,6 +70,8 @@ def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> N
                 logged[name].flat[0]
             )
     metrics(figures)
+    if explanation.rule:
+        st.markdown(f":blue-badge[rule] A rule decided, not the network: {md(explanation.rule)}")
     st.caption(md(place_of(logged)) if logged else "Not a logged row.")
 
 

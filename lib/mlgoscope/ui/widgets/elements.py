@@ -29,6 +29,17 @@ def chart(figure: Any, key: str, on_select: Callable[[list[Any]], None] | None =
     )
 
 
+def box_chart(figure: Any, key: str, on_box: Callable[[Any], None]) -> None:
+    """`on_box` gets the corners of a dragged box, under "x" and "y"."""
+
+    def selected(state: Any) -> None:
+        for box in state["selection"]["box"]:
+            on_box(box)
+
+    key, callback = emptied(key, selected)
+    st.plotly_chart(figure, key=key, config=_CHART_CONFIG, on_select=callback, selection_mode="box")
+
+
 def metrics(figures: Mapping[str, object], columns: int = 0) -> None:
     for column, (label, value) in zip(
         st.columns(max(columns, len(figures))), figures.items(), strict=False

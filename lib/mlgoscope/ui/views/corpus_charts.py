@@ -1,0 +1,177 @@
+"""The Corpus page's charts. A click or a dragged box on one becomes a filter."""
+
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from mlgoscope import plots
+from mlgoscope.core.errors import counted
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.feature_bins import feature_bins, telling
+from mlgoscope.corpus.survey import Survey
+from mlgoscope.explanations.shapley import importance
+from mlgoscope.models.model import Model
+from mlgoscope.plots.corpus_charts import range_of
+from mlgoscope.plots.density_map import box_ranges
+from mlgoscope.ui.views.corpus_filters import filters_of, limit
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import one_of
+from mlgoscope.ui.widgets.elements import box_chart, chart
+
+_MOST_PANELS = 100
+_CHOSEN_SLOT = " Of a feature with a value for each slot, the chosen slot's is shown."
+
+
+def features(survey: Survey) -> None:
+    def narrow(bars: list[list[Any]]) -> None:
+        names = dict.fromkeys(bar[0] for bar in bars)
+        limit(survey, {n: range_of(bar[1:3] for bar in bars if bar[0] == n) for n in names})
+
+    chart(plots.features(survey, _MOST_PANELS), "features", narrow)
+    note = (
+        "The feature that tells most about the decision comes first. Click a bar to filter by it."
+    )
+    if (left_out := len(survey.used_features) - _MOST_PANELS) > 0:
+        note += f" For {counted(left_out, 'less telling feature')}, see the next tab."
+    _caption(survey, note)
+
+
+def one_feature(survey: Survey, whole: Survey) -> None:
+    left, right = st.columns(2)
+    feature = one_of(left.selectbox, "Feature", workspace().corpus_page.feature, _ranked(whole))
+    with right:
+        reference = _reference(survey)
+    for column, draw in zip(st.columns(2), (plots.rate, plots.distribution), strict=True):
+        with column:
+            chart(draw(survey, feature, reference), draw.__name__, partial(_limit, survey, feature))
+    _caption(
+        survey,
+        "Ranges hold about equally many rows, where the values allow. Click one to filter by it.",
+    )
+
+
+def two_features(survey: Survey, whole: Survey) -> None:
+    state, names = workspace().corpus_page, _ranked(whole)
+    left, right = st.columns([1, 4])
+    with left:
+        x = one_of(st.selectbox, "Across", state.across, names)
+        y = one_of(st.selectbox, "Up", state.up, [name for name in names if name != x])
+        _caption(survey, "Drag a box to filter by both. A dot is its cell's commonest decision.")
+    with right:
+        box_chart(
+            plots.density(survey, x, y),
+            "density",
+            lambda box: limit(survey, box_ranges(survey, x, y, box)),
+        )
+
+
+def candidates(survey: Survey) -> None:
+    chart(plots.candidates(survey), "candidates")
+    st.caption(
+        "The chosen slot is held against each other legal candidate of its row. The most one-sided"
+        " feature comes first."
+    )
+
+
+def mistakes(survey: Survey, whole: Survey) -> None:
+    left, right = st.columns(2)
+    with left:
+        feature = one_of(st.selectbox, "Feature", workspace().corpus_page.feature, _ranked(whole))
+        chart(plots.mistakes(survey, feature), "mistakes", partial(_limit, survey, feature))
+    with right:
+        by = "callee" if "callee" in survey.corpus.specs else "module"
+        chart(plots.ranking(survey, by, measure="reward"), "costliest")
+    st.caption(
+        "Where the policy is wrong, in bytes. This holds for priced decisions, such as Tune's: the"
+        " logged one is the better answer, and the reward is what it saves."
+    )
+
+
+def decisions(survey: Survey) -> None:
+    if survey.is_scorer:
+        chart(plots.decisions(survey), "scores")
+        return
+    filters = filters_of(survey)
+
+    def by_decision(bars: list[list[float | None]]) -> None:
+        filters.decisions.set([float(bar[0]) for bar in bars if bar[0] is not None])
+
+    def by_confidence(bars: list[list[float]]) -> None:
+        low, high = range_of(bars)
+        filters.confidence.set((round(low, 2), round(high, 2)))
+
+    left, right = st.columns([2, 3])
+    with left:
+        chart(plots.decisions(survey), "decisions", by_decision)
+    if survey.has_policy and (margins := plots.margins(survey)).data:
+        with right:
+            chart(margins, "margins", lambda bars: filters.margin.set(range_of(bars)))
+        chart(plots.confidence(survey), "confidence", by_confidence)
+    st.caption(
+        f"The {'policy' if survey.has_policy else 'log'}'s decisions. Click a bar to filter by it."
+    )
+
+
+def agreement(survey: Survey) -> None:
+    chart(plots.confusion(survey, _reference(survey) or "logged"), "confusion")
+
+
+def places(survey: Survey) -> None:
+    filters = filters_of(survey)
+    chosen = {"module": filters.modules, "function": filters.functions}
+
+    def narrow(by: str, bars: list[list[str]]) -> None:
+        chosen[by].set([bar[0] for bar in bars])
+
+    with st.container(horizontal=True, gap="large"):
+        reference, measure = _reference(survey), _measure(survey)
+    for column, by in zip(st.columns(2), chosen, strict=True):
+        with column:
+            if by == "module" or any(survey.names(by, most=2)):
+                chart(plots.ranking(survey, by, reference, measure), by, partial(narrow, by))
+            else:
+                st.info("These logs name no functions. Those recorded on the Compile page do.")
+    if "callee" in survey.corpus.specs:
+        chart(plots.ranking(survey, "callee", reference, measure), "callee")
+
+
+def influence(model: Model | None, corpus: Corpus) -> None:
+    if model:
+        chart(plots.importance(importance(workspace().population(model, corpus))), "importance")
+        st.caption("Estimated from a seeded sample of the whole corpus, whatever the filters.")
+
+
+def rewards(survey: Survey) -> None:
+    chart(plots.rewards(survey), "rewards")
+
+
+def _ranked(whole: Survey) -> list[str]:
+    """Every feature, the most telling first. Filters do not reorder them, or the axes would jump."""
+
+    def rank() -> list[str]:
+        return list(dict.fromkeys([*telling(feature_bins(whole)).index, *whole.features]))
+
+    return workspace().corpus_page.ranked.of(whole, rank)
+
+
+def _reference(survey: Survey) -> str | None:
+    if len(survey.references) < 2:
+        return next(iter(survey.references), None)
+    chosen = workspace().corpus_page.reference
+    return one_of(st.radio, "Against", chosen, survey.references[::-1], horizontal=True)
+
+
+def _measure(survey: Survey) -> str:
+    if not survey.references and survey.decision_kind.idle is None:
+        return "count"
+    chosen = workspace().corpus_page.measure
+    return one_of(st.radio, "Rank by", chosen, ["count", "share"], horizontal=True)
+
+
+def _limit(survey: Survey, feature: str, bars: list[list[float | str]]) -> None:
+    limit(survey, {feature: range_of(bars)})
+
+
+def _caption(survey: Survey, note: str) -> None:
+    st.caption(note + _CHOSEN_SLOT if survey.corpus.slots else note)

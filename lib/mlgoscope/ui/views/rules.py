@@ -1,0 +1,46 @@
+"""Turn a rule into the current model. A `source` is where the model to patch was chosen."""
+
+import streamlit as st
+
+from mlgoscope.models.model import Model
+from mlgoscope.tuning.patches import patch
+from mlgoscope.ui.state.sources import ModelSource
+from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.widgets.binding import bound
+from mlgoscope.ui.widgets.sections import guarded
+from mlgoscope.ui.widgets.text import md
+
+_HELP = "The patched model becomes the current one, and Compare holds it against the original."
+
+
+def can_patch(model: Model) -> bool:
+    return model.kind == "chooser" and model.graph is not None
+
+
+def offer(model: Model, source: ModelSource, rule: str, note: str) -> None:
+    """A rule that was found for the visitor, with its button."""
+    with st.container(horizontal=True, vertical_alignment="center", border=True):
+        st.markdown(f"**{md(rule)}**  \n:small[{note}]", width="stretch")
+        is_wanted = can_patch(model) and st.button("Patch it in", f"patch {rule}", help=_HELP)
+    if is_wanted:
+        _apply(model, source, rule)
+
+
+def typed_rule(model: Model, source: ModelSource) -> None:
+    if not can_patch(model):
+        return
+    example = f"if {next((s.name for s in model.used_features), 'feature')} > 10 then 0"
+    with st.popover("Patch with a rule", key=f"rule for {model.digest}"):
+        rule = bound(st.text_input, "Rule", workspace().rule, placeholder=example, width=480)
+        st.caption(f"Join conditions with `and`. A label may stand for the number. {_HELP}")
+        if st.button("Patch the model", type="primary"):
+            with guarded():
+                _apply(model, source, rule)
+
+
+def _apply(model: Model, source: ModelSource, rule: str) -> None:
+    with st.spinner("Patching…"):
+        result = patch(model, rules=[rule])
+    workspace().adopt(result.model.name, result.tosa, original=source)
+    st.toast(f"The patched model is now the current one. Compare has {md(model.name)} beside it.")
+    st.rerun()
