@@ -17,8 +17,15 @@ def url(browser):
         yield address
 
 
+@pytest.fixture(scope="package")
+def profile(browser):
+    """Its cache spares each test the loading of Streamlit's scripts."""
+    return browser.new_context()
+
+
 @pytest.fixture
-def visitor(browser, url):
-    opened = Visitor(browser, url)
+def visitor(profile, url):
+    profile.clear_cookies()
+    opened = Visitor(profile, url)
     yield opened
     opened.close()

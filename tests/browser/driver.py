@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from playwright.sync_api import Browser, Locator, Page, sync_playwright
+from playwright.sync_api import Browser, BrowserContext, Locator, Page, sync_playwright
 
 from tests.support import MLGOSCOPE
 
 CHROMIUM = shutil.which(os.environ.get("MLGOSCOPE_TEST_CHROMIUM", "chromium"))
-LAPTOP = (1280, 800)
+LAPTOP = {"width": 1280, "height": 800}
 CLASS_HOST = "class.test"
 """A name that is not loopback's, though this Chromium takes it there."""
 
@@ -45,6 +45,7 @@ _IDLE = """([sentBefore, busy]) => {
     && app?.dataset.testScriptState === 'notRunning' && app.querySelector('h2')
     && !app.querySelector(busy);
 }"""
+_HOVERING = "[...document.querySelectorAll('.js-plotly-plot')].some(plot => plot._hoverdata)"
 _DRAWING = "[data-testid=stSkeleton], [data-stale=true]"
 _WORKING = "[class*=st-key-cancel]"
 
@@ -84,12 +85,12 @@ def chromium():
 
 
 class Visitor:
-    def __init__(self, browser: Browser, url: str, size=LAPTOP, scheme="light"):
+    def __init__(self, browser: Browser | BrowserContext, url: str):
+        """In a browser, the page gets a context and so a workspace of its own."""
         self.url = url
-        self.page: Page = browser.new_page(
-            viewport={"width": size[0], "height": size[1]}, color_scheme=scheme
-        )
-        self.page.set_default_timeout(120_000)
+        self.page: Page = browser.new_page()
+        self.page.set_viewport_size(LAPTOP)
+        self.page.set_default_timeout(int(os.environ.get('TO', 120_000)))
         self.page.add_init_script(_WATCH_SOCKET)
         self.awaits_tasks = True
         self.outside_requests, self.script_errors = [], []
@@ -132,6 +133,11 @@ class Visitor:
         )
         return self
 
+    def finish(self):
+        """Wait for the work in the background, and from now on do so after each action."""
+        self.awaits_tasks = True
+        return self.settle()
+
     @property
     def text(self):
         return self.page.get_by_test_id("stMain").inner_text()
@@ -139,6 +145,10 @@ class Visitor:
     @property
     def errors(self):
         return self.page.get_by_test_id("stAlertContentError").all_inner_texts()
+
+    @property
+    def rows(self):
+        return int(self.metric("Rows").replace(",", ""))
 
     def part(self, key) -> Locator:
         return self.page.locator(f".st-key-{key}")
@@ -201,6 +211,28 @@ class Visitor:
         self.page.keyboard.press("Escape")
         return self
 
+    def sample(self, name):
+        return self.source("model", "Sample").choose("Model sample", name)
+
+    def drag(self, place, start, end):
+        """From one point to another, each as shares of the width and height of `place`."""
+        place.scroll_into_view_if_needed()
+        box, mouse = place.bounding_box(), self.page.mouse
+        (x0, y0), (x1, y1) = (
+            (box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in (start, end)
+        )
+        mouse.move(x0, y0)
+        mouse.down()
+        mouse.move(x1, y1, steps=4)
+        return self.do(mouse.up)
+
+    def click_bar(self, chart, index=0):
+        """Plotly takes a click only on what it has seen the mouse hover over."""
+        bar = self.page.locator(f"[class*=st-key-{chart}-] .barlayer .point").nth(index)
+        bar.hover(force=True)
+        self.page.wait_for_function(_HOVERING)
+        return self.do(lambda: bar.click(force=True))
+
     def upload(self, what, *paths):
         return self.source(what, "Upload").hand_over(self.part(f"{what}_source"), *paths)
 
@@ -226,4 +258,4 @@ class Visitor:
         return Path(started.value.path()).read_bytes()
 
     def close(self):
-        self.page.context.close()
+        self.page.close()

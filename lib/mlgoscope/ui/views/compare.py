@@ -121,9 +121,8 @@ def drift(result: Drift) -> None:
 
 def _rules(comparison: Comparison, sources: Sources) -> None:
     space, model, rules = workspace(), comparison.model, comparison.rules
-    source = (
-        space.model if model.digest == sources.need_model().digest else space.compare.other_model
-    )
+    is_current = model.digest == sources.need_model().digest
+    source = space.model if is_current else space.compare.other_model
     if rules.empty:
         st.info("No short rule sets the changed rows apart from the rest.")
     for rule in rules.to_dict("records"):

@@ -30,7 +30,7 @@ def features(survey: Survey) -> None:
 
     chart(plots.features(survey, _MOST_PANELS), "features", narrow)
     note = (
-        "The feature that tells most about the decision comes first. Click a bar to filter by it."
+        "The feature that tells most of the decision is first. Click a bar to filter by it."
     )
     if (left_out := len(survey.used_features) - _MOST_PANELS) > 0:
         note += f" For {counted(left_out, 'less telling feature')}, see the next tab."
@@ -147,7 +147,7 @@ def rewards(survey: Survey) -> None:
 
 
 def _ranked(whole: Survey) -> list[str]:
-    """Every feature, the most telling first. Filters do not reorder them, or the axes would jump."""
+    """Every feature, the most telling first. Under a filter, the default axes would jump."""
 
     def rank() -> list[str]:
         return list(dict.fromkeys([*telling(feature_bins(whole)).index, *whole.features]))

@@ -14,6 +14,7 @@ from mlgoscope.ui.widgets.text import md, message
 
 _CHECKED_UNASKED_ROWS = 200_000
 _COLOURS = {"error": "red", "warning": "orange", "note": "gray"}
+_ALERTS = {"error": st.error, "warning": st.warning, "note": st.success}
 
 
 def findings(sources: Sources) -> None:
@@ -26,7 +27,8 @@ def findings(sources: Sources) -> None:
         found = unasked(task, sources.inputs, lambda: check(model, corpus))
     if found is None:
         return
-    (st.success if found.ok else st.error)(f"**{found.summary}.** {message(found.scope)}")
+    worst = next((finding.severity for finding in found), "note")
+    _ALERTS[worst](f"**{found.summary}.** {message(found.scope)}")
     for place, finding in enumerate(found):
         _finding(finding, place)
     for code, why in found.skipped.items():

@@ -114,7 +114,7 @@ def _pane(model: Model, title: str, text: str, origins: Sequence[int]) -> Pane:
     assert model.structure, "it was lowered"
     owners = list(model.structure.owners.values())
     badges = {
-        line + 1: [(owners[origins[line]], SKY)]
+        line + 1: [(owners[origins[line]].removeprefix("feature "), SKY)]
         for line in declarations(text).values()
         if origins[line] >= 0
     }

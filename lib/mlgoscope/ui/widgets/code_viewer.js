@@ -68,7 +68,7 @@ class Pane {
       row.classList.toggle("removed", this.is_diff && line.startsWith("-"));
       colour(line, row);
       for (const [label, hue] of this.badges[index + 1] ?? []) {
-        element("span", "badge", row, label).style.setProperty("--colour", hue);
+        Object.assign(element("span", "badge", row, label), { title: label }).style.setProperty("--colour", hue);
       }
     }
   }
