@@ -17,6 +17,7 @@ BENCHMARKS = (
     "scale",
     "explaining",
     "pages",
+    "visitors",
     "recording",
     "optimiser",
     "plugin",

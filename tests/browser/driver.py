@@ -21,6 +21,8 @@ CLASS_HOST = "class.test"
 _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-gpu",  # With no graphics card, imitating one costs a third of a core.
+    "--disable-software-rasterizer",
     "--disable-sync",
     "--disable-quic",
     f"--host-resolver-rules=MAP {CLASS_HOST} 127.0.0.1",
@@ -90,7 +92,7 @@ class Visitor:
         self.url = url
         self.page: Page = browser.new_page()
         self.page.set_viewport_size(LAPTOP)
-        self.page.set_default_timeout(int(os.environ.get('TO', 120_000)))
+        self.page.set_default_timeout(int(os.environ.get("TO", 120_000)))
         self.page.add_init_script(_WATCH_SOCKET)
         self.awaits_tasks = True
         self.outside_requests, self.script_errors = [], []

@@ -10,14 +10,14 @@ from tests.browser.driver import Visitor, serving
 from tests.support import ROOT, run, written
 
 
-def test_streamlit_runs_the_checkout(browser):
+def test_streamlit_runs_the_checkout(profile):
     command = (sys.executable, "-m", "streamlit", "run", "app.py")
     with serving(command=command, port_flag="--server.port", cwd=ROOT) as (url, _):
-        assert Visitor(browser, url).open("Corpus").metric("Rows") == "8,586"
+        assert Visitor(profile, url).open("Corpus").metric("Rows") == "8,586"
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_runs_with_its_samples(browser, tool, tmp_path, origin):
+def test_an_installed_copy_runs_with_its_samples(profile, tool, tmp_path, origin):
     tree = tmp_path / "tree"
     shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache"))
     if origin == "wheel":
@@ -40,7 +40,7 @@ def test_an_installed_copy_runs_with_its_samples(browser, tool, tmp_path, origin
     where = run(home / "bin/python", "-c", "import mlgoscope; print(mlgoscope.__file__)")
     assert where.startswith(str(home))
     with serving(command=(home / "bin/mlgoscope", "app"), cwd=tmp_path) as (url, _):
-        visitor = Visitor(browser, url).open("Lowering")
+        visitor = Visitor(profile, url).open("Lowering")
         assert visitor.page.locator(".line").count()
         assert visitor.go("Corpus").metric("Rows") == "8,586"
         visitor.close()

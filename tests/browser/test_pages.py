@@ -3,7 +3,6 @@
 import io
 import zipfile
 
-import pandas as pd
 import pytest
 
 from mlgoscope.ui.lessons import LESSONS
@@ -13,9 +12,10 @@ PAGES = {
     "": "Checks",
     "Lowering": "MLIR 24git",
     "What_if": "Probability",
-    "Corpus": "Agrees with heuristic",
+    "Corpus": "bits",
     "Compare": "Replaying a log is not recompiling",
-    "Compile": "A real clang",
+    "Compile": "struct buffer",
+    "Tune": "Minutes",
     "Export": "Optimise",
     "Learn": "call site",
 }
@@ -23,7 +23,7 @@ PAGES = {
 
 @pytest.mark.parametrize("path", PAGES)
 def test_each_page_opens_cold(visitor, path):
-    assert PAGES[path] in visitor.open(path).text
+    visitor.open(path).page.get_by_text(PAGES[path]).first.wait_for()
     assert not visitor.errors
 
 
@@ -39,9 +39,11 @@ def test_an_uploaded_model_and_a_folder_of_logs_serve_every_page(visitor, data):
 
 def test_bad_uploads_get_one_message_and_the_app_carries_on(visitor, tmp_path):
     onnx = (ROOT / "sample_models/sample-inliner.onnx").read_bytes()
+    tflite = (ROOT / "sample_models/sample-inliner.tflite").read_bytes()
     visitor.open("What_if")
     for content, message in (
         (onnx[:999], "damaged"),
+        (tflite[:9999], "damaged"),
         (b"", "empty"),
         (b"\x89PNG\0", "not a model"),
     ):
@@ -60,7 +62,9 @@ def test_names_stay_text(visitor, tmp_path):
 
 
 def test_a_click_on_cpp_lights_its_tosa_op(visitor):
-    page = visitor.open("Lowering").page
+    page = visitor.open("Lowering").sample("sample-inliner").page
+    field = page.locator(".line", has_text="fieldName0[1];")
+    assert field.locator(".badge").inner_text() == "cost_estimate"
     page.get_by_label("Search model.h").fill("sqrtf(")
     page.locator(".line.found").click()
     assert "tosa.rsqrt" in page.locator(".pane").first.locator(".line.lit").inner_text()
@@ -74,43 +78,31 @@ def test_an_edited_pipeline_fails_at_its_line(visitor):
     visitor.type("Passes, in mlir-opt syntax", "canonicalize,\nnonsense-pass", "Control+Enter")
     assert "line 2 of the pipeline" in visitor.errors[0]
     assert "nonsense-pass" in visitor.page.locator(".line", has_text="failed here").inner_text()
+    visitor.type("Passes, in mlir-opt syntax", "cse,\ncse,\nfunc.func(cse", "Control+Enter")
+    assert visitor.page.locator(".row.failed").inner_text() == "3"
+    assert not visitor.press("Reset").errors
+    assert "tosa-to-linalg" in visitor.value("Passes, in mlir-opt syntax")
 
 
-def test_a_click_on_a_bar_filters_the_download_and_a_row_opens(visitor):
-    page = visitor.open("Corpus").page
-    page.locator(".barlayer .point").first.click(force=True)
-    rows = int(visitor.settle().metric("Rows").replace(",", ""))
-    frame = pd.read_csv(io.BytesIO(visitor.tab("Rows").download("Download CSV")))
-    assert 0 < len(frame) == rows < 8000 and set(frame["policy_decision"]) == {0}
-    assert (
-        visitor.press(f"Open row {frame['row'][0]} in What if").metric("Decision")
-        == "do not inline"
-    )
+def test_the_overview_opens_a_layer_and_leads_to_a_remedy(visitor):
+    visitor.open().sample("sample-inliner").click_bar("network", 2)
+    assert "Weights of dense 1" in visitor.page.get_by_role("dialog").inner_text()
+    visitor.do(lambda: visitor.page.keyboard.press("Escape")).press("Compare with training")
+    assert visitor.value("Feature") == "node_count"
 
 
-@pytest.mark.parametrize("model", ["sample-inliner", "sample-eviction", "sample-priority", None])
-def test_every_view_of_a_corpus(visitor, model):
-    visitor.open("Corpus")
-    visitor.choose("Model sample", model) if model else visitor.tick("None", "model_source")
-    assert len(visitor.every_tab()) >= 4
-    assert visitor.go("Compare").text and not visitor.errors
-
-
-def test_compile_blame_and_open_the_recording(visitor, clang):
-    visitor.open("Compile").choose("Model sample", "always-inline").press("Compile with")
-    decisions = visitor.metric("Decisions")
-    visitor.page.get_by_label("Search emitter.c").fill("emit(")
-    assert "inline" in visitor.page.locator(".badge").first.inner_text()
-    assert "Reversing this decision changes" in visitor.press("Reverse it and recompile").text
-    assert "compile order" in visitor.tab("Blame").press("Find the callees").text
-    assert "calls put" in visitor.press("Open a call of put in What if").text
-    visitor.go("Compile")
-    assert visitor.press("Open this recording as the corpus").metric("Rows") == decisions
+def test_a_comparisons_rule_becomes_the_model(visitor):
+    visitor.open("Compare").sample("sample-inliner-next").tick("another model")
+    assert "From sample-inliner to sample-inliner-next" in visitor.text
+    text = visitor.press("Patch it in").text
+    assert "From sample-inliner-next to sample-inliner-next" in text and "patched" in text
+    assert not visitor.metric("Decisions that change").startswith("0 ")
 
 
 def test_export(visitor, tool):
     tool("g++")
-    assert "times as fast" in visitor.open("Export").press("Optimise").text
+    text = visitor.open("Export").sample("three-features").press("Optimise").text
+    assert "times as fast" in text and "-fpass-plugin=build/" in text
     names = zipfile.ZipFile(io.BytesIO(visitor.download("Download the zip"))).namelist()
     assert {"my-policy.h", "my-policy.tosa.mlir", "registry.h"} <= set(names)
 
@@ -126,8 +118,7 @@ def test_each_lesson_has_one_right_answer(visitor):
         )
         verdicts = []
         for option in options.all():
-            option.click()
-            text = visitor.settle().text
+            text = visitor.do(option.click).text
             verdicts.append(("Right." in text, "Not that one" in text))
         assert sorted(verdicts) == [(False, True)] * (len(verdicts) - 1) + [(True, False)], lesson
     visitor.pick_lesson("Glossary").type("Search names and meanings", "urgent")
@@ -137,10 +128,7 @@ def test_each_lesson_has_one_right_answer(visitor):
 def test_a_lesson_carries_on_in_its_page(visitor):
     visitor.open("Learn?lesson=7").press("Compare the checkpoints")
     assert "From sample-inliner to sample-inliner-next" in visitor.text
-    visitor.open("Learn?lesson=3").type("cost_estimate", 33).press("Take it further")
+    visitor.go("Learn").pick_lesson("3. A policy by hand").type("cost_estimate", 33).press(
+        "Take it further"
+    )
     assert visitor.page.get_by_label("cost_estimate", exact=True).input_value() == "33"
-
-
-def test_the_sidebar_shows_its_choice_on_the_next_page(visitor):
-    sidebar = visitor.open("Learn").go("Export").page.get_by_test_id("stSidebar")
-    assert sidebar.get_by_role("radio", checked=True).all_inner_texts() == ["Sample", "Sample"]

@@ -1,46 +1,84 @@
 """A server for a class, tried on loopback."""
 
-import psutil
-import pytest
+import time
+from urllib.parse import urlsplit
 
-from tests.browser.driver import Visitor, serving
+import psutil
+
+from tests.browser.driver import CLASS_HOST, Visitor, serving
+from tests.browser.proxy import proxying
 from tests.support import ROOT, written
 
 THREE_FEATURES = ROOT / "sample_models/three-features.tosa.mlir"
 
 
-def test_ten_users_see_only_their_own_data(browser, url, tmp_path):
-    users = [Visitor(browser, url).open("Corpus") for _ in range(10)]
+def eventually(holds):
+    for _ in range(600):
+        if holds():
+            return True
+        time.sleep(0.2)
+    return False
+
+
+def test_visitors_see_only_their_own_data(browser, url, tmp_path):
+    users = [Visitor(browser, url).open("Export") for _ in range(3)]
     for number, user in enumerate(users):
         text = THREE_FEATURES.read_text().replace("callee_users", f"secret{number}")
         user.upload("model", written(tmp_path / f"{number}/model.mlir", text))
-        table = "cost_estimate\n" + "1\n" * (number + 1)
-        user.upload("corpus", written(tmp_path / f"{number}/rows.csv", table))
-    assert "not a model" in users.pop().upload("model", written(tmp_path / "bad", "?")).errors[0]
-    assert [user.metric("Rows") for user in users] == [*"123456789"]
+    assert "not a model" in users[-1].upload("model", written(tmp_path / "bad", "?")).errors[0]
+    users.pop().close()
     for user in users:  # All at once.
         user.page.get_by_role("link", name="Overview").click()
     for number, user in enumerate(users):
+        user.page.get_by_text("Inputs used").wait_for()
         text = user.settle().text
-        assert [n for n in range(10) if f"secret{n}" in text] == [number]
+        assert [n for n in range(3) if f"secret{n}" in text] == [number]
         user.close()
 
 
-@pytest.mark.parametrize("allowed", ["", "paths,pipelines,compilers"])
-def test_a_shared_server_refuses_until_the_operator_allows(browser, allowed):
-    with serving(env={"MLGOSCOPE_SHARED": "1", "MLGOSCOPE_ALLOW": allowed}) as (url, _):
-        visitor = Visitor(browser, url).open("Compile")
-        assert ("Compile with" in visitor.text) == bool(allowed)
-        assert ("Running compilers is off" in visitor.text) != bool(allowed)
-        assert ("Editing the pipeline is off" in visitor.go("Lowering").tick("edit").text) != bool(
-            allowed
-        )
-        visitor.tick("Path", "model_source")
-        assert visitor.page.get_by_label("Model path").count() == bool(allowed)
+def test_behind_a_proxy_with_a_prefix_it_works_and_counts_as_shared(profile, url, tmp_path):
+    with proxying(urlsplit(url).port, "/tools/mlgo") as port:
+        home = f"http://{CLASS_HOST}:{port}/tools/mlgo"
+        visitor = Visitor(profile, home).open("Corpus")
+        table = written(tmp_path / "rows.csv", "cost_estimate\n4321\n5\n")
+        assert visitor.upload("corpus", table).reload().rows == 2
+        assert b"4321" in visitor.tab("Rows").download("Download CSV")
+        assert visitor.press("Open row 0 in What if").value("cost_estimate") == "4321"
+        assert visitor.page.url.startswith(f"{home}/What_if?scenario=")
+        for page in ("Compile", "Tune"):
+            assert "Running compilers is off" in visitor.go(page).text
+        assert "Editing the pipeline is off" in visitor.go("Lowering").tick("edit").text
+        assert not visitor.source("model", "Path").field("Model path").count()
+        visitor.close()
 
 
-def test_the_command_opens_the_given_files_on_loopback_alone(browser):
-    with serving(THREE_FEATURES, "sample-inliner-logs") as (url, server):
-        assert Visitor(browser, url).open().metric("Inputs used") == "3 of 3"
+def test_an_operators_settings_and_the_deletion_of_what_visitors_leave(profile, tmp_path):
+    home, table = tmp_path / "server", written(tmp_path / "t.csv", "cost_estimate\n1\n2\n")
+    home.mkdir()
+    settings = {
+        "MLGOSCOPE_SHARED": "1",
+        "MLGOSCOPE_ALLOW": "paths,pipelines",
+        "MLGOSCOPE_KEEP_MINUTES": "0.05",
+        "MLGOSCOPE_CACHE": str(home / "cache"),
+        "TMPDIR": str(home),
+    }
+
+    def left_behind():
+        return {path.suffix for path in home.rglob("*")} & {".csv", ".parquet"}
+
+    with serving(THREE_FEATURES, "sample-inliner-logs", env=settings) as (url, server):
         sockets = psutil.Process(server.pid).net_connections()
         assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
+        visitor = Visitor(profile, url).open()
+        assert visitor.metric("Inputs used") == "3 of 3"
+        assert "Running compilers is off" in visitor.go("Compile").text
+        assert visitor.source("corpus", "Path").field("Corpus path").count()
+        assert visitor.upload("corpus", table).go("Corpus").rows == 2
+        assert left_behind() == {".csv", ".parquet"}
+        visitor.close()
+        assert eventually(lambda: not left_behind())
+
+        visitor = Visitor(profile, url).open("Export").upload("corpus", table)
+        assert left_behind()
+    visitor.close()
+    assert eventually(lambda: not left_behind())

@@ -1,21 +1,21 @@
 import json
+from functools import partial
 
 import pytest
 
 from tests.advisors.unroll import unroll_files
-from tests.browser.driver import Visitor
-from tests.support import written
+from tests.support import ROOT, written
 
 
-def test_an_edit_flips_the_decision_and_the_url_carries_it(visitor, browser, url):
-    visitor.open("What_if").choose("Model sample", "three-features")
+def test_an_edit_flips_the_decision_and_the_url_carries_it(visitor, url):
+    visitor.open("What_if").sample("three-features")
     assert visitor.type("cost_estimate", -15000).metric("Decision") == "inline"
     assert visitor.press("Pin").type("cost_estimate", 500).metric("Decision") == "do not inline"
     assert "Pinned scenario: inline" in visitor.text
-    other = Visitor(browser, url).open(visitor.page.url.removeprefix(f"{url}/"))
-    assert other.metric("Probability") == visitor.metric("Probability")
-    assert other.page.get_by_label("cost_estimate", exact=True).input_value() == "500"
-    other.close()
+    link, probability = visitor.page.url.removeprefix(f"{url}/"), visitor.metric("Probability")
+    visitor.page.context.clear_cookies()
+    assert visitor.open(link).metric("Probability") == probability
+    assert visitor.value("cost_estimate") == "500" and "Pinned" not in visitor.text
     assert visitor.tab("What flips it").press("Apply").metric("Decision") == "inline"
 
 
@@ -24,10 +24,39 @@ def test_a_scenario_is_saved_reset_and_loaded(visitor, tmp_path):
     assert json.loads(saved)["changes"] == {"cost_estimate": 777}
     field = visitor.press("Reset").page.get_by_label("cost_estimate", exact=True)
     assert field.input_value() != "777"
-    visitor.press("Load a scenario")
-    visitor.page.locator("input[type=file]").set_input_files(written(tmp_path / "s.json", saved))
-    visitor.page.get_by_text("Starting row").wait_for()
-    assert visitor.settle() and field.input_value() == "777"
+    visitor.button("Load a scenario").click()
+    visitor.hand_over(visitor.page.get_by_test_id("stPopoverBody"), written(tmp_path / "s", saved))
+    assert field.input_value() == "777"
+
+
+def test_a_released_link_opens_and_a_cut_one_says_so(visitor):
+    token = (ROOT / "tests/product/stored/scenario-1.token").read_text().strip()
+    assert "Starting row" in visitor.open(f"What_if?scenario={token}").text
+    assert "cut short" in visitor.open(f"What_if?scenario={token[:40]}").text
+
+
+def test_a_typed_rule_decides_and_says_so(visitor):
+    visitor.open("What_if").sample("three-features").type("cost_estimate", -900)
+    assert visitor.metric("Decision") == "inline"
+    visitor.press("Patch with a rule").type("Rule", "if cost_estimat < -800 then 0")
+    assert "cost_estimate" in visitor.press("Patch the model").errors[0]
+    visitor.field("Rule").fill("if cost_estimate < -800 then do not inline")
+    assert visitor.press("Patch the model").metric("Decision") == "do not inline"
+    assert "A rule decided, not the network: if cost_estimate < -800 then 0" in visitor.text
+    assert "A rule decided" not in visitor.type("cost_estimate", -700).text
+    assert "From three-features to three-features" in visitor.go("Compare").text
+
+
+def test_a_float_slider_lands_on_each_stop_and_comes_back(visitor):
+    slider = (
+        visitor.open("What_if")
+        .sample("sample-priority")
+        .page.get_by_role("slider", name="Slide weight")
+    )
+    seen = [float(visitor.value("weight"))]
+    for key in ("ArrowRight", "ArrowRight", "ArrowLeft"):
+        seen.append(float(visitor.do(partial(slider.press, key)).value("weight")))
+    assert seen[0] < seen[1] < seen[2] and seen[3] == seen[1]
 
 
 def test_a_bad_value_gets_its_message_at_the_field(visitor, data):
@@ -48,7 +77,7 @@ def test_a_bad_value_gets_its_message_at_the_field(visitor, data):
     ],
 )
 def test_every_view_of_a_decision(visitor, model, figure):
-    assert visitor.open("What_if").choose("Model sample", model).metric(figure)
+    assert visitor.open("What_if").sample(model).metric(figure)
     assert visitor.every_tab()
 
 
@@ -57,8 +86,7 @@ def test_a_generic_model_is_edited_as_a_table(visitor, data):
     before = visitor.metric("Probability")
     visitor.page.get_by_test_id("stDataFrame").first.dblclick(position={"x": 150, "y": 52})
     visitor.page.locator(".gdg-input").fill("900")
-    visitor.page.keyboard.press("Enter")
-    assert visitor.settle().metric("Probability") != before
+    assert visitor.do(lambda: visitor.page.keyboard.press("Enter")).metric("Probability") != before
     assert visitor.every_tab()
 
 

@@ -1,11 +1,13 @@
 """Figures for what policies do to a program's size."""
 
-from itertools import cycle
+from collections.abc import Sequence
+from itertools import accumulate, cycle
 
 import plotly.graph_objects as go
 
 from mlgoscope.comparisons.evaluation import Evaluation
-from mlgoscope.plots.style import PALETTE, figure, text, with_row_labels
+from mlgoscope.plots.style import BLUE, GREY, PALETTE, SKY, figure, text, with_row_labels
+from mlgoscope.tuning.folder import Round
 
 
 def sizes(evaluation: Evaluation) -> go.Figure:
@@ -30,3 +32,27 @@ def sizes(evaluation: Evaluation) -> go.Figure:
     with_row_labels(drawn, [text(policy) for policy in policies])
     drawn.update_xaxes(ticksuffix="%", zeroline=True, zerolinecolor="grey")
     return drawn.update_layout(height=120 + len(policies) * (12 + 22 * len(bars)), showlegend=True)
+
+
+def size_against_time(rounds: Sequence[Round]) -> go.Figure:
+    """The linked size of each network that tuning tried, and the best so far."""
+    minutes = [0, *(each.seconds / 60 for each in rounds)]
+    start = rounds[0].baseline_bytes
+    measured = [each.policy_bytes for each in rounds]
+    best = go.Scatter(
+        x=minutes,
+        y=list(accumulate(measured, min, initial=start)),
+        name="best so far",
+        mode="lines",
+        line={"color": BLUE, "shape": "hv"},
+    )
+    tried = go.Scatter(
+        x=minutes[1:],
+        y=measured,
+        name="each round",
+        mode="markers",
+        marker={"color": SKY, "size": 8},
+        hovertext=[f"{size / start - 1:+.2%}" for size in measured],
+    )
+    drawn = figure("minutes", "linked bytes", best, tried, yaxis={"tickformat": ","})
+    return drawn.add_hline(start, line={"color": GREY, "dash": "dot"}, annotation_text="start")

@@ -24,11 +24,12 @@ PAGES = {
     "What if": ("pages/What_if.py", "tune"),
     "Compare": ("pages/Compare.py", "compare_arrows"),
     "Compile": ("pages/Compile.py", "build"),
+    "Tune": ("pages/Tune.py", "trending_down"),
     "Lowering": ("pages/Lowering.py", "layers"),
     "Export": ("pages/Export.py", "package_2"),
     "Learn": ("pages/Learn.py", "school"),
 }
-"""In the order of work: see what it decides and why, try it in a compiler, ship it."""
+"""In the order of work: see what it decides and why, try it in a compiler, improve it, ship it."""
 
 _COMPACT = """<style>
 [data-testid=stMainBlockContainer] {padding: 1.5rem 2.5rem 4rem}
@@ -43,6 +44,8 @@ _COMPACT = """<style>
 [data-testid=stSidebar] [data-testid=stButtonGroup] button {padding: 0 .6rem}
 [data-testid=stSidebar] [data-testid=stFileUploaderDropzone] {padding: .4rem}
 [data-testid=stMetricValue] {font-size: 1.5rem}
+[data-testid=stMetric] * {white-space: normal}
+.st-key-verdict [data-testid=stMetricValue] {font-size: 1.25rem; font-weight: 600}
 [data-testid=stAlert] pre {white-space: pre; font-size: .8rem}
 [class*=st-key-unseen] {position: absolute}
 </style>"""

@@ -18,6 +18,8 @@ from mlgoscope.deploy.exporting import Export
 from mlgoscope.deploy.optimizer import Optimization
 from mlgoscope.lowering.pipelines import PIPELINES
 from mlgoscope.lowering.stages import Lowering
+from mlgoscope.tuning.folder import Round
+from mlgoscope.tuning.tuner import Tuning
 from mlgoscope.ui.state.results import Kept, Task, kept, task
 from mlgoscope.ui.state.settings import Setting, setting
 from mlgoscope.ui.state.sources import CorpusSource, ModelSource
@@ -116,6 +118,15 @@ class CompilePage:
     evaluation: Task[Evaluation] = task("Measuring the policies", "Compile", "Compile again.")
     override: Task[int] = task("Recompiling", "Compile")
     blame: Task[Blame] = task("Blaming", "Compile")
+
+
+@dataclass(eq=False)
+class TunePage:
+    start: Setting[str | None] = setting(None)
+    minutes: Setting[float] = setting(2.0)
+    rounds: list[Round] = field(default_factory=list)
+    """Those of the latest run, as they end."""
+    tuning: Task[Tuning] = task("Tuning", "Tune", "Tune again.")
 
 
 @dataclass(eq=False)

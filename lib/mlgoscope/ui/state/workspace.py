@@ -49,6 +49,7 @@ class Workspace:
         self.what_if = WhatIf()
         self.compare = pages.ComparePage(ModelSource(self.models), CorpusSource(self.corpora))
         self.compile = pages.CompilePage()
+        self.tune = pages.TunePage()
         self.lowering = pages.LoweringPage()
         self.export = pages.ExportPage()
         self.learn = pages.LearnPage()

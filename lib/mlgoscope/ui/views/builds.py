@@ -1,4 +1,4 @@
-"""What the Compile page compiles: a sample, pasted code, or a build on the server."""
+"""What the Compile and Tune pages compile: a sample, pasted code, or a build on the server."""
 
 import json
 import shlex

@@ -29,9 +29,7 @@ def features(survey: Survey) -> None:
         limit(survey, {n: range_of(bar[1:3] for bar in bars if bar[0] == n) for n in names})
 
     chart(plots.features(survey, _MOST_PANELS), "features", narrow)
-    note = (
-        "The feature that tells most of the decision is first. Click a bar to filter by it."
-    )
+    note = "The feature that tells most of the decision is first. Click a bar to filter by it."
     if (left_out := len(survey.used_features) - _MOST_PANELS) > 0:
         note += f" For {counted(left_out, 'less telling feature')}, see the next tab."
     _caption(survey, note)

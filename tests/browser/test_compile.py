@@ -1,0 +1,49 @@
+"""The pages that run a real clang."""
+
+import pytest
+
+pytestmark = pytest.mark.usefixtures("clang", "lld")
+
+
+def linked_bytes(visitor):
+    return int(visitor.metric("Linked").split()[0].replace(",", ""))
+
+
+def test_compile_blame_and_open_the_recording(visitor):
+    visitor.open("Compile").sample("always-inline").press("Compile with")
+    assert visitor.text.index("Linked") < visitor.text.index("Objects")
+    decisions = visitor.metric("Decisions")
+    visitor.page.get_by_label("Search emitter.c").fill("emit(")
+    assert "inline" in visitor.page.locator(".badge").first.inner_text()
+    assert "Reversing this decision changes" in visitor.press("Reverse it and recompile").text
+    assert "compile order" in visitor.tab("Blame").press("Find the callees").text
+    assert "calls put" in visitor.press("Open a call of put in What if").text
+    assert visitor.go("Compile").press("Open this recording as the corpus").rows == int(decisions)
+
+
+def test_a_proposal_of_blames_becomes_the_model_and_saves_bytes(visitor):
+    before = linked_bytes(visitor.open("Compile").sample("three-features").press("Compile with"))
+    visitor.tab("Blame").press("Find the callees").press("Patch it in")
+    assert "the model changed" in visitor.text
+    assert linked_bytes(visitor.press("Compile with")) < before
+
+
+def test_register_allocation_is_judged_by_its_spills(visitor):
+    visitor.open("Compile").sample("first-unmasked").press("Compile with")
+    assert float(visitor.metric("Spill cost").replace(",", "")) > 0
+
+
+def test_several_policies_are_set_side_by_side(visitor):
+    visitor.open("Compile").sample("three-features").choose("Other policies", "always-inline")
+    chart = visitor.press("Compile with each of 2").part("sizes").inner_text()
+    assert "three-features" in chart and "always-inline" in chart
+
+
+def test_tuning_draws_its_rounds_and_cancel_keeps_the_best(visitor):
+    visitor.open("Tune").sample("always-inline").tick("the current model").awaits_tasks = False
+    visitor.press("Tune").part("rounds").get_by_text("best so far").wait_for()
+    assert "against always-inline" in visitor.press("Cancel").finish().text
+    assert visitor.download("Download ONNX")
+    assert "It is the current model" in visitor.press("Make it the current model").text
+    assert "bytes lost" in visitor.press("Open the priced decisions").text
+    assert "From always-inline to tuned on emitter.c" in visitor.go("Compare").text
