@@ -48,7 +48,7 @@ _IDLE = """([sentBefore, busy]) => {
     && !app.querySelector(busy);
 }"""
 _HOVERING = "[...document.querySelectorAll('.js-plotly-plot')].some(plot => plot._hoverdata)"
-_DRAWING = "[data-testid=stSkeleton], [data-stale=true]"
+_DRAWING = "[data-testid=stSkeleton], [data-stale=true], .live-chart:empty"
 _WORKING = "[class*=st-key-cancel]"
 
 

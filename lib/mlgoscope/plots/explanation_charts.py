@@ -19,8 +19,8 @@ from mlgoscope.plots.style import (
     colour_of,
     figure,
     outcome_colour,
+    row_layout,
     text,
-    with_row_labels,
 )
 
 _STEPS = 10
@@ -66,10 +66,10 @@ def waterfall_of(
         connector_line={"color": GREY, "width": 1},
     )
     labels = [text(label) for label in (start[0], *(label for label, _ in steps), end)]
-    drawn = figure(x, y, bars)
     ends = np.nan_to_num(np.cumsum([0, *values]), posinf=0, neginf=0)
     room = 0.2 * (np.ptp(ends) or 1)  # For the numbers beside the outermost bars.
-    return with_row_labels(drawn.update_xaxes(range=[ends.min() - room, ends.max() + room]), labels)
+    across = {"range": [ends.min() - room, ends.max() + room]}
+    return figure(x, y, bars, xaxis=across, **row_layout(labels))
 
 
 def curve(explanation: Explanation, feature: str) -> go.Figure:
@@ -107,30 +107,33 @@ def curve(explanation: Explanation, feature: str) -> go.Figure:
         )
     here = frame[frame["current"]]
     traces.append(_here(here.index, here["output"]))
-    drawn = figure(
-        str(explanation.variable(feature)), _output_name(explanation), *traces, height=360
+    shares = {"range": [-0.06, 1.06], "tickformat": ".0%"}
+    return figure(
+        str(explanation.variable(feature)),
+        _output_name(explanation),
+        *traces,
+        height=360,
+        xaxis=_ticks(frame["value"].to_numpy()),
+        yaxis=shares if explanation.model.kind == "chooser" else {},
     )
-    if explanation.model.kind == "chooser":
-        drawn.update_yaxes(range=[-0.06, 1.06], tickformat=".0%")
-    return drawn.update_xaxes(**_ticks(frame["value"].to_numpy()))
 
 
 def decision_map(explanation: Explanation, x: str, y: str) -> go.Figure:
     """The output over two features, with the corpus's rows as dots."""
     found = explanation.decision_map(x, y)
-    table = found.cells.pivot_table(values="output", index="y", columns="x", dropna=False)
-    across, up = table.columns.to_numpy(), table.index.to_numpy()
+    across, up = (found.cells[axis].unique() for axis in ("x", "y"))
+    outputs, labels = (
+        found.cells[name].to_numpy().reshape(len(up), len(across)) for name in ("output", "label")
+    )
+    escaped = {label: text(label) for label in found.cells["label"].unique()}
     chooses, kind = explanation.model.kind == "chooser", explanation.model.decision_kind
     own = colour_of(kind, explanation.charted_choice)
     other = GREY if explanation.model.mask else BLUE if own == ORANGE else ORANGE
     scale = [[0, other], [0.5, "#F4F4F4"], [1, own]] if chooses else "Cividis"
-    labels = found.cells.pivot_table(
-        values="label", index="y", columns="x", aggfunc="first"
-    ).to_numpy()
     traces = [
         go.Heatmap(
-            z=table.to_numpy().tolist(),
-            text=[list(map(text, line)) for line in labels],
+            z=outputs.tolist(),
+            text=np.vectorize(escaped.get, otypes=[object])(labels),
             hoverinfo="z+text",
             colorscale=scale,
             opacity=0.65,
@@ -171,10 +174,8 @@ def decision_map(explanation: Explanation, x: str, y: str) -> go.Figure:
             )
         )
     )
-    drawn = figure(found.x, found.y, *traces, height=440)
-    return drawn.update_xaxes(**_ticks(across), showgrid=False).update_yaxes(
-        **_ticks(up), showgrid=False
-    )
+    xaxis, yaxis = (_ticks(axis) | {"showgrid": False} for axis in (across, up))
+    return figure(found.x, found.y, *traces, height=440, xaxis=xaxis, yaxis=yaxis)
 
 
 def activations(explanation: Explanation, layer: str) -> go.Figure:

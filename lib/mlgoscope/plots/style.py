@@ -3,6 +3,7 @@
 import html
 import textwrap
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -54,16 +55,22 @@ def in_full(name: object) -> str:
     return "<br>".join(wrapped(name))
 
 
-def figure(x: str, y: str, *traces: object, height: int = 320, **layout: object) -> go.Figure:
-    drawn = go.Figure(list(traces))
-    drawn.update_layout(
-        height=height,
-        margin={"l": 10, "r": 10, "t": 30, "b": 10},
-        legend={"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0, "traceorder": "normal"},
-        xaxis={"title": text(x), "automargin": True},
-        yaxis={"title": text(y), "automargin": True},
-    )
-    return drawn.update_layout(**layout)
+def figure(x: str, y: str, *traces: object, height: int = 320, **layout: Any) -> go.Figure:
+    """Give it the whole layout where speed matters: each later update takes Plotly 5 ms."""
+    usual: dict[str, dict[str, object]] = {
+        "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
+        "legend": {
+            "orientation": "h",
+            "y": 1.02,
+            "yanchor": "bottom",
+            "x": 0,
+            "traceorder": "normal",
+        },
+        "xaxis": {"title": text(x), "automargin": True},
+        "yaxis": {"title": text(y), "automargin": True},
+    }
+    merged = {name: values | layout.get(name, {}) for name, values in usual.items()}
+    return go.Figure(list(traces), go.Layout(height=height, **layout | merged))
 
 
 def ranked_bars(
@@ -83,11 +90,16 @@ def ranked_bars(
 
 
 def with_row_labels(drawn: go.Figure, labels: list[str]) -> go.Figure:
-    drawn.update_yaxes(
-        tickvals=list(range(len(labels))),
-        ticktext=labels,
-        autorange="reversed",
-        showgrid=False,
-        zeroline=False,
-    )
-    return drawn.update_layout(height=110 + 24 * len(labels), showlegend=False)
+    return drawn.update_layout(row_layout(labels))
+
+
+def row_layout(labels: list[str]) -> dict[str, Any]:
+    """For rows at 0, 1, …, the first on top."""
+    axis = {
+        "tickvals": list(range(len(labels))),
+        "ticktext": labels,
+        "autorange": "reversed",
+        "showgrid": False,
+        "zeroline": False,
+    }
+    return {"yaxis": axis, "height": 110 + 24 * len(labels), "showlegend": False}

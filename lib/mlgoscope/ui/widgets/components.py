@@ -8,8 +8,11 @@ from typing import Any
 import streamlit as st
 
 
-def component(name: str) -> Callable[..., Any]:
-    return st.components.v2.component(name, js=_asset(f"{name}.js"), css=_asset(f"{name}.css"))
+def component(name: str, is_isolated: bool = True) -> Callable[..., Any]:
+    """The page's style sheets do not reach into one that is isolated."""
+    return st.components.v2.component(
+        name, js=_asset(f"{name}.js"), css=_asset(f"{name}.css"), isolate_styles=is_isolated
+    )
 
 
 @cache
