@@ -41,6 +41,12 @@ window.WebSocket = class extends WebSocket {
     super.send(message);
   }
 }"""
+# Painted in software, a pulsing placeholder can keep a busy machine from ever replacing it.
+_NO_ANIMATION = """{
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync('* {animation: none !important; transition: none !important}');
+  document.adoptedStyleSheets.push(sheet);
+}"""
 _IDLE = """([sentBefore, busy]) => {
   const app = document.querySelector('[data-testid=stApp]');
   return traffic.sent > sentBefore && traffic.isAnswered && performance.now() - traffic.last > 100
@@ -94,6 +100,7 @@ class Visitor:
         self.page.set_viewport_size(LAPTOP)
         self.page.set_default_timeout(int(os.environ.get("TO", 120_000)))
         self.page.add_init_script(_WATCH_SOCKET)
+        self.page.add_init_script(_NO_ANIMATION)
         self.awaits_tasks = True
         self.outside_requests, self.script_errors = [], []
         self.page.on("request", self._note)
@@ -126,7 +133,7 @@ class Visitor:
 
     def settle(self, sent_before=0):
         busy = f"{_DRAWING}, {_WORKING}" if self.awaits_tasks else _DRAWING
-        self.page.wait_for_function(_IDLE, arg=[sent_before, busy], polling=30)
+        self.page.wait_for_function(_IDLE, arg=[sent_before, busy], polling=60)
         problems = self.page.get_by_test_id("stException").all_inner_texts()
         assert not (problems or self.outside_requests or self.script_errors), (
             problems,

@@ -2,7 +2,14 @@
 
 import pytest
 
+from tests.tuning.test_tuning import MODULE
+
 pytestmark = pytest.mark.usefixtures("clang", "lld")
+
+HAS_SHRUNK = """() => {
+  const best = document.querySelector('.js-plotly-plot')?.data?.[0].y;
+  return best && best.at(-1) < best[0];
+}"""
 
 
 def linked_bytes(visitor):
@@ -22,7 +29,8 @@ def test_compile_blame_and_open_the_recording(visitor):
 
 
 def test_a_proposal_of_blames_becomes_the_model_and_saves_bytes(visitor):
-    before = linked_bytes(visitor.open("Compile").sample("three-features").press("Compile with"))
+    visitor.open("Compile").sample("sample-inliner-next")
+    before = linked_bytes(visitor.press("Compile with"))
     visitor.tab("Blame").press("Find the callees").press("Patch it in")
     assert "the model changed" in visitor.text
     assert linked_bytes(visitor.press("Compile with")) < before
@@ -40,10 +48,14 @@ def test_several_policies_are_set_side_by_side(visitor):
 
 
 def test_tuning_draws_its_rounds_and_cancel_keeps_the_best(visitor):
-    visitor.open("Tune").sample("always-inline").tick("the current model").awaits_tasks = False
-    visitor.press("Tune").part("rounds").get_by_text("best so far").wait_for()
-    assert "against always-inline" in visitor.press("Cancel").finish().text
+    visitor.open("Tune").sample("three-features").tick("Paste")
+    visitor.type("Code", MODULE.format(n=3), "Control+Enter").type("Minutes", 10)
+    visitor.awaits_tasks = False
+    sidebar = visitor.press("Tune").go("Export").page.get_by_test_id("stSidebar")
+    assert "Cancel" in sidebar.inner_text()
+    visitor.go("Tune").page.wait_for_function(HAS_SHRUNK, polling=300)
+    assert "against the heuristic" in visitor.press("Cancel").finish().text
     assert visitor.download("Download ONNX")
     assert "It is the current model" in visitor.press("Make it the current model").text
     assert "bytes lost" in visitor.press("Open the priced decisions").text
-    assert "From always-inline to tuned on emitter.c" in visitor.go("Compare").text
+    assert "From three-features to tuned on pasted.c" in visitor.go("Compare").text

@@ -8,7 +8,7 @@ def test_clicks_and_a_dragged_box_filter_the_download_and_a_row_opens(visitor):
     visitor.open("Corpus").sample("sample-inliner")
     whole = visitor.rows
     assert 0 < visitor.click_bar("features", 2).rows < whole
-    assert visitor.button("cost_estimate: ").is_visible()
+    assert visitor.button("call_penalty: 50").is_visible()
 
     visitor.press("Clear filters").tab("Decisions")
     assert 0 < visitor.click_bar("margins", 3).rows < whole

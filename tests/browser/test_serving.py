@@ -39,7 +39,7 @@ def test_visitors_see_only_their_own_data(browser, url, tmp_path):
 def test_behind_a_proxy_with_a_prefix_it_works_and_counts_as_shared(profile, url, tmp_path):
     with proxying(urlsplit(url).port, "/tools/mlgo") as port:
         home = f"http://{CLASS_HOST}:{port}/tools/mlgo"
-        visitor = Visitor(profile, home).open("Corpus")
+        visitor = Visitor(profile, home).open("Corpus").sample("three-features")
         table = written(tmp_path / "rows.csv", "cost_estimate\n4321\n5\n")
         assert visitor.upload("corpus", table).reload().rows == 2
         assert b"4321" in visitor.tab("Rows").download("Download CSV")

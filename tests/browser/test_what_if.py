@@ -20,7 +20,8 @@ def test_an_edit_flips_the_decision_and_the_url_carries_it(visitor, url):
 
 
 def test_a_scenario_is_saved_reset_and_loaded(visitor, tmp_path):
-    saved = visitor.open("What_if").type("cost_estimate", 777).download("Save")
+    visitor.open("What_if").sample("three-features")
+    saved = visitor.type("cost_estimate", 777).download("Save")
     assert json.loads(saved)["changes"] == {"cost_estimate": 777}
     field = visitor.press("Reset").page.get_by_label("cost_estimate", exact=True)
     assert field.input_value() != "777"

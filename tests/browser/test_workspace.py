@@ -33,7 +33,8 @@ def test_a_link_asks_for_the_senders_model_and_brings_none_of_their_files(
 
 
 def test_edits_outlast_a_change_of_model_and_of_page_and_a_reload(visitor):
-    visitor.open("What_if?row=5").type("cost_estimate", "1,000").sample("three-features")
+    visitor.open("What_if?row=5").sample("sample-inliner").type("cost_estimate", "1,000")
+    visitor.sample("three-features")
     assert (visitor.value("cost_estimate"), visitor.value("Start from row")) == ("1000", "5")
     assert visitor.go("Export").reload().go("What if").value("cost_estimate") == "1000"
     assert visitor.value("Model sample") == "three-features"
@@ -69,11 +70,9 @@ def test_uploads_stay_listed_under_their_own_names(visitor, tmp_path):
     assert visitor.choose("Your corpus", "monday.csv").rows == 1
 
 
-def test_blame_goes_on_elsewhere_and_can_be_cancelled(visitor, clang):
+def test_blame_goes_on_elsewhere_with_its_budget(visitor, clang):
     visitor.open("Compile").sample("always-inline").press("Compile with").tab("Blame")
     visitor.type("Compiles to spend", 77).awaits_tasks = False
-    assert "was cancelled" in visitor.press("Find the callees").press("Cancel").finish().text
-    visitor.awaits_tasks = False
     visitor.press("Find the callees").tab("Sizes").go("Learn").finish().go("Compile").tab("Blame")
     assert "compile order" in visitor.text and visitor.value("Compiles to spend") == "77"
 

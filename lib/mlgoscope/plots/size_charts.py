@@ -54,5 +54,5 @@ def size_against_time(rounds: Sequence[Round]) -> go.Figure:
         marker={"color": SKY, "size": 8},
         hovertext=[f"{size / start - 1:+.2%}" for size in measured],
     )
-    drawn = figure("minutes", "linked bytes", best, tried, yaxis={"tickformat": ","})
+    drawn = figure("minutes", "linked bytes", best, tried, yaxis={"tickformat": ",d"})
     return drawn.add_hline(start, line={"color": GREY, "dash": "dot"}, annotation_text="start")

@@ -16,7 +16,7 @@ from mlgoscope.ui.views.builds import Build
 from mlgoscope.ui.views.corpus import MISTAKES
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound, one_of
-from mlgoscope.ui.widgets.elements import chart
+from mlgoscope.ui.widgets.live_chart import live_chart
 from mlgoscope.ui.widgets.tasks import result_of, start_button
 from mlgoscope.ui.widgets.text import md
 
@@ -63,7 +63,7 @@ def outcome(tuning: Tuning, build: Build, model: Model | None) -> None:
             space.corpus_page.tab.set(MISTAKES)
             go_to("Corpus")
     if tuning.rounds:
-        chart(size_against_time(tuning.rounds), "rounds")
+        live_chart(size_against_time(tuning.rounds), "rounds")
 
 
 def _run(space: Workspace, build: Build, start: Model | None, minutes: float) -> Tuning:
@@ -86,4 +86,4 @@ def _is_current(tuning: Tuning, model: Model | None) -> bool:
 def _meanwhile(rounds: list[Round]) -> None:
     st.caption("Cancel keeps the best so far. Tuning goes on while you look at other pages.")
     if rounds:
-        chart(size_against_time(list(rounds)), "rounds")
+        live_chart(size_against_time(list(rounds)), "rounds so far")

@@ -1,7 +1,7 @@
 // Draws a Plotly figure over the one before it. The style sheet colours its text for the theme.
 
 const RULE = "rgba(128, 128, 128, 0.25)";
-const AXIS = { gridcolor: RULE, zerolinecolor: RULE };
+const AXIS = { gridcolor: RULE, zerolinecolor: RULE, title: { standoff: 12 } };
 const TEMPLATE = {
   layout: {
     paper_bgcolor: "transparent",

@@ -1,0 +1,76 @@
+"""Background work and the keeping of workspaces, without a browser."""
+
+import threading
+import time
+from contextlib import suppress
+
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.progress import Cancelled, progress
+from mlgoscope.ui.state.keeper import Keeper
+from mlgoscope.ui.state.results import Task
+
+HOUR = 3600
+
+
+def endless():
+    with progress("Counting", 10) as advance:
+        while True:
+            advance(0)
+            time.sleep(0.01)
+
+
+def ended(run):
+    run.wait(60)
+    assert not run.is_running
+    return run
+
+
+def test_a_second_click_is_ignored_and_other_inputs_cancel_the_run(tmp_path):
+    task = Task("Work", "Page", "Again.")
+    task.start({"the source": 1}, endless, tmp_path)
+    first = task.run
+    task.start({"the source": 1}, lambda: "twice", tmp_path)
+    assert task.run is first
+    task.start({"the source": 2}, lambda: "second", tmp_path)
+    assert ended(first).value is None and ended(task.run).value == "second"
+    assert task.run.changed({"the source": 1}) == ["the source"]
+
+
+def test_cancelled_work_may_return_what_it_has(tmp_path):
+    def best_so_far():
+        with suppress(Cancelled):
+            endless()
+        return "best"
+
+    task = Task("Work", "Page", "Again.")
+    task.start({}, best_so_far, tmp_path)
+    task.run.cancel()
+    assert ended(task.run).value == "best"
+
+
+def test_a_refusal_is_kept_as_its_message(tmp_path):
+    def refuse():
+        raise MlgoscopeError("No.")
+
+    task = Task("Work", "Page", "Again.")
+    task.start({}, refuse, tmp_path)
+    assert ended(task.run).error == "No."
+
+
+def test_a_workspace_lasts_while_its_visitor_is_here_and_goes_with_its_work():
+    connected = threading.Event()
+    connected.set()
+    keeper = Keeper(lambda session: connected.is_set())
+    ticket, space = keeper.admit("made up", "session")
+    assert ticket != "made up"
+    upload = space.corpora.store([("rows.csv", b"a\n1\n")]).paths[0]
+    space.compile.blame.start({}, endless, space.folder)
+
+    now = time.monotonic() + HOUR
+    keeper.sweep(now)
+    connected.clear()
+    keeper.sweep(now + 60)
+    assert upload.exists() and space.compile.blame.is_running
+    keeper.sweep(now + HOUR)
+    assert not (space.folder.exists() or space.compile.blame.is_running)
+    assert keeper.admit(ticket, "session")[1] is not space
