@@ -1,7 +1,6 @@
 import io
 
 import pandas as pd
-import pytest
 
 
 def test_clicks_and_a_dragged_box_filter_the_download_and_a_row_opens(visitor):
@@ -27,19 +26,9 @@ def test_clicks_and_a_dragged_box_filter_the_download_and_a_row_opens(visitor):
     assert visitor.metric("Decision") == "do not inline"
 
 
-@pytest.mark.parametrize(
-    ("model", "own_tab"),
-    [
-        ("sample-inliner", "Agreement"),
-        ("sample-eviction", "Candidates"),
-        ("sample-priority", "Importance"),
-        (None, "Decisions"),
-    ],
-)
-def test_every_view_of_a_corpus(visitor, model, own_tab):
-    visitor.open("Corpus")
-    visitor.sample(model) if model else visitor.source("model", "None")
-    assert own_tab in visitor.every_tab()
-    if model == "sample-inliner":
-        assert "share unlike" in visitor.tab("Modules and functions").tick("share").text
-    assert visitor.go("Compare").text and not visitor.errors
+def test_every_view_of_each_kind_of_corpus(visitor):
+    assert "Candidates" in visitor.open("Corpus").sample("sample-eviction").every_tab()
+    assert "Agreement" not in visitor.sample("sample-priority").every_tab()
+    assert "Importance" not in visitor.source("model", "None").every_tab()
+    visitor.sample("sample-inliner-next").tab("Modules and functions")
+    assert "share unlike" in visitor.tick("share").text

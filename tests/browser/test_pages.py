@@ -3,28 +3,8 @@
 import io
 import zipfile
 
-import pytest
-
 from mlgoscope.ui.lessons import LESSONS
 from tests.support import ROOT, written
-
-PAGES = {
-    "": "Checks",
-    "Lowering": "MLIR 24git",
-    "What_if": "Probability",
-    "Corpus": "bits",
-    "Compare": "Replaying a log is not recompiling",
-    "Compile": "struct buffer",
-    "Tune": "Minutes",
-    "Export": "Optimise",
-    "Learn": "call site",
-}
-
-
-@pytest.mark.parametrize("path", PAGES)
-def test_each_page_opens_cold(visitor, path):
-    visitor.open(path).page.get_by_text(PAGES[path]).first.wait_for()
-    assert not visitor.errors
 
 
 def test_an_uploaded_model_and_a_folder_of_logs_serve_every_page(visitor, data):

@@ -1,8 +1,6 @@
 import json
 from functools import partial
 
-import pytest
-
 from tests.advisors.unroll import unroll_files
 from tests.support import ROOT, written
 
@@ -33,7 +31,7 @@ def test_a_scenario_is_saved_reset_and_loaded(visitor, tmp_path):
 def test_a_released_link_opens_and_a_cut_one_says_so(visitor):
     token = (ROOT / "tests/product/stored/scenario-1.token").read_text().strip()
     assert "Starting row" in visitor.open(f"What_if?scenario={token}").text
-    assert "cut short" in visitor.open(f"What_if?scenario={token[:40]}").text
+    assert "was it copied whole?" in visitor.open(f"What_if?scenario={token[:40]}").text
 
 
 def test_a_typed_rule_decides_and_says_so(visitor):
@@ -68,18 +66,15 @@ def test_a_bad_value_gets_its_message_at_the_field(visitor, data):
         assert message in error and visitor.metric("Decision") == decision
 
 
-@pytest.mark.parametrize(
-    ("model", "figure"),
-    [
+def test_every_view_of_each_kind_of_decision(visitor):
+    visitor.open("What_if")
+    for model, figure in (
         ("sample-inliner", "Heuristic"),
         ("sample-eviction", "Probability"),
         ("sample-priority", "Rank in its function"),
         ("first-unmasked", "Output"),
-    ],
-)
-def test_every_view_of_a_decision(visitor, model, figure):
-    assert visitor.open("What_if").sample(model).metric(figure)
-    assert visitor.every_tab()
+    ):
+        assert visitor.sample(model).metric(figure) and visitor.every_tab()
 
 
 def test_a_generic_model_is_edited_as_a_table(visitor, data):
