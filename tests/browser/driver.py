@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from playwright.sync_api import Browser, BrowserContext, Locator, Page, sync_playwright
+from playwright.sync_api import Browser, BrowserContext, Locator, Page, expect, sync_playwright
 
 from tests.support import MLGOSCOPE
 
@@ -172,6 +172,8 @@ class Visitor:
         return self.page.locator("input, textarea").and_(self.page.get_by_label(label, exact=True))
 
     def value(self, label):
+        """A new field is empty until the browser has found time to fill it."""
+        expect(self.field(label)).not_to_have_value("", timeout=30_000)
         return self.field(label).input_value()
 
     def button(self, name) -> Locator:

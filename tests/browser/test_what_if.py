@@ -37,7 +37,8 @@ def test_a_released_link_opens_and_a_cut_one_says_so(visitor):
 def test_a_typed_rule_decides_and_says_so(visitor):
     visitor.open("What_if").sample("three-features").type("cost_estimate", -900)
     assert visitor.metric("Decision") == "inline"
-    visitor.press("Patch with a rule").type("Rule", "if cost_estimat < -800 then 0")
+    visitor.button("Patch with a rule").click()
+    visitor.type("Rule", "if cost_estimat < -800 then 0")
     assert "cost_estimate" in visitor.press("Patch the model").errors[0]
     visitor.field("Rule").fill("if cost_estimate < -800 then do not inline")
     assert visitor.press("Patch the model").metric("Decision") == "do not inline"

@@ -52,7 +52,8 @@ def test_a_recording_of_other_source_cannot_be_acted_on(visitor, clang):
 
 
 def test_export_keeps_its_choices_and_its_result(visitor):
-    visitor.open().give_path("model", "sample-priority.tflite").press("Export with Repair")
+    visitor.open("Export").source("corpus", "None").give_path("model", "sample-priority.tflite")
+    visitor.go("Overview").press("Export with Repair")
     assert "Optimised and repaired" in visitor.press("Optimise").text
     assert "Optimised and repaired" in visitor.go("Learn").go("Export").text
     visitor.do(lambda: visitor.field("Name in LLVM").fill("typed"))

@@ -44,7 +44,6 @@ _COMPACT = """<style>
 [data-testid=stSidebar] [data-testid=stButtonGroup] button {padding: 0 .6rem}
 [data-testid=stSidebar] [data-testid=stFileUploaderDropzone] {padding: .4rem}
 [data-testid=stMetricValue] {font-size: 1.5rem}
-[data-testid=stMetric] * {white-space: normal}
 .st-key-verdict [data-testid=stMetricValue] {font-size: 1.25rem; font-weight: 600}
 [data-testid=stAlert] pre {white-space: pre; font-size: .8rem}
 [class*=st-key-unseen] {position: absolute}

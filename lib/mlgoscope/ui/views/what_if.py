@@ -11,7 +11,6 @@ from mlgoscope.ir.specs import Columns
 from mlgoscope.ui.views.explanation import views
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.browser import show_query
-from mlgoscope.ui.widgets.elements import metrics
 from mlgoscope.ui.widgets.sections import fragment
 from mlgoscope.ui.widgets.text import md
 
@@ -69,7 +68,9 @@ def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> N
             figures[f"{title}, before edits" if scenario.changes else title] = model.label(
                 logged[name].flat[0]
             )
-    metrics(figures)
+    with st.container(horizontal=True, horizontal_alignment="distribute", gap="xsmall"):
+        for label, value in figures.items():
+            st.metric(label, md(value), width="content")
     if explanation.rule:
         st.markdown(f":blue-badge[rule] A rule decided, not the network: {md(explanation.rule)}")
     st.caption(md(place_of(logged)) if logged else "Not a logged row.")
