@@ -98,7 +98,7 @@ class Visitor:
         self.url = url
         self.page: Page = browser.new_page()
         self.page.set_viewport_size(LAPTOP)
-        self.page.set_default_timeout(int(os.environ.get("TO", 120_000)))
+        self.page.set_default_timeout(120_000)
         self.page.add_init_script(_WATCH_SOCKET)
         self.page.add_init_script(_NO_ANIMATION)
         self.awaits_tasks = True
