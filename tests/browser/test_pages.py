@@ -57,7 +57,7 @@ def test_an_edited_pipeline_fails_at_its_line(visitor):
     visitor.open("Lowering").tick("edit")
     visitor.type("Passes, in mlir-opt syntax", "canonicalize,\nnonsense-pass", "Control+Enter")
     assert "line 2 of the pipeline" in visitor.errors[0]
-    assert "nonsense-pass" in visitor.page.locator(".line", has_text="failed here").inner_text()
+    assert visitor.page.locator(".row.failed").inner_text() == "2"
     visitor.type("Passes, in mlir-opt syntax", "cse,\ncse,\nfunc.func(cse", "Control+Enter")
     assert visitor.page.locator(".row.failed").inner_text() == "3"
     assert not visitor.press("Reset").errors
