@@ -19,6 +19,7 @@ BENCHMARKS = (
     "scale",
     "explaining",
     "pages",
+    "visitors",
     "recording",
     "optimiser",
     "plugin",

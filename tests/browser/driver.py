@@ -9,18 +9,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from playwright.sync_api import Browser, Locator, Page, sync_playwright
+from playwright.sync_api import Browser, BrowserContext, Locator, Page, expect, sync_playwright
 
 from tests.support import MLGOSCOPE
 
 CHROMIUM = shutil.which(os.environ.get("MLGOSCOPE_TEST_CHROMIUM", "chromium"))
-LAPTOP = (1280, 800)
+LAPTOP = {"width": 1280, "height": 800}
 CLASS_HOST = "class.test"
 """A name that is not loopback's, though this Chromium takes it there."""
 
 _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-gpu",  # With no graphics card, imitating one costs a third of a core.
+    "--disable-software-rasterizer",
     "--disable-sync",
     "--disable-quic",
     f"--host-resolver-rules=MAP {CLASS_HOST} 127.0.0.1",
@@ -39,13 +41,20 @@ window.WebSocket = class extends WebSocket {
     super.send(message);
   }
 }"""
+# Painted in software, a pulsing placeholder can keep a busy machine from ever replacing it.
+_NO_ANIMATION = """{
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync('* {animation: none !important; transition: none !important}');
+  document.adoptedStyleSheets.push(sheet);
+}"""
 _IDLE = """([sentBefore, busy]) => {
   const app = document.querySelector('[data-testid=stApp]');
   return traffic.sent > sentBefore && traffic.isAnswered && performance.now() - traffic.last > 100
     && app?.dataset.testScriptState === 'notRunning' && app.querySelector('h2')
     && !app.querySelector(busy);
 }"""
-_DRAWING = "[data-testid=stSkeleton], [data-stale=true]"
+_HOVERING = "[...document.querySelectorAll('.js-plotly-plot')].some(plot => plot._hoverdata)"
+_DRAWING = "[data-testid=stSkeleton], [data-stale=true], .live-chart:empty"
 _WORKING = "[class*=st-key-cancel]"
 
 
@@ -84,13 +93,14 @@ def chromium():
 
 
 class Visitor:
-    def __init__(self, browser: Browser, url: str, size=LAPTOP, scheme="light"):
+    def __init__(self, browser: Browser | BrowserContext, url: str):
+        """In a browser, the page gets a context and so a workspace of its own."""
         self.url = url
-        self.page: Page = browser.new_page(
-            viewport={"width": size[0], "height": size[1]}, color_scheme=scheme
-        )
+        self.page: Page = browser.new_page()
+        self.page.set_viewport_size(LAPTOP)
         self.page.set_default_timeout(120_000)
         self.page.add_init_script(_WATCH_SOCKET)
+        self.page.add_init_script(_NO_ANIMATION)
         self.awaits_tasks = True
         self.outside_requests, self.script_errors = [], []
         self.page.on("request", self._note)
@@ -123,7 +133,7 @@ class Visitor:
 
     def settle(self, sent_before=0):
         busy = f"{_DRAWING}, {_WORKING}" if self.awaits_tasks else _DRAWING
-        self.page.wait_for_function(_IDLE, arg=[sent_before, busy], polling=30)
+        self.page.wait_for_function(_IDLE, arg=[sent_before, busy], polling=60)
         problems = self.page.get_by_test_id("stException").all_inner_texts()
         assert not (problems or self.outside_requests or self.script_errors), (
             problems,
@@ -132,6 +142,11 @@ class Visitor:
         )
         return self
 
+    def finish(self):
+        """Wait for the work in the background, and from now on do so after each action."""
+        self.awaits_tasks = True
+        return self.settle()
+
     @property
     def text(self):
         return self.page.get_by_test_id("stMain").inner_text()
@@ -139,6 +154,10 @@ class Visitor:
     @property
     def errors(self):
         return self.page.get_by_test_id("stAlertContentError").all_inner_texts()
+
+    @property
+    def rows(self):
+        return int(self.metric("Rows").replace(",", ""))
 
     def part(self, key) -> Locator:
         return self.page.locator(f".st-key-{key}")
@@ -153,6 +172,8 @@ class Visitor:
         return self.page.locator("input, textarea").and_(self.page.get_by_label(label, exact=True))
 
     def value(self, label):
+        """A new field is empty until the browser has found time to fill it."""
+        expect(self.field(label)).not_to_have_value("", timeout=30_000)
         return self.field(label).input_value()
 
     def button(self, name) -> Locator:
@@ -201,6 +222,28 @@ class Visitor:
         self.page.keyboard.press("Escape")
         return self
 
+    def sample(self, name):
+        return self.source("model", "Sample").choose("Model sample", name)
+
+    def drag(self, place, start, end):
+        """From one point to another, each as shares of the width and height of `place`."""
+        place.scroll_into_view_if_needed()
+        box, mouse = place.bounding_box(), self.page.mouse
+        (x0, y0), (x1, y1) = (
+            (box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in (start, end)
+        )
+        mouse.move(x0, y0)
+        mouse.down()
+        mouse.move(x1, y1, steps=4)
+        return self.do(mouse.up)
+
+    def click_bar(self, chart, index=0):
+        """Plotly takes a click only on what it has seen the mouse hover over."""
+        bar = self.page.locator(f"[class*=st-key-{chart}-] .barlayer .point").nth(index)
+        bar.hover(force=True)
+        self.page.wait_for_function(_HOVERING)
+        return self.do(lambda: bar.click(force=True))
+
     def upload(self, what, *paths):
         return self.source(what, "Upload").hand_over(self.part(f"{what}_source"), *paths)
 
@@ -226,4 +269,4 @@ class Visitor:
         return Path(started.value.path()).read_bytes()
 
     def close(self):
-        self.page.context.close()
+        self.page.close()

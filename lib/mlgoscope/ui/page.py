@@ -12,7 +12,6 @@ from mlgoscope.engines.binding import Binding
 from mlgoscope.models.model import Model
 from mlgoscope.ui import pickers
 from mlgoscope.ui.state.results import Inputs
-from mlgoscope.ui.state.sources import DEFAULT_MODEL
 from mlgoscope.ui.visit import arrive, workspace
 from mlgoscope.ui.widgets.browser import hand_over_ticket
 from mlgoscope.ui.widgets.sections import NotYet, guarded, progress_here
@@ -25,11 +24,12 @@ PAGES = {
     "What if": ("pages/What_if.py", "tune"),
     "Compare": ("pages/Compare.py", "compare_arrows"),
     "Compile": ("pages/Compile.py", "build"),
+    "Tune": ("pages/Tune.py", "trending_down"),
     "Lowering": ("pages/Lowering.py", "layers"),
     "Export": ("pages/Export.py", "package_2"),
     "Learn": ("pages/Learn.py", "school"),
 }
-"""In the order of work: see what it decides and why, try it in a compiler, ship it."""
+"""In the order of work: see what it decides and why, try it in a compiler, improve it, ship it."""
 
 _COMPACT = """<style>
 [data-testid=stMainBlockContainer] {padding: 1.5rem 2.5rem 4rem}
@@ -44,6 +44,7 @@ _COMPACT = """<style>
 [data-testid=stSidebar] [data-testid=stButtonGroup] button {padding: 0 .6rem}
 [data-testid=stSidebar] [data-testid=stFileUploaderDropzone] {padding: .4rem}
 [data-testid=stMetricValue] {font-size: 1.5rem}
+.st-key-verdict [data-testid=stMetricValue] {font-size: 1.25rem; font-weight: 600}
 [data-testid=stAlert] pre {white-space: pre; font-size: .8rem}
 [class*=st-key-unseen] {position: absolute}
 </style>"""
@@ -102,7 +103,7 @@ def chosen_sources() -> Sources:
     model = corpus = None
     with st.sidebar, progress_here():
         with st.container(key="model_source"), guarded():
-            if plain := pickers.pick_model("Model", space.model, DEFAULT_MODEL, optional=True):
+            if plain := pickers.pick_model("Model", space.model, optional=True):
                 with st.container(key="advisor_source"):
                     model = space.model.read_as(plain, pickers.pick_advisor())
                 st.caption(md(f"{model.name}: {model.advisor.name}, {model.format}"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 import pandas as pd
 
@@ -17,6 +18,8 @@ from mlgoscope.deploy.exporting import Export
 from mlgoscope.deploy.optimizer import Optimization
 from mlgoscope.lowering.pipelines import PIPELINES
 from mlgoscope.lowering.stages import Lowering
+from mlgoscope.tuning.folder import Round
+from mlgoscope.tuning.tuner import Tuning
 from mlgoscope.ui.state.results import Kept, Task, kept, task
 from mlgoscope.ui.state.settings import Setting, setting
 from mlgoscope.ui.state.sources import CorpusSource, ModelSource
@@ -49,6 +52,7 @@ class Filters:
     decisions: Setting[Sequence[float]] = setting(())
     disagreeing_with: Setting[str | None] = setting(None)
     confidence: Setting[tuple[float, float]] = setting(ANY_CONFIDENCE)
+    margin: Setting[tuple[float, float] | None] = setting(None)
     ranges: Setting[Mapping[str, tuple[float, float]]] = setting({})
 
 
@@ -59,15 +63,27 @@ class CorpusPage:
     tab: Setting[str | None] = setting(None)
     reference: Setting[str | None] = setting(None)
     feature: Setting[str | None] = setting(None)
+    across: Setting[str | None] = setting(None)
+    up: Setting[str | None] = setting(None)
+    measure: Setting[str | None] = setting(None)
     survey: Kept[Survey] = kept()
+    ranked: Kept[list[str]] = kept()
     choices: Kept[tuple[list[str], list[str], list[float]]] = kept()
+
+
+class Against(StrEnum):
+    HEURISTIC = "the heuristic"
+    LOGGED = "the logged decisions"
+    MODEL = "another model"
+    TRAINING = "the training distribution"
+    CORPUS = "another corpus"
 
 
 @dataclass(eq=False)
 class ComparePage:
     other_model: ModelSource
     other_corpus: CorpusSource
-    against: Setting[str | None] = setting(None)
+    against: Setting[Against | None] = setting(None)
     is_swapped: Setting[bool] = setting(False)
     tab: Setting[str | None] = setting(None)
     by: Setting[str | None] = setting(None)
@@ -102,6 +118,15 @@ class CompilePage:
     evaluation: Task[Evaluation] = task("Measuring the policies", "Compile", "Compile again.")
     override: Task[int] = task("Recompiling", "Compile")
     blame: Task[Blame] = task("Blaming", "Compile")
+
+
+@dataclass(eq=False)
+class TunePage:
+    start: Setting[str | None] = setting(None)
+    minutes: Setting[float] = setting(2.0)
+    rounds: list[Round] = field(default_factory=list)
+    """Those of the latest run, as they end."""
+    tuning: Task[Tuning] = task("Tuning", "Tune", "Tune again.")
 
 
 @dataclass(eq=False)

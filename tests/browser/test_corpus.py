@@ -1,0 +1,34 @@
+import io
+
+import pandas as pd
+
+
+def test_clicks_and_a_dragged_box_filter_the_download_and_a_row_opens(visitor):
+    visitor.open("Corpus").sample("sample-inliner")
+    whole = visitor.rows
+    assert 0 < visitor.click_bar("features", 2).rows < whole
+    assert visitor.button("call_penalty: 50").is_visible()
+
+    visitor.press("Clear filters").tab("Decisions")
+    assert 0 < visitor.click_bar("margins", 3).rows < whole
+    assert visitor.press("margin: ").rows == whole
+
+    area = visitor.tab("Two features").page.locator(".nsewdrag")
+    boxed = visitor.drag(area, (0.5, 0.4), (0.95, 0.98)).rows
+    assert visitor.button("cost_estimate: ").is_visible()
+    assert visitor.button("call_penalty: ").is_visible()
+    rows = visitor.tab("Decisions").click_bar("decisions").rows
+    assert 0 < rows < boxed < whole
+
+    frame = pd.read_csv(io.BytesIO(visitor.tab("Rows").download("Download CSV")))
+    assert len(frame) == rows and set(frame["policy_decision"]) == {0}
+    visitor.press(f"Open row {frame['row'][0]} in What if")
+    assert visitor.metric("Decision") == "do not inline"
+
+
+def test_every_view_of_each_kind_of_corpus(visitor):
+    assert "Candidates" in visitor.open("Corpus").sample("sample-eviction").every_tab()
+    assert "Agreement" not in visitor.sample("sample-priority").every_tab()
+    assert "Importance" not in visitor.source("model", "None").every_tab()
+    visitor.sample("sample-inliner-next").tab("Modules and functions")
+    assert "share unlike" in visitor.tick("share").text
