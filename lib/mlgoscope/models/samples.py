@@ -17,6 +17,11 @@ class Sample:
 _TRAINED_FORMS = ("onnx", "tflite")
 
 SAMPLE_MODELS = {
+    "sample-size": Sample(
+        "An inliner that was tuned on eleven C and C++ projects to beat -Oz in linked size.",
+        "sample-inliner-logs",
+        ("onnx",),
+    ),
     "sample-inliner": Sample(
         "A production-shaped inliner, trained to imitate LLVM's -Oz heuristic.",
         "sample-inliner-logs",

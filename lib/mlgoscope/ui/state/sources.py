@@ -15,7 +15,7 @@ from mlgoscope.ui.state.results import Kept, kept
 from mlgoscope.ui.state.settings import Setting, setting
 from mlgoscope.ui.state.shelves import Item, Shelf
 
-DEFAULT_MODEL = "sample-inliner"
+DEFAULT_MODEL = "sample-size"
 
 sample_model = cache(load_model)
 
