@@ -13,6 +13,7 @@ Layers = list[tuple[Array, Array]]
 
 _BATCH = 256
 _SNAPSHOTS = 20
+_LEAST_SPREAD = 0.1
 
 
 class Fitter:
@@ -25,6 +26,7 @@ class Fitter:
 
         kind = MLPClassifier if classifies else MLPRegressor
         self._options = {"classes": [False, True]} if classifies else {}
+        self._scaling: tuple[Array, Array] | None = None
         self._rng = np.random.default_rng(seed)
         self._network: Any = kind(
             hidden,
@@ -39,6 +41,9 @@ class Fitter:
         """Rows are drawn by their weights, so that no step is spent on those that hardly count."""
         from threadpoolctl import threadpool_limits
 
+        self._scaling = self._scaling or (inputs.mean(axis=0), inputs.std(axis=0) + _LEAST_SPREAD)
+        centre, spread = self._scaling
+        inputs = (inputs - centre) / spread
         chances = None if weights is None else weights / weights.sum()
         snapshots = []
         with threadpool_limits(1), _interruptible():  # The matrices are too small to share.
@@ -49,11 +54,17 @@ class Fitter:
                 snapshots.append(
                     [v.copy() for v in (*self._network.coefs_, *self._network.intercepts_)]
                 )
-        # The mean of the later snapshots is steadier than the last. Rounding it removes the
-        # subnormal numbers that weight decay leaves, on which processors are very slow.
+        # The mean of the later snapshots is steadier than the last.
         later = zip(*snapshots[_SNAPSHOTS // 2 :], strict=True)
-        means = [np.mean(values, axis=0).round(7).astype(np.float32) for values in later]
-        return list(zip(means[: len(means) // 2], means[len(means) // 2 :], strict=True))
+        means = [np.mean(values, axis=0) for values in later]
+        (first, bias), *rest = zip(means[: len(means) // 2], means[len(means) // 2 :], strict=True)
+        first = first / spread[:, None]  # The network itself reads unscaled inputs.
+        return [(_tidy(w), _tidy(b)) for w, b in [(first, bias - centre @ first), *rest]]
+
+
+def _tidy(values: Array) -> Array:
+    """Weight decay leaves subnormal numbers, on which processors are very slow."""
+    return values.round(7).astype(np.float32)
 
 
 @contextmanager

@@ -7,8 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
-_Place = tuple[int, int]
-"""A section's number, and an offset in it."""
+from mlgoscope.compiler.sizes import Place, functions_in, symbols_in
 
 _FUNCTION_FIELD = 8
 """Where, in an unwind entry, its function's address stands."""
@@ -25,38 +24,34 @@ def function_sizes(path: Path) -> FunctionSizes:
     from elftools.elf.elffile import ELFFile
 
     with path.open("rb") as stream:
-        elf = ELFFile(stream)
-        sections = list(elf.iter_sections())
-        symbols = [s for t in sections if t["sh_type"] == "SHT_SYMTAB" for s in t.iter_symbols()]
+        sections = list(ELFFile(stream).iter_sections())
+        table = next((s for s in sections if s["sh_type"] == "SHT_SYMTAB"), None)
+        if table is None:
+            return FunctionSizes(Counter(), frozenset())
         # Of a constructor's two names, calls within the module use the later in the alphabet.
-        functions = {
-            (symbol["st_shndx"], symbol["st_value"]): symbol
-            for symbol in sorted(symbols, key=lambda symbol: symbol.name)
-            if symbol["st_info"]["type"] == "STT_FUNC" and symbol["st_size"]
-        }
-        sizes = Counter({symbol.name: symbol["st_size"] for symbol in functions.values()})
-        for place, size in _unwinding(sections, symbols):
+        functions = {function.place: function for function in sorted(functions_in(table))}
+        sizes = Counter({function.name: function.size for function in functions.values()})
+        for place, size in _unwinding(sections, table):
             if place in functions:
                 sizes[functions[place].name] += size
-    shared = (s.name for s in functions.values() if s["st_info"]["bind"] == "STB_WEAK")
-    return FunctionSizes(sizes, frozenset(shared))
+    return FunctionSizes(sizes, frozenset(f.name for f in functions.values() if f.is_weak))
 
 
-def _unwinding(sections: list[Any], symbols: list[Any]) -> Iterator[tuple[_Place, int]]:
+def _unwinding(sections: list[Any], table: Any) -> Iterator[tuple[Place, int]]:
     """Each unwind entry's and exception table's size, with its function's place."""
     by_name = {section.name: section for section in sections}
     if ".rela.eh_frame" not in by_name:
         return
-    targets = {
-        entry["r_offset"]: (symbol["st_shndx"], symbol["st_value"] + entry["r_addend"])
-        for entry in by_name[".rela.eh_frame"].iter_relocations()
-        for symbol in [symbols[entry["r_info_sym"]]]
-    }
+    symbols = symbols_in(table)[["section", "value"]].tolist()
+    targets = {}
+    for entry in by_name[".rela.eh_frame"].iter_relocations():
+        section, offset = symbols[entry["r_info_sym"]]
+        targets[entry["r_offset"]] = section, offset + entry["r_addend"]
     frames, start = by_name[".eh_frame"].data(), 0
     order: Literal["little", "big"] = (
         "little" if by_name[".eh_frame"].elffile.little_endian else "big"
     )
-    tables: dict[int, list[tuple[int, _Place]]] = defaultdict(list)
+    tables: dict[int, list[tuple[int, Place]]] = defaultdict(list)
     while start < len(frames):
         size = 4 + int.from_bytes(frames[start : start + 4], order)
         if function := targets.get(start + _FUNCTION_FIELD):

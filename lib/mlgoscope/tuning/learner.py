@@ -13,14 +13,13 @@ from mlgoscope.tuning.network import Network, quantiles
 from mlgoscope.tuning.price_list import PriceList
 
 _HIDDEN = (64, 32)
-_STEPS = 800
+_STEPS = 2000
+_DECAY = 0.3
 _MOST_BYTES = 400
 """No one decision may drown the rest."""
 _ANCHOR = 0.1
 """The weight, beside the prices', of the heuristic's answers and of the network's own."""
 _EXACT_IN_FLOAT = 2**24
-_OF_THE_MODULE = ("node_count", "edge_count")
-"""Every reversal changes these, and they say nothing about a call in another module."""
 
 
 class Learner:
@@ -29,7 +28,7 @@ class Learner:
         names = [
             feature.name
             for feature in INLINER.features
-            if feature.name in rows and feature.name not in (*_OF_THE_MODULE, INLINER.default)
+            if feature.name in rows and feature.name != INLINER.default
         ]
         self.features = [name for name in names if rows[name].nunique() > 1] or names
         tables = {
@@ -38,22 +37,20 @@ class Learner:
         }
         inputs = [TensorSpec(name, np.dtype(np.int64), (1,)) for name in self.features]
         self._untrained = Network(INLINER, inputs, tables)
-        self._fitter = Fitter(_HIDDEN, seed)
+        self._fitter = Fitter(_HIDDEN, seed, decay=_DECAY)
 
     def imitate(self, rows: pd.DataFrame) -> Inliner:
         return self._fitted(self._inputs(rows), rows[INLINER.decision_name].to_numpy() != 0, None)
 
     def learn(self, prices: PriceList, rows: pd.DataFrame) -> Inliner:
         """`rows` are the last network's decisions. They hold it steady where nothing is priced."""
-        priced = prices.gains(self.features)
-        worth = (priced["gain"].abs() * np.sqrt(priced["count"])).clip(upper=_MOST_BYTES).to_numpy()
+        priced = prices.rows
+        worth = (priced["gain"].abs().clip(upper=_MOST_BYTES) * priced["weight"]).to_numpy()
         anchor = np.full(len(rows), _ANCHOR * max(worth.sum(), 1) / len(rows))
-        seen = self._inputs(rows)
-        wanted = [priced["gain"] > 0, rows[str(INLINER.default)] != 0, rows[INLINER.decision_name]]
         return self._fitted(
-            np.concatenate([self._inputs(priced), seen, seen]),
-            np.concatenate(wanted).astype(bool),
-            np.concatenate([worth, anchor, anchor]),
+            np.concatenate([self._inputs(priced), self._inputs(rows)]),
+            np.concatenate([priced["gain"] > 0, rows[str(INLINER.default)] != 0]),
+            np.concatenate([worth, anchor]),
         )
 
     def _inputs(self, rows: pd.DataFrame) -> Array:

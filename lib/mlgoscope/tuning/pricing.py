@@ -8,17 +8,21 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.compiler.jobs import Job
+from mlgoscope.ir.specs import Array
 from mlgoscope.tuning.inliner import Inliner
 from mlgoscope.tuning.rollouts import Rollout, roll_out
 
+# Any reversal changes these at all the later sites.
+_OF_THE_MODULE = ("node_count", "edge_count")
 # Answering a callee's first site otherwise changes these at its later ones.
-_SHIFTING = (
+_OF_THE_CALLEE = (
     "callee_users", "last_call_to_static_bonus", "cost_estimate", "threshold",
     "caller_basic_block_count", "caller_conditionally_executed_blocks",
 )  # fmt: skip
 
-_AGREED = 0.01
-"""Most calls are to wrappers, which all agree to inline. They are reversed last of all."""
+_WRAPPERS = 0.03
+"""Most calls are to wrappers, which all agree to inline. Reversing more than this share of them
+would crowd out the decisions that are in doubt."""
 
 TOGETHER = 0.7
 """How often all of a callee's sites are reversed together. Only that can delete it."""
@@ -59,37 +63,37 @@ class CallGraph:
         return set().union(*(self._calls[function] for function in functions))
 
 
-def planned(rollout: Rollout, tried: Counter[bytes], rng: np.random.Generator) -> list[Experiment]:
-    """As many as touch different functions. Unsure decisions, and those seldom tried, come first.
+def planned(rollout: Rollout, tried: Counter[str], rng: np.random.Generator) -> list[Experiment]:
+    """As many as touch different functions. Their callees are counted in `tried`.
 
-    Those that are chosen are counted in `tried`.
+    Those come first that are in doubt, seldom tried, and in the way of few others.
     """
-    callers, callees, graph = rollout.callers, rollout.callees, CallGraph(rollout)
-    by_callee: dict[str, list[int]] = defaultdict(list)
-    for row, callee in enumerate(callees):
-        by_callee[callee].append(row)
-    keys = list(map(bytes, rollout.features))
-    doubt = (
-        1 / (1 + np.abs(rollout.margins) / 2) / (1 + np.array([tried[key] for key in keys])) ** 2
-    )
-    doubt[rollout.decisions & rollout.heuristic] *= _AGREED
-    touched: set[str] = set()
-    seen: set[str] = set()
-    experiments = []
-    for row in np.argsort(rng.exponential(size=len(keys)) / doubt).tolist():
-        callee, answer = callees[row], not rollout.decisions[row]
-        if not callee or callee in seen:
+    callers, graph = rollout.callers, CallGraph(rollout)
+    sites: dict[str, list[int]] = defaultdict(list)
+    for row, callee in enumerate(rollout.callees):
+        sites[callee].append(row)
+    queue = []
+    for callee, rows in sites.items():
+        row, together = int(rng.choice(rows)), len(rows) > 1 and rng.random() < TOGETHER
+        is_agreed = rollout.decisions[row] and rollout.heuristic[row]
+        if not callee or (is_agreed and rng.random() > _WRAPPERS):
             continue
-        together = rng.random() < TOGETHER
-        rows = by_callee[callee] if together else [row]
-        reach = graph.holders(callers[each] for each in rows) | {callee}
-        reach = {name for name in reach if name == callee or name in rollout.sizes.bytes}
+        experiment = Experiment(
+            tuple(rows if together else [row]), not rollout.decisions[row], together
+        )
+        resized = (
+            graph.holders(callers[each] for each in experiment.rows) & rollout.sizes.bytes.keys()
+        )
+        if resized:  # Otherwise the code is dropped, and either answer costs nothing.
+            delay = (1 + abs(rollout.margins[row])) * (1 + tried[callee]) ** 2 * len(resized)
+            queue.append((rng.exponential(delay), callee, resized | {callee}, experiment))
+    touched: set[str] = set()
+    experiments = []
+    for _, callee, reach, experiment in sorted(queue):
         if reach.isdisjoint(touched):
             touched |= reach
-            experiments.append(Experiment(tuple(rows), answer, together))
-            tried.update(keys[each] for each in rows if rollout.decisions[each] != answer)
-        if together or callee in touched:
-            seen.add(callee)
+            experiments.append(experiment)
+            tried[callee] += 1
     return experiments
 
 
@@ -104,18 +108,21 @@ def priced(
 
     `sharers` counts, for each function, the modules that may hold a copy of it.
     """
-    steady = np.array([name not in _SHIFTING for name in inliner.names])
+    of_site = ~np.isin(inliner.names, _OF_THE_MODULE)
+    of_callee = of_site & ~np.isin(inliner.names, _OF_THE_CALLEE)
     singly, together = {}, {}
     for experiment in experiments:
         for row in base.features[list(experiment.rows)]:
             if experiment.is_whole_callee:
-                together[bytes(row[steady])] = experiment.answer
+                together[bytes(row[of_callee])] = experiment.answer
             else:
-                singly[bytes(row)] = experiment.answer
-    # A compile does not say which call it asks about, so a site is found again by its features.
-    trial = roll_out(
-        job, inliner, lambda row: singly.get(bytes(row), together.get(bytes(row[steady]))), base
-    )
+                singly[bytes(row[of_site])] = experiment.answer
+
+    def override(row: Array) -> bool | None:
+        """A compile does not say which call it asks about, so a site is known by its features."""
+        return singly.get(bytes(row[of_site]), together.get(bytes(row[of_callee])))
+
+    trial = roll_out(job, inliner, override)
     gains = dict(_gains(base, trial, sharers))
     return trial.rows.iloc[list(gains)].assign(gain=np.array(list(gains.values()), float))
 

@@ -38,14 +38,7 @@ class Rollout:
         return self.rows["callee"].tolist()
 
 
-def roll_out(
-    job: Job,
-    inliner: Inliner,
-    override: Override = lambda row: None,
-    earlier: Rollout | None = None,
-) -> Rollout:
-    """An `earlier` compile under the same network saves working out its margins again."""
-    known = dict(zip(map(bytes, earlier.features), earlier.margins, strict=True)) if earlier else {}
+def roll_out(job: Job, inliner: Inliner, override: Override = lambda row: None) -> Rollout:
     asked: list[tuple[Array, float]] = []
     columns: list[int] = []
 
@@ -53,11 +46,9 @@ def roll_out(
         if not columns:
             columns.extend(map([spec.name for spec in header.features].index, inliner.names))
         row = np.frombuffer(payload, np.int64, max(columns) + 1).take(columns)
-        if (key := bytes(row)) not in known:
-            known[key] = inliner.margin(row)
-        asked.append((row, known[key]))
-        answer = override(row)
-        return int(known[key] > 0) if answer is None else answer
+        margin, answer = inliner.margin(row), override(row)
+        asked.append((row, margin))
+        return int(margin > 0 if answer is None else answer)
 
     with job.prepared() as (step, _):
         exchange, sites = step.logged(decide)

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -61,7 +61,7 @@ class Workload:
             for project in projects
             for unit in project.units
         }
-        self._tried: Counter[bytes] = Counter()
+        self._tried: dict[str, Counter[str]] = defaultdict(Counter)
 
     def compiled(self, policy: Model | None) -> Compilation:
         """A module that fails is left out from then on."""
@@ -121,11 +121,12 @@ class Workload:
         work = []
         for _ in range(max(_PASSES, self._workers.count // len(rollouts))):
             for name, rollout in rollouts.items():
-                module, experiments = self.modules[name], planned(rollout, self._tried, rng)
+                module, experiments = self.modules[name], planned(rollout, self._tried[name], rng)
                 job = partial(
                     priced, module.job, inliner, rollout, experiments, sharers[module.project]
                 )
-                work.append((name, job))
+                if experiments:
+                    work.append((name, job))
         return [rows.assign(module=name) for name, rows in self._run("Pricing", work, deadline)]
 
     def _run(
