@@ -1,5 +1,7 @@
-"""The dashboard starts from the checkout, from a wheel and from a git URL."""
+"""The dashboard and the walkthrough start from the checkout, from a wheel and from a git URL."""
 
+import os
+import re
 import shutil
 import site
 import sys
@@ -7,6 +9,7 @@ import sys
 import pytest
 
 from tests.browser.driver import Visitor, serving
+from tests.product.walkthrough import steps
 from tests.support import ROOT, run, written
 
 
@@ -45,3 +48,16 @@ def test_an_installed_copy_runs_with_its_samples(profile, tool, tmp_path, origin
         assert visitor.go("Corpus").metric("Rows") == "8,586"
         visitor.close()
     run(home / "bin/mlgoscope", "export", "a=three-features", "-o", "exported", cwd=tmp_path)
+    if origin == "git":
+        _begin_the_walkthrough(home, tool, tmp_path)
+
+
+def _begin_the_walkthrough(home, tool, folder):
+    """With no LLVM on PATH. The first step needs no compiler, and the second finds ziglang's."""
+    for name in ("cp", "sh"):
+        (home / "bin" / name).symlink_to(tool(name))
+    environment = os.environ | {"PATH": str(home / "bin")}
+    first, second, *_ = steps().values()
+    assert not first.missing_from(first.run(folder, environment).stdout)
+    measured = second.run(folder, environment).stdout
+    assert "ziglang" in measured and re.search(r"^Linked: .*\(\+[1-9]", measured, re.M)

@@ -9,15 +9,16 @@ import pytest
 
 from mlgoscope.checks.checking import CHECKS
 from mlgoscope.core import limits
+from tests.product.walkthrough import PAGE, blocks
 from tests.support import ROOT, run
 
 DOCS = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "sample_models/README.md"]
 SHELLS = {"python": [sys.executable, "-c"], "sh": ["sh", "-ec"]}
 EXAMPLES = {
-    f"{doc.name} {language}": [*shell, "\n".join(blocks)]
-    for doc in sorted(DOCS)
+    f"{doc.name} {language}": [*shell, "\n".join(found)]
+    for doc in sorted(set(DOCS) - {PAGE})  # The walkthrough has a test of its own.
     for language, shell in SHELLS.items()
-    if (blocks := re.findall(rf"^```{language}\n(.*?)^```", doc.read_text(), re.M | re.S))
+    if (found := blocks(doc.read_text(), language))
 }
 
 

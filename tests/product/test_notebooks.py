@@ -9,11 +9,19 @@ from mlgoscope import plots
 from tests.support import ROOT, run
 
 NOTEBOOKS = ROOT / "notebooks"
+STORY = """
+sizes = {result.policy: result.policy_bytes for result in evaluation.results}
+assert sizes[patched.model.name] < recording.linked.heuristic_bytes < sizes[policy.name]
+assert why.decision == 1 and "cost_estimate" in why.counterfactuals[0].changes
+assert (work / "exported/small_plugin.cpp").is_file()
+"""
 
 
-@pytest.mark.parametrize("name", ["1-tour", "2-size-regression", "3-model-to-llvm"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb")))
 def test_a_notebook_runs_without_streamlit_or_the_network(name):
     notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4)
+    if name == "4-walkthrough":
+        notebook.cells.append(nbformat.v4.new_code_cell(STORY))
     last = "import sys; assert not {'streamlit', 'torch', 'tensorflow'} & set(sys.modules)"
     notebook.cells.append(nbformat.v4.new_code_cell(last))
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": NOTEBOOKS}}).execute()
