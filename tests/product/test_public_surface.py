@@ -175,4 +175,5 @@ def test_json_keys(line, tmp_path, monkeypatch):
 
 def test_page_urls():
     pages = {path.stem for path in (ROOT / "pages").glob("*.py")}
-    assert pages == {"Lowering", "What_if", "Corpus", "Compare", "Compile", "Export", "Learn"}
+    released = {"Lowering", "What_if", "Corpus", "Compare", "Compile", "Export", "Learn"}
+    assert pages == released | {"Tune"}
