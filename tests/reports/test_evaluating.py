@@ -55,6 +55,16 @@ def test_checkpoints_come_in_natural_order_and_a_second_run_compiles_nothing(bui
     assert "constant-decision" in [finding.code for finding in first.findings["step-10"]]
 
 
+def test_it_says_what_was_not_checked_and_whose_each_warning_is(tmp_path):
+    policies, report = ["three-features", "always-inline"], tmp_path / "report.html"
+    evaluation = ms.evaluate(policies, ROOT / "sample_models/calculator", report, exclude="none")
+    assert evaluation.to_dict()["skipped"] == {name: ["engines-disagree"] for name in policies}
+    assert report.read_text().count("could not run: engines-disagree") == 2
+    of_the_build, of_one_policy = evaluation.warnings
+    assert of_the_build.startswith("These patterns match no module")
+    assert of_one_policy.startswith("With always-inline: Inlining doubled")
+
+
 def test_the_gate(builds):
     words = "evaluate", "always-inline", "-p", builds[0], "--fail-above"
     percent = as_json(*words, 1000)["results"][0]["percent"]

@@ -97,6 +97,15 @@ def check(model: ModelSource, corpus: CorpusSource | None = None, seed: int = 0)
         ['constant-decision', 'unused-input']
     """
     model = load_model(model)
+    found = run_checks(model, corpus, seed)
+    if found.skipped:
+        codes = listing(found.skipped, 20)
+        warn_all([f"Not every check could run on {model.name}. Skipped: {codes}."])
+    return found
+
+
+def run_checks(model: Model, corpus: CorpusSource | None, seed: int = 0) -> Findings:
+    """Without a warning of what was skipped, for a caller that reports it."""
     subject = Subject(model, None if corpus is None else corpus_for(model.advisor, corpus), seed)
     findings: list[Finding] = []
     skipped: dict[str, str] = {}
@@ -105,8 +114,6 @@ def check(model: ModelSource, corpus: CorpusSource | None = None, seed: int = 0)
             findings += each.findings(subject)
         except CannotCheck as reason:
             skipped.setdefault(each.code, str(reason))
-    if skipped:
-        warn_all([f"Not every check could run on {model.name}. Skipped: {listing(skipped, 20)}."])
     scope = f"Checked on {len(subject.rows):,} {subject.rows.origin}."
     return Findings(tuple(findings), scope, skipped, Subject(model, subject.corpus, seed))
 

@@ -2,12 +2,12 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from mlgoscope.checks.checking import check
+from mlgoscope.checks.checking import Findings, run_checks
 from mlgoscope.checks.findings import Finding
 from mlgoscope.compiler import spills
 from mlgoscope.compiler.builds import Build
@@ -77,6 +77,8 @@ class Evaluation(Reportable):
     warnings: tuple[str, ...]
     unchecked: tuple[str, ...] = ()
     """The policies that are Python functions."""
+    skipped: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By policy, the codes of the checks that apply but could not run."""
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each policy and build."""
@@ -134,6 +136,7 @@ class Evaluation(Reportable):
                 name: [f.to_dict() for f in found] for name, found in self.findings.items()
             },
             "unchecked": list(self.unchecked),
+            "skipped": dict(self.skipped),
             "warnings": list(self.warnings),
         }
 
@@ -157,6 +160,8 @@ class Evaluation(Reportable):
                 "was not run" if policy in self.unchecked else "finds no error and gives no warning"
             )
             yield "\n".join(said) or f"`check` {verdict}."
+            if skipped := self.skipped.get(policy):
+                yield f"These checks could not run: {listing(skipped, 20)}. `check` says why."
 
     def _report(self) -> Iterator[Block]:
         yield from self.summary()
@@ -179,36 +184,44 @@ def evaluated(
     (advisor,) = advisors
     projects = [plan(build, advisor, options) for build in builds]
     trials: list[Trial] = []
-    findings: dict[str, Sequence[Finding]] = {}
-    warnings: list[str] = []
+    checked: dict[str, Findings] = {}
+    warnings: dict[str, list[str]] = {}
 
-    def recordings(policy: AnyPolicy, scratch: str) -> list[Recording]:
+    def recordings(name: str, policy: AnyPolicy, scratch: str) -> list[Recording]:
         folders = [RecordingFolder(Path(scratch, str(number))) for number in range(len(projects))]
         found = [
             record_project(project, policy, folder, workers, remember=True)
             for project, folder in zip(projects, folders, strict=True)
         ]
-        warnings.extend(warning for recording in found for warning in recording.warnings)
+        warnings[name] = [warning for recording in found for warning in recording.warnings]
         return found
 
     with tempfile.TemporaryDirectory() as kept:
         others: Sequence[Recording | None] = (
-            recordings(baseline, kept) if baseline else [None for _ in projects]
+            recordings("the baseline", baseline, kept) if baseline else [None for _ in projects]
         )
         for name, policy in policies.items():
             with tempfile.TemporaryDirectory() as scratch:
-                own = recordings(policy, scratch)
+                own = recordings(name, policy, scratch)
                 trials += [_trial(name, *pair) for pair in zip(own, others, strict=True)]
-                findings[name] = _findings(policy, scratch)
-    against = baseline.name if baseline else "the heuristic"
-    unchecked = tuple(name for name, policy in policies.items() if not isinstance(policy, Model))
-    return Evaluation(against, tuple(trials), findings, tuple(dict.fromkeys(warnings)), unchecked)
+                if isinstance(policy, Model):
+                    logs = read_corpus([scratch], policy.advisor)
+                    checked[name] = run_checks(policy, logs or None)
+    return Evaluation(
+        baseline.name if baseline else "the heuristic",
+        tuple(trials),
+        findings={name: checked[name].findings if name in checked else () for name in policies},
+        warnings=tuple(_attributed(warnings)),
+        unchecked=tuple(name for name in policies if name not in checked),
+        skipped={name: list(found.skipped) for name, found in checked.items()},
+    )
 
 
-def _findings(policy: AnyPolicy, logs: str) -> Sequence[Finding]:
-    if not isinstance(policy, Model):
-        return ()
-    return check(policy, read_corpus([logs], policy.advisor) or None).findings
+def _attributed(warnings: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """Each warning once. One that only some of the policies caused names them."""
+    for warning in dict.fromkeys(each for own in warnings.values() for each in own):
+        causes = [name for name, own in warnings.items() if warning in own]
+        yield warning if len(causes) == len(warnings) else f"With {listing(causes)}: {warning}"
 
 
 def _trial(name: str, own: Recording, other: Recording | None) -> Trial:
