@@ -86,6 +86,12 @@ def test_what_is_no_policy_says_why(tmp_path, name, content, message):
         ms.load_model(written(tmp_path / name, content))
 
 
+def test_a_tuning_without_a_model_says_so(tmp_path):
+    written(tmp_path / "tuning.json", '{"format": "mlgoscope tuning", "version": 1}')
+    with refused("found no smaller policy"):
+        ms.load_model(tmp_path)
+
+
 def test_a_misspelt_sample():
     with refused("Did you mean sample-inliner"):
         ms.load_model("sample-inlinr")

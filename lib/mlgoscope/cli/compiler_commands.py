@@ -127,7 +127,7 @@ def blame(
 @_build_options
 @click.option("--baseline", metavar="MODEL", help="By default, the heuristic.")
 @click.option(
-    "--fail-above", type=float, metavar="PERCENT", help="Exit with 1 if a size changes by more."
+    "--fail-above", type=float, metavar="PERCENT", help="Exit with 1 if a size grows by more."
 )
 @click.option("-o", "--output", type=Path, metavar="FILE.html", help="Write a report with plots.")
 @_LINK
@@ -142,7 +142,10 @@ def evaluate(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Measure policies, or a folder of checkpoints, by the linked size of each build."""
+    """Measure policies by the linked size of each build.
+
+    A MODEL may be a folder of checkpoints. Give one -p for each build.
+    """
     if fail_above is not None and not math.isfinite(fail_above):
         raise click.UsageError("--fail-above needs a number.")
     evaluation = ms.evaluate(models, projects, flags=_words(flags), **options)
@@ -170,7 +173,7 @@ def optimize(
     advisor: str | None,
     as_json: bool,
 ) -> None:
-    """Write TOSA that decides the same, and that LLVM compiles to faster C++."""
+    """Write TOSA that decides the same, and gives faster C++."""
     show(ms.optimize(ms.load_model(model, advisor), corpus or None, output, repair), as_json)
 
 
@@ -180,7 +183,10 @@ def optimize(
 @advisor_option
 @json_option
 def export(models: tuple[str, ...], output: Path, advisor: str | None, as_json: bool) -> None:
-    """Write each model's TOSA and C++, a registry, and an example program."""
+    """Write models as TOSA, C++ and plugins for clang.
+
+    It also writes a registry and an example program. Only an inliner gets a plugin.
+    """
     named: dict[str, str] = {}
     for name, equals, model in (entry.partition("=") for entry in models):
         if not equals or name in named:
@@ -212,7 +218,11 @@ def tune(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Fit an inliner that makes your builds smaller. Exits with 1 if it finds none."""
+    """Fit an inliner that makes your builds smaller.
+
+    It starts from MODEL, or from the heuristic. Give one -p for each build. Exits with 1 if it
+    finds nothing smaller.
+    """
     if advisor not in (None, "inliner"):
         raise click.UsageError("tune is for the inliner only.")
     report = partial(click.echo, err=True)

@@ -25,8 +25,8 @@ class _Group(click.Group):
 def main() -> None:
     """Look inside LLVM's MLGO policies.
 
-    MODEL is a TOSA, ONNX or TFLite file, a policy folder, a release zip, or a sample such as
-    sample-inliner. CORPUS is a log, a table, a folder of them, or a sample such as
+    MODEL is a TOSA, ONNX or TFLite file, a policy folder, a release archive, or a sample such as
+    sample-size. CORPUS is a log, a table, a folder of them, or a sample such as
     sample-inliner-logs.
     """
 

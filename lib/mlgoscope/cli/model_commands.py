@@ -176,7 +176,7 @@ def compare(
     advisor: str | None,
     as_json: bool,
 ) -> None:
-    """Count and describe the decisions that change, or the features that drift."""
+    """Find the decisions that change, or the features that drift."""
     if against and against_corpus:
         raise click.UsageError("Give --against or --against-corpus, not both.")
     other = ms.load_corpus(against_corpus) if against_corpus else against or "heuristic"
@@ -206,7 +206,7 @@ def patch(
     advisor: str | None,
     as_json: bool,
 ) -> None:
-    """Edit a policy with rules, pinned features or a bias, and write it as TOSA."""
+    """Edit a policy with rules, pins or a bias. It is written as TOSA."""
     loaded = ms.load_model(model, advisor)
     show(
         ms.patch(loaded, corpus or None, output, rules=rules, pins=_values(pins), bias=bias),

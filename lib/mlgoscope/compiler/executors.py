@@ -58,7 +58,7 @@ class Workers(ExitStack):
             from distributed import Client
         except ImportError as error:
             raise MlgoscopeError(
-                "A scheduler needs Dask: in the checkout, `pip install '.[cluster]'`."
+                "A scheduler needs Dask. Run `pip install distributed`."
             ) from error
         try:
             client = Client(self._scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)

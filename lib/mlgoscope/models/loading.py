@@ -244,4 +244,6 @@ def _model_in(folder: Path, within: Unpacked | None) -> Path:
     ]:
         greedy_first = min(saved, key=lambda path: ("collect" in path.name, path))
         raise MlgoscopeError(for_saved_model(greedy_first, within))
+    if (folder / "tuning.json").is_file():
+        raise MlgoscopeError("It is a tuning that has found no smaller policy. Tune for longer.")
     raise MlgoscopeError("It holds no .tflite, .mlir or .onnx file. Is it a corpus?")
