@@ -3,7 +3,6 @@
 import io
 import zipfile
 
-from mlgoscope.ui.lessons import LESSONS
 from tests.support import ROOT, written
 
 
@@ -87,22 +86,16 @@ def test_export(visitor, tool):
     assert {"my-policy.h", "my-policy.tosa.mlir", "registry.h"} <= set(names)
 
 
-def test_each_lesson_has_one_right_answer(visitor):
-    visitor.open("Learn")
-    for lesson in list(LESSONS)[:-1]:
-        visitor.pick_lesson(lesson)
-        options = (
-            visitor.page.get_by_test_id("stMain")
-            .get_by_test_id("stRadio")
-            .locator("label:has(input)")
-        )
-        verdicts = []
-        for option in options.all():
-            text = visitor.do(option.click).text
-            verdicts.append(("Right." in text, "Not that one" in text))
-        assert sorted(verdicts) == [(False, True)] * (len(verdicts) - 1) + [(True, False)], lesson
-    visitor.pick_lesson("Glossary").type("Search names and meanings", "urgent")
-    assert "nr_urgent" in visitor.text and "callee_users" not in visitor.text
+def test_a_picture_takes_clicks_and_keys_and_a_right_answer_ticks_its_lesson(visitor):
+    visitor.open("Export").do(visitor.page.get_by_role("link", name="Glossary").click)
+    assert "COMDAT" in visitor.text
+    visitor.pick_lesson("5. How LLVM binds a model").press("Rename cost_estimate")
+    picture = visitor.page.locator(".picture")
+    assert "never written" in picture.text_content()
+    visitor.do(lambda: visitor.page.keyboard.press("Enter"))
+    assert "never written" not in picture.text_content()
+    visitor.do(visitor.page.get_by_test_id("stRadio").get_by_text("cost_estimate").click)
+    assert visitor.page.get_by_role("radio", name="binds a model ✓").is_checked()
 
 
 def test_a_lesson_carries_on_in_its_page(visitor):

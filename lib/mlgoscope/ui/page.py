@@ -87,7 +87,10 @@ def open_page(
         on_link(query)
     with st.sidebar:
         hand_over_ticket()
-        st.markdown("### mlgoscope")
+        with st.container(horizontal=True, horizontal_alignment="distribute"):
+            st.markdown("### mlgoscope", width="content")
+            if title != "Learn":  # There it stands among the lessons.
+                _glossary_link()
         for name, (script, icon) in PAGES.items():
             st.page_link(script, label=name, icon=f":material/{icon}:")
         with st.container():
@@ -126,6 +129,15 @@ def go_to(page: str) -> None:
 def open_row(model: Model, corpus: Corpus | None, row: int) -> None:
     workspace().what_if.begin_at(model, corpus, int(row))
     go_to("What if")
+
+
+def _glossary_link() -> None:
+    st.page_link(
+        PAGES["Learn"][0],
+        label="Glossary",
+        icon=":material/dictionary:",
+        query_params={"lesson": "glossary"},
+    )
 
 
 def _work_elsewhere(page: str) -> None:

@@ -1,19 +1,22 @@
 """Lessons on what a policy is asked, and how it answers."""
 
-import numpy as np
+from collections.abc import Mapping
+
 import pandas as pd
 import streamlit as st
 
-from mlgoscope.core.names import demangled
 from mlgoscope.explanations.explanation import explain
 from mlgoscope.explanations.scenario import Scenario
-from mlgoscope.plots.style import BLUE, SKY, figure
+from mlgoscope.plots.pictures.advisor_loop import advisor_loop
+from mlgoscope.plots.pictures.buckets import buckets
+from mlgoscope.plots.pictures.dense_layer import dense_layer
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.state.sources import sample_corpus, sample_model
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound
-from mlgoscope.ui.widgets.elements import chart, prose_table, table
+from mlgoscope.ui.widgets.elements import prose_table
+from mlgoscope.ui.widgets.picture import show_picture
 from mlgoscope.ui.widgets.text import md
 
 _MODES = [
@@ -37,6 +40,17 @@ _MODES = [
 
 
 def where_the_compiler_asks() -> None:
+    corpus, model = sample_corpus("sample-inliner-logs"), sample_model("sample-inliner")
+    place = workspace().learn.loop_place
+    row = -place.value[0] % len(corpus)  # zlib's rows come last, and its names are short.
+    site = {name: values.flat[0] for name, values in corpus.take([row]).items()}
+    outcome = explain(model, corpus, row).outcome
+    show_picture(
+        "loop",
+        advisor_loop(site, outcome.label, place.value),
+        place.set,
+        "Click each box in turn, to take a real call site round the loop.",
+    )
     st.markdown(
         "The inliner visits each **call site**, callees before their callers, and asks an"
         " **advisor** whether to inline it. The ML advisor writes a few dozen numbers about the"
@@ -47,20 +61,9 @@ def where_the_compiler_asks() -> None:
         " once the module has doubled in size, the advisor stops asking."
     )
     prose_table(pd.DataFrame(_MODES, columns=["mode", "who decides"]))
-    corpus, model = sample_corpus("sample-inliner-logs"), sample_model("sample-inliner")
-    step = workspace().learn.call_site
-    row = len(corpus) - bound(st.slider, "Step through real call sites in zlib", step, 1, 200)
-    site = {name: values.flat[0] for name, values in corpus.take([row]).items()}
-    st.markdown(
-        f"In **{md(site['file'])}**, line {site['line']}, **{md(demangled(site['caller']))}** calls"
-        f" **{md(demangled(site['callee']))}**. The callee has {site['callee_basic_block_count']}"
-        f" blocks and {site['callee_users']} users, and the estimated cost is"
-        f" {site['cost_estimate']:,}."
-    )
-    outcome = explain(model, corpus, row).outcome
     question(
-        "What does the sample policy decide here? A negative cost means that inlining should shrink"
-        " the code.",
+        f"The call in the picture has a cost_estimate of {site['cost_estimate']:,}, and a negative"
+        " cost means that inlining should shrink the code. What does the sample policy decide?",
         [model.label(choice) for choice in range(model.choices)],
         outcome.label,
         f"It says {md(outcome)}. Under the heuristic, the outcome was: {site['outcome']}.",
@@ -71,6 +74,14 @@ def where_the_compiler_asks() -> None:
 def features_and_quantiles() -> None:
     model = sample_model("sample-inliner")
     edges = model.quantiles["cost_estimate"]
+    cost = workspace().learn.cost
+    show_picture(
+        "buckets",
+        buckets("cost_estimate", edges, cost.value),
+        cost.set,
+        "Click a number or a bucket, or type a value below.",
+    )
+    bound(st.number_input, "cost_estimate", cost, -100_000, 100_000, step=5, width=200)
     st.markdown(
         "A **feature** is one number about the call. Features are badly skewed: in training,"
         f" `cost_estimate` ran from {edges[0]:,.0f} to {edges[-1]:,.0f}, yet half of its values lay"
@@ -80,28 +91,10 @@ def features_and_quantiles() -> None:
         " square and its root. The tables are thus a record of what the model was trained on;"
         " beyond their ends, all values look alike."
     )
-    value = bound(
-        st.number_input,
-        "cost_estimate",
-        workspace().learn.cost,
-        -100_000,
-        100_000,
-        step=5,
-        width=200,
-    )
 
-    def bucket(cost: int) -> int:
-        return int(edges.searchsorted(cost, "right"))
+    def bucket(value: int) -> int:
+        return int(edges.searchsorted(value, "right"))
 
-    st.markdown(
-        f"{value:,} reaches **{bucket(value)}** of the boundaries, so the network sees"
-        f" **{bucket(value) / len(edges):.3f}**."
-    )
-    ranks = np.arange(1, len(edges) + 1) / len(edges)
-    drawn = figure("cost_estimate", "what the network sees", showlegend=False)
-    drawn.add_scatter(x=edges, y=ranks, line={"shape": "hv", "color": SKY})
-    drawn.add_scatter(x=[value], y=[bucket(value) / len(edges)], marker={"color": BLUE, "size": 14})
-    chart(drawn.update_xaxes(range=[min(-1200, value - 100), max(1200, value + 100)]), "ranks")
     moves = {
         f"from {low:,} to {high:,}": bucket(high) - bucket(low)
         for low, high in ((-40, -20), (300, 1000), (-10_000, -1000))
@@ -121,40 +114,29 @@ def policy_by_hand() -> None:
     model = sample_model("three-features")
     assert model.structure
     (layer,) = model.structure.dense.values()
+    typed = {
+        spec.name: workspace().learn.by_hand.setdefault(spec.name, Setting(start))
+        for spec, start in zip(model.inputs, (10, 2, 0), strict=True)
+    }
+    explanation = explain(model, row={name: setting.value for name, setting in typed.items()})
+
+    def move(values: Mapping[str, int]) -> None:
+        for name, value in values.items():
+            typed[name].set(value)
+
+    show_picture(
+        "layer", dense_layer(explanation), move, "Click another bucket, or type a value below."
+    )
+    for column, (name, setting) in zip(st.columns(len(typed)), typed.items(), strict=True):
+        bound(column.number_input, name, setting, -20_000, 20_000)
     st.markdown(
         "The sample `three-features` has a real policy's shape, at a size that fits on a page. Each"
         " input is ranked among four boundaries. One **dense layer** multiplies the ranks by"
         " weights and adds a bias, which gives a **logit** for each choice. `argmax` takes the"
         " larger."
     )
-    names = [spec.name for spec in model.inputs]
-    typed = workspace().learn.by_hand
-    values = {
-        name: bound(
-            column.number_input, name, typed.setdefault(name, Setting(start)), -20_000, 20_000
-        )
-        for column, name, start in zip(st.columns(3), names, (10, 2, 0), strict=True)
-    }
-    explanation = explain(model, row=values)
     ranks, weights = explanation.activations()["normalised inputs"][0], layer.weights[:, 1]
-    boundaries = [", ".join(f"{edge:g}" for edge in model.quantiles[name]) for name in names]
-    table(
-        pd.DataFrame(
-            {
-                "input": names,
-                "value": list(values.values()),
-                "boundaries": boundaries,
-                "rank": ranks,
-                "weight": weights,
-                "rank × weight": ranks * weights,
-            }
-        )
-    )
     assert layer.bias is not None
-    st.markdown(
-        f"The logit of “inline” is the last column's sum plus a bias of {layer.bias[1]:.1f}. That"
-        f" of “do not inline” is always {layer.bias[0]:.0f}."
-    )
     question(
         "What does argmax decide?",
         [model.label(choice) for choice in range(model.choices)],

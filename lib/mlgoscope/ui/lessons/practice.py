@@ -1,32 +1,25 @@
-"""Lessons on eviction and on debugging, and the glossary."""
+"""Lessons on eviction and on debugging."""
 
 import numpy as np
-import pandas as pd
 import streamlit as st
 
 from mlgoscope import plots
-from mlgoscope.advisors import ADVISORS
 from mlgoscope.comparisons.comparison import compare_decisions
 from mlgoscope.explanations.explanation import explain
+from mlgoscope.plots.pictures.live_ranges import live_ranges
+from mlgoscope.plots.pictures.two_checkpoints import two_checkpoints
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.state.pages import Against
 from mlgoscope.ui.state.sources import sample_corpus, sample_model
 from mlgoscope.ui.visit import workspace
-from mlgoscope.ui.widgets.binding import bound, one_of, some_of
-from mlgoscope.ui.widgets.elements import chart, prose_table, table
+from mlgoscope.ui.widgets.binding import among
+from mlgoscope.ui.widgets.elements import chart, table
+from mlgoscope.ui.widgets.picture import show_picture
 from mlgoscope.ui.widgets.text import md
 
 
 def eviction_and_the_mask() -> None:
     model, corpus = sample_model("sample-eviction"), sample_corpus("sample-eviction-logs")
-    st.markdown(
-        "When the register allocator finds no free register for a **live range**, it may **evict**"
-        " the ranges that hold one; they go back in the queue, to be split or spilled. The policy"
-        f" sees {model.slots} **slots**: the registers in allocation order and, last, the range"
-        " itself, which means “evict nothing”. One small network scores each slot. Many slots are"
-        " not legal, so the **mask** sets their scores to the lowest float before `argmax`. A"
-        " masked choice would crash the compiler."
-    )
     logged = corpus.sample(200)
     is_plain = np.isfinite(logged["use_def_density"]).all(axis=(1, 2))
     row = int(
@@ -36,18 +29,23 @@ def eviction_and_the_mask() -> None:
     )
     start = explain(model, corpus, row)
     legal = np.flatnonzero(start.features["mask"]).tolist()
-    kept = some_of("Legal slots", workspace().learn.legal, legal, format_func=model.label) or legal
+    masked = workspace().learn.masked
+    kept = [slot for slot in legal if slot not in masked.value]
     now = explain(model, corpus, row, {"mask": np.isin(np.arange(model.slots), kept)})
-    columns = [
-        "meaning",
-        "status",
-        "score before masking",
-        "score after masking",
-        "use_def_density",
-    ]
-    table(
-        now.candidates().loc[legal, columns],
-        column_config={name: st.column_config.NumberColumn(format="%.4g") for name in columns[2:]},
+    show_picture(
+        "ranges",
+        live_ranges(now, legal),
+        masked.set,
+        f"Click a row to mask it. The other {model.slots - len(legal)} slots are masked already."
+        " Lengths and weights are logged as shares of the largest; where a range lies is not.",
+    )
+    st.markdown(
+        "When the register allocator finds no free register for a **live range**, it may **evict**"
+        " the ranges that hold one; they go back in the queue, to be split or spilled. The policy"
+        f" sees {model.slots} **slots**: the registers in allocation order and, last, the range"
+        " itself, which means “evict nothing”. One small network scores each slot. Many slots are"
+        " not legal, so the **mask** sets their scores to the lowest float before `argmax`. A"
+        " masked choice would crash the compiler."
     )
     question(
         f"With all of these legal, the policy says “{start.outcome.label}”. What if that slot is"
@@ -72,20 +70,27 @@ def debugging_case() -> None:
     )
     comparison = workspace().learn.comparison.of(None, lambda: compare_decisions(bad, corpus, good))
     most = comparison.directions().iloc[0]
+    row = int(comparison.most_confident(1)["row"].iloc[0])
+    pair = [explain(model, corpus, row) for model in (good, bad)]
+    names, probed = sorted(good.quantiles), workspace().learn.feature
+    feature = among(names, probed.value)
+    show_picture(
+        "checkpoints",
+        two_checkpoints(pair, feature),
+        probed.set,
+        "The checkpoints disagree on this call site. Click a feature to see what each makes of it.",
+    )
     st.markdown(
         "A new checkpoint, `sample-inliner-next`, was meant to behave like `sample-inliner`."
         f" Replayed on the same {comparison.rows:,} call sites, **{comparison.changed:,} decisions"
         f" change**, {most['rows'] / comparison.changed:.0%} of them from"
-        f" “{most['from']}” to “{most['to']}”. Take one of those, and look along each feature in"
-        " both checkpoints."
+        f" “{most['from']}” to “{most['to']}”. The picture takes one of those. The curves"
+        " show each checkpoint's answer as that one feature varies."
     )
-    row = int(comparison.most_confident(1)["row"].iloc[0])
-    names = sorted(good.quantiles)
-    feature = one_of(st.selectbox, "Feature", workspace().learn.feature, names)
-    for column, model in zip(st.columns(2), (good, bad), strict=True):
+    for column, explanation in zip(st.columns(2), pair, strict=True):
         with column:
-            st.caption(md(model.name))
-            chart(plots.curve(explain(model, corpus, row), feature), f"lesson {model.name}")
+            st.caption(md(explanation.model.name))
+            chart(plots.curve(explanation, feature), f"lesson {explanation.model.name}")
     with st.expander("A hint: rules that describe the changed rows"):
         table(comparison.rules, ["coverage", "precision"])
     culprit = comparison.model_differences().iloc[0]
@@ -104,19 +109,3 @@ def debugging_case() -> None:
         page.is_swapped.set(False)
 
     onward("Compare", "Compare the checkpoints", bad.name, against_the_good_one)
-
-
-def glossary() -> None:
-    rows = [
-        (f.name, advisor.name, f.group, f.meaning) for advisor in ADVISORS for f in advisor.features
-    ]
-    search = workspace().learn.search
-    typed = bound(
-        st.text_input, "Search names and meanings", search, placeholder="for example: users"
-    )
-    words = typed.lower().split()
-    found = [row for row in rows if all(word in " ".join(row).lower() for word in words)]
-    if found:
-        prose_table(pd.DataFrame(found, columns=["feature", "advisor", "group", "meaning"]))
-    else:
-        st.info("No feature matches. Try fewer words.")

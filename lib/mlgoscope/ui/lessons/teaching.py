@@ -1,25 +1,51 @@
-"""What each lesson ends with."""
+"""What lessons share: a compiler if there is one, a question, and a way onward."""
 
 from collections.abc import Callable, Sequence
 
 import streamlit as st
 
+from mlgoscope.compiler.clang import Clang, find_clang
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.ui.access import require
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.visit import workspace
-from mlgoscope.ui.widgets.binding import bound
-from mlgoscope.ui.widgets.text import md
+from mlgoscope.ui.widgets.binding import showing
+from mlgoscope.ui.widgets.text import md, message
+
+
+def compiler_for(activity: str) -> Clang | None:
+    """Where there is none, this says so, and the lesson goes on without."""
+    try:
+        require("compilers")
+        return find_clang()
+    except MlgoscopeError as reason:
+        st.info(f"{activity} needs a clang. {message(reason)} The rest of the lesson needs none.")
+        return None
 
 
 def question(text: str, options: Sequence[str], answer: str, why: str) -> None:
-    given = workspace().learn.answers.setdefault((text, answer), Setting(None))
+    """The right answer marks the lesson as done."""
+    page = workspace().learn
+    given, lesson = page.answers.setdefault((text, answer), Setting(None)), page.lesson.value
+
+    def mark(chosen: str | None) -> None:
+        given.set(chosen)
+        if lesson and chosen == answer:
+            page.done.add(lesson)
+
     with st.container(border=True):
-        chosen = bound(
-            st.radio, f"**Question.** {text}", given, options, None, format_func=md, horizontal=True
+        st.radio(
+            f"**Question.** {text}",
+            options,
+            None,
+            format_func=md,
+            horizontal=True,
+            **showing(given.key, given.value, mark),
         )
-        if chosen == answer:
+        if given.value == answer:
             st.success(f"Right. {why}")
-        elif chosen is not None:
+        elif given.value is not None:
             st.warning("Not that one. Try again.")
 
 

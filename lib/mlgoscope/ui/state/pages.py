@@ -12,6 +12,9 @@ from mlgoscope.comparisons.comparison import Comparison
 from mlgoscope.comparisons.drift import Drift
 from mlgoscope.comparisons.evaluation import Evaluation
 from mlgoscope.compiler.blaming import DEFAULT_BUDGET, Blame
+from mlgoscope.compiler.experiments.evolution import Training, Weights
+from mlgoscope.compiler.experiments.game import Game
+from mlgoscope.compiler.experiments.two_files import Built, Inlined
 from mlgoscope.compiler.recording import Recording
 from mlgoscope.corpus.survey import Survey
 from mlgoscope.deploy.exporting import Export
@@ -144,12 +147,23 @@ class LearnPage:
     lesson: Setting[str | None] = setting(None)
     answers: dict[tuple[str, str], Setting[str | None]] = field(default_factory=dict)
     """By question and right answer, so that a choice lapses when the live part changes that."""
-    call_site: Setting[int] = setting(20)
+    done: set[str] = field(default_factory=set)
+    """The lessons whose question has been answered rightly."""
+    loop_place: Setting[tuple[int, int]] = setting((20, 0))
+    """Which call site, and which stop on the way round."""
     cost: Setting[int] = setting(0)
     by_hand: dict[str, Setting[int]] = field(default_factory=dict)
+    followed_op: Setting[str | None] = setting(None)
+    lowering: Kept[Lowering] = kept()
     passes_run: Setting[int] = setting(2)
-    supplied: Setting[Sequence[str] | None] = setting(None)
-    legal: Setting[Sequence[int] | None] = setting(None)
+    renamed: Setting[frozenset[str]] = setting(frozenset())
+    masked: Setting[frozenset[int]] = setting(frozenset())
     feature: Setting[str | None] = setting(None)
     search: Setting[str] = setting("")
     comparison: Kept[Comparison] = kept()
+    start: Setting[Weights | None] = setting(None)
+    training: Task[Training] = task("Tuning a tiny policy", "Learn")
+    moves: Setting[tuple[bool, ...]] = setting(())
+    game: Task[Game] = task("Trying every way to inline", "Learn")
+    inlined: Setting[Inlined] = setting((False, False))
+    two_files: Task[dict[Inlined, Built]] = task("Compiling and linking", "Learn")
