@@ -3,6 +3,7 @@
 import pandas as pd
 import streamlit as st
 
+from mlgoscope.compiler.clang import Clang
 from mlgoscope.compiler.experiments import evolution
 from mlgoscope.compiler.experiments.evolution import GENERATIONS, PAIRS, Training
 from mlgoscope.compiler.experiments.samples import text_of
@@ -40,7 +41,8 @@ _METHODS = pd.DataFrame(
 
 
 def where_a_policy_comes_from() -> None:
-    _tune()
+    if clang := compiler_for("Tuning a tiny policy"):
+        _tune(clang)
     st.markdown(
         "No one knows the right answer for a call site, so there are no labels to learn from. There"
         " is only a **reward**: compile a module with the policy deciding, and see by what share it"
@@ -68,13 +70,13 @@ def where_a_policy_comes_from() -> None:
     onward("Tune", "Tune a whole network", "sample-size")
 
 
-def _tune() -> None:
+def _tune(clang: Clang) -> None:
     page, place = workspace().learn, st.container()
-    start, clang, run = page.start.value, compiler_for("Tuning"), None
-    if clang and start:
+    start, run = page.start.value, None
+    if start:
         inputs = {"the compiler": clang, "the start": start}
         run = unasked(page.training, inputs, lambda: evolution.train(clang, start))
-    with place:
+    with place:  # Above the progress bar, so that the picture stays where it was clicked.
         show_picture(
             "training",
             training(start, run),
@@ -95,7 +97,6 @@ def _tune() -> None:
         " sample of its logs.",
         on_click=page.start.set,
         args=(copied,),
-        disabled=clang is None,
     )
     with st.expander(evolution.SOURCE):
         st.code(text_of(evolution.SOURCE), "c")
