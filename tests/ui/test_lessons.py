@@ -106,7 +106,7 @@ def test_a_lesson_marks_wrong_answers_wrong_and_the_right_one_right(number, titl
         (1, "Go to: Runner", "“do not inline”"),
         (2, "Drop 20,000", "The network sees 1.000"),
         (3, "cost_estimate ≥ 200", "rank 1 × weight -8"),
-        (4, "Follow tosa.mul", "arith.mulf"),
+        (4, "Follow tosa.reduce_sum", "linalg.reduce"),
         (5, "Rename cost_estimate", "“inline”"),
         (6, "Mask slot 32", "wins: its range leaves"),
         (7, "Probe cost_estimate", "ranks it at 0.553"),

@@ -30,7 +30,9 @@ def split_locations(located: str) -> tuple[str, tuple[int, ...]]:
                 if origins[index] == UNTRACED:
                     origins[index] = origin
         elif line.endswith("{") and not line.lstrip().startswith("}"):
-            open_regions.append(len(lines))
+            # linalg.reduce opens its region on a second line, with the block's arguments.
+            is_second_line = line.lstrip().startswith("(")
+            open_regions.append(len(lines) - 1 if is_second_line else len(lines))
         lines.append(line)
         origins.append(UNTRACED if line.lstrip().startswith("func.func") else origin)
     return "\n".join(lines) + "\n", tuple(origins)

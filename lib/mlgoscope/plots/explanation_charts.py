@@ -58,6 +58,7 @@ def waterfall_of(
         measure=["absolute", *["relative"] * len(steps), "total"],
         text=[format(value, form) for value in (*values, sum(values))],
         textposition="auto",
+        textangle=0,
         cliponaxis=False,
         hoverinfo="text",
         increasing_marker_color=UP,

@@ -11,7 +11,7 @@ from mlgoscope.models.model import Model
 from mlgoscope.plots.style import DOWN, GREY, SKY, UP, figure, text
 
 _LINE_CHARACTERS = 62
-_NAMED_INPUTS = 40
+_NAMED_INPUTS = 16
 _LINE_PIXELS = 15
 _PADDING_PIXELS = 10
 _GAP_PIXELS = 14

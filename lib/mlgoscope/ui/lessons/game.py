@@ -10,7 +10,7 @@ from mlgoscope.compiler.experiments.game import SOURCE, Game, Play, solve
 from mlgoscope.compiler.experiments.samples import text_of
 from mlgoscope.core.errors import counted
 from mlgoscope.plots.pictures.call_graph import call_graph
-from mlgoscope.ui.lessons.teaching import compiler_for, onward, question
+from mlgoscope.ui.lessons.teaching import choose_source, compiler_for, onward, question
 from mlgoscope.ui.state.sources import sample_model
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
@@ -55,7 +55,7 @@ def beat_the_compiler() -> None:
         "Inlining one adds 25 bytes. So does the other, but it also frees the 54 of the function"
         " and its entry. An advisor that judges each call alone never takes the first step.",
     )
-    onward("Compile", "Reverse decisions in your own code", _RIVAL)
+    onward("Compile", "Watch the policy play", _RIVAL, lambda: choose_source(SOURCE))
 
 
 @cache

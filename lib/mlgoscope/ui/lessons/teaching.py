@@ -49,6 +49,13 @@ def question(text: str, options: Sequence[str], answer: str, why: str) -> None:
             st.warning("Not that one. Try again.")
 
 
+def choose_source(name: str) -> None:
+    """For the Compile and Tune pages."""
+    build = workspace().compile.build
+    build.kind.set("Sample")
+    build.sample.set(name)
+
+
 def onward(page: str, label: str, sample: str, prepare: Callable[[], object] | None = None) -> None:
     """`prepare` sets that page up to carry on where the lesson stops."""
     hint = f"Chooses the sample {sample}, and the sample corpus."

@@ -8,7 +8,7 @@ from mlgoscope.compiler.experiments import evolution
 from mlgoscope.compiler.experiments.evolution import GENERATIONS, PAIRS, Training
 from mlgoscope.compiler.experiments.samples import text_of
 from mlgoscope.plots.pictures.training import training
-from mlgoscope.ui.lessons.teaching import compiler_for, onward, question
+from mlgoscope.ui.lessons.teaching import choose_source, compiler_for, onward, question
 from mlgoscope.ui.state.sources import sample_corpus
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.elements import prose_table
@@ -67,7 +67,7 @@ def where_a_policy_comes_from() -> None:
         "It shares the module's reward with the other 299. Only other compiles, in which it was"
         " drawn the other way, can show that it was a mistake.",
     )
-    onward("Tune", "Tune a whole network", "sample-size")
+    onward("Tune", "Tune a whole network", "sample-size", lambda: choose_source(evolution.SOURCE))
 
 
 def _tune(clang: Clang) -> None:

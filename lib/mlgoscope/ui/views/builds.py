@@ -21,7 +21,7 @@ from mlgoscope.ui.widgets.binding import bound, one_of
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.sections import NotYet
 
-_SAMPLES = ("emitter.c", "constants.c", "layers.cpp", "pressure.c")
+_SAMPLES = ("emitter.c", "constants.c", "layers.cpp", "pressure.c", "shapes.c", "game.c")
 _PASTED = {"C": "pasted.c", "C++": "pasted.cpp"}
 
 
