@@ -24,6 +24,8 @@ BENCHMARKS = (
     "optimiser",
     "plugin",
     "lowering",
+    "tuning",
+    "sample_size",
 )
 
 

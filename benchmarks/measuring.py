@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 INLINER_ROWS = 16_715
 PROJECTS = ("lua", "zlib", "leveldb", "jsoncpp")
@@ -26,13 +26,19 @@ class Figure:
     at_most: float | None = None
     unit: str = "×"
 
+    @classmethod
+    def of_sizes(cls, work: str, before: int, after: int, at_most: float | None) -> Self:
+        basis = f"{before:,} to {after:,} bytes linked"
+        return cls(work, 100 * (after / before - 1), basis, at_most=at_most, unit="%")
+
     @property
     def missed(self) -> bool:
-        return not (self.at_least or 0) <= self.value <= (self.at_most or float("inf"))
+        too_low = self.at_least is not None and self.value < self.at_least
+        return too_low or (self.at_most is not None and self.value > self.at_most)
 
     def __str__(self) -> str:
         bounds = (("≥", self.at_least), ("≤", self.at_most))
-        target = "".join(f"{sign} {bound:g}{self.unit}" for sign, bound in bounds if bound)
+        target = "".join(f"{sign} {n:g}{self.unit}" for sign, n in bounds if n is not None)
         verdict = " **missed**" if self.missed else ""
         return f"| {self.work} | {self.value:.3g}{self.unit}{verdict} | {target} | {self.basis} |"
 

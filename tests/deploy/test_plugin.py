@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mlgoscope as ms
+from mlgoscope.compiler.sizes import measure
 from mlgoscope.ir import builder as tosa
 from tests.compiler.projects import SOURCES, loaded_sections, script
 from tests.deploy.plugins import assert_lua_works, built_plugins, compiled, linked_lua
@@ -26,7 +27,11 @@ def plugins(tmp_path_factory, policy, tool, clang):
     tool("cmake")
     tool("llvm-config-22")
     default = tosa.feature("inlining_default", np.int64, (1,))
-    models = {"trained": policy, ECHO: built([default], default, "inlining_decision")}
+    models = {
+        "trained": policy,
+        "size": ms.optimize("sample-size").model,
+        ECHO: built([default], default, "inlining_decision"),
+    }
     return built_plugins(models, tmp_path_factory.mktemp("with space"))
 
 
@@ -58,6 +63,14 @@ def test_every_object_is_the_recorded_one(sources, tmp_path, policy, plugins, na
 
 
 @pytest.mark.usefixtures("lld")
+def test_lua_built_with_sample_size_runs(sources, tmp_path, plugins):
+    objects = compiled(sources / "lua", tmp_path / "built", f"-fpass-plugin={plugins['size']}")
+    assert_lua_works(linked_lua(objects, tmp_path / "lua"))
+    recording = ms.record(sources / "lua", tmp_path / "logs", "sample-size", only="*/lparser.c")
+    assert recording.policy_bytes != recording.heuristic_bytes
+    assert measure(objects["src/lparser.c"]).total == recording.policy_bytes
+
+
 def test_a_thin_lto_lua_is_the_recorded_one_and_runs(sources, tmp_path, policy, plugins):
     program = thin_lua(sources, tmp_path / "built", plugins["trained"])
     recording, recorded = recorded_thin_lua(sources, tmp_path / "recorded", policy)

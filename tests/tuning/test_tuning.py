@@ -86,9 +86,10 @@ def test_held_out_modules_are_not_priced_and_are_measured_apart(build, tuning, t
     assert astuple(alone.linked) == (held.baseline_bytes, held.policy_bytes)
 
 
-def test_the_folder_is_a_corpus_that_shows_where_a_policy_is_wrong(tuning):
-    corpus = ms.load_corpus(tuning.folder.path)
+def test_the_prices_are_a_corpus_that_shows_where_a_policy_is_wrong(tuning):
+    corpus = ms.load_corpus(tuning.folder.path / "priced.parquet")
     frame = corpus.to_frame()
+    assert len(ms.load_corpus(tuning.folder.path)) == len(frame)
     assert corpus.advisor.name == "inliner" and not corpus.warnings
     assert set(frame.query("callee == 'large'")["inlining_decision"]) == {0}
     wrong = frame["reward"][frame["inlining_decision"] == 0].sum()

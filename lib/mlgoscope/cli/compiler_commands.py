@@ -17,6 +17,14 @@ from mlgoscope.core.errors import printable
 F = TypeVar("F", bound=Callable[..., Any])
 
 _COMMAND = click.argument("command", nargs=-1, metavar="[-- clang ARGS...]")
+_projects_option = partial(
+    click.option,
+    "-p",
+    "projects",
+    multiple=True,
+    metavar="PATH",
+    help="A compile_commands.json, or a bitcode corpus.",
+)
 _SCHEDULER = click.option(
     "--scheduler", metavar="ADDRESS", help="Spread the files over a Dask cluster."
 )
@@ -44,13 +52,6 @@ def _build_options(command: F) -> F:
         click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these modules."),
         click.option("--only", multiple=True, metavar="GLOB", help="Count only these modules."),
         click.option("--clang", metavar="PATH", help="Use it in place of the build's compiler."),
-        click.option(
-            "-p",
-            "projects",
-            multiple=True,
-            metavar="PATH",
-            help="A compile_commands.json, or a bitcode corpus.",
-        ),
     ):
         command = option(command)
     return command
@@ -76,6 +77,7 @@ def _words(flags: tuple[str, ...]) -> list[str]:
 @click.option("--policy", metavar="MODEL", help="By default, the heuristic decides.")
 @advisor_option
 @_COMMAND
+@_projects_option()
 @_build_options
 @_SCHEDULER
 @_LINK
@@ -97,6 +99,7 @@ def record(
 @click.command()
 @click.argument("model")
 @_COMMAND
+@_projects_option()
 @_build_options
 @_LINK
 @click.option(
@@ -124,6 +127,7 @@ def blame(
 
 @click.command()
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
+@_projects_option(required=True)
 @_build_options
 @click.option("--baseline", metavar="MODEL", help="By default, the heuristic.")
 @click.option(
@@ -203,6 +207,7 @@ def export(models: tuple[str, ...], output: Path, advisor: str | None, as_json: 
 @click.command()
 @click.argument("model", required=False)
 @click.option("-o", "--output", required=True, type=Path, metavar="DIR")
+@_projects_option(required=True)
 @_build_options
 @click.option("--minutes", type=float, default=5, show_default=True, help="How long to go on.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from mlgoscope.advisors import INLINER
 from mlgoscope.ir.specs import Array, TensorSpec
+from mlgoscope.tuning.estimates import MOST_BYTES, estimated_gains
 from mlgoscope.tuning.fitting import Fitter, as_two_logits
 from mlgoscope.tuning.inliner import Inliner
 from mlgoscope.tuning.network import Network, quantiles
@@ -15,10 +16,10 @@ from mlgoscope.tuning.price_list import PriceList
 _HIDDEN = (64, 32)
 _STEPS = 2000
 _DECAY = 0.3
-_MOST_BYTES = 400
-"""No one decision may drown the rest."""
-_ANCHOR = 0.1
-"""The weight, beside the prices', of the heuristic's answers and of the network's own."""
+_ESTIMATES = 1.0
+"""The weight of an estimated byte, beside a measured one."""
+_AGREED = 0.1
+"""Most sites are calls to wrappers, which all agree to inline. They need little teaching."""
 _EXACT_IN_FLOAT = 2**24
 
 
@@ -43,15 +44,17 @@ class Learner:
         return self._fitted(self._inputs(rows), rows[INLINER.decision_name].to_numpy() != 0, None)
 
     def learn(self, prices: PriceList, rows: pd.DataFrame) -> Inliner:
-        """`rows` are the last network's decisions. They hold it steady where nothing is priced."""
-        priced = prices.rows
-        worth = (priced["gain"].abs().clip(upper=_MOST_BYTES) * priced["weight"]).to_numpy()
-        anchor = np.full(len(rows), _ANCHOR * max(worth.sum(), 1) / len(rows))
-        return self._fitted(
-            np.concatenate([self._inputs(priced), self._inputs(rows)]),
-            np.concatenate([priced["gain"] > 0, rows[str(INLINER.default)] != 0]),
-            np.concatenate([worth, anchor]),
+        """`rows` are the last network's decisions. Each weighs what a wrong answer would cost."""
+        priced, estimates = prices.rows, estimated_gains(prices.rows, rows, self.features)
+        agreed = (estimates > 0) & (rows[str(INLINER.default)] != 0)
+        gains = np.concatenate(
+            [
+                priced["gain"].clip(-MOST_BYTES, MOST_BYTES) * priced["weight"],
+                estimates * np.where(agreed, _AGREED, _ESTIMATES),
+            ]
         )
+        inputs = np.concatenate([self._inputs(priced), self._inputs(rows)])
+        return self._fitted(inputs, gains > 0, np.abs(gains))
 
     def _inputs(self, rows: pd.DataFrame) -> Array:
         return self._untrained.normalised({n: rows[n].to_numpy() for n in self.features})[:, 0]

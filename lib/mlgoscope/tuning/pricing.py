@@ -24,6 +24,9 @@ _WRAPPERS = 0.03
 """Most calls are to wrappers, which all agree to inline. Reversing more than this share of them
 would crowd out the decisions that are in doubt."""
 
+_HASTE = 10
+"""How much sooner a departure from the heuristic is checked. Every loss comes from one."""
+
 TOGETHER = 0.7
 """How often all of a callee's sites are reversed together. Only that can delete it."""
 
@@ -69,11 +72,8 @@ def planned(rollout: Rollout, tried: Counter[str], rng: np.random.Generator) -> 
     Those come first that are in doubt, seldom tried, and in the way of few others.
     """
     callers, graph = rollout.callers, CallGraph(rollout)
-    sites: dict[str, list[int]] = defaultdict(list)
-    for row, callee in enumerate(rollout.callees):
-        sites[callee].append(row)
     queue = []
-    for callee, rows in sites.items():
+    for callee, rows in rollout.sites.items():
         row, together = int(rng.choice(rows)), len(rows) > 1 and rng.random() < TOGETHER
         is_agreed = rollout.decisions[row] and rollout.heuristic[row]
         if not callee or (is_agreed and rng.random() > _WRAPPERS):
@@ -86,6 +86,8 @@ def planned(rollout: Rollout, tried: Counter[str], rng: np.random.Generator) -> 
         )
         if resized:  # Otherwise the code is dropped, and either answer costs nothing.
             delay = (1 + abs(rollout.margins[row])) * (1 + tried[callee]) ** 2 * len(resized)
+            if rollout.decisions[row] != rollout.heuristic[row]:
+                delay /= _HASTE
             queue.append((rng.exponential(delay), callee, resized | {callee}, experiment))
     touched: set[str] = set()
     experiments = []
@@ -104,8 +106,10 @@ def priced(
     experiments: Collection[Experiment],
     sharers: Mapping[str, int],
 ) -> pd.DataFrame:
-    """The rows that were reversed, each with its `gain`: the linked bytes that inlining saves.
+    """The sites that were reversed, each with its `gain`: the linked bytes that inlining saves.
 
+    The rows are those of the smaller compile. A callee's later sites look different once the
+    first is inlined, and only the way that paid is worth learning.
     `sharers` counts, for each function, the modules that may hold a copy of it.
     """
     of_site = ~np.isin(inliner.names, _OF_THE_MODULE)
@@ -123,24 +127,26 @@ def priced(
         return singly.get(bytes(row[of_site]), together.get(bytes(row[of_callee])))
 
     trial = roll_out(job, inliner, override)
-    gains = dict(_gains(base, trial, sharers))
-    return trial.rows.iloc[list(gains)].assign(gain=np.array(list(gains.values()), float))
+    rows: dict[Rollout, dict[int, float]] = {base: {}, trial: {}}
+    for rollout, sites, gain in _gains(base, trial, sharers):
+        rows[rollout] |= {site: gain / len(sites) for site in sites}
+    return pd.concat(
+        rollout.rows.iloc[list(gains)].assign(gain=np.array(list(gains.values()), float))
+        for rollout, gains in rows.items()
+    )
 
 
 def _gains(
     base: Rollout, trial: Rollout, sharers: Mapping[str, int]
-) -> Iterator[tuple[int, float]]:
+) -> Iterator[tuple[Rollout, list[int], float]]:
+    """For each reversed callee: the smaller compile, its sites there, and inlining's gain."""
     reversed_rows: dict[str, list[int]] = defaultdict(list)
-    callees = trial.callees
     for row in np.flatnonzero(trial.decisions != (trial.margins > 0)).tolist():
-        reversed_rows[callees[row]].append(row)
+        reversed_rows[trial.callees[row]].append(row)
     effects = _effects(base, trial, reversed_rows)
     claims = Counter(name for names in effects.values() for name in names)
-    before, after, shared = (
-        base.sizes.bytes,
-        trial.sizes.bytes,
-        base.sizes.shared | trial.sizes.shared,
-    )
+    before, after = base.sizes.bytes, trial.sizes.bytes
+    shared = base.sizes.shared | trial.sizes.shared
     for callee, rows in reversed_rows.items():
         if any(claims[name] > 1 for name in effects[callee]) or len(set(trial.decisions[rows])) > 1:
             continue  # There is no telling whose doing it was.
@@ -148,8 +154,13 @@ def _gains(
             (after[name] - before[name]) / (sharers.get(name, 1) if name in shared else 1)
             for name in effects[callee]
         )
-        gain = -growth if trial.decisions[rows[0]] else growth
-        yield from ((row, gain / len(rows)) for row in rows)
+        inlined, callers = trial.decisions[rows[0]], {trial.callers[row] for row in rows}
+        gain = -growth if inlined else growth
+        if growth < 0:
+            yield trial, rows, gain
+        else:
+            sites = [row for row in base.sites.get(callee, []) if base.callers[row] in callers]
+            yield base, [row for row in sites if base.decisions[row] != inlined], gain
 
 
 def _effects(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -29,13 +30,19 @@ class Rollout:
     sizes: FunctionSizes
     output: bytes
 
-    @property
+    @cached_property
     def callers(self) -> list[str]:
         return self.rows["caller"].tolist()
 
-    @property
+    @cached_property
     def callees(self) -> list[str]:
         return self.rows["callee"].tolist()
+
+    @cached_property
+    def sites(self) -> dict[str, list[int]]:
+        """The rows of each callee."""
+        groups = self.rows.groupby("callee").indices
+        return {str(callee): np.asarray(rows).tolist() for callee, rows in groups.items()}
 
 
 def roll_out(job: Job, inliner: Inliner, override: Override = lambda row: None) -> Rollout:

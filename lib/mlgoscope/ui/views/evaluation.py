@@ -3,6 +3,7 @@
 import streamlit as st
 
 from mlgoscope.comparisons.evaluation import Evaluation
+from mlgoscope.core.errors import listing
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.plots.size_charts import sizes
@@ -64,3 +65,5 @@ def _results(evaluation: Evaluation) -> None:
                     table(moved)
             for finding in evaluation.findings[trial.policy]:
                 st.markdown(f"**{finding.severity}:** {message(finding.message)}")
+            if skipped := evaluation.skipped.get(trial.policy):
+                st.caption(f"These checks could not run: {md(listing(skipped, 20))}.")

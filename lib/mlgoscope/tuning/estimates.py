@@ -1,0 +1,37 @@
+"""Estimate what inlining gains at the sites that nobody has priced."""
+
+import numpy as np
+import pandas as pd
+
+from mlgoscope.advisors import INLINER
+from mlgoscope.ir.specs import Array
+
+MOST_BYTES = 400
+"""No one price may drown the rest."""
+_PRIOR_BYTES, _PRIOR_WEIGHT = 15, 0.1
+"""Until prices say otherwise, the heuristic is taken to be right by this much. All the unpriced
+sites together count for this share of the prices."""
+_PRIOR_ROWS = 20_000
+_TREES, _LEAVES = 150, 31
+
+
+def estimated_gains(priced: pd.DataFrame, rows: pd.DataFrame, features: list[str]) -> Array:
+    """By boosted trees, which learn from few and noisy prices better than a network does."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
+    from threadpoolctl import threadpool_limits
+
+    default = str(INLINER.default)
+    columns = [*features, default]
+    unpriced = rows.iloc[:: 1 + len(rows) // _PRIOR_ROWS]
+    prior = unpriced.assign(
+        gain=np.where(unpriced[default], _PRIOR_BYTES, -_PRIOR_BYTES),
+        weight=_PRIOR_WEIGHT * priced["weight"].sum() / len(unpriced),
+    )
+    known = pd.concat([priced, prior])
+    trees = HistGradientBoostingRegressor(
+        max_iter=_TREES, max_leaf_nodes=_LEAVES, max_features=0.5, l2_regularization=5,
+        learning_rate=0.07, early_stopping=False, random_state=0,
+    )  # fmt: skip
+    with threadpool_limits(1):
+        trees.fit(known[columns], known["gain"].clip(-MOST_BYTES, MOST_BYTES), known["weight"])
+        return np.asarray(trees.predict(rows[columns]))
