@@ -209,6 +209,8 @@ class Visitor:
         return self if option.is_checked() else self.do(option.click)
 
     def type(self, label, text, key="Enter"):
+        """A field that is still being given its value would lose what is typed."""
+        self.page.evaluate("new Promise(idle => requestIdleCallback(idle, {timeout: 2000}))")
         self.field(label).fill(str(text))
         return self.do(lambda: self.field(label).press(key))
 

@@ -63,6 +63,16 @@ def test_blame_counts_a_shared_function_once(twins):
     assert blame.unattributed_linked_bytes == 0
 
 
+def test_a_part_of_a_library_links_without_the_hidden_symbols_of_the_rest(tmp_path):
+    def linked(visibility):
+        source = f"""__attribute__((visibility("{visibility}"))) int rest(int);
+            int part(int x) {{ return rest(x) + 1; }}"""
+        command = ["clang-22", "-Oz", "-c", str(written(tmp_path / "part.c", source))]
+        return ms.record(command, tmp_path / visibility).linked
+
+    assert linked("hidden") == linked("default") is not None
+
+
 def test_the_user_s_link_drops_what_is_unused(twins, tmp_path, tool):
     link = (
         "ld.lld-22 --unresolved-symbols=ignore-all -z norelro --gc-sections -e _Z1ai {objects} -o"

@@ -84,17 +84,19 @@ def test_every_kernel_has_a_case():
     assert {op.kind for op in CASES.values()} == KERNELS.keys()
 
 
-def test_every_case_reaches_its_kernel(monkeypatch):
+@pytest.mark.parametrize("name", CASES)
+def test_every_case_reaches_its_kernel(monkeypatch, name):
     """The evaluator has shortcuts for constants, buckets and dense layers."""
     reached = set()
 
     def watched(kernel, op, *operands):
         result = kernel(op, *operands)
         if len(result) > 1:  # A constant has one row.
-            reached.add(op)
+            reached.add((op.kind, op.dtype, op.shape))
         return result
 
     for kind, kernel in list(KERNELS.items()):
         monkeypatch.setitem(KERNELS, kind, partial(watched, kernel))
-    engine_for(model_for(CASES))(FEEDS, ROWS)
-    assert [name for name, op in CASES.items() if op not in reached] == []
+    engine_for(model_for([name]))(FEEDS, ROWS)
+    case = CASES[name]
+    assert (case.kind, case.dtype, case.shape) in reached

@@ -1,6 +1,7 @@
 """Tuning, on a small project whose best decisions LLVM's heuristic misses."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -22,7 +23,7 @@ from tests.support import MLGOSCOPE, refused, run, written
 
 pytestmark = pytest.mark.usefixtures("clang")
 
-# The heuristic keeps `scaled`, which has two callers, though the module is smaller without it.
+# The heuristic keeps `helper`, which has two callers, though the module is smaller without it.
 MODULE = """
 void report(int);
 static void helper(int *values) {{ report(values[{n}]); }}
@@ -161,25 +162,24 @@ def test_what_cannot_be_tuned_is_refused(build, tmp_path):
         ms.tune(build, written(tmp_path / "d/model.onnx", "mine").parent)
 
 
-def test_a_price_is_what_the_object_gains(build, tmp_path, tool, clang):
+@pytest.mark.parametrize("callee", ["helper", "large", "scaled"])
+def test_a_price_is_what_the_object_gains(build, tmp_path, tool, clang, callee):
     workload = Workload([plan(build, INLINER, BuildOptions(only="m3.c"))], Workers(1))
     rows = workload.compiled(None).rows["m3.c"]
     inliner = Learner(rows, 0).imitate(rows)
     base = workload.rolled_out(inliner, ["m3.c"], np.inf)["m3.c"]
-    sites = tuple(np.flatnonzero(base.rows["callee"] == "scaled"))
-    prices = priced(
-        workload.modules["m3.c"].job, inliner, base, [Experiment(sites, True, True)], {}
-    )
+    sites = base.sites[callee]
+    reversal = Experiment(tuple(sites), not base.decisions[sites[0]], is_whole_callee=True)
+    prices = priced(workload.modules["m3.c"].job, inliner, base, [reversal], {})
 
     def size(attribute):
-        source = MODULE.format(n=3).replace(
-            "static int", f"__attribute__(({attribute})) static int"
-        )
+        marked = rf"__attribute__(({attribute})) \g<0>"
+        source = re.sub(rf"static \w+ {callee}", marked, MODULE.format(n=3))
         run(clang, "-Oz", "-c", written(tmp_path / "m.c", source), "-o", tmp_path / "m.o")
         return llvm_size(tool, tmp_path / "m.o")
 
-    assert prices["callee"].tolist() == ["scaled", "scaled"]
-    assert prices["gain"].sum() == size("noinline") - size("always_inline")
+    assert prices["callee"].tolist() == [callee] * len(sites)
+    assert prices["gain"].sum() == pytest.approx(size("noinline") - size("always_inline"))
 
 
 def test_a_function_s_size_includes_its_unwinding(tmp_path, clang, tool):

@@ -18,10 +18,11 @@ from mlgoscope.corpus.recording_format import Size
 NO_LINKER = "There is no lld. Install it, run `pip install ziglang`, or give a command with --link."
 
 # Everything is kept, whatever the modules are: a library, or several programs. -shared would
-# refuse thread-local variables and code that is not PIC.
+# refuse thread-local variables and code that is not PIC. Only --noinhibit-exec lets a part of a
+# library link, where it needs the hidden symbols of the rest.
 _KEEPING_EVERYTHING = (
-    "--unresolved-symbols=ignore-all", "--allow-multiple-definition", "-z", "norelro", "-e", "0",
-    "@{listing}", "-o", "{output}",
+    "--unresolved-symbols=ignore-all", "--allow-multiple-definition", "--noinhibit-exec",
+    "-z", "norelro", "-e", "0", "@{listing}", "-o", "{output}",
 )  # fmt: skip
 _LINKER = re.compile(r"([\w-]+-)?(ld\.)?l?ld(-\d+)?")
 
