@@ -9,7 +9,7 @@ import pytest
 
 import mlgoscope as ms
 from mlgoscope.explanations.scenario import StoredScenario
-from tests.support import logged_rows, refused
+from tests.support import ROOT, logged_rows, refused
 
 STORED = Path(__file__).with_name("stored")
 
@@ -27,13 +27,26 @@ def test_a_recording(version):
     assert frame[list(sites)].to_dict("list") == sites
 
 
-def test_a_scenario_of_version_1():
-    saved = StoredScenario.from_json((STORED / "scenario-1.json").read_bytes())
-    assert StoredScenario.from_token((STORED / "scenario-1.token").read_text().strip()) == saved
-    scenario, unknown = saved.for_model(ms.load_model(saved.model))
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_scenario(version):
+    path = STORED / f"scenario-{version}.json"
+    saved = StoredScenario.from_json(path.read_bytes())
+    assert StoredScenario.from_token(path.with_suffix(".token").read_text().strip()) == saved
+    model = ms.load_model(saved.model)
+    scenario, unknown = saved.for_model(model)
+    assert saved.was_made_with(model)
     values = {name: value.item() for name, value in scenario.features.items()}
     assert values == {"cost_estimate": 10, "callee_users": 1, "nr_ctant_params": 0}
     assert (scenario.row, scenario.start["callee_users"].item(), unknown) == (7, 2, [])
+
+
+def test_a_tuning_opens_and_resumes(tmp_path, clang):
+    shutil.unpack_archive(STORED / "tuning-1.zip", tmp_path)
+    assert len(ms.load_corpus(tmp_path / "priced.parquet")) == 10
+    command = [clang, "-Oz", "-c", str(ROOT / "sample_models/sources/emitter.c")]
+    resumed = ms.tune(command, tmp_path, "always-inline", minutes=1e-6)
+    assert [done.policy_bytes for done in resumed.rounds] == [687, 653, 537]
+    assert (resumed.baseline_bytes, resumed.policy_bytes) == (687, 537)
 
 
 def test_an_emptied_log_is_noticed(tmp_path):
