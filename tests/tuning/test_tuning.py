@@ -8,6 +8,7 @@ import subprocess
 from dataclasses import astuple
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mlgoscope as ms
@@ -162,14 +163,20 @@ def test_what_cannot_be_tuned_is_refused(build, tmp_path):
         ms.tune(build, written(tmp_path / "d/model.onnx", "mine").parent)
 
 
-@pytest.mark.parametrize("callee", ["helper", "large", "scaled"])
-def test_a_price_is_what_the_object_gains(build, tmp_path, tool, clang, callee):
+@pytest.mark.parametrize(
+    ("callee", "is_whole"), [("helper", True), ("large", True), ("scaled", True), ("helper", False)]
+)
+def test_a_price_is_what_the_object_gains(build, tmp_path, tool, clang, callee, is_whole):
+    """Once the first of two calls is inlined, the network inlines the last of its own accord."""
     workload = Workload([plan(build, INLINER, BuildOptions(only="m3.c"))], Workers(1))
-    rows = workload.compiled(None).rows["m3.c"]
+    seen = [workload.compiled(p).rows["m3.c"] for p in (None, ms.load_model("always-inline"))]
+    rows = pd.concat(seen).eval("inlining_decision = inlining_default")
     inliner = Learner(rows, 0).imitate(rows)
     base = workload.rolled_out(inliner, ["m3.c"], np.inf)["m3.c"]
     sites = base.sites[callee]
-    reversal = Experiment(tuple(sites), not base.decisions[sites[0]], is_whole_callee=True)
+    reversal = Experiment(
+        tuple(sites if is_whole else sites[:1]), not base.decisions[sites[0]], is_whole
+    )
     prices = priced(workload.modules["m3.c"].job, inliner, base, [reversal], {})
 
     def size(attribute):
@@ -179,7 +186,8 @@ def test_a_price_is_what_the_object_gains(build, tmp_path, tool, clang, callee):
         return llvm_size(tool, tmp_path / "m.o")
 
     assert prices["callee"].tolist() == [callee] * len(sites)
-    assert prices["gain"].sum() == pytest.approx(size("noinline") - size("always_inline"))
+    gain, padding = size("noinline") - size("always_inline"), 4  # Of the last unwind entry.
+    assert prices["gain"].sum() == pytest.approx(gain, abs=padding)
 
 
 def test_a_function_s_size_includes_its_unwinding(tmp_path, clang, tool):
