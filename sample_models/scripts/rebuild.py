@@ -21,6 +21,7 @@ from mlgoscope.ir.specs import Array
 from mlgoscope.lowering.driver import readable_tosa
 from mlgoscope.models.loading import ModelSource, model_of
 from mlgoscope.tuning.fitting import Fitter, as_two_logits
+from mlgoscope.tuning.folder import Journal, TuningFolder, name_of_start
 from mlgoscope.tuning.network import Network, quantiles
 from sample_models.scripts import small_models
 from sample_models.scripts.network import as_tflite
@@ -159,7 +160,11 @@ def priority(workshop: Workshop) -> None:
 def size(workshop: Workshop, minutes: float) -> None:
     """The tuning stays in the output folder, so that another run carries it on."""
     builds = [workshop.sources / project for project in TRAINING_GROUP]
-    tuning = ms.tune(builds, workshop.output / "tuning", minutes=minutes, on_round=print)
+    folder = TuningFolder(workshop.output / "tuning")
+    with folder.claimed(name_of_start(None)) as earlier:
+        if not earlier:  # No module is held out: whole projects are, and judge it afterwards.
+            folder.save_journal(Journal(start=name_of_start(None), held_out=[]))
+    tuning = ms.tune(builds, folder.path, minutes=minutes, on_round=print)
     print(tuning)
     shutil.copy(tuning.folder.onnx, workshop.output / "sample-size.onnx")
     workshop.save("sample-size", ms.load_model(tuning).require_graph("Saving"))

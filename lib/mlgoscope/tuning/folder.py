@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.files import reporting_os_errors, written_whole
 from mlgoscope.lowering.driver import portable_tosa
+from mlgoscope.models.model import Model
 from mlgoscope.tuning.network import Network
 from mlgoscope.tuning.price_list import PriceList
 
@@ -111,6 +112,10 @@ class TuningFolder:
             return msgspec.json.decode(data, type=Journal)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise MlgoscopeError(f"{self._journal} is damaged: {first_line(error)}.") from error
+
+
+def name_of_start(start: Model | None) -> str:
+    return start.digest if start else "heuristic"
 
 
 def model_files(network: Network) -> tuple[bytes, bytes]:

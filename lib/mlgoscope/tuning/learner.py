@@ -13,13 +13,15 @@ from mlgoscope.tuning.inliner import Inliner
 from mlgoscope.tuning.network import Network, quantiles
 from mlgoscope.tuning.price_list import PriceList
 
-_HIDDEN = (64, 32)
-_STEPS = 2000
-_DECAY = 0.3
-_ESTIMATES = 1.0
+_HIDDEN = (128, 64)
+_DECAY = 0.03
+_ROWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS = 8, 1000, 8000
+_ESTIMATES = 0.3
 """The weight of an estimated byte, beside a measured one."""
-_AGREED = 0.1
+_AGREED = 0.05
 """Most sites are calls to wrappers, which all agree to inline. They need little teaching."""
+_RENEWED = 0.2
+"""The share of the remembered sites that each round replaces with its own."""
 _EXACT_IN_FLOAT = 2**24
 
 
@@ -39,12 +41,15 @@ class Learner:
         inputs = [TensorSpec(name, np.dtype(np.int64), (1,)) for name in self.features]
         self._untrained = Network(INLINER, inputs, tables)
         self._fitter = Fitter(_HIDDEN, seed, decay=_DECAY)
+        self._rng = np.random.default_rng(seed)
+        self._remembered = rows[[*self.features, str(INLINER.default)]]
 
     def imitate(self, rows: pd.DataFrame) -> Inliner:
         return self._fitted(self._inputs(rows), rows[INLINER.decision_name].to_numpy() != 0, None)
 
     def learn(self, prices: PriceList, rows: pd.DataFrame) -> Inliner:
         """`rows` are the last network's decisions. Each weighs what a wrong answer would cost."""
+        rows = self._with_earlier(rows[self._remembered.columns])
         priced, estimates = prices.rows, estimated_gains(prices.rows, rows, self.features)
         agreed = (estimates > 0) & (rows[str(INLINER.default)] != 0)
         gains = np.concatenate(
@@ -56,9 +61,21 @@ class Learner:
         inputs = np.concatenate([self._inputs(priced), self._inputs(rows)])
         return self._fitted(inputs, gains > 0, np.abs(gains))
 
+    def _with_earlier(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A network that no longer meets the sites where it once went wrong would forget them."""
+        earlier = self._remembered
+        self._remembered = pd.concat(
+            [
+                earlier.sample(frac=1 - _RENEWED, random_state=self._rng),
+                rows.sample(frac=_RENEWED, random_state=self._rng),
+            ]
+        )
+        return pd.concat([rows, earlier])
+
     def _inputs(self, rows: pd.DataFrame) -> Array:
         return self._untrained.normalised({n: rows[n].to_numpy() for n in self.features})[:, 0]
 
     def _fitted(self, inputs: Array, wanted: Array, weights: Array | None) -> Inliner:
-        layers = self._fitter.fit(inputs, wanted, _STEPS, weights)
+        steps = min(max(len(inputs) // _ROWS_A_STEP, _FEWEST_STEPS), _MOST_STEPS)
+        layers = self._fitter.fit(inputs, wanted, steps, weights)
         return Inliner(replace(self._untrained, layers=as_two_logits(layers)))

@@ -9,7 +9,7 @@ import pandas as pd
 from mlgoscope.advisors import INLINER
 from mlgoscope.advisors.reserved import REWARD
 
-_FADING = 0.8
+_FADING = 0.9
 """What is left of a price's weight a round later. It was measured under another policy."""
 _SITE = ["module", "caller", "callee"]
 

@@ -10,7 +10,7 @@ import pandas as pd
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.models.loading import load_model
 from mlgoscope.models.model import Model
-from mlgoscope.tuning.folder import Journal, Round, TuningFolder, model_files
+from mlgoscope.tuning.folder import Journal, Round, TuningFolder, model_files, name_of_start
 from mlgoscope.tuning.inliner import Inliner
 from mlgoscope.tuning.learner import Learner
 from mlgoscope.tuning.workload import Objects, OutOfTime, Workload, decided_rows
@@ -34,7 +34,7 @@ class Search:
         self,
         workload: Workload,
         folder: TuningFolder,
-        journal: Journal,
+        journal: Journal | None,
         start: Model | None,
         seed: int,
     ) -> None:
@@ -54,10 +54,12 @@ class Search:
                 "The inliner was never asked, so there is nothing to tune. Is the build optimised?"
                 " Try --flags=-Oz."
             )
-        self._rng = np.random.default_rng([seed, len(journal.rounds)])
+        self._rng = np.random.default_rng([seed, len(journal.rounds) if journal else 0])
+        journal = journal or Journal(
+            start=name_of_start(start),
+            held_out=_some({name: len(rows[name]) for name in self._asking}, self._rng),
+        )
         held_out = [name for name in journal.held_out if name in self._asking[1:]]
-        if not journal.rounds:
-            held_out = _some({name: len(rows[name]) for name in self._asking}, self._rng)
         self.journal = replace(journal, held_out=held_out)
         self._fitted = [name for name in self._asking if name not in held_out]
         self._taught = pd.concat([rows[name] for name in self._fitted])

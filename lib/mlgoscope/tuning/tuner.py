@@ -20,7 +20,7 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import load_corpus
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
-from mlgoscope.tuning.folder import Journal, Round, TuningFolder
+from mlgoscope.tuning.folder import Round, TuningFolder, name_of_start
 from mlgoscope.tuning.search import Search
 from mlgoscope.tuning.workload import Workload
 
@@ -155,13 +155,9 @@ def tune(
     start = None if model is None else load_model(model, INLINER)
     options = BuildOptions(clang, flags, only, exclude, link)
     projects = [plan(b, advisor_of(start), options, allow_lto=False) for b in builds_in(builds)]
-    folder, identity = TuningFolder(Path(output)), start.digest if start else "heuristic"
-    with folder.claimed(identity) as earlier, Workers(jobs, scheduler) as workers:
-        journal = earlier or Journal(start=identity, held_out=[])
-        search, interrupted = (
-            Search(Workload(projects, workers), folder, journal, start, seed),
-            False,
-        )
+    folder, interrupted = TuningFolder(Path(output)), False
+    with folder.claimed(name_of_start(start)) as earlier, Workers(jobs, scheduler) as workers:
+        search = Search(Workload(projects, workers), folder, earlier, start, seed)
         try:
             for done in search.rounds(began, began + 60 * minutes):
                 if on_round:
