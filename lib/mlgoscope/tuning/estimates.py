@@ -6,13 +6,19 @@ import pandas as pd
 from mlgoscope.advisors import INLINER
 from mlgoscope.ir.specs import Array
 
-MOST_BYTES = 400
-"""No one price may drown the rest."""
+_MOST_BYTES = 400
+"""For a small callee. No one price may drown the rest."""
+_LARGE_COST = 400
 _PRIOR_BYTES, _PRIOR_WEIGHT = 15, 0.1
 """Until prices say otherwise, the heuristic is taken to be right by this much. All the unpriced
 sites together count for this share of the prices."""
 _PRIOR_ROWS = 20_000
 _TREES, _LEAVES = 150, 31
+
+
+def capped_gains(priced: pd.DataFrame) -> Array:
+    most = _MOST_BYTES * _stakes(priced)
+    return np.asarray(np.clip(priced["gain"].to_numpy(), -most, most))
 
 
 def estimated_gains(priced: pd.DataFrame, rows: pd.DataFrame, features: list[str]) -> Array:
@@ -27,11 +33,16 @@ def estimated_gains(priced: pd.DataFrame, rows: pd.DataFrame, features: list[str
         gain=np.where(unpriced[default], _PRIOR_BYTES, -_PRIOR_BYTES),
         weight=_PRIOR_WEIGHT * priced["weight"].sum() / len(unpriced),
     )
-    known = pd.concat([priced, prior])
+    known = pd.concat([priced.assign(gain=capped_gains(priced) / _stakes(priced)), prior])
     trees = HistGradientBoostingRegressor(
         max_iter=_TREES, max_leaf_nodes=_LEAVES, max_features=0.5, l2_regularization=5,
         learning_rate=0.07, early_stopping=False, random_state=0,
     )  # fmt: skip
     with threadpool_limits(1):
-        trees.fit(known[columns], known["gain"].clip(-MOST_BYTES, MOST_BYTES), known["weight"])
-        return np.asarray(trees.predict(rows[columns]))
+        trees.fit(known[columns], known["gain"], known["weight"])
+        return np.asarray(trees.predict(rows[columns]) * _stakes(rows))
+
+
+def _stakes(rows: pd.DataFrame) -> Array:
+    """A mistake costs more with a larger callee. Those are rare, and trees do not extrapolate."""
+    return np.asarray(1 + rows["cost_estimate"].to_numpy().clip(0, 100 * _LARGE_COST) / _LARGE_COST)

@@ -84,3 +84,11 @@ def as_two_logits(layers: Layers) -> Layers:
     """Choice 0 gets the logit 0, and choice 1 the fitted one."""
     weights, bias = layers[-1]
     return [*layers[:-1], (np.pad(weights, [(0, 0), (1, 0)]), np.pad(bias, (1, 0)))]
+
+
+def blended(layers: Layers, others: Layers, share: float) -> Layers:
+    """This share of the way to the others. Both must come from one `Fitter`."""
+    return [
+        (_tidy(w + share * (other_w - w)), _tidy(b + share * (other_b - b)))
+        for (w, b), (other_w, other_b) in zip(layers, others, strict=True)
+    ]

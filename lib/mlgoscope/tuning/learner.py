@@ -7,8 +7,8 @@ import pandas as pd
 
 from mlgoscope.advisors import INLINER
 from mlgoscope.ir.specs import Array, TensorSpec
-from mlgoscope.tuning.estimates import MOST_BYTES, estimated_gains
-from mlgoscope.tuning.fitting import Fitter, as_two_logits
+from mlgoscope.tuning.estimates import capped_gains, estimated_gains
+from mlgoscope.tuning.fitting import Fitter, Layers, as_two_logits, blended
 from mlgoscope.tuning.inliner import Inliner
 from mlgoscope.tuning.network import Network, quantiles
 from mlgoscope.tuning.price_list import PriceList
@@ -22,6 +22,8 @@ _AGREED = 0.05
 """Most sites are calls to wrappers, which all agree to inline. They need little teaching."""
 _RENEWED = 0.2
 """The share of the remembered sites that each round replaces with its own."""
+_MOST_INERTIA, _INERTIA_A_ROUND = 0.6, 0.1
+"""The share of the last network's weights in the next. A mean of fits is steadier than one."""
 _EXACT_IN_FLOAT = 2**24
 
 
@@ -42,24 +44,30 @@ class Learner:
         self._untrained = Network(INLINER, inputs, tables)
         self._fitter = Fitter(_HIDDEN, seed, decay=_DECAY)
         self._rng = np.random.default_rng(seed)
-        self._remembered = rows[[*self.features, str(INLINER.default)]]
+        self._remembered = rows
+        self._layers: Layers = []
+        self._inertia = 0.0
 
     def imitate(self, rows: pd.DataFrame) -> Inliner:
-        return self._fitted(self._inputs(rows), rows[INLINER.decision_name].to_numpy() != 0, None)
+        self._layers = self._fit(self._inputs(rows), rows[INLINER.decision_name].to_numpy() != 0)
+        return self._inliner()
 
     def learn(self, prices: PriceList, rows: pd.DataFrame) -> Inliner:
         """`rows` are the last network's decisions. Each weighs what a wrong answer would cost."""
-        rows = self._with_earlier(rows[self._remembered.columns])
+        rows = self._with_earlier(rows)
         priced, estimates = prices.rows, estimated_gains(prices.rows, rows, self.features)
         agreed = (estimates > 0) & (rows[str(INLINER.default)] != 0)
         gains = np.concatenate(
             [
-                priced["gain"].clip(-MOST_BYTES, MOST_BYTES) * priced["weight"],
+                capped_gains(priced) * priced["weight"],
                 estimates * np.where(agreed, _AGREED, _ESTIMATES),
             ]
         )
         inputs = np.concatenate([self._inputs(priced), self._inputs(rows)])
-        return self._fitted(inputs, gains > 0, np.abs(gains))
+        fitted = self._fit(inputs, gains > 0, np.abs(gains))
+        self._layers = blended(fitted, self._layers, self._inertia)
+        self._inertia = min(self._inertia + _INERTIA_A_ROUND, _MOST_INERTIA)
+        return self._inliner()
 
     def _with_earlier(self, rows: pd.DataFrame) -> pd.DataFrame:
         """A network that no longer meets the sites where it once went wrong would forget them."""
@@ -75,7 +83,9 @@ class Learner:
     def _inputs(self, rows: pd.DataFrame) -> Array:
         return self._untrained.normalised({n: rows[n].to_numpy() for n in self.features})[:, 0]
 
-    def _fitted(self, inputs: Array, wanted: Array, weights: Array | None) -> Inliner:
+    def _fit(self, inputs: Array, wanted: Array, weights: Array | None = None) -> Layers:
         steps = min(max(len(inputs) // _ROWS_A_STEP, _FEWEST_STEPS), _MOST_STEPS)
-        layers = self._fitter.fit(inputs, wanted, steps, weights)
-        return Inliner(replace(self._untrained, layers=as_two_logits(layers)))
+        return self._fitter.fit(inputs, wanted, steps, weights)
+
+    def _inliner(self) -> Inliner:
+        return Inliner(replace(self._untrained, layers=as_two_logits(self._layers)))

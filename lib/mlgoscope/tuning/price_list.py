@@ -30,6 +30,10 @@ class PriceList:
         if frames := [*earlier, *(frame.assign(weight=1.0) for frame in priced if len(frame))]:
             self.rows = pd.concat(frames, ignore_index=True)
 
+    def callees(self) -> set[tuple[str, str]]:
+        """Each with its module."""
+        return set(zip(self.rows.get("module", []), self.rows.get("callee", []), strict=True))
+
     def gains(self, features: list[str]) -> pd.DataFrame:
         """One row for all that agree in these columns, with their mean `gain` and `count`."""
         groups = self.rows.assign(total=self.rows["gain"] * self.rows["weight"]).groupby(features)

@@ -13,10 +13,14 @@ from mlgoscope.models.model import Model
 from mlgoscope.tuning.folder import Journal, Round, TuningFolder, model_files, name_of_start
 from mlgoscope.tuning.inliner import Inliner
 from mlgoscope.tuning.learner import Learner
+from mlgoscope.tuning.planning import Planner
 from mlgoscope.tuning.workload import Objects, OutOfTime, Workload, decided_rows
 
 _ENOUGH_MODULES = 8
 _HELD_OUT_SHARE = 1 / 8
+_FEWEST_PASSES, _MOST_PASSES = 2, 4
+"""The compiles that a round spends on pricing, for each module. Later rounds spend more, since
+the network changes less between them."""
 _SPARE = 1.5
 """Pricing leaves this many times the time that fitting and measuring last took."""
 
@@ -68,7 +72,7 @@ class Search:
         earlier = self.journal.rounds[-1].seconds if self.journal.rounds else 0
         self.folder.save_journal(self.journal)
         learner, since = Learner(self._taught, int(self._rng.integers(2**31))), time.time()
-        inliner = learner.imitate(self._taught)
+        inliner, planner = learner.imitate(self._taught), Planner(self.prices.callees(), self._rng)
         while time.time() < deadline:
             try:
                 rollouts = self.workload.rolled_out(inliner, self._asking, deadline)
@@ -90,11 +94,16 @@ class Search:
             until = deadline - _SPARE * (now - since)
             if now >= until:
                 return
-            self.prices.add(self.workload.prices(inliner, fitted, self._rng, until))
+            plans = planner.plans(fitted, self._passes())
+            self.prices.add(self.workload.prices(inliner, fitted, plans, until))
             since = time.time()
             if len(self.prices.rows):
                 self.folder.save_prices(self.prices.as_corpus(learner.features))
                 inliner = learner.learn(self.prices, decided_rows(fitted.values()))
+
+    def _passes(self) -> int:
+        passes = min(_FEWEST_PASSES + len(self.journal.rounds) // 6, _MOST_PASSES)
+        return max(passes, self.workload.jobs // len(self._fitted))
 
     def _keep(self, inliner: Inliner, measured: Measured) -> None:
         """Ctrl-C must not part the files from the size that is reported for them."""

@@ -2,14 +2,13 @@
 
 import tempfile
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors import INLINER
@@ -23,15 +22,13 @@ from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.corpus.loading import read_corpus
 from mlgoscope.models.model import Model
 from mlgoscope.tuning.inliner import Inliner
-from mlgoscope.tuning.pricing import planned, priced
+from mlgoscope.tuning.planning import Plan
+from mlgoscope.tuning.pricing import priced
 from mlgoscope.tuning.rollouts import Rollout, numbers, roll_out
 
 T = TypeVar("T")
 Objects = Mapping[str, bytes]
 """By the module's name."""
-
-_PASSES = 2
-"""The compiles spent on pricing each module in a round, unless there are workers for more."""
 
 
 class OutOfTime(Exception):
@@ -56,12 +53,12 @@ class Compilation:
 class Workload:
     def __init__(self, projects: Sequence[Project], workers: Workers) -> None:
         self._projects, self._workers = projects, workers
+        self.jobs = workers.count
         self.modules = {
             self._name(project, unit.module): Module(Job.of(project, unit, None), project)
             for project in projects
             for unit in project.units
         }
-        self._tried: dict[str, Counter[str]] = defaultdict(Counter)
 
     def compiled(self, policy: Model | None) -> Compilation:
         """A module that fails is left out from then on."""
@@ -111,7 +108,7 @@ class Workload:
         self,
         inliner: Inliner,
         rollouts: Mapping[str, Rollout],
-        rng: np.random.Generator,
+        plans: Iterable[tuple[str, Plan]],
         deadline: float,
     ) -> list[pd.DataFrame]:
         """As many as there is time for."""
@@ -119,14 +116,12 @@ class Workload:
         for name, rollout in rollouts.items():
             sharers[self.modules[name].project].update({*rollout.callees, *rollout.sizes.shared})
         work = []
-        for _ in range(max(_PASSES, self._workers.count // len(rollouts))):
-            for name, rollout in rollouts.items():
-                module, experiments = self.modules[name], planned(rollout, self._tried[name], rng)
-                job = partial(
-                    priced, module.job, inliner, rollout, experiments, sharers[module.project]
-                )
-                if experiments:
-                    work.append((name, job))
+        for name, plan in plans:
+            module, experiments = self.modules[name], list(plan.values())
+            compile_and_price = partial(
+                priced, module.job, inliner, rollouts[name], experiments, sharers[module.project]
+            )
+            work.append((name, compile_and_price))
         return [rows.assign(module=name) for name, rows in self._run("Pricing", work, deadline)]
 
     def _run(
