@@ -71,13 +71,19 @@ def refuse_foreign(path: Path, signature: str = SIGNATURE) -> None:
         )
 
 
-def write_texts(folder: Path, texts: Mapping[str, str]) -> None:
-    """Write signed files, having first made sure that none would replace a user's own."""
+def write_texts(folder: Path, texts: Mapping[str, str | list[str]]) -> None:
+    """Write signed files, having first made sure that none would replace a user's own.
+
+    A text may come in pieces, which saves joining a large one.
+    """
     for name in texts:
         refuse_foreign(folder / name)
     for name, text in texts.items():
-        with written_whole(folder / name) as scratch:
-            scratch.write_text(text, encoding="utf-8", newline="\n")
+        with (
+            written_whole(folder / name) as scratch,
+            scratch.open("w", encoding="utf-8", newline="\n") as file,
+        ):
+            file.writelines([text] if isinstance(text, str) else text)
 
 
 def zipped(texts: Mapping[str, str]) -> bytes:

@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,13 +15,16 @@ from typing import Any, Protocol
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.tools import run_tool
+from mlgoscope.lowering.listing import WITHOUT_DIGITS, Listing
 from mlgoscope.lowering.pipelines import Pass
 from mlgoscope.lowering.rewrites import REWRITES
 from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes
 
 _LOCATED = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
 _GENERIC = "--mlir-print-op-generic"
-_LONGEST_IN_OUTLINE = 16
+_LONGEST_IN_DECIMAL = 100
+"""MLIR prints a constant of more elements in hexadecimal."""
+_ELIDED = "dense_resource<__elided__>"
 
 
 class Module(Protocol):
@@ -30,7 +34,8 @@ class Module(Protocol):
 
     def run(self, step: Pass) -> None: ...
 
-    def pretty(self) -> str: ...
+    def pretty(self) -> Listing:
+        """A module's listings hold one copy of each constant among them."""
 
     def generic(self) -> str: ...
 
@@ -70,6 +75,8 @@ def filtered(command: list[str], text: str) -> str:
 class _InMemory:
     def __init__(self, ir: Any, scratch: Path) -> None:
         self._ir, self._scratch = ir, scratch
+        self._weights: dict[str, str] = {}
+        self._digits = cache(lambda constant: Listing.of(str(constant), self._weights).weights[0])
 
     def load(self, text: str) -> None:
         with self._diagnosing():
@@ -83,14 +90,33 @@ class _InMemory:
             else:
                 run_passes(self._module, str(step))
 
-    def pretty(self) -> str:
-        return self._printed()
+    def pretty(self) -> Listing:
+        """A large constant is printed once, however many passes leave it as it is."""
+        outline = self._printed(large_elements_limit=_LONGEST_IN_DECIMAL)
+        weights = tuple(map(self._digits, self._large_constants()))
+        if outline.count(_ELIDED) != len(weights):  # An op prints its constant in its own way.
+            return Listing.of(self._printed(), self._weights)
+        return Listing(outline.replace(_ELIDED, WITHOUT_DIGITS), weights)
 
     def generic(self) -> str:
         return self._printed(print_generic_op_form=True)
 
     def outline(self) -> str:
-        return self._printed(print_generic_op_form=True, large_elements_limit=_LONGEST_IN_OUTLINE)
+        return self._printed(print_generic_op_form=True, large_elements_limit=_LONGEST_IN_DECIMAL)
+
+    def _large_constants(self) -> list[Any]:
+        constants = []
+
+        def visit(op: Any) -> Any:
+            for name in () if len(op.operands) else op.attributes:
+                value = op.attributes[name]
+                is_dense = isinstance(value, self._ir.DenseElementsAttr)
+                if is_dense and len(value) > _LONGEST_IN_DECIMAL and not value.is_splat:
+                    constants.append(value)
+            return self._ir.WalkResult.ADVANCE
+
+        self._module.operation.walk(visit)
+        return constants
 
     def _printed(self, **options: Any) -> str:
         """Through a file, since `get_asm` calls into Python for every token."""
@@ -112,6 +138,7 @@ class _Piped:
     def __init__(self, mlir_opt: str, bundled: _InMemory) -> None:
         self._bundled = bundled
         self._command = [mlir_opt, *_LOCATED]
+        self._weights: dict[str, str] = {}
 
     def load(self, text: str) -> None:
         self._text = filtered([*self._command, _GENERIC], text)
@@ -125,8 +152,8 @@ class _Piped:
             passes = f"--pass-pipeline=builtin.module({step})"
             self._text = filtered([*self._command, passes, _GENERIC], self._text)
 
-    def pretty(self) -> str:
-        return filtered(self._command, self._text)
+    def pretty(self) -> Listing:
+        return Listing.of(filtered(self._command, self._text), self._weights)
 
     def generic(self) -> str:
         return self._text

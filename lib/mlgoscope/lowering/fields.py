@@ -32,7 +32,7 @@ def with_traced_fields(lowering: Lowering, header: CppHeader, graph: Graph) -> L
         return tuple(fields.get(line, origin) for line, origin in enumerate(origins))
 
     stages = [
-        replace(stage, origins=traced(stage.text, stage.origins))
+        replace(stage, origins=traced(stage.listing.outline, stage.origins))
         if stage.ops["emitc.field"]
         else stage
         for stage in lowering.stages

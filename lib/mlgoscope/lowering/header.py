@@ -2,10 +2,10 @@
 
 import math
 import re
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
-from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.files import SIGNATURE
 from mlgoscope.lowering.backends import filtered
@@ -59,7 +59,7 @@ def header_for(emitc: str, mlir_translate: str | None) -> CppHeader:
     body = text.rstrip("\n")
     if (named := re.search(r"^class (\w+) ", text, re.MULTILINE)) and named[1] != "Model":
         body += f"\nusing Model = {named[1]};"
-    guard = f"MLGOSCOPE_MODEL_{cache.digest(body)[:8].upper()}_H"
+    guard = f"MLGOSCOPE_MODEL_{zlib.crc32(body.encode()):08X}_H"
     opening = [
         f"#ifndef {guard}  // {SIGNATURE}, which adds the guard and five C headers.",
         f"#define {guard}",

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 _OPENING = 'dense<"0x'
+WITHOUT_DIGITS = f'{_OPENING}">'
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,13 @@ class Listing:
         return cls("".join([*parts, text[position:]]), tuple(weights))
 
     @property
-    def text(self) -> str:
+    def pieces(self) -> list[str]:
         first, *rest = self.outline.split(_OPENING)
         pieces = [first]
         for digits, following in zip(self.weights, rest, strict=True):
             pieces += [_OPENING, digits, following]
-        return "".join(pieces)
+        return pieces
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)

@@ -59,7 +59,7 @@ def read_journal(journal: Path) -> list[Snapshot | None]:
 def reprinted(text: str, generic: bool) -> str:
     """As the bundled MLIR prints it, without locations."""
     with opened(text) as module:
-        return _unlocated(Listing.of(module.generic() if generic else module.pretty(), {}))[0].text
+        return _unlocated(Listing.of(module.generic(), {}) if generic else module.pretty())[0].text
 
 
 def _progress(module: Module, passes: Sequence[Pass]) -> Iterator[None]:
@@ -70,14 +70,13 @@ def _progress(module: Module, passes: Sequence[Pass]) -> Iterator[None]:
 
 
 def _snapshots(module: Module, passes: Sequence[Pass]) -> Iterator[Snapshot]:
-    weights: dict[str, str] = {}
-    located, outline = Listing.of(module.pretty(), weights), module.outline()
+    located, outline = module.pretty(), module.outline()
     snapshot = Snapshot(*_unlocated(located), _op_counts(outline))
     yield snapshot
     for step in passes:
         absent = _absent_anchor(step, outline)
         seconds = _run(module, step)
-        before, located = located, Listing.of(module.pretty(), weights)
+        before, located = located, module.pretty()
         if located != before:
             outline = module.outline()
             snapshot = Snapshot(*_unlocated(located), _op_counts(outline))

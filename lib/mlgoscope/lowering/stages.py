@@ -167,16 +167,22 @@ class Lowering(Reportable):
         )
 
     def files(self) -> Mapping[str, str]:
-        return _Files(self)
+        return _Joined(self._pieces())
 
     def save(self, folder: StrPath) -> None:
         """Write each stage and model.h, and remove what an earlier lowering left there."""
-        folder, files = Path(folder), self.files()
+        folder, files = Path(folder), self._pieces()
         write_texts(folder, files)
-        names = set(files)
         for path in (*folder.glob("[0-9][0-9]*-*.mlir"), *folder.glob("model.h")):
-            if path.name not in names and path.stat().st_size and is_ours(path):
+            if path.name not in files and path.stat().st_size and is_ours(path):
                 path.unlink()
+
+    def _pieces(self) -> dict[str, list[str]]:
+        files = {
+            f"{stage.title}.mlir": [f"// {SIGNATURE}: after {stage.step}\n", *stage.listing.pieces]
+            for stage in self.stages
+        }
+        return files | ({"model.h": [self.header.text]} if self.header else {})
 
     def _report(self) -> Iterator[Block]:
         yield Heading(f"The {self.pipeline} pipeline, on {self.mlir}")
@@ -188,24 +194,17 @@ class Lowering(Reportable):
             yield f"The C++ has {self.footprint}"
 
 
-class _Files(Mapping[str, str]):
+class _Joined(Mapping[str, str]):
     """Each text is made when it is asked for, since every one of them holds all the weights."""
 
-    def __init__(self, lowering: Lowering) -> None:
-        self._sources: dict[str, Stage | CppHeader] = {
-            f"{stage.title}.mlir": stage for stage in lowering.stages
-        }
-        if lowering.header:
-            self._sources["model.h"] = lowering.header
+    def __init__(self, pieces: dict[str, list[str]]) -> None:
+        self._pieces = pieces
 
     def __getitem__(self, name: str) -> str:
-        source = self._sources[name]
-        if isinstance(source, CppHeader):
-            return source.text
-        return f"// {SIGNATURE}: after {source.step}\n{source.text}"
+        return "".join(self._pieces[name])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._sources)
+        return iter(self._pieces)
 
     def __len__(self) -> int:
-        return len(self._sources)
+        return len(self._pieces)
