@@ -9,6 +9,7 @@ from mlgoscope.ir.specs import Array
 _PRECISION = {"f32": 9, "f64": 17}
 _SUFFIX = {"f32": b"f", "f64": b""}
 _CHUNK = 1 << 14
+_ESTIMATE_ERROR = 1e-14
 _TENS = 10 ** np.arange(19)
 
 
@@ -16,7 +17,8 @@ def float_literals(values: Array, element: str) -> str:
     """Separated by commas. A wide layer has millions, so they are spelled a chunk at a time."""
     flat = values.ravel()
     chunks = (flat[start : start + _CHUNK] for start in range(0, len(flat), _CHUNK))
-    return ", ".join(b", ".join(_spelled(chunk, element).tolist()).decode() for chunk in chunks)
+    padded = ((_spelled(chunk, element) + b", ").tobytes() for chunk in chunks)
+    return ", ".join(text.translate(None, b"\0")[:-2].decode() for text in padded)
 
 
 def _spelled(values: Array, element: str) -> Array:
@@ -42,17 +44,34 @@ def _truncated(values: Array, precision: int) -> tuple[Array, Array]:
     """Each value's leading digits, and the power of ten of the last.
 
     LLVM's APFloat cuts the exact decimal down to about `precision` digits before it rounds, so its
-    last digit is not always printf's. The exact decimal needs Python's integers.
+    last digit is not always printf's. Where doubles cannot tell the cut, Python's integers do.
     """
     fractions, twos = np.frexp(values)
     mantissas = np.ldexp(fractions, 53).astype(np.int64)
     zeros = np.bitwise_count((mantissas & -mantissas) - 1)
     odd, twos = mantissas >> zeros, twos - 53 + zeros
     places = np.maximum(-twos, 0)  # A half is five tenths.
-    exact = odd.astype(object) * _looked_up(lambda n: 1 << n if n > 0 else 5**-n, twos)
-    spare_bits = np.fromiter(map(int.bit_length, exact), np.int64) - (precision * 196 + 58) // 59
-    dropped = np.maximum(spare_bits * 59 // 196, 0)
-    return (exact // _looked_up(lambda n: 10**n, dropped)).astype(np.int64), dropped - places
+    bits = np.log2(odd) + np.maximum(twos, 0) + places * np.log2(5)
+    dropped = _dropped(bits.astype(np.int64) + 1, precision)
+    with np.errstate(all="ignore"):
+        estimates = values * 10.0 ** (places - dropped)
+        digits = estimates.astype(np.int64)
+        doubtful = ~(_is_clearly_fractional(bits) & _is_clearly_fractional(estimates))
+    if doubtful.any():
+        powers = _looked_up(lambda n: 1 << n if n > 0 else 5**-n, twos[doubtful])
+        exact = odd[doubtful].astype(object) * powers
+        dropped[doubtful] = _dropped(np.fromiter(map(int.bit_length, exact), np.int64), precision)
+        digits[doubtful] = exact // _looked_up(lambda n: 10**n, dropped[doubtful])
+    return digits, dropped - places
+
+
+def _dropped(bits: Array, precision: int) -> Array:
+    """How many decimal digits APFloat cuts from an integer of so many bits."""
+    return np.asarray(np.maximum((bits - (precision * 196 + 58) // 59) * 59 // 196, 0))
+
+
+def _is_clearly_fractional(estimates: Array) -> Array:
+    return np.asarray(np.abs(estimates - np.rint(estimates)) > _ESTIMATE_ERROR * estimates)
 
 
 def _rounded(digits: Array, scale: Array, precision: int) -> tuple[Array, Array]:
