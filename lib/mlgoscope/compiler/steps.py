@@ -65,7 +65,7 @@ class Step(ABC):
     @property
     def hit_size_cap(self) -> bool:
         """Whether, in `logged`, LLVM stopped asking because the module had doubled."""
-        return bool(re.search(rb"^Name: +ForceStop$", self._remarks(), re.MULTILINE))
+        return bool(re.search(rb"\nName: +ForceStop\n", self._remarks()))
 
     def plain(self, flags: Sequence[str] = ()) -> None:
         """The build as it is."""
