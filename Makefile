@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Container images often set this, and every worker process would then compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test setup lint benchmarks
 
