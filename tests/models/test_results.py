@@ -112,3 +112,14 @@ def test_an_unsigned_input_keeps_its_meaning(tmp_path):
     path = onnx_file(tmp_path / "m.onnx", nodes, {"x": ("u8", [1])}, {"y": ("f", [1])})
     assert ms.decide(path, {"x": np.array([2**63], "u8")}).decision == 2.0**63
     assert errors(path) == {"llvm-rejects"}
+
+
+def test_unsigned_values_inside_a_graph_keep_their_meaning(tmp_path):
+    def through_uint8(*first):
+        nodes = [first, ("Cast", "v", "byte", {"to": 2}), ("Cast", "byte", "y", {"to": 1})]
+        shapes = {"x": ("i8", [1])}, {"y": ("f", [1])}
+        return ms.load_model(onnx_file(tmp_path / "m.onnx", nodes, *shapes))
+
+    number, flag = through_uint8("Identity", "x", "v"), through_uint8("Equal", "x x", "v")
+    assert [ms.decide(model, {"x": 200}).decision for model in (number, flag)] == [200, 1]
+    assert errors(number) == {"llvm-rejects"} and ms.lower(flag).cpp

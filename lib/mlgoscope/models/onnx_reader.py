@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf.message import DecodeError
 from onnx import TensorProto, external_data_helper, helper, inliner
 
 from mlgoscope.core import limits
@@ -23,6 +24,7 @@ from mlgoscope.models.tosa_reader import read_tosa
 
 _OPSET = 17
 _TO_TOSA = "torch-onnx-to-torch-backend-pipeline,torch-backend-to-tosa-backend-pipeline"
+_UNSIGNED = (TensorProto.UINT8, TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64)
 _AFTER_ARGMAX = {
     "Min",
     "Max",
@@ -50,6 +52,8 @@ def prepare_onnx(data: bytes, folder: Path | None, decision_name: str | None) ->
         return _prepared(model, decision_name)
     except MlgoscopeError:
         raise
+    except DecodeError:
+        raise MlgoscopeError("It is an ONNX file that is cut short or damaged.") from None
     except Exception as error:  # protobuf, onnx and ONNX Runtime share no base class.
         raise MlgoscopeError(f"It is a damaged or invalid ONNX file: {first_line(error)}") from None
 
@@ -74,6 +78,7 @@ def convert_onnx(source: Source) -> Graph:
             if all(o.version < _OPSET for o in model.opset_import if o.domain in ("", "ai.onnx")):
                 model = onnx.version_converter.convert_version(model, _OPSET)
             model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+            _refuse_unsigned(model.graph)
             torch_dialect.register_dialect(ir.Context.current)
             info = onnx_importer.ModelInfo(model)
             module = info.create_module(context=ir.Context.current).operation
@@ -83,6 +88,21 @@ def convert_onnx(source: Source) -> Graph:
             raise MlgoscopeError(_conversion_failure(error)) from None
         text = module.get_asm()
     return read_tosa(text, [spec.name for spec in source.inputs], source.result.name)[0]
+
+
+def _refuse_unsigned(graph: onnx.GraphProto) -> None:
+    """torch-mlir would silently read 200 as -56. A cast from bool is 0 or 1 either way."""
+    values = (*graph.value_info, *graph.output)
+    types = {value.name: value.type.tensor_type.elem_type for value in (*graph.input, *values)}
+    flags = {
+        node.output[0]
+        for node in graph.node
+        if node.op_type == "Cast" and types.get(node.input[0]) == TensorProto.BOOL
+    }
+    names = [table.name for table in graph.initializer if table.data_type in _UNSIGNED]
+    names += [v.name for v in values if types[v.name] in _UNSIGNED and v.name not in flags]
+    if names:
+        raise MlgoscopeError(f"TOSA would read {names[0]}, which is unsigned, as signed.")
 
 
 def _conversion_failure(error: Exception) -> str:
