@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 import mlgoscope as ms
+from mlgoscope.advisors.decisions import Choice
 from mlgoscope.checks.checking import CHECKS
 from mlgoscope.checks.stage_verification import verify_stages
 from mlgoscope.checks.subject import Subject
+from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir import builder as tosa
 from mlgoscope.lowering.listing import Listing
 from mlgoscope.lowering.pipelines import PIPELINES
@@ -200,3 +202,9 @@ def test_nor_is_the_column_that_a_generic_model_s_result_names():
     rows = pd.DataFrame({"x": [1.0], "gain": [1.0], "other": [2.0]})
     model = built([x], tosa.unary("abs", x), "gain")
     assert found(model, rows)["ignored-feature"].features == ("other",)
+
+
+def test_a_tie_excuses_two_engines_only_if_their_logits_agree():
+    tied = Outputs.of(np.array([[1, 1], [1, 1]], "f"))
+    other = Outputs.of(np.array([[1, 1.000001], [1, 3]], "f"))
+    assert tied.contradicts(other, Choice()).tolist() == [False, True]

@@ -36,7 +36,7 @@ def engines_disagree(subject: Subject) -> Iterator[Problem]:
         raise CannotCheck("The model does not convert, so there is no C++ to compare it with.")
     outputs = subject.outputs
     trained = engine_for(model, "source")(rows.feeds, len(rows))
-    differing = np.flatnonzero(outputs.differs_from(trained, model.decision_kind))
+    differing = np.flatnonzero(outputs.contradicts(trained, model.decision_kind))
     if not len(differing):
         return
     probed = differing[:: -(-len(differing) // _PROBED_ROWS)]
@@ -79,7 +79,7 @@ def engines_disagree_on_nan(subject: Subject) -> Iterator[Problem]:
 
     def differing(feeds: Columns) -> Array:
         ours, trained = (engine_for(model, e)(feeds, _PROBED_ROWS) for e in ("batch", "source"))
-        return ours.differs_from(trained, model.decision_kind)
+        return ours.contradicts(trained, model.decision_kind)
 
     ordinary = drawn_rows(model, _PROBED_ROWS, subject.seed)
     anyway, counts = differing(ordinary), {}

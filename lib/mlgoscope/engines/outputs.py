@@ -63,6 +63,10 @@ class Outputs:
         kind = kind or bare_kind(self.decisions.dtype)
         return kind.differs(self.decisions, other.decisions, self.ties | other.ties)
 
+    def contradicts(self, other: "Outputs", kind: DecisionKind) -> Array:
+        """For two runs of one model. A tie excuses a row only if both had the same logits."""
+        return np.asarray(kind.differs(self.decisions, other.decisions) & self.strays_from(other))
+
     def strays_from(self, other: "Outputs") -> Array:
         """Rows whose decisions differ, or whose logits do by more than rounding."""
         if self.logits is None or other.logits is None:
