@@ -64,3 +64,21 @@ def test_the_front_end_runs_again_only_when_something_changed(tmp_path):
     assert measured() == (40, 1)
     script(tmp_path / "clang", wrapper + " -UM -DM=3")
     assert measured() == (120, 1)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        '#if __has_include("extra.h")\nchar table[300] = {1};\n#endif',
+        r"""asm(".data\n.incbin \"data.bin\"");""",
+        r"""#define HOLD(name) asm(".data\n.incbin \"" name "\"");""" '\nHOLD("data.bin")',
+    ],
+)
+def test_a_file_that_clang_does_not_list_counts_too(tmp_path, monkeypatch, code):
+    monkeypatch.chdir(tmp_path)
+    command = ["clang-22", "-Oz", "-c", str(written(tmp_path / "a.c", code))]
+    written(tmp_path / "data.bin", "")
+    assert ms.record(command, "first").heuristic_bytes == 0
+    written(tmp_path / "data.bin", "x" * 300)
+    written(tmp_path / "extra.h", "")
+    assert ms.record(command, "second").heuristic_bytes == 300

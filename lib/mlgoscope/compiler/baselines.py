@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mlgoscope.compiler.fingerprints import command_digest, fingerprint, inputs_in
+from mlgoscope.compiler.fingerprints import command_digest, fingerprint, inputs_in, unlisted_inputs
 from mlgoscope.compiler.flags import bare
 from mlgoscope.compiler.steps import Compile
 from mlgoscope.compiler.units import Unit
@@ -63,6 +63,7 @@ def baseline_of(step: Compile, is_lto: bool = False) -> Baseline:
     else:
         step.plain(listing)
     inputs = inputs_in(rule, unit)
+    inputs += unlisted_inputs(inputs, unit)
     edited_meanwhile = any(stamp(path).changed > started for path in inputs)
     baseline = Baseline(
         step.output.read_bytes(),

@@ -14,6 +14,9 @@ from mlgoscope.corpus.files import stamp
 
 _SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "SDKROOT")
 _SEARCHED = re.compile(r"-(?:I|iquote|isystem|idirafter)(.+)")
+_TESTED = re.compile(rb'__has_(?:include|include_next|embed)\s*\(\s*["<]([\w./+-]+)')
+_READS_A_FILE = re.compile(rb"\.inc(?:bin|lude)[ \t]")
+_QUOTED = re.compile(rb'"([\w./+-]{1,255})(?=\\?")')
 
 
 def command_digest(clang: Clang, unit: Unit) -> str:
@@ -38,12 +41,28 @@ def inputs_in(rule: Path, unit: Unit) -> list[str]:
     return [str(unit.directory / name) for name in dict.fromkeys([unit.source, *names])]
 
 
+def unlisted_inputs(listed: Sequence[str], unit: Unit) -> list[str]:
+    """What -MD misses: absent files that the sources test for, and those that `.incbin` reads."""
+    texts = [Path(path).read_bytes() for path in listed if Path(path).is_file()]
+    tested = {os.fsdecode(name) for text in texts for name in _TESTED.findall(text)}
+    found = {str(unit.directory / name) for name in tested}
+    if any(map(_READS_A_FILE.search, texts)):  # A macro may pass the name on, so any string counts.
+        quoted = {os.fsdecode(name) for text in texts for name in _QUOTED.findall(text)}
+        for folder in (str(unit.directory), *_search_path(unit)):
+            found.update(str(path) for name in quoted if (path := Path(folder, name)).is_file())
+    return sorted(found.difference(listed))
+
+
+def _search_path(unit: Unit) -> set[str]:
+    searched = [found[1] for o in unit.options if (found := _SEARCHED.fullmatch("".join(bare(o))))]
+    return {str(unit.path.parent), *(os.path.normpath(unit.directory / d) for d in searched)}
+
+
 def _rivals(unit: Unit, inputs: Sequence[str]) -> Iterator[str]:
     """The files on the build's own search path that have the name of one that was read."""
     files = {path.rpartition(os.sep)[2] for path in inputs}
     folders = {part for path in inputs for part in path.split(os.sep)[:-1]}  # noqa: PTH206
-    searched = [found[1] for o in unit.options if (found := _SEARCHED.fullmatch("".join(bare(o))))]
-    pending = {str(unit.path.parent), *(os.path.normpath(unit.directory / d) for d in searched)}
+    pending = _search_path(unit)
     while pending:
         with suppress(OSError), os.scandir(pending.pop()) as entries:
             for entry in entries:
