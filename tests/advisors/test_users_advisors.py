@@ -10,6 +10,7 @@ import pytest
 
 import mlgoscope as ms
 from mlgoscope import plots
+from mlgoscope.core.errors import MlgoscopeWarning
 from mlgoscope.ir import builder as tosa
 from tests.advisors.unroll import BIAS, ELEMENTS, LABELS, WEIGHTS, advisor_text, unroll_files
 from tests.cli.test_commands import as_json
@@ -181,3 +182,17 @@ def test_a_model_is_not_read_as_another_of_llvm_s_advisors():
         ms.load_model("three-features", "eviction")
     with refused("Did you mean eviction"):
         ms.load_model("three-features", "evction")
+
+
+def test_labels_that_are_numbers(files, tmp_path):
+    advisor = written(tmp_path / "counts.toml", advisor_text(["1", "2", "4", "8"]))
+    model = ms.load_model(files[0], advisor)
+
+    def forced(decision):
+        return ms.decide(ms.patch(model, rules=f"if depth < 1 then {decision}")).label
+
+    assert [forced('"2"'), forced(8)] == ["2", "8"]
+    with pytest.warns(MlgoscopeWarning, match='labelled “4”.* `then "2"`'):
+        assert forced(2) == "4"
+    with pytest.warns(MlgoscopeWarning, match="In 2 rows, unroll_count is not a number from 0"):
+        ms.compare(model, TABLE.assign(unroll_count=[1, 2, 4, 8]), "logged")

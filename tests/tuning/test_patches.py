@@ -43,6 +43,7 @@ def test_the_trained_inliner_in_every_engine(inliner, inliner_logs, tmp_path, en
     ("condition", "query"),
     [
         ("cost_estimate >= 2.5", "cost_estimate >= 3"),
+        ("cost_estimate < -1,000", "cost_estimate < -1000"),
         ("cost_estimate<-30 AND callee_users != 2", "cost_estimate < -30 and callee_users != 2"),
         ("callee_users = 1 and callsite_height <= 2", "callee_users == 1 and callsite_height <= 2"),
     ],
@@ -124,6 +125,7 @@ def test_compare_s_rules_undo_the_changes_that_they_describe():
         ({"rules": "if cost_estimate > 1 then 2"}, "none of the model's decisions"),
         ({"rules": "cost_estimate > 1"}, "A rule reads"),
         ({"pins": {"calee_users": 1}}, "Did you mean callee_users"),
+        ({"pins": {"callee_users[0]": 1}}, "Give callee_users whole"),
         ({"bias": float("nan")}, "bias must"),
         ({}, "nothing to patch"),
     ],

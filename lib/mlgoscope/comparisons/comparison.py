@@ -128,7 +128,8 @@ class Comparison(Reportable):
         """Conditions that describe the changed rows.
 
         `coverage` is the share of changes that one matches, and `precision` the share of its
-        matches that change. `undo` is the rule for `patch` that gives them the other side's answer.
+        matches that change. `undo` is the rule for `patch` that gives them the other side's
+        commonest answer.
         """
         names = [
             name for name in charted_features(self.corpus) if name != self.corpus.advisor.default
@@ -199,7 +200,10 @@ class Comparison(Reportable):
 
     def _rules_to_print(self) -> pd.DataFrame:
         rules = self.rules
-        return rules.assign(rule=rules["undo"]).drop(columns="undo") if "undo" in rules else rules
+        if "undo" not in rules:
+            return rules
+        undoing = rules.assign(rule=rules["undo"]).drop(columns="undo")
+        return undoing.rename(columns={"rule": "rule that undoes it"})
 
     def _scalars(self, batch: Columns, rows: Array, names: list[str]) -> Columns:
         return {
@@ -275,14 +279,19 @@ def _choices(binding: Binding, against: Model | str) -> tuple[Array, Array, Arra
     model, kind = binding.model, binding.model.decision_kind
     columns, other = _other_side(model, binding.corpus, against)
     before, after, sureness = (np.empty(len(binding.corpus), np.float32) for _ in range(3))
-    differs = np.zeros(len(binding.corpus), bool)
+    differs, strays = np.zeros(len(binding.corpus), bool), 0
     for start, batch, ours in scored_batches(binding, tuple(columns)):
         rows, theirs = slice(start, start + row_count(batch)), other(batch, start)
         before[rows], after[rows] = kind.read(theirs.decisions), kind.read(ours.decisions)
         differs[rows] = ours.differs_from(theirs, kind)
+        strays += int((~kind.legal(theirs.decisions, {}) & ~np.isnan(before[rows])).sum())
         sureness[rows] = confidence(model, ours)
         if isinstance(against, Model):
             sureness[rows] = np.fmin(sureness[rows], confidence(against, theirs))
+    if strays and isinstance(against, str):
+        last = kind.choices - 1
+        stray = f"In {counted(strays, 'row')}, {columns[0]} is not a number from 0 to {last}"
+        warn_all([f"{stray}, and so counts as “{kind.label(last)}”. Does it hold labels?"])
     return before, after, differs, sureness
 
 

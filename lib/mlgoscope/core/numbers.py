@@ -1,5 +1,6 @@
 """Numbers as JSON holds them, as people read them, and as rounding moves them."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,12 @@ from numpy.typing import NDArray
 
 MASKED_LOGIT = 1e8
 """Beyond this size, a logit is a mask's stand-in for infinity."""
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+
+
+def ungrouped(typed: str) -> str:
+    """People type numbers as we write them, so here 1,000 is not ambiguous as in a table."""
+    return typed.replace(",", "") if _THOUSANDS.fullmatch(typed.strip()) else typed
 
 
 def plain(values: Any) -> Any:

@@ -110,9 +110,13 @@ def typed_value(model: Model, name: str, value: object) -> Array:
     """One feature's value, or a packed input's, as a single row. A lone number fills a tensor."""
     specs = {spec.name: spec for spec in (*model.features, *model.inputs)}
     if name not in specs:
-        raise FeatureError(
-            name, f"{model.name} has no input called {name}. {suggestion(str(name), specs)}"
+        tensor = str(name).rpartition("[")[0]
+        hint = (
+            f"Give {tensor} whole, as a list or one number."
+            if tensor in specs
+            else suggestion(str(name), specs)
         )
+        raise FeatureError(name, f"{model.name} has no input called {name}. {hint}")
     spec = specs[name]
     cells = np.array(value, object if not isinstance(value, np.ndarray) else None)
     if cells.ndim > _MOST_AXES:

@@ -6,7 +6,8 @@ from decimal import Decimal, InvalidOperation
 
 import numpy as np
 
-from mlgoscope.core.errors import MlgoscopeError, suggestion
+from mlgoscope.core.errors import MlgoscopeError, suggestion, warn_all
+from mlgoscope.core.numbers import ungrouped
 from mlgoscope.engines.patching import decisions_of, readable_features
 from mlgoscope.ir.specs import TensorSpec
 from mlgoscope.models.model import Model
@@ -51,7 +52,7 @@ def _condition(text: str, model: Model) -> Condition:
 def _bound(text: str, sign: str, spec: TensorSpec) -> float:
     """The number, in the feature's own type, for which the comparison means the same."""
     try:
-        number = Decimal(text)
+        number = Decimal(ungrouped(text))
     except InvalidOperation:
         number = Decimal("nan")
     if number.is_nan():
@@ -70,8 +71,12 @@ def _bound(text: str, sign: str, spec: TensorSpec) -> float:
 
 def _decision(text: str, model: Model) -> int:
     decisions = decisions_of(model)
-    named = {model.label(d).lower(): d for d in decisions} | {str(d): d for d in decisions}
+    labels, numbers = {model.label(d).lower(): d for d in decisions}, {str(d): d for d in decisions}
     word = text.strip("\"'“”").lower()
+    named = labels | numbers if word == text else numbers | labels
     if word not in named:
         raise MlgoscopeError(f"{text} is none of the model's decisions. {suggestion(word, named)}")
+    if labels.get(word, named[word]) != named[word]:
+        meaning = f"`then {word}` is the decision labelled “{model.label(named[word])}”"
+        warn_all([f'{meaning}. For the one labelled {word}, write `then "{word}"`.'])
     return named[word]

@@ -3,7 +3,6 @@
 Each field is a fragment, so that an edit redraws only that field and the answer.
 """
 
-import re
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -14,7 +13,7 @@ import streamlit as st
 
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, counted, listing
-from mlgoscope.core.numbers import number_text, plain
+from mlgoscope.core.numbers import number_text, plain, ungrouped
 from mlgoscope.engines.binding import typed_value
 from mlgoscope.explanations.counterfactuals import thinned
 from mlgoscope.explanations.population import Population, Variable
@@ -30,7 +29,6 @@ from mlgoscope.ui.widgets.text import md
 _SLIDER_STOPS = 100
 _LEADING = 3
 """The groups of this many of the most influential features start open."""
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 def editor(population: Population) -> None:
@@ -167,10 +165,9 @@ def _edit(population: Population, spec: TensorSpec, elements: dict[int, object])
 
 
 def _number(typed: object) -> object:
-    """A field is written as the page writes numbers, so 1,000 is not ambiguous as in a table."""
     if not isinstance(typed, str):
         return np.asarray(typed)
-    text = typed.replace(",", "") if _THOUSANDS.fullmatch(typed.strip()) else typed
+    text = ungrouped(typed)
     for kind in (int, float):
         with suppress(ValueError):
             return np.asarray(kind(text))
