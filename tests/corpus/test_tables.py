@@ -80,7 +80,9 @@ def test_a_doubtful_table_is_refused_with_its_place(tmp_path, text, message):
         ms.load_corpus(written(tmp_path / "t.csv", text))
 
 
-@pytest.mark.parametrize("text", ["Title\nx,y\n1.5,2\n", "A title, too\nx;y\n1,5;2\n"])
+@pytest.mark.parametrize(
+    "text", ["Title\nx,y\n1.5,2\n", "A title, too\nx;y\n1,5;2\n", ",x,y\n0,1.5,2\n"]
+)
 def test_a_table_without_llvm_s_features(tmp_path, text):
     frame = ms.load_corpus(written(tmp_path / "t.csv", text)).to_frame()
     assert frame[["x", "y"]].values.tolist() == [[1.5, 2]]

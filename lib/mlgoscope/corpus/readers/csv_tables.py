@@ -114,7 +114,9 @@ def _header_row(rows: Array, name: str, vocabulary: Vocabulary) -> int:
         return int(np.argmax(known))
     numeric = list(map(_numbers, rows))
     first = int(np.argmax(numeric))
-    above = [i for i in range(first) if not numeric[i] and (rows[i] != "").sum() >= numeric[first]]
+    # pandas and R leave the first column, of row numbers, without a name.
+    names = [(row[1:] != "").sum() + 1 if any(row) else 0 for row in rows[:first]]
+    above = [i for i in range(first) if not numeric[i] and names[i] >= numeric[first]]
     if not above:
         raise NotACorpusError(
             f"{name} is not a corpus: it is no LLVM log, remarks file or trace, nor a table with "
