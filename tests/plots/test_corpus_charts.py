@@ -157,6 +157,12 @@ def test_a_long_name_is_whole_on_hover():
     assert f"f&lt;{'abcdefgh' * 40}&gt;" in figure.data[0].hovertext[0].replace("<br>", "")
 
 
+def test_functions_of_one_name_say_their_modules():
+    rows = pd.DataFrame({"module": ["a.c", "b.c", "b.c"], "context": ["f", "f", "g"], "x": 1})
+    labels = plots.ranking(ms.load_corpus(rows).survey(), "function").layout.yaxis.ticktext
+    assert set(labels) == {"f<br>in a.c", "f<br>in b.c", "g"}
+
+
 def test_mistakes_are_priced(survey, frame):
     found = bars(plots.mistakes(survey, "cost_estimate"))
     assert sum(bar[-1] for bar in found) == frame["lost"].sum() > 0

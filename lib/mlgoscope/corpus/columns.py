@@ -1,5 +1,7 @@
 """The columns that say where a row comes from, as opposed to what the compiler saw."""
 
+import posixpath
+
 import numpy as np
 
 from mlgoscope.advisors.reserved import CALL_SITE, NOT_FEATURES, ORIGIN, REWARD
@@ -52,11 +54,17 @@ def functions(batch: Columns) -> Array:
     return batch.get("caller", batch["context"])
 
 
+def tidy_path(path: str) -> str:
+    """clang reaches the standard headers by /usr/lib/gcc/x/12/../../../../include."""
+    return posixpath.normpath(path) if "/../" in path else path
+
+
 def place_of(row: Columns) -> str:
     """Where one logged row comes from, in words."""
     fields = {name: row[name][0] if name in row else "" for name in (*ORIGIN, *CALL_SITE)}
     if fields["callee"]:
         caller, callee = (short_name(demangled(fields[name])) for name in ("caller", "callee"))
-        return f"{caller} calls {callee} at {fields['file']}:{fields['line']} ({fields['outcome']})"
+        place = f"{tidy_path(fields['file'])}:{fields['line']}"
+        return f"{caller} calls {callee} at {place} ({fields['outcome']})"
     parts = (fields["module"], demangled(fields["context"]), f"observation {fields['observation']}")
     return ", ".join(filter(None, parts))

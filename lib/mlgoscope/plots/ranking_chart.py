@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 from mlgoscope.core.names import short_name
 from mlgoscope.corpus.rankings import ENOUGH_ROWS
 from mlgoscope.corpus.survey import Survey
-from mlgoscope.plots.style import SKY, figure, in_full, wrapped
+from mlgoscope.plots.style import SKY, figure, in_full, text, wrapped
 
 _NAME_WIDTH, _NAME_LINES, _LINE_PIXELS = 42, 3, 15
 
@@ -38,7 +38,7 @@ def ranking(
         tallies = [f"{rows:,}" for rows in values]
 
     names = frame[by].fillna("").replace("", "(unnamed)")
-    labels = [_label(name, by) for name in names]
+    labels = _labels(frame, names, by)
     # The axis counts lines of text, so that each name gets the room that it needs.
     room = np.array([len(lines) + 0.7 for lines in labels])
     places = room.cumsum() - room / 2
@@ -76,6 +76,18 @@ def ranking(
             "zeroline": False,
         },
     )
+
+
+def _labels(frame: pd.DataFrame, names: "pd.Series[str]", by: str) -> list[list[str]]:
+    """Names that would read alike keep their parameters' ends, and say which module's they are."""
+    labels = [_label(name, by) for name in names]
+    modules = frame["module"] if by == "function" else [""] * len(frame)
+    return [
+        label
+        if labels.count(label) == 1
+        else wrapped(name, _NAME_WIDTH, _NAME_LINES) + ([text(f"in {module}")] if module else [])
+        for label, name, module in zip(labels, names, modules, strict=True)
+    ]
 
 
 def _label(name: str, by: str) -> list[str]:

@@ -4,7 +4,6 @@ LLVM writes each remark in one fixed layout. Matching that is some twenty times 
 parser, which is kept for quoted strings.
 """
 
-import posixpath
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -17,7 +16,7 @@ from mlgoscope.advisors import INLINER
 from mlgoscope.advisors.reserved import CALL_SITE
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, counted, first_line
-from mlgoscope.corpus.columns import TEXT, tensor_name
+from mlgoscope.corpus.columns import TEXT, tensor_name, tidy_path
 from mlgoscope.corpus.files import File, NotACorpusError, Notes
 from mlgoscope.ir.specs import Columns
 
@@ -72,7 +71,7 @@ def parse_remarks(data: bytes) -> Iterator[Remark]:
         yield Remark(
             scalar(match["caller"]),
             scalar(match["callee"]),
-            _tidy(scalar(match["file"] or "")),
+            tidy_path(scalar(match["file"] or "")),
             int(match["line"] or 0),
             int(match["column"] or 0),
             OUTCOMES[match["name"]],
@@ -80,11 +79,6 @@ def parse_remarks(data: bytes) -> Iterator[Remark]:
             tuple(map(int, values)),
             decision[1] == "true",
         )
-
-
-def _tidy(path: str) -> str:
-    """clang reaches the standard headers by /usr/lib/gcc/x/12/../../../../include."""
-    return posixpath.normpath(path) if "/../" in path else path
 
 
 def read_remarks(file: File, notes: Notes) -> Iterator[Columns]:
