@@ -1,7 +1,10 @@
 """The pages that run a real clang."""
 
+import json
+
 import pytest
 
+from tests.support import written
 from tests.tuning.test_tuning import MODULE
 
 pytestmark = pytest.mark.usefixtures("clang", "lld")
@@ -41,10 +44,18 @@ def test_register_allocation_is_judged_by_its_spills(visitor):
     assert float(visitor.metric("Spill cost").replace(",", "")) > 0
 
 
-def test_several_policies_are_set_side_by_side(visitor):
-    visitor.open("Compile").sample("three-features").choose("Other policies", "always-inline")
+def test_several_policies_are_set_side_by_side_until_a_header_changes(visitor, tmp_path):
+    header = written(tmp_path / "module.h", MODULE.format(n=3))
+    written(tmp_path / "a.c", '#include "module.h"')
+    entry = {"directory": ".", "file": "a.c", "arguments": ["clang-22", "-Oz", "-c", "a.c"]}
+    database = written(tmp_path / "compile_commands.json", json.dumps([entry]))
+    visitor.open("Compile").sample("three-features").tick("Build").type("Path", database)
+    visitor.choose("Other policies", "always-inline")
     chart = visitor.press("Compile with each of 2").part("sizes").inner_text()
     assert "three-features" in chart and "always-inline" in chart
+    written(header, "int x;")
+    assert "a file of the build changed" in visitor.reload().text
+    assert "Smallest" not in visitor.text
 
 
 def test_tuning_draws_its_rounds_and_cancel_keeps_the_best(visitor):

@@ -100,3 +100,8 @@ def test_the_report_opens_offline(builds, tmp_path):
         page.locator(".barlayer .point").nth(3).wait_for(state="attached")
         assert len(requests) == 1
         assert re.search(r"<img src=x>.mlir\s.*compile_commands.json", page.inner_text("body"))
+
+
+def test_policies_that_tie_are_both_the_smallest(builds):
+    verdict = ms.evaluate(["three-features", "three-features"], builds[0]).verdict
+    assert verdict.startswith("Smallest: three-features (1) and three-features (2),")

@@ -13,6 +13,7 @@ from mlgoscope.compiler import spills
 from mlgoscope.compiler.builds import Build
 from mlgoscope.compiler.executors import Workers
 from mlgoscope.compiler.folders import RecordingFolder
+from mlgoscope.compiler.jobs import Ingredients
 from mlgoscope.compiler.projects import BuildOptions, plan
 from mlgoscope.compiler.python_policies import AnyPolicy
 from mlgoscope.compiler.recorder import advisor_of, record_project
@@ -79,6 +80,7 @@ class Evaluation(Reportable):
     """The policies that are Python functions."""
     skipped: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By policy, the codes of the checks that apply but could not run."""
+    ingredients: Sequence[Ingredients] = ()
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each policy and build."""
@@ -99,10 +101,11 @@ class Evaluation(Reportable):
     @property
     def verdict(self) -> str:
         totals = self.totals()
-        best = totals.iloc[int(totals["percent"].argmin())]
+        least = totals["percent"].min()
+        best = " and ".join(totals["policy"][totals["percent"] == least])
         measure = "linked" if all(trial.is_linked for trial in self.results) else "partly unlinked"
-        name = f"Smallest: {best['policy']}," if len(totals) > 1 else f"{best['policy']}:"
-        return f"{name} {best['percent']:+.2f}% against {self.baseline}, {measure}"
+        name = f"Smallest: {best}," if len(totals) > 1 else f"{best}:"
+        return f"{name} {least:+.2f}% against {self.baseline}, {measure}"
 
     @property
     def caveats(self) -> list[str]:
@@ -186,6 +189,7 @@ def evaluated(
     trials: list[Trial] = []
     checked: dict[str, Findings] = {}
     warnings: dict[str, list[str]] = {}
+    ingredients: list[Ingredients] = []
 
     def recordings(name: str, policy: AnyPolicy, scratch: str) -> list[Recording]:
         folders = [RecordingFolder(Path(scratch, str(number))) for number in range(len(projects))]
@@ -194,6 +198,7 @@ def evaluated(
             for project, folder in zip(projects, folders, strict=True)
         ]
         warnings[name] = [warning for recording in found for warning in recording.warnings]
+        ingredients.extend(each for recording in found for each in recording.ingredients)
         return found
 
     with tempfile.TemporaryDirectory() as kept:
@@ -214,6 +219,7 @@ def evaluated(
         warnings=tuple(_attributed(warnings)),
         unchecked=tuple(name for name in policies if name not in checked),
         skipped={name: list(found.skipped) for name, found in checked.items()},
+        ingredients=ingredients,
     )
 
 

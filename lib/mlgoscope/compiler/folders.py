@@ -8,8 +8,7 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from mlgoscope.compiler.fingerprints import fingerprint
-from mlgoscope.compiler.jobs import Job, Outcome
+from mlgoscope.compiler.jobs import Ingredients, Job, Outcome
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.core.files import reporting_os_errors, written_whole
 from mlgoscope.corpus import recording_format
@@ -75,7 +74,7 @@ class RecordingFolder:
             or log.stat().st_size != record.log_bytes
         ):
             return None
-        if record.fingerprint != job.fingerprint(fingerprint(job.clang, job.unit, record.inputs)):
+        if Ingredients(job, record.inputs, record.fingerprint).have_changed():
             return None
         if self.keep_objects:
             _write(self._kept(module), objects[1].read_bytes())

@@ -13,6 +13,7 @@ from mlgoscope.compiler.baselines import UNMEASURED, Baseline, baseline_of
 from mlgoscope.compiler.channel import Decider, Exchange
 from mlgoscope.compiler.clang import Clang
 from mlgoscope.compiler.deciders import Policy
+from mlgoscope.compiler.fingerprints import fingerprint
 from mlgoscope.compiler.process import CompileError
 from mlgoscope.compiler.projects import Project
 from mlgoscope.compiler.python_policies import AnyPolicy, PythonPolicy
@@ -105,6 +106,19 @@ class Job:
             inputs=baseline.input_paths,
         )
         return Outcome(recording_format.encoded(record), log, baseline.output, output)
+
+
+@dataclass(frozen=True)
+class Ingredients:
+    """What a module was compiled from."""
+
+    job: Job
+    inputs: list[str]
+    fingerprint: str
+
+    def have_changed(self) -> bool:
+        job = self.job
+        return self.fingerprint != job.fingerprint(fingerprint(job.clang, job.unit, self.inputs))
 
 
 def training_log(exchange: Exchange) -> bytes:

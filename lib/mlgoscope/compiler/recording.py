@@ -12,7 +12,7 @@ from mlgoscope.advisors import Advisor
 from mlgoscope.advisors.reserved import CALL_SITE
 from mlgoscope.compiler import spills
 from mlgoscope.compiler.folders import RecordingFolder
-from mlgoscope.compiler.jobs import Job
+from mlgoscope.compiler.jobs import Ingredients, Job
 from mlgoscope.compiler.overrides import size_with_override
 from mlgoscope.compiler.projects import Project
 from mlgoscope.core.errors import MlgoscopeError, counted, first_line, listing, suggestion
@@ -172,10 +172,11 @@ class Recording(Reportable):
                 " to decide."
             )
 
-    def is_outdated(self) -> bool:
-        """Whether a source or a header has changed, so that recompiling would measure that too."""
-        compiled = (job for job in self.jobs if job.unit.module not in self.failures)
-        return not all(map(self.folder.finished, compiled))
+    @cached_property
+    def ingredients(self) -> list[Ingredients]:
+        jobs = [job for job in self.jobs if job.unit.module not in self.failures]
+        records = [self.folder.record_of(job.unit.module) for job in jobs]
+        return [Ingredients(j, r.inputs, r.fingerprint) for j, r in zip(jobs, records, strict=True)]
 
     def job_of(self, module: str) -> Job:
         """The job of a module that compiled."""

@@ -11,6 +11,7 @@ import pandas as pd
 from mlgoscope.advisors import INLINER
 from mlgoscope.compiler.builds import Build
 from mlgoscope.compiler.executors import Workers
+from mlgoscope.compiler.jobs import Ingredients
 from mlgoscope.compiler.projects import BuildOptions, Globs, builds_in, plan
 from mlgoscope.compiler.recorder import advisor_of
 from mlgoscope.core.errors import MlgoscopeError, counted, listing
@@ -57,6 +58,7 @@ class Tuning(Reportable):
     held_out: HeldOut | None
     rounds: list[Round]
     interrupted: bool
+    ingredients: Sequence[Ingredients]
 
     @property
     def corpus(self) -> Corpus | None:
@@ -108,7 +110,7 @@ class Tuning(Reportable):
         elif self.folder.tosa.exists():
             yield f"{self.folder.tosa} is an earlier run's, and does not help these builds now."
         if self.folder.priced.exists():
-            yield f"The priced decisions are a corpus: {self.folder.priced}."
+            yield f"All runs' priced decisions are a corpus: {self.folder.priced}."
 
 
 def tune(
@@ -174,6 +176,7 @@ def tune(
         _held_out(search),
         search.journal.rounds,
         interrupted,
+        search.workload.ingredients,
     )
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from mlgoscope.advisors import INLINER
 from mlgoscope.compiler.executors import Workers
 from mlgoscope.compiler.folders import RecordingFolder
-from mlgoscope.compiler.jobs import Job
+from mlgoscope.compiler.jobs import Ingredients, Job
 from mlgoscope.compiler.linking import Linker, default_linker
 from mlgoscope.compiler.projects import Project
 from mlgoscope.compiler.recorder import record_project
@@ -54,6 +54,7 @@ class Workload:
     def __init__(self, projects: Sequence[Project], workers: Workers) -> None:
         self._projects, self._workers = projects, workers
         self.jobs = workers.count
+        self.ingredients: list[Ingredients] = []
         self.modules = {
             self._name(project, unit.module): Module(Job.of(project, unit, None), project)
             for project in projects
@@ -72,6 +73,7 @@ class Workload:
                         f"Tuning goes by the linked size. {recording.link_problem}"
                     )
                 warn_all(recording.warnings)
+                self.ingredients += recording.ingredients
                 for state in recording.modules:
                     name = self._name(project, state.module)
                     plain[name] = folder.object(state.module, "heuristic").read_bytes()

@@ -4,22 +4,29 @@ import json
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import streamlit as st
 
+from mlgoscope.comparisons.evaluation import Evaluation
+from mlgoscope.compiler.recording import Recording
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.tools import SAMPLES
 from mlgoscope.corpus.files import stamp
 from mlgoscope.models.model import Model
+from mlgoscope.tuning.tuner import Tuning
 from mlgoscope.ui.access import require
-from mlgoscope.ui.state.results import Inputs
+from mlgoscope.ui.state.results import Inputs, Task
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.state.sources import unquoted
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound, one_of
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.sections import NotYet
+from mlgoscope.ui.widgets.tasks import stale
+
+M = TypeVar("M", Recording, Evaluation, Tuning)
 
 _SAMPLES = ("emitter.c", "constants.c", "layers.cpp", "pressure.c", "shapes.c", "game.c")
 _PASTED = {"C": "pasted.c", "C++": "pasted.cpp"}
@@ -99,6 +106,14 @@ def source(build: Build) -> None:
     """With line numbers, for clang's messages."""
     if isinstance(build, Snippet):
         show_code("source", [Pane(build.name, build.text)], height=420)
+
+
+def unless_edited(task: Task[M], result: M | None) -> M | None:
+    """A build's sources and headers are known only once it has been compiled."""
+    if result is not None and any(each.have_changed() for each in result.ingredients):
+        stale(task, ["a file of the build"])
+        return None
+    return result
 
 
 def _words(flags: str) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from mlgoscope.plots.size_charts import sizes
 from mlgoscope.reports.evaluating import evaluate
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import model_in, sample_model
-from mlgoscope.ui.views.builds import Build
+from mlgoscope.ui.views.builds import Build, unless_edited
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import some_of
 from mlgoscope.ui.widgets.elements import chart, table
@@ -45,7 +45,8 @@ def evaluated(build: Build, model: Model, rivals: list[Item | str]) -> bool:
 
     inputs = {**build.inputs, "the policies": (model.name, model.digest, *rivals)}
     label = f"Compile with each of {len(rivals) + 1} policies"
-    evaluation = on_request(label, space.compile.evaluation, inputs, run)
+    task = space.compile.evaluation
+    evaluation = unless_edited(task, on_request(label, task, inputs, run))
     if evaluation:
         _results(evaluation)
     return evaluation is not None

@@ -12,11 +12,11 @@ from mlgoscope.models.model import Model
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.views import call_sites
 from mlgoscope.ui.views.blame import blame
-from mlgoscope.ui.views.builds import Build, source
+from mlgoscope.ui.views.builds import Build, source, unless_edited
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.elements import table
 from mlgoscope.ui.widgets.sections import lazy_tabs
-from mlgoscope.ui.widgets.tasks import on_request, stale
+from mlgoscope.ui.widgets.tasks import on_request
 from mlgoscope.ui.widgets.text import md, warn
 
 _SHOWN_FUNCTIONS = 1000
@@ -36,13 +36,10 @@ def recorded(build: Build, model: Model | None) -> bool:
         {**build.inputs, "the model": model and model.digest},
         run,
     )
-    if recording is None:
-        return False
-    if recording.is_outdated():
-        stale(space.compile.recording, ["a file of the build"])
-        return False
-    _results(recording, build, model)
-    return True
+    recording = unless_edited(space.compile.recording, recording)
+    if recording is not None:
+        _results(recording, build, model)
+    return recording is not None
 
 
 def _results(recording: Recording, build: Build, model: Model | None) -> None:

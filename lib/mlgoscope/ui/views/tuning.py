@@ -12,7 +12,7 @@ from mlgoscope.tuning.folder import Round
 from mlgoscope.tuning.tuner import Tuning, tune
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.workspace import Workspace
-from mlgoscope.ui.views.builds import Build
+from mlgoscope.ui.views.builds import Build, unless_edited
 from mlgoscope.ui.views.corpus import MISTAKES
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound, one_of
@@ -37,7 +37,8 @@ def tuned(build: Build, model: Model | None) -> Tuning | None:
     latest = state.tuning.run and state.tuning.run.value
     if latest and _is_current(latest, model):
         inputs = dict(build.inputs)  # Using the result must not make it stale.
-    return result_of(state.tuning, inputs, lambda: _meanwhile(state.rounds))
+    tuning = result_of(state.tuning, inputs, lambda: _meanwhile(state.rounds))
+    return unless_edited(state.tuning, tuning)
 
 
 def outcome(tuning: Tuning, build: Build, model: Model | None) -> None:
