@@ -101,16 +101,16 @@ def open_page(
 
 
 def chosen_sources() -> Sources:
-    """Draws the choice in the sidebar. What cannot be loaded says why there, and is None."""
-    space = workspace()
+    """Draws the choice in the sidebar. What cannot be loaded is None, and the page says why."""
+    space, errors = workspace(), (st.empty(), st.empty())
     model = corpus = None
     with st.sidebar, progress_here():
-        with st.container(key="model_source"), guarded():
+        with st.container(key="model_source"), guarded(errors[0]):
             if plain := pickers.pick_model("Model", space.model, optional=True):
                 with st.container(key="advisor_source"):
                     model = space.model.read_as(plain, pickers.pick_advisor())
                 st.caption(md(f"{model.name}: {model.advisor.name}, {model.format}"))
-        with st.container(key="corpus_source"), guarded():
+        with st.container(key="corpus_source"), guarded(errors[1]):
             loaded = pickers.pick_corpus("Corpus", space.corpus, model, optional=True)
             if loaded is not None:
                 rows = counted(len(loaded), f"{loaded.advisor.name} row")

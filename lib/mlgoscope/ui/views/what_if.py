@@ -1,5 +1,7 @@
 """The what-if row's decision, how it differs from before, and its explanations."""
 
+import math
+
 import streamlit as st
 
 from mlgoscope.corpus.columns import place_of
@@ -56,7 +58,7 @@ def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> N
             f"{outcome.label} (tie)" if outcome.tie else outcome.label
         )
     }
-    if outcome.confidence is not None:
+    if outcome.confidence is not None and not math.isnan(outcome.confidence):
         figures["Probability"] = f"{outcome.confidence:.1%}"
     if rank := explanation.rank():
         figures["Rank in its function"] = f"{rank[0]:,} of {rank[1]:,}"

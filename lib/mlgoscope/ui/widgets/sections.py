@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError
@@ -22,15 +23,18 @@ class NotYet(MlgoscopeError):
 
 
 @contextmanager
-def guarded() -> Iterator[None]:
-    """Keep what is derived in the workspace, and turn unusable input into one message."""
+def guarded(errors: DeltaGenerator | None = None) -> Iterator[None]:
+    """Keep what is derived in the workspace, and turn unusable input into one message.
+
+    An error is drawn in `errors`, or else right here.
+    """
     try:
         with cache.kept_in(workspace().cache_home):
             yield
     except NotYet as request:
         st.info(message(request))
     except MlgoscopeError as error:
-        st.error(message(error))
+        (errors or st).error(message(error))
 
 
 @contextmanager
