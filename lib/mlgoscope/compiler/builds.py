@@ -95,7 +95,7 @@ def _database(entries: list[_Entry], folder: Path, changes: Changes) -> list[Uni
         elif command and (units := command.units()):
             (auxiliaries if command.is_auxiliary else compiles).extend(units)
             if command.launcher:
-                changes.note("Launchers were dropped", command.launcher[0])
+                changes.note("Launchers were dropped", shlex.join(command.launcher))
         else:
             changes.note("Entries that compile no C, C++ or assembly were skipped", entry.file)
     compiled = {unit.path for unit in compiles}

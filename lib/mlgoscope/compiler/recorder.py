@@ -145,6 +145,7 @@ def record_project(
         if not manifest.compiled:
             folder.save(earlier or manifest)  # Nothing was replaced, so what it said still holds.
             module, message = next(iter(manifest.failures.items()))
+            warn_all(project.notes)  # What was dropped from the commands may be why.
             raise MlgoscopeError(f"No file compiled. For {module}, clang said:\n{message}")
         folder.save(manifest)
         images, problem = _linked(project, jobs[0], folder, manifest.compiled)

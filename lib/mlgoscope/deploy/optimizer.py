@@ -145,7 +145,7 @@ def _finished(
     repairs: list[Rewrite],
     speedups: Sequence[Rewrite],
 ) -> Optimization:
-    rewritten, counts, notes = _lowerable(original.require_graph("Optimising"), repairs, speedups)
+    rewritten, counts, notes = _lowerable(original, repairs, speedups)
     notes += () if repair else tuple(original.caveats)
     if vectorise_dense not in speedups:
         notes += (
@@ -182,19 +182,21 @@ def _applied(graph: Graph, rewrites: Sequence[Rewrite]) -> tuple[Graph, dict[Rew
     return graph, counts
 
 
-def _llvm_failure(graph: Graph) -> str | None:
-    return lower_graph(graph, "llvm", keep_stages=False).failure
-
-
 def _lowerable(
-    graph: Graph, repairs: list[Rewrite], speedups: Sequence[Rewrite]
+    model: Model, repairs: list[Rewrite], speedups: Sequence[Rewrite]
 ) -> tuple[Graph, dict[Rewrite, int], tuple[str, ...]]:
     """Apply every rewrite, except any after which LLVM's pipeline would stop taking the model."""
+    graph = model.require_graph("Optimising")
+    pipeline = "auto" if model.advisor.is_users else "llvm"  # As `export` will lower it.
+
+    def failure_of(tried: Graph) -> str | None:
+        return lower_graph(tried, pipeline, keep_stages=False).failure
+
     rewritten, counts = _applied(graph, [*repairs, *speedups])
-    objection = _llvm_failure(rewritten)
+    objection = failure_of(rewritten)
     if objection is None:
         return rewritten, counts, ()
-    if _llvm_failure(graph):
+    if failure_of(graph):
         return (
             rewritten,
             counts,
@@ -202,10 +204,10 @@ def _lowerable(
         )
     kept = list(repairs)
     for rewrite in speedups:
-        if _llvm_failure(_applied(graph, [*kept, rewrite])[0]) is None:
+        if failure_of(_applied(graph, [*kept, rewrite])[0]) is None:
             kept.append(rewrite)
     rewritten, counts = _applied(graph, kept)
-    if failure := _llvm_failure(rewritten):
+    if failure := failure_of(rewritten):
         raise MlgoscopeError(f"LLVM's build would reject the repaired model. {failure}")
     return (
         rewritten,

@@ -94,6 +94,8 @@ def _read_as(model: Model, advisor: Advisor) -> Model:
 
 
 def _found(source: StrPath, advisor: Advisor | None) -> Model:
+    if callable(source):
+        raise MlgoscopeError("This needs a model. A function can only `record` or `evaluate`.")
     path = Path(source).expanduser()
     sample = sample_path(source) if isinstance(source, str) and not path.is_file() else None
     if not sample and not (source and path.exists()):
