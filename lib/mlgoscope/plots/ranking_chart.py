@@ -79,15 +79,15 @@ def ranking(
 
 
 def _labels(frame: pd.DataFrame, names: "pd.Series[str]", by: str) -> list[list[str]]:
-    """Names that would read alike keep their parameters' ends, and say which module's they are."""
-    labels = [_label(name, by) for name in names]
-    modules = frame["module"] if by == "function" else [""] * len(frame)
-    return [
-        label
-        if labels.count(label) == 1
-        else wrapped(name, _NAME_WIDTH, _NAME_LINES) + ([text(f"in {module}")] if module else [])
-        for label, name, module in zip(labels, names, modules, strict=True)
-    ]
+    """Names that would read alike also show how they end, and which module's they are."""
+    alone = [_label(name, by) for name in names]
+    labels = []
+    for label, name, (_, row) in zip(alone, names, frame.iterrows(), strict=True):
+        if alone.count(label) > 1:
+            ending = [text(f"…{name[-_NAME_WIDTH:]}")] if label[-1].endswith("(…)") else []
+            label = [*label, *ending, *([text(f"in {row['module']}")] if by == "function" else [])]
+        labels.append(label)
+    return labels
 
 
 def _label(name: str, by: str) -> list[str]:
