@@ -195,6 +195,14 @@ def test_a_quantised_result_is_logits_too(tmp_path, engine, dtype, zero_point):
     assert decisions(model, engine=engine) == [0, 0, 1, 1]
 
 
+@pytest.mark.parametrize("dtype", ["u1", "u2", "u4"])
+def test_an_unsigned_value_keeps_its_meaning(tmp_path, dtype):
+    action, largest = Function(), np.iinfo(dtype).max
+    unsigned = action.op("CAST", action.input("x", "i8", (1,)), dtype=dtype)
+    action.outputs["y"] = action.op("CAST", unsigned, dtype="i8")
+    assert ms.decide(saved(tmp_path, action), {"x": largest}).decision == largest
+
+
 def test_a_model_that_does_not_convert_still_runs(tmp_path):
     action = Function()
     x, state = action.input("x", "f", (1, 2)), action.tensor("f", (1, 2), is_variable=True)

@@ -64,6 +64,7 @@ def convert_tflite(source: Source) -> Graph:
 
     model = flatbuffer_utils.read_model_from_bytearray(bytearray(source.data))
     model.subgraphs[0].outputs = model.subgraphs[0].outputs[:1]
+    _refuse_unsigned(model.subgraphs[0])
     text = io.BytesIO()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.tflite")
@@ -73,6 +74,16 @@ def convert_tflite(source: Source) -> Graph:
         except (RuntimeError, ValueError) as error:
             raise MlgoscopeError(first_line(error)) from None
     return read_tosa(text.getvalue(), [spec.name for spec in source.inputs], source.result.name)[0]
+
+
+def _refuse_unsigned(subgraph: Any) -> None:
+    """The converter keeps the meaning of uint8, but would silently read these as signed."""
+    from ai_edge_litert.tools.flatbuffer_utils import type_to_name
+
+    for op in subgraph.operators or ():
+        for index in indices(op.inputs):
+            if (kind := type_to_name(subgraph.tensors[index].type)) in ("UINT16", "UINT32"):
+                raise MlgoscopeError(f"TOSA would read its {kind.lower()} values as signed.")
 
 
 def _prepared(model: Any, decision: str | None) -> Source:
