@@ -26,7 +26,12 @@ T = TypeVar("T")
 _IDLE_SECONDS = 300
 _IDLE_WORKERS = 2
 _POLL_SECONDS = 0.5
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+_SETTINGS = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    # Without huge pages, a third of the time that a wide model takes goes to page faults.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 
 # A crash fails every job in a pool, so each call borrows a pool of one.
 _idle: queue.LifoQueue[Any] = queue.LifoQueue()
@@ -108,7 +113,7 @@ def process_pool(workers: int) -> Executor:
         timeout=_IDLE_SECONDS,
         initializer=_start,
         initargs=(os.getpid(), scratch),
-        env=_ONE_THREAD,
+        env=_SETTINGS,
     )
     weakref.finalize(pool, shutil.rmtree, scratch, ignore_errors=True)
     return pool
