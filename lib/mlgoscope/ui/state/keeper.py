@@ -21,6 +21,7 @@ from mlgoscope.ui.state.workspace import Workspace
 _REST_SECONDS = 10
 """Longer than a reload takes."""
 _SWEEP_SECONDS = 2
+_M_ARENA_MAX = -8
 
 # It blocks on a pipe from the server, which closes however the server ends, even by SIGKILL.
 _CLEANER = """
@@ -41,6 +42,8 @@ class _Stay:
 
 class Keeper:
     def __init__(self, is_connected: Callable[[str], bool]) -> None:
+        # glibc keeps what was freed in an arena for each thread, and every rerun is a new thread.
+        _in_glibc("mallopt", _M_ARENA_MAX, 1)
         self._is_connected = is_connected
         self._keep_seconds = 60 * keep_minutes()
         self._stays: dict[str, _Stay] = {}
@@ -95,6 +98,9 @@ class Keeper:
             stop_idle_workers()
         gc.collect()
         pa.default_memory_pool().release_unused()
-        # glibc keeps what was freed in an arena for each thread, and every rerun is a new thread.
-        if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-            trim(0)
+        _in_glibc("malloc_trim", 0)
+
+
+def _in_glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)
