@@ -15,6 +15,8 @@ StrPath = str | os.PathLike[str]
 
 SIGNATURE = "Written by mlgoscope"
 """Stands near the top of each text file that may be replaced by a later run."""
+_WRITTEN_AT_ONCE = 1 << 16
+"""Encoding a text of many megabytes whole takes longer than writing it."""
 
 
 @contextmanager
@@ -83,7 +85,9 @@ def write_texts(folder: Path, texts: Mapping[str, str | list[str]]) -> None:
             written_whole(folder / name) as scratch,
             scratch.open("w", encoding="utf-8", newline="\n") as file,
         ):
-            file.writelines([text] if isinstance(text, str) else text)
+            for piece in [text] if isinstance(text, str) else text:
+                for start in range(0, len(piece), _WRITTEN_AT_ONCE):
+                    file.write(piece[start : start + _WRITTEN_AT_ONCE])
 
 
 def zipped(texts: Mapping[str, str]) -> bytes:
