@@ -1,7 +1,9 @@
 """Building Lua, zlib, LevelDB and JsonCpp with a policy's plugin, against building them plainly."""
 
+import os
 import subprocess
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,14 +19,15 @@ def run(scratch: Path) -> Iterator[Figure]:
         subprocess.run(["cmake", *map(str, command)], check=True, stdout=subprocess.DEVNULL)
 
     def compiling(entry: dict[str, Any], *flags: str) -> float:
-        command = [*entry["arguments"], *flags, "-o", scratch / "object.o"]
+        command = [*entry["arguments"], *flags, "-o", scratch / f"{id(entry)}.o"]
         return seconds(partial(subprocess.run, command, cwd=entry["directory"], check=True))
 
     # The builds take turns file by file: over a whole build, a machine drifts by more than a tenth.
     flag = f"-fpass-plugin={build / 'size_plugin.so'}"
     entries = compile_commands()
     compiling(entries[0], flag)  # Neither side is to pay for reading the compiler from disk.
-    times = [(compiling(entry), compiling(entry, flag)) for entry in entries]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        times = list(pool.map(lambda entry: (compiling(entry), compiling(entry, flag)), entries))
     plain, with_plugin = map(sum, zip(*times, strict=True))
     yield Figure(
         "A build with the plugin of the optimised `inliner-llvm11`, against the plain build",

@@ -5,6 +5,7 @@ import os
 import subprocess
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.measuring import MLGOSCOPE, Figure, inliner_logs, on_cores, reference
@@ -16,17 +17,21 @@ def run(scratch: Path) -> Iterator[Figure]:
     _cost(2, "info", model)  # So that no command below pays for the conversion.
     on_one, on_two = scratch / "one.csv", scratch / "two.csv"
     alone, _ = _cost(1, "score", model, large, "-o", on_one)
-    for command in ("score", "check", "compare"):
-        options: list[str | Path] = ["-o", on_two] if command == "score" else []
-        short, _ = _cost(2, command, model, small, *options)
-        long, peak = _cost(2, command, model, large, *options)
-        work = f"`mlgoscope {command}`, 10 million rows"
-        if command == "score":
-            if not filecmp.cmp(on_one, on_two, shallow=False):
-                raise SystemExit("`score` wrote other bytes on two cores than on one.")
-            basis = f"{long:.1f} and {alone:.1f} s; the same bytes"
-            yield Figure(f"{work}, speed on two cores against one", alone / long, basis, 1.6)
-        basis = f"{long:.1f} and {short:.1f} s"
+    costs = {"score": [_cost(2, "score", model, logs, "-o", on_two) for logs in (small, large)]}
+    if not filecmp.cmp(on_one, on_two, shallow=False):
+        raise SystemExit("`score` wrote other bytes on two cores than on one.")
+    shared, _ = costs["score"][1]
+    basis = f"{shared:.1f} and {alone:.1f} s; the same bytes"
+    work = "`mlgoscope score`, 10 million rows, speed on two cores against one"
+    yield Figure(work, alone / shared, basis, at_least=1.6)
+
+    with ThreadPoolExecutor() as pool:  # These two use one core each.
+        for logs in (small, large):
+            runs = {name: pool.submit(_cost, 2, name, model, logs) for name in ("check", "compare")}
+            for command, running in runs.items():
+                costs.setdefault(command, []).append(running.result())
+    for command, ((short, _), (long, peak)) in costs.items():
+        work, basis = f"`mlgoscope {command}`, 10 million rows", f"{long:.1f} and {short:.1f} s"
         yield Figure(f"{work} against 1 million", long / short, basis, at_most=12)
         yield Figure(f"{work}, memory", peak, "peak resident", at_most=1.5, unit=" GB")
 

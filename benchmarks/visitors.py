@@ -26,11 +26,11 @@ def run(scratch: Path) -> Iterator[Figure]:
     with chromium() as browser, serving() as (url, server):
         profiles = [browser.new_context() for _ in range(_BROWSERS)]
         for turn in range(_ROUNDS):
-            visitors = []
-            for profile in profiles:
+            visitors = [_arriving(profile, url) for profile in profiles]
+            for visitor in visitors:
                 lines.append(lines.pop(0))  # So that no two uploads are the same file.
                 table.write_text("".join([header, *lines]))
-                visitors.append(_uploading(profile, url, table))
+                assert visitor.settle().upload("corpus", table).go("Corpus").rows == _ROWS
             busy.append(_gigabytes(server.pid))
             for visitor in visitors:
                 visitor.close()
@@ -46,10 +46,11 @@ def run(scratch: Path) -> Iterator[Figure]:
         )
 
 
-def _uploading(profile: Any, url: str, table: Path) -> Any:
+def _arriving(profile: Any, url: str) -> Any:
+    """Its page goes on loading while the others arrive."""
     profile.clear_cookies()
-    visitor = Visitor(profile, url).open("Export").upload("corpus", table).go("Corpus")
-    assert visitor.rows == _ROWS
+    visitor = Visitor(profile, url)
+    visitor.page.goto(f"{url}/Export", wait_until="commit")
     return visitor
 
 
