@@ -67,8 +67,8 @@ def any_lowering():
 @pytest.fixture
 def only_tosa(monkeypatch, any_lowering):
     """Lowering and verifying take most of the time, and have tests of their own."""
-    for module in (optimizer, shipping):
-        monkeypatch.setattr(module, "lower_graph", lambda *_, **__: any_lowering)
+    monkeypatch.setattr(shipping, "lower_graph", lambda *_, **__: any_lowering)
+    monkeypatch.setattr(optimizer, "failure_to_lower", lambda *_, **__: None)
     monkeypatch.setattr(optimizer, "verified_rows", lambda *_: 0)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -23,7 +24,7 @@ from mlgoscope.deploy.rewrites import (
 )
 from mlgoscope.deploy.timing import measurements
 from mlgoscope.ir.graph import Graph
-from mlgoscope.lowering.driver import lower_graph, portable_tosa
+from mlgoscope.lowering.driver import failure_to_lower, portable_tosa
 from mlgoscope.models.loading import ModelSource, load_model, model_of
 from mlgoscope.models.model import Model
 from mlgoscope.models.tosa_reader import read_tosa
@@ -187,11 +188,8 @@ def _lowerable(
 ) -> tuple[Graph, dict[Rewrite, int], tuple[str, ...]]:
     """Apply every rewrite, except any after which LLVM's pipeline would stop taking the model."""
     graph = model.require_graph("Optimising")
-    pipeline = "auto" if model.advisor.is_users else "llvm"  # As `export` will lower it.
-
-    def failure_of(tried: Graph) -> str | None:
-        return lower_graph(tried, pipeline, keep_stages=False).failure
-
+    pipelines = ["llvm", "extended"] if model.advisor.is_users else ["llvm"]  # As for `export`.
+    failure_of = partial(failure_to_lower, pipelines=pipelines)
     rewritten, counts = _applied(graph, [*repairs, *speedups])
     objection = failure_of(rewritten)
     if objection is None:

@@ -19,7 +19,14 @@ from mlgoscope.lowering.fields import with_traced_fields
 from mlgoscope.lowering.header import header_for
 from mlgoscope.lowering.pipelines import PIPELINES, Pass, parse_pipeline
 from mlgoscope.lowering.provenance import origin_in
-from mlgoscope.lowering.runner import GENERIC_OP, Snapshot, read_journal, reprinted, run_pipeline
+from mlgoscope.lowering.runner import (
+    GENERIC_OP,
+    Keep,
+    Snapshot,
+    read_journal,
+    reprinted,
+    run_pipeline,
+)
 from mlgoscope.lowering.stages import Lowering, Stage
 from mlgoscope.models.loading import ModelSource, load_model
 
@@ -73,6 +80,16 @@ def lower_graph(graph: Graph, pipeline: str = "auto", *, keep_stages: bool = Tru
     return lowering
 
 
+def failure_to_lower(graph: Graph, pipelines: Sequence[str]) -> str | None:
+    """The first pipeline's failure, if all fail. It does not wait for the weights to be spelled."""
+    mlir_opt, failures = configured("MLGOSCOPE_MLIR_OPT"), []
+    for pipeline in pipelines:
+        failures.append(_lowering(graph, pipeline, "outline", mlir_opt, None).failure)
+        if failures[-1] is None:
+            return None
+    return failures[0]
+
+
 def readable_tosa(graph: Graph) -> str:
     """The graph in the bundled MLIR's own syntax, for people. Newer versions cannot parse it."""
     return _printed(graph, generic=False)
@@ -90,19 +107,19 @@ def _printed(graph: Graph, generic: bool) -> str:
 def _lowered(graph: Graph, pipeline: str, keep_stages: bool) -> Lowering:
     """A named pipeline's result stays with the graph. There is no end to the edited ones."""
     tools = configured("MLGOSCOPE_MLIR_OPT"), configured("MLGOSCOPE_MLIR_TRANSLATE")
-    run = partial(_lowering, graph, pipeline, keep_stages, *tools)
+    run = partial(_lowering, graph, pipeline, "stages" if keep_stages else "outcome", *tools)
     return graph.memo.get((pipeline, keep_stages, tools), run) if pipeline in PIPELINES else run()
 
 
 def _lowering(
-    graph: Graph, pipeline: str, keep_stages: bool, mlir_opt: str | None, mlir_translate: str | None
+    graph: Graph, pipeline: str, keep: Keep, mlir_opt: str | None, mlir_translate: str | None
 ) -> Lowering:
     passes = parse_pipeline(pipeline)
     name = pipeline if pipeline in PIPELINES else "edited"
     mlir = tool_version(mlir_opt) if mlir_opt else bundled_version()
     if mlir_translate:
         mlir += f"; C++ by {tool_version(mlir_translate)}"
-    entries, outcome = _run(graph, passes, mlir_opt, keep_stages)
+    entries, outcome = _run(graph, passes, mlir_opt, keep)
     if not entries:
         raise MlgoscopeError(f"{mlir} cannot read the model's TOSA: {outcome}")
     lowering = Lowering(name, mlir, _stages(passes, list(filter(None, entries))))
@@ -123,12 +140,12 @@ def _lowering(
 
 
 def _run(
-    graph: Graph, passes: Sequence[Pass], mlir_opt: str | None, keep_stages: bool
+    graph: Graph, passes: Sequence[Pass], mlir_opt: str | None, keep: Keep
 ) -> tuple[list[Snapshot | None], str | MlgoscopeError]:
     """The journal's entries; and the last module, or what went wrong."""
     with reporting_os_errors("use a temporary folder"), tempfile.TemporaryDirectory() as scratch:
         journal = Path(scratch, "journal")
-        arguments = (tosa_text(graph), passes, mlir_opt, journal, keep_stages)
+        arguments = (tosa_text(graph), passes, mlir_opt, journal, keep)
         outcome: str | MlgoscopeError
         try:
             outcome = in_worker("It", limits.LOWER_SECONDS, run_pipeline, *arguments)

@@ -11,11 +11,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from mlgoscope.lowering.backends import Module, opened
 from mlgoscope.lowering.listing import Listing
 from mlgoscope.lowering.pipelines import Pass
 from mlgoscope.lowering.provenance import split_locations
+
+Keep = Literal["stages", "outcome", "outline"]
+"""Every stage; only the last; or that without its weights."""
 
 GENERIC_OP = re.compile(r'^ *(?:%\S+ = )?"(\w+\.[\w.]+)"\(.*$', re.MULTILINE)
 _WEIGHT_FIELDS = re.compile(
@@ -34,16 +38,16 @@ class Snapshot:
 
 
 def run_pipeline(
-    text: str, passes: Sequence[Pass], mlir_opt: str | None, journal: Path, keep_stages: bool
+    text: str, passes: Sequence[Pass], mlir_opt: str | None, journal: Path, keep: Keep
 ) -> str:
     """The outcome, in generic form. The journal gets an entry for the input, and for each pass."""
     with journal.open("wb") as file, opened(text, mlir_opt) as module:
         # One pickler writes a constant once, however many snapshots hold it.
         pickler = pickle.Pickler(file)
-        for entry in _snapshots(module, passes) if keep_stages else _progress(module, passes):
+        for entry in _snapshots(module, passes) if keep == "stages" else _progress(module, passes):
             pickler.dump(entry)
             file.flush()
-        return module.generic()
+        return module.outline() if keep == "outline" else module.generic()
 
 
 def read_journal(journal: Path) -> list[Snapshot | None]:
