@@ -18,7 +18,7 @@ from mlgoscope.core.tools import run_tool
 from mlgoscope.lowering.listing import WITHOUT_DIGITS, Listing
 from mlgoscope.lowering.pipelines import Pass
 from mlgoscope.lowering.rewrites import REWRITES
-from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes
+from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes, walk
 
 _LOCATED = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
 _GENERIC = "--mlir-print-op-generic"
@@ -105,18 +105,10 @@ class _InMemory:
         return self._printed(print_generic_op_form=True, large_elements_limit=_LONGEST_IN_DECIMAL)
 
     def _large_constants(self) -> list[Any]:
-        constants = []
-
-        def visit(op: Any) -> Any:
-            for name in () if len(op.operands) else op.attributes:
-                value = op.attributes[name]
-                is_dense = isinstance(value, self._ir.DenseElementsAttr)
-                if is_dense and len(value) > _LONGEST_IN_DECIMAL and not value.is_splat:
-                    constants.append(value)
-            return self._ir.WalkResult.ADVANCE
-
-        self._module.operation.walk(visit)
-        return constants
+        sources = (op for op in walk(self._module.operation) if not len(op.operands))
+        values = (op.attributes[name] for op in sources for name in op.attributes)
+        dense = (value for value in values if isinstance(value, self._ir.DenseElementsAttr))
+        return [value for value in dense if len(value) > _LONGEST_IN_DECIMAL and not value.is_splat]
 
     def _printed(self, **options: Any) -> str:
         """Through a file, since `get_asm` calls into Python for every token."""
