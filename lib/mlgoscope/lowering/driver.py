@@ -82,9 +82,11 @@ def lower_graph(graph: Graph, pipeline: str = "auto", *, keep_stages: bool = Tru
 
 def failure_to_lower(graph: Graph, pipelines: Sequence[str]) -> str | None:
     """The first pipeline's failure, if all fail. It does not wait for the weights to be spelled."""
-    mlir_opt, failures = configured("MLGOSCOPE_MLIR_OPT"), []
+    mlir_opt, mlir_translate = _tools()
+    keep: Keep = "outcome" if mlir_translate else "outline"  # Theirs cannot print elided weights.
+    failures = []
     for pipeline in pipelines:
-        failures.append(_lowering(graph, pipeline, "outline", mlir_opt, None).failure)
+        failures.append(_lowering(graph, pipeline, keep, mlir_opt, mlir_translate).failure)
         if failures[-1] is None:
             return None
     return failures[0]
@@ -104,9 +106,13 @@ def _printed(graph: Graph, generic: bool) -> str:
     return in_worker("Printing", limits.LOAD_SECONDS, reprinted, tosa_text(graph), generic)
 
 
+def _tools() -> tuple[str | None, str | None]:
+    return configured("MLGOSCOPE_MLIR_OPT"), configured("MLGOSCOPE_MLIR_TRANSLATE")
+
+
 def _lowered(graph: Graph, pipeline: str, keep_stages: bool) -> Lowering:
     """A named pipeline's result stays with the graph. There is no end to the edited ones."""
-    tools = configured("MLGOSCOPE_MLIR_OPT"), configured("MLGOSCOPE_MLIR_TRANSLATE")
+    tools = _tools()
     run = partial(_lowering, graph, pipeline, "stages" if keep_stages else "outcome", *tools)
     return graph.memo.get((pipeline, keep_stages, tools), run) if pipeline in PIPELINES else run()
 
