@@ -23,8 +23,8 @@ class BatchEngine:
         )
 
     def __call__(self, feeds: Columns, rows: int) -> Outputs:
-        if rows == 1:  # A compiler is waiting, and setting the threads would double its wait.
-            return self._outputs(feeds, rows)
+        if rows == 1:  # A compiler is waiting, and setting BLAS up would take longer than the row.
+            return Outputs.of(*self._steady(feeds, rows))
         with one_blas_thread():
             return self._outputs(feeds, rows)
 

@@ -95,14 +95,13 @@ def fitted(model: Model, spec: TensorSpec, column: Array, giver: str) -> Array:
     values = (numbers if column.dtype.kind in "OU" else exactly)(column, spec.dtype).reshape(
         len(column), *spec.shape
     )
-    if (entries := model.index_limits.get(spec.name)) and len(
-        stray := np.argwhere((values < 0) | (values >= entries))
-    ):
+    entries = model.index_limits.get(spec.name)
+    if entries and (values.min(initial=0) < 0 or values.max(initial=0) >= entries):
+        stray = tuple(np.argwhere((values < 0) | (values >= entries))[0])
         problem = (
-            f"holds {values[tuple(stray[0])]}, but the model looks it up in a table of 0 to"
-            f" {entries - 1}"
+            f"holds {values[stray]}, but the model looks it up in a table of 0 to {entries - 1}"
         )
-        raise CellError(stray[0][0], problem)
+        raise CellError(stray[0], problem)
     return values
 
 

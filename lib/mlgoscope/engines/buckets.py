@@ -52,8 +52,9 @@ class Buckets:
         keys = _keys(np.concatenate(values, axis=None), self._nan_last).reshape(len(values), -1)
         np.minimum(keys, self._high, out=keys)
         np.maximum(keys, self._low, out=keys)
-        cells = keys >> self._shift if self._is_coarse else keys
-        buckets: Array = self._table.take(cells + self._offset)
+        cells = (keys >> self._shift if self._is_coarse else keys).astype(np.intp, copy=False)
+        cells += self._offset
+        buckets: Array = self._table.take(cells)
         for bit in reversed(range(self._steps)):
             is_beyond = keys > self._ends[(1 << bit) - 1 :].take(buckets)
             buckets += is_beyond.astype(buckets.dtype) << bit

@@ -3,22 +3,19 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
-from itertools import accumulate
 
 import numpy as np
 
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.engines.buckets import Buckets
 from mlgoscope.engines.program import kernel_of, rewritten, step
-from mlgoscope.ir import builder as tosa
 from mlgoscope.ir.graph import Op, needed_for, through
 from mlgoscope.ir.specs import Array
 from mlgoscope.models.bucketize import RESHAPE, Bucketize
 
-COLUMNS = "columns"
-"""An op that picks `places` from its operand, which holds 1 in every other place."""
+SHUFFLE = "shuffle"
+"""An op that joins its operands end to end, and picks from that the elements in `order`."""
 
 _WIDEST = 16
 """The most values that one op may add to a bucket's entry."""
@@ -66,30 +63,27 @@ def _looked_up(concat: Op, ranked_by: dict[Op, Op]) -> Op:
         finders.append((finder, slice(len(counts), len(counts) + len(group))))
         counts += finder.counts
 
-    # numpy copies an entry three times as fast if its length is a power of two.
-    width = 1 << (max(sum(p.size for p in own) for own in expansions.values()) - 1).bit_length()
-    blocks = [np.ones((len(each), width), concat.dtype) for each in counts]
-    starts: dict[Op, int] = {}
+    width = max(sum(part.size for part in own) for own in expansions.values())
+    blocks = [np.zeros((width, len(each)), concat.dtype) for each in counts]
+    places: dict[Op, Array] = {}
     for number, (source, own) in enumerate(expansions.items()):
-        constants = [part for part in parts if part.is_literal and part not in starts]
         values, used = _for_each_bucket(source, own, counts[number]), 0
-        for part in (*own, *constants):
-            if used + part.size <= width:
-                value = part.values if part.is_literal else values[part]
-                blocks[number][:, used : used + part.size] = value.reshape(-1, part.size)
-                starts[part] = number * width + used
-                used += part.size
+        for part in own:
+            blocks[number][used : used + part.size] = values[part].reshape(-1, part.size).T
+            places[part] = np.arange(used, used + part.size) * len(blocks) + number
+            used += part.size
 
     features = [through(source.operands[0], RESHAPE) for source in expansions]
-    look_up = partial(_look_up, finders, np.concatenate(blocks))
-    joined = step(look_up, features, concat.dtype, (len(blocks) * width,))
-    if others := [part for part in parts if part not in starts]:
-        ends = accumulate((part.size for part in others), initial=joined.size)
-        starts.update(zip(others, ends, strict=False))
-        joined = tosa.concat([joined, *(tosa.reshape(part, (part.size,)) for part in others)], 0)
-    places = np.concatenate([starts[part] + np.arange(part.size) for part in concat.operands])
-    attributes = {"kernel": _columns, "places": places}
-    return replace(concat, kind=COLUMNS, operands=(joined,), attributes=attributes)
+    look_up = partial(_look_up, finders, np.hstack(blocks))
+    pieces = [step(look_up, features, concat.dtype, (len(blocks) * width,))]
+    for part in parts:
+        if part not in places:
+            places[part] = sum(piece.size for piece in pieces) + np.arange(part.size)
+            pieces.append(part)
+    order = np.concatenate([places[part] for part in concat.operands])
+    return Op(
+        SHUFFLE, tuple(pieces), concat.dtype, concat.shape, {"kernel": _shuffle, "order": order}
+    )
 
 
 def _ranking(op: Op) -> Bucketize:
@@ -109,12 +103,16 @@ def _for_each_bucket(source: Op, wanted: Sequence[Op], counts: Array) -> dict[Op
 
 
 def _look_up(finders: list[tuple[Buckets, slice]], table: Array, op: Op, *values: Array) -> Array:
-    buckets = np.empty((len(values[0]), len(values)), np.intp)
-    for find, features in finders:
-        buckets[:, features] = find(values[features]).T
-    return table.take(buckets, axis=0).reshape(len(buckets), -1)
+    """The rows lie side by side in memory, as a network wants them."""
+    buckets = np.concatenate([find(values[features]) for find, features in finders])
+    return table.take(buckets, axis=1).reshape(op.size, -1).T
 
 
-def _columns(op: Op, value: Array) -> Array:
-    places: Array = op.attributes["places"]
-    return value.take(places, axis=1).reshape(len(value), *op.shape)
+def _shuffle(op: Op, *pieces: Array) -> Array:
+    rows = len(pieces[0])
+    flat = [piece.reshape(len(piece), -1) for piece in pieces]
+    joined = np.concatenate(
+        [each if len(each) == rows else each.repeat(rows, 0) for each in flat], 1
+    )
+    order: Array = op.attributes["order"]
+    return joined.take(order, axis=1).reshape(rows, *op.shape)

@@ -273,6 +273,9 @@ def argmax(op: Op, x: Array) -> Array:
     """The first of the largest wins, and the first NaN beats them all."""
     if x.dtype.kind == "f":
         x = (np.fmax if _ignores_nan(op) else np.maximum)(x, np.finfo(x.dtype).min)
+    if x.shape[_axis(op)] == 2:  # Most policies say yes or no, and numpy starts anew for each row.
+        first, second = (x[(*[slice(None)] * _axis(op), index)] for index in (0, 1))
+        return np.asarray(~(first >= second) & (first == first), op.dtype)
     return np.asarray(x.argmax(_axis(op)), op.dtype)
 
 
