@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import mlgoscope as ms
 from mlgoscope.core import limits
-from mlgoscope.corpus import loading
+from mlgoscope.corpus import scanning
 from mlgoscope.corpus.readers import logs
 from tests.support import log_bytes, logged_rows, refused, written
 
@@ -111,7 +111,7 @@ def test_a_zip_is_a_folder(tmp_path):
 
 
 def test_a_corpus_too_large_to_keep_streams_and_notices_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(loading, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(scanning, "_KEPT_BYTES", 0)
     corpus = ms.load_corpus(written(tmp_path / "a.log", LOG))
     assert corpus.take([119, 3])["callee_users"].ravel().tolist() == [1190, 30]
     written(tmp_path / "a.log", LOG * 2)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import mlgoscope as ms
-from mlgoscope.corpus import loading
+from mlgoscope.corpus import scanning
 from mlgoscope.corpus.readers import csv_text
 from tests.support import log_bytes, refused, written
 
@@ -187,7 +187,7 @@ def test_small_integers_are_kept_in_little_room_and_come_back_whole(tmp_path, mo
     extremes = [127, 128, -128, -129, 2**15, 2**31, 2**63 - 1, -(2**63)]
     frame = pd.DataFrame({f"c{i}": [0] * 1999 + [value] for i, value in enumerate(extremes)})
     frame.to_csv(path := tmp_path / "t.csv", index=False)
-    monkeypatch.setattr(loading, "_KEPT_BYTES", frame.to_numpy().nbytes)
+    monkeypatch.setattr(scanning, "_KEPT_BYTES", frame.to_numpy().nbytes)
     corpus = ms.load_corpus(path)
     path.unlink()
     pd.testing.assert_frame_equal(corpus.to_frame()[list(frame)], frame)

@@ -11,15 +11,15 @@ from click.testing import CliRunner
 
 from mlgoscope.cli.main import main
 from mlgoscope.core.forks import Shared, forking, mapped
-from mlgoscope.corpus import loading, rows
+from mlgoscope.corpus import rows, scanning
 from tests.support import log_bytes, refused, written
 
 
 @pytest.fixture
 def cores(monkeypatch):
     """Makes a small corpus count as large, and gives a way to set the number of cores."""
-    monkeypatch.setattr(loading, "_KEPT_BYTES", 100_000)
-    monkeypatch.setattr(loading, "_JOB_BYTES", 1)
+    monkeypatch.setattr(scanning, "_KEPT_BYTES", 100_000)
+    monkeypatch.setattr(scanning, "_JOB_BYTES", 1)
     monkeypatch.setattr(rows, "_BATCH_ROWS", 500)
     return lambda count: monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(count))
 

@@ -63,5 +63,5 @@ class Corpus(Rows, Reportable):
 
     def _report(self) -> Iterator[Block]:
         yield Heading(f"{self.name}: {counted(len(self), f'{self.advisor.name} row')}")
-        yield f"{counted(len(self.features), 'feature')}, from {counted(len(self.parts), 'file')}."
+        yield f"{counted(len(self.features), 'feature')}, from {counted(self.file_count, 'file')}."
         yield from self.warnings

@@ -19,7 +19,8 @@ from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.files import StrPath
 
-_HEAD_BYTES = 512
+HEAD_BYTES = 512
+_SMALL_BYTES = 1 << 20
 _TRICKLE_BYTES = 64
 _DAMAGE = (
     OSError,
@@ -36,7 +37,7 @@ class NotACorpusError(MlgoscopeError):
     """A file of some other kind, which is skipped when it merely lies in a folder."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Notes:
     """What a reader has to say besides its rows."""
 
@@ -55,7 +56,7 @@ class Stamp(NamedTuple):
     changed: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class File:
     name: str
     """Relative to what the user gave."""
@@ -75,14 +76,27 @@ class File:
             with self.opener() as stream:
                 yield stream
         except _DAMAGE as error:
-            raise MlgoscopeError(f"Cannot read {self.name}: {first_line(error)}.") from error
+            raise self._unreadable(error) from error
 
     def read(self, size: int = -1) -> bytes:
         with self.open() as stream:
             return stream.read(size)
 
     def head(self) -> bytes:
-        return self.read(_HEAD_BYTES)
+        return self.read(HEAD_BYTES)
+
+    def small_log(self) -> bytes | None:
+        """Its contents, if it seems to be one. Opening it twice would take as long as reading."""
+        if self.packed or self.stamp.size > _SMALL_BYTES or not self.name.endswith(".log"):
+            return None
+        try:
+            with io.FileIO(self.path) as stream:
+                return stream.readall()
+        except OSError as error:
+            raise self._unreadable(error) from error
+
+    def _unreadable(self, error: Exception) -> MlgoscopeError:
+        return MlgoscopeError(f"Cannot read {self.name}: {first_line(error)}.")
 
     def beside(self, suffix: str) -> "File | None":
         """The file of the same name but for its suffix."""
@@ -131,11 +145,12 @@ def _visible_files(top: Path) -> Iterator[str]:
             for entry in entries:
                 if entry.name.startswith("."):
                     continue
-                with suppress(OSError):  # Such as a link that leads to itself.
-                    if entry.is_file():
-                        yield entry.path
-                    elif entry.is_dir(follow_symlinks=False):
-                        folders.append(entry.path)
+                if entry.is_file(follow_symlinks=False):
+                    yield entry.path
+                elif entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                elif Path(entry).is_file():
+                    yield entry.path
 
 
 def files_in(paths: Sequence[Path]) -> list[File]:

@@ -26,7 +26,7 @@ _BATCH_ROWS = 1 << 16
 
 @dataclass(frozen=True)
 class Part:
-    """One file's rows. Their integers may be of a narrower type than the corpus declares."""
+    """The rows of whole files. Their integers may be narrower than the corpus declares."""
 
     rows: int
     read: Read
@@ -41,6 +41,7 @@ class Rows:
     coverage: Counter[str]
     """How many rows have each column."""
     parts: tuple[Part, ...]
+    file_count: int
     digest: str
     warnings: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
@@ -169,11 +170,15 @@ class Rows:
         pending: list[Columns] = []
         rows = 0
         for piece in _pieces(parts, names, size):
-            if pending and (rows >= size or piece.keys() != pending[0].keys()):
+            is_large = row_count(piece) >= size // 4
+            if pending and (is_large or rows >= size or piece.keys() != pending[0].keys()):
                 yield self._joined(pending)
                 pending, rows = [], 0
-            pending.append(piece)
-            rows += row_count(piece)
+            if is_large:
+                yield self._as_declared(piece)
+            else:
+                pending.append(piece)
+                rows += row_count(piece)
         if pending:
             yield self._joined(pending)
 
@@ -182,10 +187,18 @@ class Rows:
         for name, spec in self.specs.items():
             if name in present:
                 parts = [p[name] if name in p else blank(spec, row_count(p)) for p in pieces]
-                joined[name] = np.concatenate(parts, None, dtype=spec.dtype).reshape(
-                    -1, *spec.shape
-                )
+                whole = np.concatenate(parts, None, dtype=spec.dtype)
+                joined[name] = whole.reshape(-1, *spec.shape)
         return joined
+
+    def _as_declared(self, piece: Columns) -> Columns:
+        """As `_joined`, but without a copy where it can, and so not to be changed."""
+        batch = {}
+        for name, values in piece.items():
+            spec = self.specs[name]
+            batch[name] = np.ascontiguousarray(values, spec.dtype).reshape(-1, *spec.shape)
+            batch[name].flags.writeable = False
+        return batch
 
 
 def _pieces(parts: Sequence[Part], names: list[str], size: int) -> Iterator[Columns]:

@@ -1,25 +1,21 @@
 """Read LLVM's training logs, and captures of its interactive channel.
 
 Records whose ids have equally many digits lie at one stride. A regular expression checks such a
-run in one call, skipping the payloads, and numpy then views it as a table.
+run in one call, skipping the payloads.
 """
 
 import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
-import numpy as np
-
-from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, counted, first_line
-from mlgoscope.corpus.columns import repeated
 from mlgoscope.corpus.files import File, Notes
 from mlgoscope.corpus.log_format import LogHeader, parse_header
 from mlgoscope.corpus.readers.companions import companion_columns, recorded_rows
-from mlgoscope.ir.specs import Array, Columns, row_count
+from mlgoscope.corpus.readers.records import Records, Run
+from mlgoscope.ir.specs import Columns, row_count, take
 
 _CHUNK_BYTES = 8 << 20
 _HEADER = re.compile(rb'\{\s*"(features|advice|score)"\s*:\s*(\[\s*)?\{')
@@ -34,29 +30,26 @@ def is_log(head: bytes) -> bool:
     return bool(_HEADER.match(head)) or b'{"features":[{'.startswith(head)
 
 
-def read_log(file: File, notes: Notes) -> Iterator[Columns]:
+def read_log(file: File, notes: Notes, contents: bytes | None = None) -> Iterator[Records]:
+    """`contents` are the file's, where they have been read already."""
     parser = _Parser(file.name)
     extras: Columns | None = None
-    for batch in parser.batches(file, notes):
+    for records in parser.read(file) if contents is None else parser.parse(contents, at_end=True):
         if extras is None:
-            extras = companion_columns(file, parser.header, notes)
+            extras = companion_columns(file, records.header, notes)
         if extras and row_count(extras) < parser.rows:
             notes.warnings.append(f"The file beside {file.name} has too few rows, and was ignored.")
             extras = {}
-        rows = slice(parser.rows - row_count(batch), parser.rows)
-        yield batch | {name: values[rows] for name, values in extras.items()}
+        if extras:
+            records.extras.update(take(extras, slice(parser.rows - records.rows, parser.rows)))
+        yield records
+    if parser.is_cut_short:
+        notes.warnings.append(parser.cut_short())
     recorded = row_count(extras or {}) if parser.rows else recorded_rows(file)
     if parser.rows < recorded and not notes.warnings:
         notes.warnings.append(
             f"{file.name} holds {parser.rows:,} of the {recorded:,} rows that were recorded."
         )
-
-
-class _Run(NamedTuple):
-    context: str
-    payloads: Array
-    ids: Array
-    rewards: Array | None
 
 
 @lru_cache(maxsize=256)
@@ -79,25 +72,25 @@ class _Parser:
         self.rows = 0
         self._started = False
         self._context = ""
-        self._runs: list[_Run] = []
+        self._runs: list[Run] = []
+        self._waiting = 0
+        """How many rows `_runs` hold."""
         self._data = b""
         self._position = 0
         self._offset = 0
 
-    def batches(self, file: File, notes: Notes) -> Iterator[Columns]:
+    def read(self, file: File) -> Iterator[Records]:
         with file.open() as stream:
-            # Most logs are small, and a buffer far larger than the file is slow to allocate.
+            # A buffer far larger than the file is slow to allocate.
             at_end, wanted = False, min(file.stamp.size + 1, _CHUNK_BYTES)
             while not at_end:
                 chunk = stream.read(wanted)
                 at_end, wanted = len(chunk) < wanted, _CHUNK_BYTES
-                self._offset += self._position
-                self._data, self._position = self._data[self._position :] + chunk, 0
-                yield from self._parse(at_end)
-        if self._position < len(self._data):
-            notes.warnings.append(self._cut_short())
+                yield from self.parse(chunk, at_end)
 
-    def _parse(self, at_end: bool) -> Iterator[Columns]:
+    def parse(self, chunk: bytes, at_end: bool) -> Iterator[Records]:
+        self._offset += self._position
+        self._data, self._position = self._data[self._position :] + chunk, 0
         while self._position < len(self._data):
             if self._started and (tag := _OBSERVATION.match(self._data, self._position)):
                 if not self._read_run(tag, at_end):
@@ -126,7 +119,6 @@ class _Parser:
             self.header = parse_header(line)
         except (ValueError, MlgoscopeError) as error:
             raise MlgoscopeError(f"{self.name} has a bad header: {first_line(error)}") from error
-        self._opaque_record = np.dtype((np.void, self.header.record.itemsize))
         self._started = True
 
     def _read_context(self, line: bytes) -> None:
@@ -155,39 +147,28 @@ class _Parser:
         rows = (run.end() - start) // stride if run else 0
         if not rows:
             raise self._damaged(f"a record of {size:,} bytes and a newline, as the header says")
-        payloads = np.ndarray((rows,), self._opaque_record, data, tag.end(), (stride,))
-        rewards = None
-        if score and outcome:
-            rewards = np.ndarray((rows,), score.dtype, data, outcome.end(), (stride,))
-        self._runs.append(_Run(self._context, payloads, self._ids(tag, rows, stride), rewards))
+        first, reward = int(tag[1]), outcome.end() if outcome else 0
+        to_last = (rows - 1) * stride
+        if int(data[tag.start(1) + to_last : tag.end(1) + to_last]) == first + rows - 1:
+            self._runs.append((self._context, first, rows, stride, tag.end(), reward))
+        else:  # Rows were cut out, so each has to be asked for its id.
+            for shift in range(0, to_last + 1, stride):
+                own = int(data[tag.start(1) + shift : tag.end(1) + shift])
+                starts = tag.end() + shift, reward and reward + shift
+                self._runs.append((self._context, own, 1, stride, *starts))
+        self._waiting += rows
         self._position += rows * stride
         return True
 
-    def _ids(self, tag: re.Match[bytes], rows: int, stride: int) -> Array:
-        first, digits = int(tag[1]), len(tag[1])
-        last = tag.start(1) + (rows - 1) * stride
-        if int(self._data[last : last + digits]) == first + rows - 1:
-            return np.arange(first, first + rows)
-        return np.ndarray((rows,), f"S{digits}", self._data, tag.start(1), (stride,)).astype(
-            np.int64
-        )
+    def _flush(self) -> Iterator[Records]:
+        if self._runs:
+            records = Records(self.name, self.header, self._data, self._runs, self._waiting, {})
+            self.rows, self._waiting, self._runs = self.rows + self._waiting, 0, []
+            yield records
 
-    def _flush(self) -> Iterator[Columns]:
-        runs, self._runs = self._runs, []
-        if not runs:
-            return
-        batch = self.header.columns(np.concatenate([run.payloads for run in runs]))
-        rows = row_count(batch)
-        batch["module"] = repeated(self.name, rows)
-        contexts = np.array([run.context for run in runs], object)
-        batch["context"] = contexts.repeat([len(run.ids) for run in runs])
-        batch["observation"] = np.concatenate([run.ids for run in runs])
-        if self.header.score:
-            batch[REWARD] = np.concatenate(
-                [np.full(len(r.ids), np.nan, "f") if r.rewards is None else r.rewards for r in runs]
-            )
-        self.rows += rows
-        yield batch
+    @property
+    def is_cut_short(self) -> bool:
+        return self._position < len(self._data)
 
     @property
     def _byte(self) -> int:
@@ -199,7 +180,7 @@ class _Parser:
             "editing one, or copying it as text, breaks it."
         )
 
-    def _cut_short(self) -> str:
+    def cut_short(self) -> str:
         if not self._started:
             raise MlgoscopeError(f"{self.name} ends inside its header, so it holds no rows.")
         tag = _OBSERVATION.match(self._data, self._position)

@@ -1,0 +1,176 @@
+"""Read each file of a corpus once, to check and count it, and keep what fits in memory."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from mlgoscope.advisors import ADVISORS, Advisor, advisor_for
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.forks import Shared
+from mlgoscope.core.progress import tracked
+from mlgoscope.corpus.columns import repeated
+from mlgoscope.corpus.files import File, NotACorpusError, Notes, stamp
+from mlgoscope.corpus.keeping import Block, narrowed
+from mlgoscope.corpus.readers.choosing import reader_for
+from mlgoscope.corpus.readers.records import Batch, Records, columns_of
+from mlgoscope.corpus.readers.schema import Vocabulary
+from mlgoscope.corpus.rows import Read
+from mlgoscope.ir.specs import Columns, TensorSpec, row_count
+
+_KEPT_BYTES = 256 << 20
+_JOB_BYTES = 16 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A batch's columns. Thousands of files share a few of these, which compare by identity."""
+
+    specs: dict[str, TensorSpec]
+    row_bytes: int
+    advisor: Advisor
+
+
+@dataclass(slots=True)
+class Scanned:
+    name: str
+    chosen: bool
+    notes: Notes
+    layouts: dict[Layout, int]
+    """How many of its rows have each."""
+    read: Read | None = None
+    """Gives its rows, and those of the neighbours that share it. None if it has no rows."""
+
+
+Found = Scanned | NotACorpusError | None
+"""What a file turns out to be. None is a log's companion."""
+
+
+class Scanner:
+    def __init__(self, wanted: Advisor) -> None:
+        """A user's advisor takes the place of LLVM's in telling what the columns are."""
+        self.vocabulary = Vocabulary([wanted] if wanted.is_users else ADVISORS)
+        self._layouts: dict[object, Layout] = {}
+        self._kept_bytes = 0
+        self._block = Block(None)
+
+    def files(self, files: Sequence[File]) -> Iterator[tuple[File, Found]]:
+        for file, found in zip(files, self._scans(files), strict=True):
+            if isinstance(found, Scanned) and found.layouts and not found.read:
+                found.read = partial(_read_again, file, self.vocabulary)
+            yield file, found
+
+    def in_memory(self, name: str, read: Callable[[Notes], Iterable[Batch]]) -> Scanned:
+        """Rows that could not be read again are all kept."""
+        scanned = Scanned(name, True, Notes(), {})
+        self._keep(scanned, list(self._counted(scanned, read(scanned.notes))))
+        return scanned
+
+    def _scans(self, files: Sequence[File]) -> Iterator[Found]:
+        """Once there is no more room, files are only checked and counted, which any core can do."""
+        done = 0
+        for file in tracked(files, "Loading", len(files)):
+            if self._kept_bytes > _KEPT_BYTES:
+                break
+            yield self._scan(file)
+            done += 1
+        self._block.close()
+
+        def job(some: list[File]) -> list[tuple[int, list[Found]]]:
+            return [(len(some), [self._scan(file) for file in some])]
+
+        jobs = [partial(job, some) for some in _by_size(files[done:])]
+        for results in Shared("Loading", len(files) - done, jobs) if jobs else ():
+            yield from results
+
+    def _scan(self, file: File) -> Found:
+        try:
+            if not (found := reader_for(file, self.vocabulary)):
+                return None
+            reader, file = found
+            scanned = Scanned(file.name, file.chosen, Notes(), {})
+            batches = self._counted(scanned, reader(file, scanned.notes))
+            kept = [batch for batch in batches if self._kept_bytes <= _KEPT_BYTES]
+        except NotACorpusError as error:
+            return error
+        if kept and self._kept_bytes <= _KEPT_BYTES:
+            self._keep(scanned, kept)
+        return scanned
+
+    def _counted(self, scanned: Scanned, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Each batch as it would be kept."""
+        for batch in _with_origins(scanned.name, batches):
+            layout = self._layout(batch)
+            rows = batch.rows if isinstance(batch, Records) else row_count(batch)
+            scanned.layouts[layout] = scanned.layouts.get(layout, 0) + rows
+            if isinstance(batch, Records) or self._kept_bytes > _KEPT_BYTES:
+                self._kept_bytes += rows * layout.row_bytes
+            else:
+                batch = narrowed(batch)
+                self._kept_bytes += sum(values.nbytes for values in batch.values())
+            yield batch
+
+    def _keep(self, scanned: Scanned, batches: list[Batch]) -> None:
+        """Files share a block only if they are so alike that none could be skipped alone."""
+        likeness = scanned.chosen, *scanned.layouts
+        if likeness != self._block.likeness or self._block.is_full:
+            self._block.close()
+            self._block = Block(likeness)
+        while batches:  # So that a large log's bytes are freed as its columns are made.
+            self._block.add(batches.pop(0))
+        scanned.read = self._block
+
+    def _layout(self, batch: Batch) -> Layout:
+        if isinstance(batch, Records):
+            key = batch.kind
+        else:
+            key = tuple((name, values.dtype, values.shape[1:]) for name, values in batch.items())
+        if key not in self._layouts:
+            columns = _as_columns(batch)
+            specs = {name: TensorSpec(name, c.dtype, c.shape[1:]) for name, c in columns.items()}
+            row_bytes = sum(column[:1].nbytes for column in columns.values())
+            advisor = advisor_for(specs, self.vocabulary.advisors)
+            self._layouts[key] = Layout(specs, row_bytes, advisor)
+        return self._layouts[key]
+
+
+def _by_size(files: Sequence[File]) -> Iterator[list[File]]:
+    """Runs of files, each enough to be worth a job."""
+    run, size = [], 0
+    for file in files:
+        run.append(file)
+        size += file.stamp.size
+        if size >= _JOB_BYTES:
+            yield run
+            run, size = [], 0
+    if run:
+        yield run
+
+
+def _read_again(file: File, vocabulary: Vocabulary) -> Iterator[Columns]:
+    found = reader_for(file, vocabulary) if stamp(file.path) == file.stamp else None
+    if found is None:
+        raise MlgoscopeError(f"{file.name} has changed since it was loaded. Load the corpus again.")
+    reader, file = found
+    return map(_as_columns, _with_origins(file.name, reader(file, Notes())))
+
+
+def _as_columns(batch: Batch) -> Columns:
+    return columns_of([batch]) if isinstance(batch, Records) else batch
+
+
+def _with_origins(name: str, batches: Iterable[Batch]) -> Iterator[Batch]:
+    done = 0
+    for batch in batches:
+        if isinstance(batch, Records):
+            yield batch
+        elif rows := row_count(batch):
+            if "module" not in batch:
+                batch["module"] = repeated(name, rows)
+            if "context" not in batch:
+                batch["context"] = repeated("", rows)
+            if "observation" not in batch:
+                batch["observation"] = np.arange(done, done + rows)
+            done += rows
+            yield batch
