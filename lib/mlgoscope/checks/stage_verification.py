@@ -12,9 +12,8 @@ from mlgoscope.checks.subject import Subject
 from mlgoscope.core.errors import CrashError, MlgoscopeError
 from mlgoscope.core.progress import tracked
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.engines.binding import with_unused
 from mlgoscope.engines.cpp import CompiledHeader, UncompilableError
-from mlgoscope.engines.engine import Native, engine_for, jit_stage, result_spec
+from mlgoscope.engines.engine import Native, engine_for, jit_stage, result_spec, with_unused
 from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.specs import take
 from mlgoscope.lowering.stages import Lowering

@@ -4,11 +4,14 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-
-import pandas as pd
+from typing import TYPE_CHECKING, TypeAlias
 
 from mlgoscope.core.errors import printable
 from mlgoscope.core.numbers import number_text
+
+# Every worker imports this module, and pandas would double the time that one takes to start.
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CODE_LINES = 200
 _LONG_CONSTANT = re.compile(r'(?<=dense<)["\[][^>]{100,}(?=>)|(?<== \{)[^{}]{100,}(?=\};)')
@@ -24,7 +27,7 @@ class Code:
     language: str
 
 
-Block = str | pd.DataFrame | Code
+Block: TypeAlias = "str | pd.DataFrame | Code"
 
 
 class Reportable:
@@ -58,22 +61,22 @@ def shorten_literals(text: str) -> str:
 
 
 def _as_text(block: Block) -> str:
-    if isinstance(block, pd.DataFrame):
-        return (
-            "(none)"
-            if block.empty
-            else block.to_string(index=False, float_format=number_text, max_colwidth=90)
-        )
-    return shorten_literals(block.text) if isinstance(block, Code) else block
+    if isinstance(block, str):
+        return block
+    if isinstance(block, Code):
+        return shorten_literals(block.text)
+    if block.empty:
+        return "(none)"
+    return block.to_string(index=False, float_format=number_text, max_colwidth=90)
 
 
 def _as_html(block: Block) -> str:
-    if isinstance(block, pd.DataFrame):
-        return block.to_html(index=False, float_format=number_text, border=0, na_rep="")
+    if isinstance(block, str):
+        tag = "h4" if isinstance(block, Heading) else "p"
+        return f'<{tag} style="white-space: pre-wrap">{html.escape(block)}</{tag}>'
     if isinstance(block, Code):
         return _highlighted(block)
-    tag = "h4" if isinstance(block, Heading) else "p"
-    return f'<{tag} style="white-space: pre-wrap">{html.escape(block)}</{tag}>'
+    return block.to_html(index=False, float_format=number_text, border=0, na_rep="")
 
 
 def _highlighted(code: Code) -> str:

@@ -6,9 +6,10 @@ import pandas as pd
 
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.engines.binding import Binding, with_unused
+from mlgoscope.engines.binding import Binding
 from mlgoscope.engines.cpp import CompiledHeader
 from mlgoscope.engines.drawn_rows import drawn_rows
+from mlgoscope.engines.engine import with_unused
 from mlgoscope.lowering.driver import lower_graph
 from mlgoscope.models.model import Model
 

@@ -141,12 +141,3 @@ def typed_values(model: Model, values: Mapping[str, object]) -> Columns:
 def typed_row(model: Model, values: Mapping[str, object]) -> Columns:
     """Feeds for one row, in which omitted features are 0."""
     return {spec.name: spec.zeros(1) for spec in model.features} | typed_values(model, values)
-
-
-def with_unused(model: Model, feeds: Columns, rows: int) -> list[Array]:
-    """Every input in order, for the engines that need even those that nothing reads."""
-    inputs = model.packed(feeds)
-    return [
-        np.ascontiguousarray(inputs[s.name]) if s.name in inputs else s.zeros(rows)
-        for s in model.inputs
-    ]

@@ -9,7 +9,6 @@ from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, suggestion
 from mlgoscope.core.worker import Resident
 from mlgoscope.engines.batch import BatchEngine
-from mlgoscope.engines.binding import with_unused
 from mlgoscope.engines.drawn_rows import drawn_rows
 from mlgoscope.engines.outputs import Outputs, softmax
 from mlgoscope.engines.source import prepare_source
@@ -44,6 +43,15 @@ def engine_for(model: Model, name: str = "batch") -> Engine:
 def needs_worker(model: Model, name: str) -> bool:
     """Whether the engine runs in another process, which a copy of this one could not share."""
     return not isinstance(_prepared(model, name), BatchEngine)
+
+
+def with_unused(model: Model, feeds: Columns, rows: int) -> list[Array]:
+    """Every input in order, for the engines that need even those that nothing reads."""
+    inputs = model.packed(feeds)
+    return [
+        np.ascontiguousarray(inputs[s.name]) if s.name in inputs else s.zeros(rows)
+        for s in model.inputs
+    ]
 
 
 def _prepared(model: Model, name: str) -> Engine:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from mlgoscope.advisors import Advisor, advisor_for
 from mlgoscope.advisors.decisions import Choice, DecisionKind, Score
@@ -19,6 +18,10 @@ from mlgoscope.ir.specs import Array, Columns, TensorSpec
 from mlgoscope.models.bucketize import Bucketize
 from mlgoscope.models.results import are_logits
 from mlgoscope.models.structure import Structure
+
+# Workers load and run models, and start in half the time without pandas.
+if TYPE_CHECKING:
+    import pandas as pd
 
 T = TypeVar("T")
 Kind = Literal["chooser", "scorer", "opaque"]
@@ -241,14 +244,18 @@ class Model(Reportable):
                 " the logits of one."
             )
 
-    def layers(self) -> pd.DataFrame:
+    def layers(self) -> "pd.DataFrame":
         """The network, layer by layer."""
+        import pandas as pd
+
         layers = self.structure.layers if self.structure else []
         rows = [(layer.title, layer.detail, layer.parameters) for layer in layers]
         return pd.DataFrame(rows, columns=["layer", "what it does", "parameters"])
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         """The features, used ones first, with their meanings and training ranges."""
+        import pandas as pd
+
         rows = []
         for spec in sorted(self.features, key=lambda s: (s not in self.used_features, s.name)):
             table = self.quantiles.get(spec.name)

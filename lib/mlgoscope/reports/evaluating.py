@@ -13,7 +13,6 @@ from mlgoscope.compiler.python_policies import AnyPolicy, PolicySource, load_pol
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import StrPath, refuse_foreign, require_writable, write_texts
 from mlgoscope.models.checkpoints import checkpoints_in
-from mlgoscope.reports.page import report_page
 
 
 def evaluate(
@@ -64,6 +63,8 @@ def evaluate(
         evaluation = evaluated(policies, builds_in(builds), other, options, workers)
     warn_all(evaluation.warnings)
     if path:
+        from mlgoscope.reports.page import report_page  # Plotly is slow to import.
+
         write_texts(path.parent, {path.name: report_page(evaluation)})
     return evaluation
 
