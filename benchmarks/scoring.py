@@ -9,8 +9,9 @@ from threadpoolctl import threadpool_limits
 
 import mlgoscope as ms
 from benchmarks.measuring import Figure, best_of, inliner_logs, on_cores, reference, seconds
-from mlgoscope.engines.binding import Binding, with_unused
+from mlgoscope.engines.binding import Binding
 from mlgoscope.engines.cpp import CompiledHeader
+from mlgoscope.engines.engine import with_unused
 from mlgoscope.engines.source import prepare_source
 
 _ROUNDS = 11
