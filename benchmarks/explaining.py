@@ -10,8 +10,7 @@ import shap
 
 import mlgoscope as ms
 from benchmarks.measuring import Figure, reference, seconds
-from mlgoscope.engines.binding import with_unused
-from mlgoscope.engines.engine import Engine, engine_for
+from mlgoscope.engines.engine import Engine, engine_for, with_unused
 from mlgoscope.engines.outputs import Outputs
 from mlgoscope.engines.source import prepare_source
 from mlgoscope.ir.specs import Array, Columns
