@@ -1,5 +1,6 @@
 """What lies around a row: the output along one or two features, and the nearest logged rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,7 +67,7 @@ def decision_map(
 
     kind = population.model.decision_kind
     outcomes = kind.outcomes(decisions[dots])
-    labels = [kind.outcome_label(outcome) for outcome in outcomes]
+    labels = _named(outcomes, kind.outcome_label)
     rows = pd.DataFrame({"x": logged(x), "y": logged(y), "label": labels, "outcome": outcomes})
     return DecisionMap(str(x), str(y), cells, rows, (x.of(row)[0], y.of(row)[0]))
 
@@ -132,5 +133,11 @@ def _outputs(
         if outputs.logits is None
         else probabilities(population.model, outputs.logits)[:, charted_choice(population, contest)]
     )
-    labels = [population.model.label(decision) for decision in outputs.decisions]
+    labels = _named(outputs.decisions, population.model.label)
     return pd.DataFrame({"decision": outputs.decisions, "label": labels, "output": output})
+
+
+def _named(values: Array, name: Callable[[float], str]) -> list[str]:
+    distinct, places = np.unique(values, return_inverse=True)
+    names = [name(value) for value in distinct]
+    return [names[place] for place in places.tolist()]

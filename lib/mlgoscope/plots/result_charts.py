@@ -7,7 +7,7 @@ from mlgoscope.comparisons.drift import Drift
 from mlgoscope.compiler.blaming import Blame
 from mlgoscope.core.names import short_name
 from mlgoscope.lowering.stages import Lowering
-from mlgoscope.plots.explanation_charts import waterfall_of
+from mlgoscope.plots.explanation_sketches import waterfall_of
 from mlgoscope.plots.style import (
     GREEN,
     PALETTE,
@@ -79,4 +79,6 @@ def blame(result: Blame) -> go.Figure:
         steps.append(("unattributed", rest))
     steps.sort(key=lambda step: -abs(step[1]))
     measure = f"bytes added to the {'linked program' if result.linked else 'objects'}"
-    return waterfall_of(("plain build", 0), steps, "with the policy", measure, "callee", "+,")
+    return go.Figure(
+        waterfall_of(("plain build", 0), steps, "with the policy", measure, "callee", "+,")
+    )

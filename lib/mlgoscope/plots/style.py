@@ -17,6 +17,10 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, GREY = PALETTE = (
 UP, DOWN, NEUTRAL = RED, GREEN, GREY
 """For what raises or lowers a total. Blue and orange are kept for decisions."""
 
+Sketch = dict[str, Any]
+"""A figure or a trace as Plotly's script takes it. Python's `Figure` takes longer to check one
+than the model takes to fill it."""
+
 _ACTIONS = (BLUE, GREEN, PINK, SKY, RED, YELLOW)
 _LABEL_CHARACTERS = 44
 
@@ -57,6 +61,10 @@ def in_full(name: object) -> str:
 
 def figure(x: str, y: str, *traces: object, height: int = 320, **layout: Any) -> go.Figure:
     """Give it the whole layout where speed matters: each later update takes Plotly 5 ms."""
+    return go.Figure(sketch(x, y, *traces, height=height, **layout))
+
+
+def sketch(x: str, y: str, *traces: object, height: int, **layout: Any) -> Sketch:
     usual: dict[str, dict[str, object]] = {
         "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
         "legend": {
@@ -66,11 +74,11 @@ def figure(x: str, y: str, *traces: object, height: int = 320, **layout: Any) ->
             "x": 0,
             "traceorder": "normal",
         },
-        "xaxis": {"title": text(x), "automargin": True},
-        "yaxis": {"title": text(y), "automargin": True},
+        "xaxis": {"title": {"text": text(x)}, "automargin": True},
+        "yaxis": {"title": {"text": text(y)}, "automargin": True},
     }
     merged = {name: values | layout.get(name, {}) for name, values in usual.items()}
-    return go.Figure(list(traces), go.Layout(height=height, **layout | merged))
+    return {"data": list(traces), "layout": {"height": height} | layout | merged}
 
 
 def ranked_bars(

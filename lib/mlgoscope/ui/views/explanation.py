@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from mlgoscope import plots
 from mlgoscope.engines.binding import typed_values
 from mlgoscope.explanations.counterfactuals import Counterfactual, variables_for
 from mlgoscope.explanations.explanation import Explanation
 from mlgoscope.explanations.shapley import importance
+from mlgoscope.plots import explanation_sketches as sketches
 from mlgoscope.plots.style import BLUE
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound, one_of
@@ -61,7 +61,7 @@ def _candidates(explanation: Explanation) -> None:
 
 
 def _attribution(explanation: Explanation) -> None:
-    live_chart(plots.waterfall(explanation), "waterfall")
+    live_chart(sketches.waterfall(explanation), "waterfall")
     errors = explanation.attribution.errors
     precision = f"sampled, to within about {2 * max(errors.values()):.2g}" if errors else "exact"
     drawn = "from the training quantiles" if explanation.model.quantiles else "at random"
@@ -99,7 +99,7 @@ def _by_influence(explanation: Explanation) -> list[str]:
 
 def _curve(explanation: Explanation) -> None:
     feature = one_of(st.selectbox, "Feature", workspace().what_if.curve, _by_influence(explanation))
-    live_chart(plots.curve(explanation, feature), "curve")
+    live_chart(sketches.curve(explanation, feature), "curve")
     st.caption("Values are spaced by rank. Every other feature is held as it is in this row.")
 
 
@@ -110,7 +110,7 @@ def _map(explanation: Explanation) -> None:
     others = [name for name in names if name != x]
     others.sort(key=lambda name: explanation.variable(name).spec == explanation.variable(x).spec)
     y = one_of(right.selectbox, "Up", state.up, others)
-    live_chart(plots.decision_map(explanation, x, y), "map")
+    live_chart(sketches.decision_map(explanation, x, y), "map")
     st.caption(
         "The ground holds the other features as in this row. Dots are logged rows, whose other"
         " features differ."
@@ -141,7 +141,7 @@ def _inside(explanation: Explanation) -> None:
         )
         table(buckets, height="content")
     for layer in explanation.activations():
-        live_chart(plots.activations(explanation, layer), f"layer {layer}")
+        live_chart(sketches.activations(explanation, layer), f"layer {layer}")
     outcome = explanation.outcome
     if outcome.logits is not None:
         table(

@@ -64,7 +64,7 @@ def outcome(tuning: Tuning, build: Build, model: Model | None) -> None:
             space.corpus_page.tab.set(MISTAKES)
             go_to("Corpus")
     if tuning.rounds:
-        live_chart(size_against_time(tuning.rounds), "rounds")
+        live_chart(size_against_time(tuning.rounds).to_dict(), "rounds")
 
 
 def _run(space: Workspace, build: Build, start: Model | None, minutes: float) -> Tuning:
@@ -87,4 +87,4 @@ def _is_current(tuning: Tuning, model: Model | None) -> bool:
 def _meanwhile(rounds: list[Round]) -> None:
     st.caption("Cancel keeps the best so far. Tuning goes on while you look at other pages.")
     if rounds:
-        live_chart(size_against_time(list(rounds)), "rounds so far")
+        live_chart(size_against_time(list(rounds)).to_dict(), "rounds so far")
