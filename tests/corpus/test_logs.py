@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import mlgoscope as ms
 from mlgoscope.core import limits
-from mlgoscope.corpus import scanning
+from mlgoscope.corpus import files, scanning
 from mlgoscope.corpus.readers import logs
 from tests.support import log_bytes, logged_rows, refused, written
 
@@ -59,6 +59,7 @@ def test_a_channel_stream_takes_its_decisions_from_the_replies(data, name, decis
 @pytest.mark.parametrize("chunk", [37, 4096, 1 << 20])
 def test_contexts_rewards_and_repeated_headers(tmp_path, monkeypatch, chunk):
     monkeypatch.setattr(logs, "_CHUNK_BYTES", chunk)
+    monkeypatch.setattr(files, "_SMALL_BYTES", chunk)
     rewards = USERS.astype("f") / 4
     log = log_bytes(COLUMNS, {0: ["f"], 105: ["empty", "g"]}, rewards)
     frame = ms.load_corpus(written(tmp_path / "a.log", log * 2)).to_frame()
@@ -74,6 +75,15 @@ def test_a_context_is_any_text(tmp_path):
     assert (
         ms.load_corpus(written(tmp_path / "a.log", log)).to_frame()["context"][:5].tolist() == names
     )
+
+
+def test_rows_that_were_cut_out_leave_the_others_their_ids(tmp_path):
+    log = log_bytes(COLUMNS, rewards=USERS.astype("f"))
+    start, end = (log.index(b'{"observation":%d}' % row) for row in (20, 25))
+    frame = ms.load_corpus(written(tmp_path / "a.log", log[:start] + log[end:])).to_frame()
+    left = [*range(20), *range(25, 120)]
+    assert frame["observation"].tolist() == left
+    assert frame["callee_users"].tolist() == frame["reward"].tolist() == [*USERS[left]]
 
 
 def test_a_log_cut_anywhere_yields_its_complete_rows(tmp_path):

@@ -104,6 +104,31 @@ def test_expansions(parts, low):
     assert_computes_as_op_by_op([N, X, Y], network(parts, 2, low))
 
 
+@pytest.mark.parametrize("width", [5, 120])
+@pytest.mark.parametrize("rows", [2, 127, 128, 129, 1023, 1024, 1025, 2049])
+def test_every_row_is_computed_wherever_a_tile_ends(rows, width):
+    rng, features = np.random.default_rng(0), tosa.feature("v", "f", (1, 3))
+    value, feeds = features, rng.normal(size=(rows, 1, 3)).astype("f")
+    wanted = feeds[:, 0].astype(float)
+    for size in (width, width, 2):
+        weights = rng.normal(size=(value.shape[-1], size)).astype("f")
+        bias = rng.normal(size=size).astype("f")
+        logits = as_conv2d(value, weights, bias)
+        product = wanted @ weights + bias
+        value, wanted = tosa.clamp(logits, 0, 6), product.clip(0, 6)
+    found = BatchEngine(structure_of([features], logits))({"v": feeds}, rows)
+    np.testing.assert_allclose(found.logits, product, atol=1e-3)
+
+
+def test_of_two_logits_the_first_wins_a_tie_and_the_first_nan_wins_outright():
+    pairs = np.array(
+        [[1, 2], [2, 1], [1, 1], [-0.0, 0], [np.nan, 1], [1, np.nan], [np.nan] * 2], "f"
+    )
+    logits = tosa.feature("v", "f", (1, 2))
+    found = BatchEngine(structure_of([logits], logits))({"v": pairs[:, None]}, len(pairs))
+    assert found.decisions.tolist() == [1, 0, 0, 0, 0, 1, 0]
+
+
 def test_a_rule_on_a_raw_feature_above_the_logits():
     holds = tosa.binary("greater", RAW, tosa.scalar(2, RAW))
     logits = network(PARTS["two types"], 2)

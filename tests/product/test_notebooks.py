@@ -42,3 +42,10 @@ def test_the_widget_follows_an_edit():
 def test_importing_the_package_loads_nothing_heavy():
     loaded = run(sys.executable, "-c", "import sys, mlgoscope; print(*sys.modules)").split()
     assert not {"numpy", "pandas", "torch_mlir", "streamlit"} & set(loaded)
+
+
+def test_a_worker_starts_without_pandas():
+    modules = ["compiler.jobs", "models.loading", "lowering.runner", "lowering.header"]
+    imports = ", ".join(f"mlgoscope.{module}" for module in modules)
+    loaded = run(sys.executable, "-c", f"import sys, {imports}; print(*sys.modules)").split()
+    assert "pandas" not in loaded
