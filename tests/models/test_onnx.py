@@ -68,6 +68,22 @@ def test_dense_networks_convert(tmp_path, op, operands, opset):
     assert ms.lower(model).failure is None
 
 
+@pytest.mark.parametrize("opset", [9, 17, 22])
+@pytest.mark.parametrize("attributes", [{}, {"p": 1, "axis": 1}])
+def test_a_row_of_zeros_is_normalised_to_zeros(tmp_path, attributes, opset):
+    shape, rows = (
+        {"X": ("f", ["N", 4])},
+        np.vstack([X, np.zeros((1, 4), "f"), [[np.nan, 0, 1, 2]]], dtype="f"),
+    )
+    nodes = [("LpNormalization", "X", "y", attributes)]
+    path = onnx_file(tmp_path / "m.onnx", nodes, shape, {"y": shape["X"]}, {}, opset)
+    model = ms.load_model(path)
+    assert model.unconverted is None
+    (wanted,) = onnxruntime.InferenceSession(path).run(None, {"X": rows})
+    found = ms.score(model, pd.DataFrame({"X": list(rows)})).logits
+    np.testing.assert_allclose(found, wanted, atol=1e-6)
+
+
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 @pytest.mark.parametrize(
     ("estimator", "labels", "converts"),

@@ -31,10 +31,10 @@ class _Nodes:
         self.nodes.append(helper.make_node(kind, names, [output], **attributes))
         return output
 
-    def along_last_axis(self, kind: str, value: str, **attributes: Any) -> str:
+    def along(self, axis: int, kind: str, value: str, **attributes: Any) -> str:
         if self.opset < 13:
-            return self.add(kind, value, axes=[-1], **attributes)
-        return self.add(kind, value, np.array([-1]), **attributes)
+            return self.add(kind, value, axes=[axis], **attributes)
+        return self.add(kind, value, np.array([axis]), **attributes)
 
     def floats(self, name: str, default: float = 0) -> Array:
         return np.array(self.attributes.get(name, [default]), np.float32)
@@ -56,11 +56,9 @@ class _Nodes:
 
 
 def _bucketize(new: _Nodes) -> bool:
-    value = new.along_last_axis("Unsqueeze", new.float_input())
+    value = new.along(-1, "Unsqueeze", new.float_input())
     reached = new.add("GreaterOrEqual", value, new.floats("boundaries"))
-    total = new.along_last_axis(
-        "ReduceSum", new.add("Cast", reached, to=TensorProto.INT32), keepdims=0
-    )
+    total = new.along(-1, "ReduceSum", new.add("Cast", reached, to=TensorProto.INT32), keepdims=0)
     new.add("Identity", total, output=new.node.output[0])
     return True
 
@@ -68,6 +66,18 @@ def _bucketize(new: _Nodes) -> bool:
 def _scaler(new: _Nodes) -> bool:
     centred = new.add("Sub", new.float_input(), new.floats("offset"))
     new.add("Mul", centred, new.floats("scale", 1), output=new.node.output[0])
+    return True
+
+
+def _lp_normalization(new: _Nodes) -> bool:
+    """Values whose norm is 0 become 0, where torch-mlir would divide by it."""
+    value, axis = new.node.input[0], new.attributes.get("axis", -1)
+    if new.attributes.get("p", 2) == 1:
+        norm = new.along(axis, "ReduceSum", new.add("Abs", value))
+    else:
+        norm = new.add("Sqrt", new.along(axis, "ReduceSum", new.add("Mul", value, value)))
+    is_nonzero = new.add("Cast", norm, to=TensorProto.BOOL)
+    new.add("Where", is_nonzero, new.add("Div", value, norm), norm, output=new.node.output[0])
     return True
 
 
@@ -110,6 +120,7 @@ _REWRITES: dict[str, Callable[[_Nodes], bool]] = {
     "Bucketize": _bucketize,
     "LinearClassifier": _linear_classifier,
     "LinearRegressor": _linear_regressor,
+    "LpNormalization": _lp_normalization,
     "Scaler": _scaler,
 }
 
