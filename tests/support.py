@@ -17,7 +17,7 @@ from mlgoscope.models.loading import model_of
 
 ROOT = Path(__file__).parents[1]
 MLGOSCOPE = str(Path(sys.executable).with_name("mlgoscope"))
-_C_TYPES = {"int64": "int64_t", "int32": "int32_t", "float32": "float"}
+_C_TYPES = {"int64": "int64_t", "int32": "int32_t", "float32": "float", "float64": "double"}
 _DTYPES = {c: name for name, c in _C_TYPES.items()}
 
 

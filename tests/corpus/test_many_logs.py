@@ -1,5 +1,7 @@
 """Small logs are kept together, which must not show in their rows."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -14,10 +16,10 @@ def inliner_log(first, rows, also=None):
     return log_bytes(columns, {0: ["f"], 2: ["g"]})
 
 
-@pytest.fixture(params=[(1 << 20, 1 << 20), (100, 1 << 20), (1 << 20, 200), (100, 0)])
+@pytest.fixture(params=[(1 << 20, 1 << 20), (700, 1 << 20), (1 << 20, 200), (700, 0)])
 def corpus(request, tmp_path, monkeypatch):
-    """With room for a block and for the corpus, or too little for either."""
-    monkeypatch.setattr(keeping, "_BLOCK_BYTES", request.param[0])
+    """With room for a bundle and for the corpus, or too little for either."""
+    monkeypatch.setattr(keeping, "_BUNDLE_BYTES", request.param[0])
     monkeypatch.setattr(scanning, "_KEPT_BYTES", request.param[1])
     for name, content in {
         "a.log": inliner_log(0, 3),
@@ -57,3 +59,34 @@ def test_editing_a_frame_leaves_the_corpus_as_it_was(corpus):
     frame.loc[:, "callee_users"] = -1
     corpus.to_columns(["callee_users"])["callee_users"][:] = -1
     assert corpus.to_frame()["callee_users"].tolist() == [*range(15)]
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+@pytest.mark.parametrize("rewards", [np.array([7, 2**40]), np.array([0.1, 1e300])])
+def test_a_missing_reward_in_one_log_spoils_none_in_another(tmp_path, rewards, order):
+    whole = log_bytes({"callee_users": [1, 2], "cost_estimate": [0, 0]}, rewards=rewards)
+    written(tmp_path / f"{order[0]}.log", whole)
+    written(tmp_path / f"{order[1]}.log", whole[: whole.index(b'{"outcome"')])
+    found = ms.load_corpus(tmp_path).to_frame()["reward"]
+    wanted = [*rewards, np.nan] if order == "ab" else [np.nan, *rewards]
+    np.testing.assert_array_equal(found, wanted)
+
+
+def test_a_link_that_cannot_be_followed_hides_no_log(tmp_path):
+    for number in range(20):
+        written(tmp_path / f"{number}.log", inliner_log(number, 1))
+        (tmp_path / f"{number}.link").symlink_to("x" * 300)
+    assert len(ms.load_corpus(tmp_path)) == 20
+
+
+def test_logs_of_little_but_contexts_are_not_all_held_at_once(tmp_path, monkeypatch):
+    log = log_bytes({"callee_users": [1], "cost_estimate": [0]}, {0: ["f" * 1000] * 100})
+    for number in range(100):
+        written(tmp_path / f"{number}.log", log)
+    monkeypatch.setattr(keeping, "_BUNDLE_BYTES", 3 * len(log))
+    tracemalloc.start()
+    try:
+        assert len(ms.load_corpus(tmp_path)) == 100
+        assert tracemalloc.get_traced_memory()[1] < 50 * len(log)
+    finally:
+        tracemalloc.stop()

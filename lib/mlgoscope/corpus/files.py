@@ -85,8 +85,8 @@ class File:
     def head(self) -> bytes:
         return self.read(HEAD_BYTES)
 
-    def small_log(self) -> bytes | None:
-        """Its contents, if it seems to be one. Opening it twice would take as long as reading."""
+    def read_if_small_log(self) -> bytes | None:
+        """Opening it once to tell its kind and again to parse it would double the time."""
         if self.packed or self.stamp.size > _SMALL_BYTES or not self.name.endswith(".log"):
             return None
         try:
@@ -145,12 +145,11 @@ def _visible_files(top: Path) -> Iterator[str]:
             for entry in entries:
                 if entry.name.startswith("."):
                     continue
-                if entry.is_file(follow_symlinks=False):
-                    yield entry.path
-                elif entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
-                elif Path(entry).is_file():
-                    yield entry.path
+                with suppress(OSError):  # Such as a link that leads to itself.
+                    if entry.is_file():
+                        yield entry.path
+                    elif entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
 
 
 def files_in(paths: Sequence[Path]) -> list[File]:

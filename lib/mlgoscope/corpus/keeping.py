@@ -7,12 +7,12 @@ import numpy as np
 from mlgoscope.corpus.readers.records import Batch, Records, columns_of
 from mlgoscope.ir.specs import Columns, row_count
 
-_BLOCK_BYTES = 8 << 20
+_BUNDLE_BYTES = 8 << 20
 _CACHED_BYTES = 384 << 10
 _NARROWED_ROWS = 1024
 
 
-class Block:
+class Bundle:
     """The rows of a file, or of a run of small files that are alike. Calling it gives them."""
 
     def __init__(self, likeness: object) -> None:
@@ -25,9 +25,9 @@ class Block:
         return iter(self._batches)
 
     @property
-    def is_full(self) -> bool:
-        """Only logs gain by waiting for others."""
-        return not self._logs
+    def awaits_more(self) -> bool:
+        """Only logs gain by waiting for others, and only until their columns are made."""
+        return bool(self._logs)
 
     def add(self, batch: Batch) -> None:
         if not isinstance(batch, Records):
@@ -36,8 +36,8 @@ class Block:
         if self._logs and batch.kind != self._logs[0].kind:
             self.close()
         self._logs.append(batch)
-        self._log_bytes += batch.rows * batch.header.record.itemsize
-        if self._log_bytes >= _BLOCK_BYTES:
+        self._log_bytes += len(batch.data)
+        if self._log_bytes >= _BUNDLE_BYTES:
             self.close()
 
     def close(self) -> None:

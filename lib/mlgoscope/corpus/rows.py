@@ -90,7 +90,10 @@ class Rows:
     def batches(
         self, names: Collection[str] | None = None, label: str = "Reading"
     ) -> Iterator[Columns]:
-        """All rows in order. A batch has `observation`, and those of `names` that its rows have."""
+        """All rows in order. A batch has `observation`, and those of `names` that its rows have.
+
+        Its arrays may be the corpus's own, and are then read-only.
+        """
         with progress(label, len(self)) as advance:
             for _, read in self.stretches(names):
                 for batch in read():

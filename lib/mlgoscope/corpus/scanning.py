@@ -12,7 +12,7 @@ from mlgoscope.core.forks import Shared
 from mlgoscope.core.progress import tracked
 from mlgoscope.corpus.columns import repeated
 from mlgoscope.corpus.files import File, NotACorpusError, Notes, stamp
-from mlgoscope.corpus.keeping import Block, narrowed
+from mlgoscope.corpus.keeping import Bundle, narrowed
 from mlgoscope.corpus.readers.choosing import reader_for
 from mlgoscope.corpus.readers.records import Batch, Records, columns_of
 from mlgoscope.corpus.readers.schema import Vocabulary
@@ -53,7 +53,7 @@ class Scanner:
         self.vocabulary = Vocabulary([wanted] if wanted.is_users else ADVISORS)
         self._layouts: dict[object, Layout] = {}
         self._kept_bytes = 0
-        self._block = Block(None)
+        self._bundle = Bundle(None)
 
     def files(self, files: Sequence[File]) -> Iterator[tuple[File, Found]]:
         for file, found in zip(files, self._scans(files), strict=True):
@@ -75,7 +75,7 @@ class Scanner:
                 break
             yield self._scan(file)
             done += 1
-        self._block.close()
+        self._bundle.close()
 
         def job(some: list[File]) -> list[tuple[int, list[Found]]]:
             return [(len(some), [self._scan(file) for file in some])]
@@ -112,14 +112,14 @@ class Scanner:
             yield batch
 
     def _keep(self, scanned: Scanned, batches: list[Batch]) -> None:
-        """Files share a block only if they are so alike that none could be skipped alone."""
+        """Files share a bundle only if they are so alike that none could be skipped alone."""
         likeness = scanned.chosen, *scanned.layouts
-        if likeness != self._block.likeness or self._block.is_full:
-            self._block.close()
-            self._block = Block(likeness)
+        if likeness != self._bundle.likeness or not self._bundle.awaits_more:
+            self._bundle.close()
+            self._bundle = Bundle(likeness)
         while batches:  # So that a large log's bytes are freed as its columns are made.
-            self._block.add(batches.pop(0))
-        scanned.read = self._block
+            self._bundle.add(batches.pop(0))
+        scanned.read = self._bundle
 
     def _layout(self, batch: Batch) -> Layout:
         if isinstance(batch, Records):

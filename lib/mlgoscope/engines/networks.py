@@ -96,9 +96,9 @@ def _run(layers: list[_Layer], op: Op, *pieces: Array) -> Array:
     return outputs.T.reshape(len(pieces[0]), *op.shape)
 
 
-def _by_unit(piece: Array, feeds: int, rows: int) -> Array:
-    """One of the feeds may hold several of the layer's rows, and a constant is given once."""
-    return (piece if len(piece) == feeds else piece.repeat(feeds, 0)).reshape(rows, -1).T
+def _by_unit(piece: Array, batch_size: int, rows: int) -> Array:
+    """An entry of the batch may hold several of the layer's rows, and a constant is given once."""
+    return (piece if len(piece) == batch_size else piece.repeat(batch_size, 0)).reshape(rows, -1).T
 
 
 def _blocks(rows: int, tile: int) -> Iterator[slice]:

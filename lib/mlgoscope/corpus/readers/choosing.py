@@ -20,7 +20,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 
 def reader_for(file: File, vocabulary: Vocabulary) -> tuple[Reader, File] | None:
     """Tell a file's kind by its contents. A log's companion has no reader of its own."""
-    contents = file.small_log()
+    contents = file.read_if_small_log()
     head = file.head() if contents is None else contents[:HEAD_BYTES]
     if head.startswith(b"\x1f\x8b\x08"):
         file, contents = gunzipped(file), None

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.corpus.log_format import LogHeader
-from mlgoscope.ir.specs import Array, Columns
+from mlgoscope.ir.specs import Array, Columns, DType
 
 Run = tuple[str, int, int, int, int, int]
 """Records at one stride, with consecutive ids: their context, the first id, their number, the
@@ -29,8 +29,9 @@ class Records(NamedTuple):
 
     @property
     def kind(self) -> object:
-        """Records of one kind have the same columns."""
-        return self.header, *self.extras
+        """Records of one kind have the same columns. A missing reward makes them all floats."""
+        has_every_reward = self.header.score and all(run[-1] for run in self.runs)
+        return self.header, has_every_reward, *self.extras
 
 
 Batch = Columns | Records
@@ -56,12 +57,14 @@ def columns_of(logs: Sequence[Records]) -> Columns:
     ends = counts.cumsum()
     batch["observation"] = np.arange(ends[-1]) + (np.array(firsts) - ends + counts).repeat(counts)
     if header.score:
-        batch[REWARD] = np.concatenate([_rewards(log, run) for log in logs for run in log.runs])
+        dtype = header.score.dtype
+        rewards = [_rewards(log.data, run, dtype) for log in logs for run in log.runs]
+        batch[REWARD] = np.concatenate(rewards)
     return batch | {n: np.concatenate([log.extras[n] for log in logs]) for n in logs[0].extras}
 
 
-def _rewards(log: Records, run: Run) -> Array:
+def _rewards(data: bytes, run: Run, dtype: DType) -> Array:
     _, _, count, stride, _, start = run
-    if not (start and log.header.score):
-        return np.full(count, np.nan, "f")
-    return np.ndarray(count, log.header.score.dtype, log.data, start, stride)
+    if not start:
+        return np.full(count, np.nan, np.promote_types(dtype, np.float32))
+    return np.ndarray(count, dtype, data, start, stride)
