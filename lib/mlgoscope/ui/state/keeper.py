@@ -44,6 +44,7 @@ class Keeper:
     def __init__(self, is_connected: Callable[[str], bool]) -> None:
         # glibc keeps what was freed in an arena for each thread, and every rerun is a new thread.
         _in_glibc("mallopt", _M_ARENA_MAX, 1)
+        pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own allocator does likewise.
         self._is_connected = is_connected
         self._keep_seconds = 60 * keep_minutes()
         self._stays: dict[str, _Stay] = {}
@@ -97,7 +98,6 @@ class Keeper:
         if is_deserted:
             stop_idle_workers()
         gc.collect()
-        pa.default_memory_pool().release_unused()
         _in_glibc("malloc_trim", 0)
 
 
