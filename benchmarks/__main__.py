@@ -12,11 +12,11 @@ import click
 from mlgoscope.core.errors import MlgoscopeWarning
 
 BENCHMARKS = (
+    "scale",  # First, since Linux counts this process's peak memory as its children's too.
     "scoring",
     "reading",
     "tables",
     "starting",
-    "scale",
     "explaining",
     "pages",
     "visitors",
