@@ -1,7 +1,7 @@
 """What lies around a row: the output along one or two features, and the nearest logged rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -67,7 +67,7 @@ def decision_map(
 
     kind = population.model.decision_kind
     outcomes = kind.outcomes(decisions[dots])
-    labels = _named(outcomes, kind.outcome_label)
+    labels = list(map(cache(kind.outcome_label), outcomes))
     rows = pd.DataFrame({"x": logged(x), "y": logged(y), "label": labels, "outcome": outcomes})
     return DecisionMap(str(x), str(y), cells, rows, (x.of(row)[0], y.of(row)[0]))
 
@@ -133,11 +133,5 @@ def _outputs(
         if outputs.logits is None
         else probabilities(population.model, outputs.logits)[:, charted_choice(population, contest)]
     )
-    labels = _named(outputs.decisions, population.model.label)
+    labels = list(map(cache(population.model.label), outputs.decisions))
     return pd.DataFrame({"decision": outputs.decisions, "label": labels, "output": output})
-
-
-def _named(values: Array, name: Callable[[float], str]) -> list[str]:
-    distinct, places = np.unique(values, return_inverse=True)
-    names = [name(value) for value in distinct]
-    return [names[place] for place in places.tolist()]

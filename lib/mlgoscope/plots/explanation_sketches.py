@@ -1,6 +1,7 @@
 """Sketches for one decision, which What if redraws after every edit."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -137,11 +138,11 @@ def activations(explanation: Explanation, layer: str) -> Sketch:
 
 
 def _ground(explanation: Explanation, cells: pd.DataFrame, shape: tuple[int, int]) -> Sketch:
-    kinds, labels = cells["label"].factorize()
+    labels = list(map(cache(text), cells["label"].tolist()))
     ground = {
         "type": "heatmap",
         "z": cells["output"].to_numpy().reshape(shape).tolist(),
-        "text": np.array([text(label) for label in labels])[kinds].reshape(shape).tolist(),
+        "text": np.reshape(labels, shape).tolist(),
         "hoverinfo": "z+text",
         "opacity": 0.65,
         "colorscale": "Cividis",
