@@ -71,12 +71,9 @@ def test_dense_networks_convert(tmp_path, op, operands, opset):
 @pytest.mark.parametrize("opset", [9, 17, 22])
 @pytest.mark.parametrize("attributes", [{}, {"p": 1, "axis": 1}])
 def test_a_row_of_zeros_is_normalised_to_zeros(tmp_path, attributes, opset):
-    shape, rows = (
-        {"X": ("f", ["N", 4])},
-        np.vstack([X, np.zeros((1, 4), "f"), [[np.nan, 0, 1, 2]]], dtype="f"),
-    )
-    nodes = [("LpNormalization", "X", "y", attributes)]
-    path = onnx_file(tmp_path / "m.onnx", nodes, shape, {"y": shape["X"]}, {}, opset)
+    rows = np.vstack([X, [0, 0, 0, 0], [np.nan, 0, 1, 2]], dtype="f")
+    nodes, tensor = [("LpNormalization", "X", "y", attributes)], ("f", ["N", 4])
+    path = onnx_file(tmp_path / "m.onnx", nodes, {"X": tensor}, {"y": tensor}, {}, opset)
     model = ms.load_model(path)
     assert model.unconverted is None
     (wanted,) = onnxruntime.InferenceSession(path).run(None, {"X": rows})
