@@ -4,7 +4,6 @@ A copy starts at once and has all that is loaded. It is safe only where no other
 so a command may allow it, and a notebook or the dashboard never does.
 """
 
-import gc
 import os
 import signal
 import sys
@@ -87,7 +86,6 @@ def _handed_out(jobs: Sequence[Job[T]], copies: int, stack: ExitStack) -> list[J
 
 def _work(jobs: Sequence[Job[T]], sender: Connection, receivers: list[Connection]) -> NoReturn:
     try:
-        gc.freeze()  # A collection would write to the parent's objects, and so copy their pages.
         for receiver in receivers:
             receiver.close()  # So that sending fails once the parent has gone.
         for job in jobs:
