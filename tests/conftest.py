@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -31,6 +32,14 @@ def private_settings(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("MLGOSCOPE_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def ctrl_c():
+    """A shell's background job ignores Ctrl-C, as does all that it starts. This undoes that."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, earlier)
 
 
 def _folder(setting, what):

@@ -15,6 +15,7 @@ import mlgoscope as ms
 from mlgoscope.advisors import INLINER
 from mlgoscope.compiler.executors import Workers
 from mlgoscope.compiler.projects import BuildOptions, plan
+from mlgoscope.tuning.fitting import Fitter
 from mlgoscope.tuning.function_sizes import function_sizes
 from mlgoscope.tuning.learner import Learner
 from mlgoscope.tuning.pricing import Experiment, priced
@@ -131,6 +132,7 @@ def test_no_gain_gives_no_model(tmp_path):
     assert not list((tmp_path / "out").glob("model.*"))
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_keeps_the_best_so_far(build, tmp_path):
     command = [MLGOSCOPE, "tune", "-p", build, "-o", tmp_path, "--json"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -139,8 +141,32 @@ def test_ctrl_c_keeps_the_best_so_far(build, tmp_path):
         process.send_signal(signal.SIGINT)
         output, errors = process.communicate()
     said = json.loads(output)
-    assert process.returncode == 0 and said["interrupted"] and "Traceback" not in errors
+    assert process.returncode == 0 and said["interrupted"], errors
+    assert "Traceback" not in errors
     assert ms.evaluate(said["model"], build).results[0].policy_bytes == said["policy_bytes"]
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_ctrl_c_that_lands_in_a_finaliser_still_stops_it(build, tmp_path, ctrl_c, jobs):
+    class Doomed:
+        def __del__(self):
+            ctrl_c()
+
+    def on_round(done):
+        assert not seen, "It went on."
+        seen.append(done)
+        Doomed()
+
+    seen = []
+    assert ms.tune(build, tmp_path, minutes=10, jobs=jobs, on_round=on_round).interrupted
+
+
+@pytest.mark.filterwarnings("ignore:Training interrupted")
+def test_a_ctrl_c_that_scikit_learn_catches_still_stops_a_fit(ctrl_c, monkeypatch):
+    monkeypatch.setattr("sklearn.neural_network.MLPClassifier._backprop", lambda *_: ctrl_c())
+    with pytest.raises(KeyboardInterrupt):
+        Fitter([2]).fit(np.eye(2), np.array([False, True]), steps=20)
 
 
 def test_on_a_cluster_the_rounds_are_the_same(build, tuning, tmp_path):

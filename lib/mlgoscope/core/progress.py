@@ -1,9 +1,11 @@
 """Long work reports its progress to whichever front end is listening, which may cancel it."""
 
+import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from types import FrameType
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -28,6 +30,29 @@ def cancelled_by(request: threading.Event) -> Iterator[None]:
         _cancellation.reset(token)
 
 
+@contextmanager
+def heeding_ctrl_c() -> Iterator[None]:
+    """Ctrl-C also asks to cancel, since its exception can be lost.
+
+    Python drops one that is raised in a finaliser, and scikit-learn catches its own.
+    """
+    earlier, request = signal.getsignal(signal.SIGINT), threading.Event()
+    if threading.current_thread() is not threading.main_thread() or not callable(earlier):
+        yield
+        return
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        request.set()
+        earlier(number, frame)
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        with cancelled_by(request):
+            yield
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+
+
 def stop_if_cancelled() -> None:
     """It raises once for each request, so that the work can still save what it has."""
     request = _cancellation.get()
@@ -45,9 +70,18 @@ def showing_progress(display: Display) -> Iterator[None]:
         _display.reset(token)
 
 
-def progress(label: str, total: int) -> AbstractContextManager[Advance]:
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Advance]:
+    """The work may be cancelled as it starts, and at each advance."""
+    stop_if_cancelled()
     display = _display.get()
-    return display(label, total) if display else nullcontext(lambda amount: None)
+    with display(label, total) if display else nullcontext(lambda amount: None) as show:
+
+        def advance(amount: int) -> None:
+            stop_if_cancelled()
+            show(amount)
+
+        yield advance
 
 
 def tracked(items: Iterable[T], label: str, total: int) -> Iterator[T]:

@@ -1,12 +1,11 @@
 """Fit a network's dense layers, with scikit-learn."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from mlgoscope.core.progress import heeding_ctrl_c, stop_if_cancelled
 from mlgoscope.ir.specs import Array
 
 Layers = list[tuple[Array, Array]]
@@ -46,11 +45,12 @@ class Fitter:
         inputs = (inputs - centre) / spread
         chances = None if weights is None else weights / weights.sum()
         snapshots = []
-        with threadpool_limits(1), _interruptible():  # The matrices are too small to share.
+        with threadpool_limits(1), heeding_ctrl_c():  # The matrices are too small to share.
             for rows in self._rng.choice(
                 len(inputs), (_SNAPSHOTS, steps // _SNAPSHOTS * _BATCH), p=chances
             ):
                 self._network.partial_fit(inputs[rows].astype(float), wanted[rows], **self._options)
+                stop_if_cancelled()
                 snapshots.append(
                     [v.copy() for v in (*self._network.coefs_, *self._network.intercepts_)]
                 )
@@ -65,19 +65,6 @@ class Fitter:
 def _tidy(values: Array) -> Array:
     """Weight decay leaves subnormal numbers, on which processors are very slow."""
     return values.round(7).astype(np.float32)
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """scikit-learn swallows Ctrl-C, and only warns of it."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "Training interrupted", UserWarning)
-        try:
-            yield
-        except UserWarning as warning:
-            if isinstance(warning.__context__, KeyboardInterrupt):
-                raise KeyboardInterrupt from None
-            raise
 
 
 def as_two_logits(layers: Layers) -> Layers:

@@ -16,6 +16,7 @@ from mlgoscope.compiler.projects import BuildOptions, Globs, builds_in, plan
 from mlgoscope.compiler.recorder import advisor_of
 from mlgoscope.core.errors import MlgoscopeError, counted, listing
 from mlgoscope.core.files import StrPath
+from mlgoscope.core.progress import heeding_ctrl_c
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import load_corpus
@@ -161,9 +162,10 @@ def tune(
     with folder.claimed(name_of_start(start)) as earlier, Workers(jobs, scheduler) as workers:
         search = Search(Workload(projects, workers), folder, earlier, start, seed)
         try:
-            for done in search.rounds(began, began + 60 * minutes):
-                if on_round:
-                    on_round(done)
+            with heeding_ctrl_c():
+                for done in search.rounds(began, began + 60 * minutes):
+                    if on_round:
+                        on_round(done)
         except KeyboardInterrupt:
             interrupted = True
     return Tuning(

@@ -10,13 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, first_line
-from mlgoscope.core.progress import (
-    Advance,
-    Cancelled,
-    cancelled_by,
-    showing_progress,
-    stop_if_cancelled,
-)
+from mlgoscope.core.progress import Advance, Cancelled, cancelled_by, showing_progress
 
 T = TypeVar("T")
 
@@ -110,7 +104,6 @@ class Run(Generic[T]):
 
         def advance(amount: int) -> None:
             nonlocal done
-            stop_if_cancelled()
             done += amount
             self.progress = Progress(label, done, total)
 
