@@ -14,8 +14,8 @@ from mlgoscope.core.errors import MlgoscopeWarning
 from mlgoscope.ir import builder as tosa
 from tests.advisors.unroll import BIAS, ELEMENTS, LABELS, WEIGHTS, advisor_text, unroll_files
 from tests.cli.test_commands import as_json
-from tests.compiler.projects import SOURCES, script
 from tests.support import built, log_bytes, refused, run, written
+from tests.toolchain.projects import SOURCES, script
 
 LOOPS = np.array([[5, 7, 0], [15, 9, 1], [25, 2, 2], [45, 4, 3]], "f")
 TABLE = pd.DataFrame(LOOPS, columns=ELEMENTS).assign(unroll_count=[0, 1, 3, 3])

@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from mlgoscope.cli.main import main
-from tests.compiler.projects import SOURCES
 from tests.models.tflite_models import saved, threshold
 from tests.support import MLGOSCOPE, log_bytes, written
+from tests.toolchain.projects import SOURCES
 
 
 def invoke(*words, status=0):

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 import mlgoscope as ms
-from tests.compiler.projects import project
+from tests.toolchain.projects import project
 
 
 def mutated(fields, rng):

@@ -8,8 +8,8 @@ import pytest
 import mlgoscope as ms
 from mlgoscope.ir import builder as tosa
 from tests.advisors.unroll import advisor_text
-from tests.compiler.projects import SOURCES
 from tests.support import built, onnx_file, refused, run, written
+from tests.toolchain.projects import SOURCES
 
 # As MLGOLower.cmake includes each model, and as EmitCModelRunner uses it. The standard headers
 # come from a header that both advisors include.

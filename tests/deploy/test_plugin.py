@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import mlgoscope as ms
-from mlgoscope.compiler.sizes import measure
 from mlgoscope.ir import builder as tosa
-from tests.compiler.projects import SOURCES, loaded_sections, script
+from mlgoscope.toolchain.sizes import measure
 from tests.deploy.plugins import assert_lua_works, built_plugins, compiled, linked_lua
 from tests.support import built, run
+from tests.toolchain.projects import SOURCES, loaded_sections, script
 
 ECHO = "2nd-opinion.v1+"
 """A policy that repeats the heuristic's answer, under a name that is no identifier."""
@@ -68,7 +68,7 @@ def test_lua_built_with_sample_size_runs(sources, tmp_path, plugins):
     assert_lua_works(linked_lua(objects, tmp_path / "lua"))
     recording = ms.record(sources / "lua", tmp_path / "logs", "sample-size", only="*/lparser.c")
     assert recording.policy_bytes != recording.heuristic_bytes
-    assert measure(objects["src/lparser.c"]).total == recording.policy_bytes
+    assert measure(objects["src/lparser.c"].read_bytes()).total == recording.policy_bytes
 
 
 def test_a_thin_lto_lua_is_the_recorded_one_and_runs(sources, tmp_path, policy, plugins):

@@ -15,10 +15,10 @@ from mlgoscope.lowering.driver import lower_graph
 from mlgoscope.lowering.pass_notes import UNKNOWN_PASS
 from mlgoscope.lowering.pipelines import PIPELINES
 from mlgoscope.lowering.runner import reprinted
-from tests.compiler.projects import script
 from tests.ir.kernel_cases import SCALED_PRODUCTS, SHIFTS
 from tests.ir.test_kernels import model_for
 from tests.support import built, refused, run, written
+from tests.toolchain.projects import script
 
 UNROLLING = PIPELINES["llvm"].replace(
     "convert-linalg-to-loops", "convert-linalg-to-affine-loops,affine-loop-unroll,lower-affine"

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 import mlgoscope as ms
 from mlgoscope.ir import builder as tosa
 from mlgoscope.ir.tosa_text import tosa_text
-from tests.compiler.projects import SOURCES
 from tests.support import built, onnx_file, refused, written
+from tests.toolchain.projects import SOURCES
 
 EMITTER = ["clang", "-Oz", "-c", str(SOURCES / "emitter.c")]
 

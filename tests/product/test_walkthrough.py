@@ -5,9 +5,9 @@ import re
 import sys
 from pathlib import Path
 
-from tests.compiler.projects import llvm_size
 from tests.product.walkthrough import steps
 from tests.support import run
+from tests.toolchain.projects import llvm_size
 
 
 def test_the_walkthrough_is_true(clang, lld, tool, tmp_path):

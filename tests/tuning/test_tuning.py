@@ -13,15 +13,15 @@ import pytest
 
 import mlgoscope as ms
 from mlgoscope.advisors import INLINER
-from mlgoscope.compiler.executors import Workers
-from mlgoscope.compiler.projects import BuildOptions, plan
+from mlgoscope.recording.executors import Workers
+from mlgoscope.toolchain.builds import BuildOptions, plan
 from mlgoscope.tuning.fitting import Fitter
 from mlgoscope.tuning.function_sizes import function_sizes
 from mlgoscope.tuning.learner import Learner
 from mlgoscope.tuning.pricing import Experiment, priced
 from mlgoscope.tuning.workload import Workload
-from tests.compiler.projects import llvm_size, project
 from tests.support import MLGOSCOPE, refused, run, written
+from tests.toolchain.projects import llvm_size, project
 
 pytestmark = pytest.mark.usefixtures("clang")
 

@@ -8,7 +8,7 @@ import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
-from mlgoscope.plots.pictures.canvas import Box, Picture
+from mlgoscope.lessons.pictures.canvas import Box, Picture
 from mlgoscope.ui import access, visit
 from mlgoscope.ui.lessons import LESSONS
 from mlgoscope.ui.state.workspace import Workspace

@@ -17,10 +17,10 @@ from mlgoscope.core.errors import printable
 F = TypeVar("F", bound=Callable[..., Any])
 
 _COMMAND = click.argument("command", nargs=-1, metavar="[-- clang ARGS...]")
-_projects_option = partial(
+_paths_option = partial(
     click.option,
     "-p",
-    "projects",
+    "paths",
     multiple=True,
     metavar="PATH",
     help="A compile_commands.json, or a bitcode corpus.",
@@ -57,12 +57,12 @@ def _build_options(command: F) -> F:
     return command
 
 
-def _build(projects: tuple[str, ...], command: tuple[str, ...]) -> str | tuple[str, ...]:
-    if bool(projects) == bool(command):
+def _build(paths: tuple[str, ...], command: tuple[str, ...]) -> str | tuple[str, ...]:
+    if bool(paths) == bool(command):
         raise click.UsageError("Give either -p PATH, or -- and a compile command.")
-    if len(projects) > 1:
+    if len(paths) > 1:
         raise click.UsageError("Give one -p. `evaluate` and `tune` take several.")
-    return projects[0] if projects else command
+    return paths[0] if paths else command
 
 
 def _words(flags: tuple[str, ...]) -> list[str]:
@@ -77,21 +77,21 @@ def _words(flags: tuple[str, ...]) -> list[str]:
 @click.option("--policy", metavar="MODEL", help="By default, the heuristic decides.")
 @advisor_option
 @_COMMAND
-@_projects_option()
+@_paths_option()
 @_build_options
 @_SCHEDULER
 @_LINK
 @click.option("--keep-objects", is_flag=True, help="Keep each object beside its log.")
 @json_option
 def record(
-    projects: tuple[str, ...],
+    paths: tuple[str, ...],
     command: tuple[str, ...],
     flags: tuple[str, ...],
     as_json: bool,
     **options: Any,
 ) -> None:
     """Compile a build, log every decision, and measure it. Exits with 1 if most files fail."""
-    recording = ms.record(_build(projects, command), flags=_words(flags), **options)
+    recording = ms.record(_build(paths, command), flags=_words(flags), **options)
     show(recording, as_json)
     sys.exit(1 if recording.mostly_failed else 0)
 
@@ -99,8 +99,9 @@ def record(
 @click.command()
 @click.argument("model")
 @_COMMAND
-@_projects_option()
+@_paths_option()
 @_build_options
+@_SCHEDULER
 @_LINK
 @click.option(
     "--budget", type=click.IntRange(0), default=300, show_default=True, help="Compiles to spend."
@@ -110,7 +111,7 @@ def record(
 def blame(
     model: str,
     advisor: str | None,
-    projects: tuple[str, ...],
+    paths: tuple[str, ...],
     command: tuple[str, ...],
     flags: tuple[str, ...],
     as_json: bool,
@@ -119,7 +120,7 @@ def blame(
     """Find the callees whose inlining decisions cost the bytes."""
     show(
         ms.blame(
-            ms.load_model(model, advisor), _build(projects, command), flags=_words(flags), **options
+            ms.load_model(model, advisor), _build(paths, command), flags=_words(flags), **options
         ),
         as_json,
     )
@@ -127,7 +128,7 @@ def blame(
 
 @click.command()
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
-@_projects_option(required=True)
+@_paths_option(required=True)
 @_build_options
 @click.option("--baseline", metavar="MODEL", help="By default, the heuristic.")
 @click.option(
@@ -140,7 +141,7 @@ def blame(
 @json_option
 def evaluate(
     models: tuple[str, ...],
-    projects: tuple[str, ...],
+    paths: tuple[str, ...],
     flags: tuple[str, ...],
     fail_above: float | None,
     as_json: bool,
@@ -152,7 +153,7 @@ def evaluate(
     """
     if fail_above is not None and not math.isfinite(fail_above):
         raise click.UsageError("--fail-above needs a number.")
-    evaluation = ms.evaluate(models, projects, flags=_words(flags), **options)
+    evaluation = ms.evaluate(models, paths, flags=_words(flags), **options)
     show(evaluation, as_json)
     objections = evaluation.objections(fail_above)
     for objection in objections:
@@ -207,7 +208,7 @@ def export(models: tuple[str, ...], output: Path, advisor: str | None, as_json: 
 @click.command()
 @click.argument("model", required=False)
 @click.option("-o", "--output", required=True, type=Path, metavar="DIR")
-@_projects_option(required=True)
+@_paths_option(required=True)
 @_build_options
 @click.option("--minutes", type=float, default=5, show_default=True, help="How long to go on.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
@@ -218,7 +219,7 @@ def export(models: tuple[str, ...], output: Path, advisor: str | None, as_json: 
 def tune(
     model: str | None,
     advisor: str | None,
-    projects: tuple[str, ...],
+    paths: tuple[str, ...],
     flags: tuple[str, ...],
     as_json: bool,
     **options: Any,
@@ -231,6 +232,6 @@ def tune(
     if advisor not in (None, "inliner"):
         raise click.UsageError("tune is for the inliner only.")
     report = partial(click.echo, err=True)
-    tuning = ms.tune(projects, model=model, flags=_words(flags), on_round=report, **options)
+    tuning = ms.tune(paths, model=model, flags=_words(flags), on_round=report, **options)
     show(tuning, as_json)
     sys.exit(0 if tuning.model else 1)

@@ -17,15 +17,15 @@ from mlgoscope.corpus.columns import answers, functions, of_chosen
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, corpus_for, load_corpus
 from mlgoscope.corpus.rows import readable_frame
-from mlgoscope.corpus.store import charted_features
+from mlgoscope.corpus.survey.store import charted_features
 from mlgoscope.engines.binding import Binding
 from mlgoscope.engines.engine import confidence, engine_for
 from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.specs import Array, Columns, row_count
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
-from mlgoscope.models.rule_search import covering_rules
-from mlgoscope.models.rules import Rule, conjunction, matches
+from mlgoscope.rules.language import Rule, conjunction, matches
+from mlgoscope.rules.search import covering_rules
 from mlgoscope.scoring.scores import scored_batches
 
 REPLAY_CAVEAT = (

@@ -9,9 +9,9 @@ import pandas as pd
 from mlgoscope.core.errors import MlgoscopeError, listing, suggestion
 from mlgoscope.core.numbers import number_text
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.corpus.bins import bin_edges, range_text
 from mlgoscope.corpus.columns import legal_values
 from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.survey.bins import bin_edges, range_text
 from mlgoscope.engines.binding import Binding
 from mlgoscope.ir.specs import Array
 from mlgoscope.models.model import Model

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
+
 from mlgoscope.core.errors import MlgoscopeError
 
 StrPath = str | os.PathLike[str]
@@ -97,3 +99,19 @@ def zipped(texts: Mapping[str, str]) -> bytes:
         for name, text in texts.items():
             archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
     return packed.getvalue()
+
+
+def require_known_version(fields: object, latest: int, name: object) -> None:
+    """Refuse a stored JSON file that a later release wrote."""
+    version = msgspec.convert(fields, _Versioned).version
+    if version > latest:
+        raise MlgoscopeError(
+            f"{name} has format version {version}, but this mlgoscope reads up to {latest}."
+            " Upgrade mlgoscope."
+        )
+
+
+class _Versioned(msgspec.Struct):
+    """The field that every stored format has."""
+
+    version: int

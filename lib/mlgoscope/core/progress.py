@@ -71,11 +71,11 @@ def showing_progress(display: Display) -> Iterator[None]:
 
 
 @contextmanager
-def progress(label: str, total: int) -> Iterator[Advance]:
-    """The work may be cancelled as it starts, and at each advance."""
+def progress(label: str | None, total: int) -> Iterator[Advance]:
+    """A bar, if it has a label. The work may be cancelled as it starts, and at each advance."""
     stop_if_cancelled()
     display = _display.get()
-    with display(label, total) if display else nullcontext(lambda amount: None) as show:
+    with display(label, total) if display and label else nullcontext(lambda amount: None) as show:
 
         def advance(amount: int) -> None:
             stop_if_cancelled()

@@ -10,7 +10,7 @@ from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.rows import Part, Rows
-from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.ir.specs import Columns
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.files import require_known_version
 
 FORMAT = "mlgoscope recording"
 VERSION = 2
@@ -20,6 +21,8 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 @dataclass(frozen=True)
 class Size:
+    """The size of an object or an image, and of each function in it."""
+
     total: Count
     """Every allocated section: the `dec` column of llvm-size."""
     text: Count
@@ -30,13 +33,15 @@ class Size:
 
 @dataclass(frozen=True)
 class LinkedSizes:
+    """The linked size, plainly built and as decided."""
+
     heuristic_bytes: Count
     policy_bytes: Count
 
 
 @dataclass(frozen=True)
 class CallSites:
-    """A list for each column, with an entry for each row of the log."""
+    """Where each of a log's rows was asked: a list for each column."""
 
     caller: list[str]
     callee: list[str]
@@ -54,17 +59,23 @@ class ModuleState:
 
 @dataclass(frozen=True)
 class Pending(ModuleState):
+    """A module that the run had not reached."""
+
     module: str
 
 
 @dataclass(frozen=True)
 class Failed(ModuleState):
+    """A module that did not compile, with clang's message."""
+
     module: str
     error: str
 
 
 @dataclass(frozen=True)
 class Compiled(ModuleState):
+    """A module that compiled, with its totals."""
+
     module: str
     rows: Count
     identical: bool
@@ -81,7 +92,7 @@ class Compiled(ModuleState):
 
 @dataclass(frozen=True)
 class ModuleRecord:
-    """MODULE.json."""
+    """MODULE.json: all that is known of one module besides its log."""
 
     module: str
     rows: Count
@@ -128,13 +139,15 @@ class ModuleRecord:
 
 @dataclass(frozen=True)
 class PolicyName:
+    """Which policy decided."""
+
     name: str
     digest: str
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """manifest.json."""
+    """manifest.json: who decided, and what became of each module."""
 
     advisor: str
     policy: PolicyName | None
@@ -169,12 +182,7 @@ def is_recording(head: bytes) -> bool:
 def read(kind: type[Stored], data: bytes, name: str) -> Stored:
     try:
         fields = json.loads(data)
-        version = msgspec.convert(fields, _Versioned).version
-        if version > VERSION:
-            raise MlgoscopeError(
-                f"{name} has format version {version}, but this mlgoscope reads up to {VERSION}."
-                " Upgrade mlgoscope."
-            )
+        require_known_version(fields, VERSION, name)
         return msgspec.convert(fields, kind, dec_hook=_state)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise MlgoscopeError(f"{name} is damaged: {first_line(error)}.") from error
@@ -185,11 +193,6 @@ def encoded(stored: Manifest | ModuleRecord) -> bytes:
     totals, indent = (stored.totals, 1) if isinstance(stored, Manifest) else ({}, None)
     fields = {"format": FORMAT, "version": VERSION} | totals | vars(stored)
     return json.dumps(fields, indent=indent, default=vars).encode()
-
-
-@dataclass(frozen=True)
-class _Versioned:
-    version: int
 
 
 def _state(_: type, line: Any) -> ModuleState:

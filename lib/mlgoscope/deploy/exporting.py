@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from mlgoscope.advisors import ADVISORS, Advisor
-from mlgoscope.compiler.flags import PLUGIN_MARK
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
 from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, require_writable, write_texts, zipped
 from mlgoscope.core.report import Block, Heading, Reportable
@@ -22,6 +21,7 @@ from mlgoscope.engines.engine import engine_for
 from mlgoscope.ir.specs import Array, DType
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
+from mlgoscope.toolchain.build.flags import PLUGIN_MARK
 
 _SAMPLE_ROWS = 6
 _CLEAR_GAP = 1e-3

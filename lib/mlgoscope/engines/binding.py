@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from mlgoscope.core.errors import FeatureError, MlgoscopeError, listing, suggestion
-from mlgoscope.corpus.cells import CellError, exactly, numbers
 from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.readers.cells import CellError, exactly, numbers
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 from mlgoscope.models.model import Model
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from mlgoscope.core.numbers import number_text, plain
 from mlgoscope.engines.outputs import TIE
-from mlgoscope.engines.patching import rules_of
 from mlgoscope.explanations.nearest import nearest_flip, spread
 from mlgoscope.explanations.population import Population, Variable, varied
 from mlgoscope.explanations.shapley import Contest
 from mlgoscope.ir.graph import INPUT, needed_for
 from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.models.model import Model
+from mlgoscope.rules.patching import rules_of
 
 CAVEAT = "Features are coupled, so no real case need look like this."
 

@@ -16,7 +16,6 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, corpus_for
 from mlgoscope.engines.binding import Binding, typed_row, typed_values
 from mlgoscope.engines.decision import Decision, decision_for
-from mlgoscope.engines.patching import rules_of
 from mlgoscope.explanations import inside, surroundings
 from mlgoscope.explanations.counterfactuals import CAVEAT, Counterfactual, counterfactuals
 from mlgoscope.explanations.population import Population, Variable, percentile_in
@@ -24,6 +23,7 @@ from mlgoscope.explanations.shapley import Attribution, Contest, attribute
 from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
+from mlgoscope.rules.patching import rules_of
 
 _SHOWN_FEATURES = 12
 

@@ -27,7 +27,7 @@ _LONGEST_IN_DECIMAL = 100
 _ELIDED = "dense_resource<__elided__>"
 
 
-class Module(Protocol):
+class MlirModule(Protocol):
     """Each method raises MLIR's diagnostic."""
 
     def load(self, text: str) -> None: ...
@@ -44,11 +44,11 @@ class Module(Protocol):
 
 
 @contextmanager
-def opened(text: str, mlir_opt: str | None = None) -> Iterator[Module]:
+def opened(text: str, mlir_opt: str | None = None) -> Iterator[MlirModule]:
     """Call it only in a worker."""
     with mlir_context() as ir, tempfile.TemporaryDirectory() as scratch:
         bundled = _InMemory(ir, Path(scratch, "module.mlir"))
-        module: Module = _Piped(mlir_opt, bundled) if mlir_opt else bundled
+        module: MlirModule = _Piped(mlir_opt, bundled) if mlir_opt else bundled
         module.load(text)
         yield module
 

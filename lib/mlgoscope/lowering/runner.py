@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from mlgoscope.lowering.backends import Module, opened
+from mlgoscope.lowering.backends import MlirModule, opened
 from mlgoscope.lowering.listing import Listing
 from mlgoscope.lowering.pipelines import Pass
 from mlgoscope.lowering.provenance import split_locations
@@ -66,14 +66,14 @@ def reprinted(text: str, generic: bool) -> str:
         return _unlocated(Listing.of(module.generic(), {}) if generic else module.pretty())[0].text
 
 
-def _progress(module: Module, passes: Sequence[Pass]) -> Iterator[None]:
+def _progress(module: MlirModule, passes: Sequence[Pass]) -> Iterator[None]:
     yield None
     for step in passes:
         _run(module, step)
         yield None
 
 
-def _snapshots(module: Module, passes: Sequence[Pass]) -> Iterator[Snapshot]:
+def _snapshots(module: MlirModule, passes: Sequence[Pass]) -> Iterator[Snapshot]:
     located, outline = module.pretty(), module.outline()
     snapshot = Snapshot(*_unlocated(located), _op_counts(outline))
     yield snapshot
@@ -87,7 +87,7 @@ def _snapshots(module: Module, passes: Sequence[Pass]) -> Iterator[Snapshot]:
         yield replace(snapshot, seconds=seconds, absent_anchor=absent)
 
 
-def _run(module: Module, step: Pass) -> float:
+def _run(module: MlirModule, step: Pass) -> float:
     """The seconds that the pass took."""
     start = time.perf_counter()
     module.run(step)

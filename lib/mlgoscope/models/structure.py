@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from mlgoscope.core.errors import counted
 from mlgoscope.ir.graph import INPUT, Graph, Op, inputs_of, needed_for, through
 from mlgoscope.ir.semantics import constant_values
 from mlgoscope.ir.specs import Array
-from mlgoscope.models import bucketize, dense, forcing
+from mlgoscope.models import bucketize, dense
 from mlgoscope.models.bucketize import CAST, RESHAPE, Bucketize
 from mlgoscope.models.dense import Dense
 from mlgoscope.models.results import are_logits
@@ -102,9 +104,20 @@ class Structure:
         )
 
     @cached_property
-    def patched(self) -> tuple[list[forcing.Forcing], Op | None]:
-        """The rules that override the logits, and the network's own logits beneath them."""
-        return forcing.recognise(self.logits, self.constants) if self.logits else ([], None)
+    def patched(self) -> tuple[list[Op], Op | None]:
+        """The selects that can force one choice, in order, and the network's logits beneath."""
+        selects, logits = [], self.logits
+        while logits and self._forces_a_choice(select := through(logits, RESHAPE)):
+            selects.append(select)
+            logits = select.operands[2]
+        return selects, logits
+
+    def _forces_a_choice(self, op: Op) -> bool:
+        if op.kind != "tosa.select" or op.operands[1] not in self.constants:
+            return False
+        test, forced = op.operands[0], self.constants[op.operands[1]]
+        is_one_hot = forced.size == op.size and np.count_nonzero(forced) == 1 and forced.max() > 0
+        return bool(test.size == 1 and is_one_hot)
 
     @cached_property
     def unmasked_logits(self) -> Op | None:

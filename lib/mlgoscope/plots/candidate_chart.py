@@ -2,8 +2,8 @@
 
 import plotly.graph_objects as go
 
-from mlgoscope.corpus import breakdowns
-from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.survey import breakdowns
+from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.plots.style import DOWN, PINK, UP, figure, in_full, text, with_row_labels
 
 _LOOKS = {

@@ -7,8 +7,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from mlgoscope.core.numbers import plain
-from mlgoscope.corpus import breakdowns
-from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.survey import breakdowns
+from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.plots.style import BLUE, SKY, colour_of, figure, outcome_colour, ranked_bars, text
 
 

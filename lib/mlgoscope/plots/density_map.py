@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from mlgoscope.corpus import breakdowns
-from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.survey import breakdowns
+from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.plots.outcomes import look_of
 from mlgoscope.plots.style import figure, in_full
 

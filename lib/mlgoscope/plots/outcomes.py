@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mlgoscope.corpus.feature_bins import QUARTERS
-from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.survey.feature_bins import QUARTERS
+from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.plots.style import BLUE, GREY, ORANGE, RED, SKY, outcome_colour, text
 
 _QUARTER_COLOURS = (RED, ORANGE, SKY, BLUE)

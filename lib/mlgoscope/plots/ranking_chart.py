@@ -5,8 +5,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from mlgoscope.core.names import short_name
-from mlgoscope.corpus.rankings import ENOUGH_ROWS
-from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.survey.rankings import ENOUGH_ROWS
+from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.plots.style import SKY, figure, in_full, text, wrapped
 
 _NAME_WIDTH, _NAME_LINES, _LINE_PIXELS = 42, 3, 15

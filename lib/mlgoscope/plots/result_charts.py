@@ -2,9 +2,9 @@
 
 import plotly.graph_objects as go
 
+from mlgoscope.blaming.blame import Blame
 from mlgoscope.comparisons.comparison import Comparison
 from mlgoscope.comparisons.drift import Drift
-from mlgoscope.compiler.blaming import Blame
 from mlgoscope.core.names import short_name
 from mlgoscope.lowering.stages import Lowering
 from mlgoscope.plots.explanation_sketches import waterfall_of

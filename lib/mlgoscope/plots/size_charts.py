@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from itertools import accumulate, cycle
 
+import pandas as pd
 import plotly.graph_objects as go
 
-from mlgoscope.comparisons.evaluation import Evaluation
 from mlgoscope.plots.style import BLUE, GREY, PALETTE, SKY, figure, text, with_row_labels
 from mlgoscope.tuning.folder import Round
 
 
-def sizes(evaluation: Evaluation) -> go.Figure:
+def sizes(frame: pd.DataFrame, baseline: str) -> go.Figure:
     """Each policy's change in linked size, with a bar for each build."""
-    frame = evaluation.to_frame()
-    policies = list(evaluation.findings)
+    policies = list(frame["policy"].unique())
     bars = [
         go.Bar(
             x=part["percent"],
@@ -28,7 +27,7 @@ def sizes(evaluation: Evaluation) -> go.Figure:
         )
         for (build, part), colour in zip(frame.groupby("build", sort=False), cycle(PALETTE))
     ]
-    drawn = figure(f"size against {evaluation.baseline}", "", *bars, barmode="group")
+    drawn = figure(f"size against {baseline}", "", *bars, barmode="group")
     with_row_labels(drawn, [text(policy) for policy in policies])
     drawn.update_xaxes(ticksuffix="%", zeroline=True, zerolinecolor="grey")
     return drawn.update_layout(height=120 + len(policies) * (12 + 22 * len(bars)), showlegend=True)

@@ -10,8 +10,8 @@ import plotly.graph_objects as go
 
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.numbers import number_text, plain
-from mlgoscope.corpus.feature_bins import feature_bins, telling
-from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.survey.feature_bins import feature_bins, telling
+from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.plots.outcomes import look_of
 from mlgoscope.plots.style import figure, in_full, text
 

@@ -14,8 +14,8 @@ from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, corpus_for
 from mlgoscope.corpus.rows import Read, blank, frame_of
-from mlgoscope.corpus.store import Verdicts
-from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.survey.store import Verdicts
+from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.corpus.writing import TableWriter
 from mlgoscope.engines.binding import Binding
 from mlgoscope.engines.engine import confidence, engine_for

@@ -1,1 +1,1 @@
-"""Make a policy better: patch it by hand, or tune an inliner on real compiles."""
+"""`tune`: fit an inliner to a user's builds, by real compiles."""

@@ -50,8 +50,9 @@ def growths(
     before, after = base.sizes.bytes, trial.sizes.bytes
     shared = base.sizes.shared | trial.sizes.shared
     for callees, functions in _entangled(_effects(base, trial, changed)):
-        callee, *others = callees & reversed_callees or callees
-        if others or len(set(trial.decisions[changed[callee]])) > 1:
+        suspects = (callees & reversed_callees) or callees
+        callee = min(suspects)
+        if len(suspects) > 1 or len(set(trial.decisions[changed[callee]])) > 1:
             continue  # There is no telling whose doing it was.
         growth = sum(
             (after[name] - before[name]) / (sharers.get(name, 1) if name in shared else 1)

@@ -16,7 +16,7 @@ _LEAST_SPREAD = 0.1
 
 
 class Fitter:
-    """Each call of `fit` carries on from the last. The output is one logit, or one number."""
+    """Fits dense layers that give one logit or one number. Each `fit` goes on from the last."""
 
     def __init__(
         self, hidden: Sequence[int], seed: int = 0, classifies: bool = True, decay: float = 1e-2

@@ -10,7 +10,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from mlgoscope.core.errors import MlgoscopeError, first_line
-from mlgoscope.core.files import reporting_os_errors, written_whole
+from mlgoscope.core.files import reporting_os_errors, require_known_version, written_whole
 from mlgoscope.lowering.driver import portable_tosa
 from mlgoscope.models.model import Model
 from mlgoscope.tuning.network import Network
@@ -36,6 +36,8 @@ class Round:
 
 @dataclass(frozen=True, kw_only=True)
 class Journal:
+    """tuning.json: where a tuning started, and how each round went."""
+
     format: str = FORMAT
     version: int = VERSION
     start: str
@@ -44,13 +46,9 @@ class Journal:
     rounds: list[Round] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Versioned:
-    format: str
-    version: int
-
-
 class TuningFolder:
+    """Where a tuning's model, journal and prices lie."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.tosa, self.onnx = path / "model.tosa.mlir", path / "model.onnx"
@@ -103,12 +101,7 @@ class TuningFolder:
             return None
         data = self._journal.read_bytes()
         try:
-            version = msgspec.json.decode(data, type=_Versioned).version
-            if version > VERSION:
-                raise MlgoscopeError(
-                    f"{self._journal} has format version {version}, but this mlgoscope reads up to"
-                    f" {VERSION}. Upgrade mlgoscope."
-                )
+            require_known_version(msgspec.json.decode(data), VERSION, self._journal)
             return msgspec.json.decode(data, type=Journal)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise MlgoscopeError(f"{self._journal} is damaged: {first_line(error)}.") from error

@@ -1,13 +1,13 @@
 """What each function of an object costs: its code, its unwind entry and its exception table."""
 
+import io
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, Literal
 
-from mlgoscope.compiler.sizes import Place, functions_in, symbols_in
+from mlgoscope.toolchain.sizes import Place, functions_in, symbols_in
 
 _FUNCTION_FIELD = 8
 """Where, in an unwind entry, its function's address stands."""
@@ -15,15 +15,17 @@ _FUNCTION_FIELD = 8
 
 @dataclass(frozen=True)
 class FunctionSizes:
+    """The bytes that each function of one object accounts for."""
+
     bytes: Counter[str]
     shared: frozenset[str]
     """The functions of which the linker keeps one copy, however many objects have one."""
 
 
-def function_sizes(path: Path) -> FunctionSizes:
+def function_sizes(content: bytes) -> FunctionSizes:
     from elftools.elf.elffile import ELFFile
 
-    with path.open("rb") as stream:
+    with io.BytesIO(content) as stream:
         sections = list(ELFFile(stream).iter_sections())
         table = next((s for s in sections if s["sh_type"] == "SHT_SYMTAB"), None)
         if table is None:

@@ -19,6 +19,8 @@ _FEATURE_SPAN = 2.0**40
 
 @dataclass(frozen=True, eq=False)
 class Inliner:
+    """A network that gives one row's margin as the shipped model would."""
+
     network: Network
 
     @cached_property

@@ -28,6 +28,8 @@ _EXACT_IN_FLOAT = 2**24
 
 
 class Learner:
+    """Fits each round's network, and remembers the sites of earlier rounds."""
+
     def __init__(self, rows: pd.DataFrame, seed: int) -> None:
         """`rows` are a build's logged decisions, and give the quantile tables."""
         names = [

@@ -24,6 +24,8 @@ LEFTOVERS = (
 
 @dataclass(frozen=True, eq=False)
 class Network:
+    """A policy's quantile tables and dense layers, which can be written as TOSA or ONNX."""
+
     advisor: Advisor
     inputs: list[TensorSpec]
     tables: dict[str, Array]

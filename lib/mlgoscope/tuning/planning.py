@@ -26,7 +26,7 @@ _START_UP = 200
 
 @dataclass(frozen=True)
 class Experiment:
-    """Give these rows of a rollout this answer."""
+    """Rows of a rollout, and the answer to give them in place of the network's."""
 
     rows: tuple[int, ...]
     answer: bool
@@ -38,6 +38,8 @@ Plan = dict[str, Experiment]
 
 
 class Planner:
+    """Chooses each round's experiments, and counts how often each callee was tried."""
+
     def __init__(self, priced: Iterable[tuple[str, str]], rng: np.random.Generator) -> None:
         """`priced` are the modules and callees that have a price already."""
         self._rng = rng

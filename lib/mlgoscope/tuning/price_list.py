@@ -16,6 +16,8 @@ _SITE = ["module", "caller", "callee"]
 
 @dataclass
 class PriceList:
+    """The decisions that have been priced so far. Old prices fade."""
+
     rows: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Call sites and features, with the `gain` of inlining, and the `weight` of that figure."""
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from mlgoscope.compiler.jobs import Job
 from mlgoscope.ir.specs import Array
+from mlgoscope.recording.jobs import Job
 from mlgoscope.tuning.credit import growths
 from mlgoscope.tuning.inliner import Inliner
 from mlgoscope.tuning.planning import Experiment

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mlgoscope.compiler.jobs import Job
 from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.ir.specs import Array, Columns
+from mlgoscope.recording.jobs import Job
+from mlgoscope.recording.replay import replay
 from mlgoscope.tuning.function_sizes import FunctionSizes, function_sizes
 from mlgoscope.tuning.inliner import Inliner
 
@@ -19,6 +20,8 @@ Override = Callable[[Array], int | None]
 
 @dataclass(frozen=True, eq=False)
 class Rollout:
+    """One compile of a module under a network: its decisions, and its functions' sizes."""
+
     rows: pd.DataFrame
     """Each decision's call site, and all that the compiler said about it."""
     features: Array
@@ -46,29 +49,37 @@ class Rollout:
 
 
 def roll_out(job: Job, inliner: Inliner, override: Override = lambda row: None) -> Rollout:
-    asked: list[tuple[Array, float]] = []
-    columns: list[int] = []
+    places: list[int] = []
+    margins: dict[bytes, float] = {}
 
-    def decide(header: LogHeader, payload: bytes, index: int) -> float:
-        if not columns:
-            columns.extend(map([spec.name for spec in header.features].index, inliner.names))
-        row = np.frombuffer(payload, np.int64, max(columns) + 1).take(columns)
-        margin, answer = inliner.margin(row), override(row)
-        asked.append((row, margin))
-        return int(margin > 0 if answer is None else answer)
+    def row_of(header: LogHeader, payload: bytes) -> Array:
+        if not places:
+            places.extend(map([spec.name for spec in header.features].index, inliner.names))
+        return np.frombuffer(payload, np.int64, max(places) + 1).take(places)
 
-    with job.prepared() as (step, _):
-        exchange, sites = step.logged(decide)
-        assert sites, "an inliner's decisions have call sites"
-        return Rollout(
-            pd.DataFrame(vars(sites) | numbers(exchange.columns())),
-            np.array([row for row, _ in asked], np.int64).reshape(len(asked), len(inliner.names)),
-            np.array([margin for _, margin in asked]),
-            np.array(exchange.decisions, bool),
-            exchange.columns().get(str(job.advisor.default), np.zeros(0)).ravel() != 0,
-            function_sizes(step.output),
-            step.output.read_bytes(),
-        )
+    def margin(row: Array) -> float:
+        if (key := row.tobytes()) not in margins:
+            margins[key] = inliner.margin(row)
+        return margins[key]
+
+    done = replay(
+        job,
+        overrides=lambda header, payload, _: override(row_of(header, payload)),
+        otherwise=lambda header, payload, _: margin(row_of(header, payload)) > 0,
+        named=True,
+    )
+    assert done.call_sites, "an inliner's decisions have call sites"
+    asked = numbers(done.exchange.columns())
+    features = np.array([asked.get(name, ()) for name in inliner.names], np.int64).T
+    return Rollout(
+        pd.DataFrame(vars(done.call_sites) | asked),
+        features,
+        np.array([margin(row) for row in features]),
+        np.array(done.exchange.decisions, bool),
+        asked.get(str(job.advisor.default), np.zeros(0)) != 0,
+        function_sizes(done.output),
+        done.output,
+    )
 
 
 def numbers(columns: Columns) -> dict[str, Array]:

@@ -27,12 +27,14 @@ _SPARE = 1.5
 
 @dataclass(frozen=True)
 class Measured:
+    """Every module's object under one policy, and their linked size."""
+
     objects: Objects
     linked_bytes: int
 
 
 class Search:
-    """Making one compiles the start, and any earlier best, whatever the time that takes."""
+    """The tuning loop. Creating it compiles the starting policy, ignoring the deadline."""
 
     def __init__(
         self,

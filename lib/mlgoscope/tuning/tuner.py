@@ -9,11 +9,6 @@ from pathlib import Path
 import pandas as pd
 
 from mlgoscope.advisors import INLINER
-from mlgoscope.compiler.builds import Build
-from mlgoscope.compiler.executors import Workers
-from mlgoscope.compiler.jobs import Ingredients
-from mlgoscope.compiler.projects import BuildOptions, Globs, builds_in, plan
-from mlgoscope.compiler.recorder import advisor_of
 from mlgoscope.core.errors import MlgoscopeError, counted, listing
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.progress import heeding_ctrl_c
@@ -22,6 +17,11 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import load_corpus
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
+from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.jobs import CompileInputs
+from mlgoscope.recording.recorder import advisor_of
+from mlgoscope.toolchain.build.databases import BuildSource
+from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in, plan
 from mlgoscope.tuning.folder import Round, TuningFolder, name_of_start
 from mlgoscope.tuning.search import Search
 from mlgoscope.tuning.workload import Workload
@@ -59,7 +59,7 @@ class Tuning(Reportable):
     held_out: HeldOut | None
     rounds: list[Round]
     interrupted: bool
-    ingredients: Sequence[Ingredients]
+    compile_inputs: Sequence[CompileInputs]
 
     @property
     def corpus(self) -> Corpus | None:
@@ -115,7 +115,7 @@ class Tuning(Reportable):
 
 
 def tune(
-    builds: Build | Sequence[Build],
+    builds: BuildSource | Sequence[BuildSource],
     output: StrPath,
     model: ModelSource | None = None,
     *,
@@ -157,10 +157,10 @@ def tune(
         raise MlgoscopeError("The seed cannot be negative.")
     start = None if model is None else load_model(model, INLINER)
     options = BuildOptions(clang, flags, only, exclude, link)
-    projects = [plan(b, advisor_of(start), options, allow_lto=False) for b in builds_in(builds)]
+    planned = [plan(b, advisor_of(start), options, allow_lto=False) for b in builds_in(builds)]
     folder, interrupted = TuningFolder(Path(output)), False
     with folder.claimed(name_of_start(start)) as earlier, Workers(jobs, scheduler) as workers:
-        search = Search(Workload(projects, workers), folder, earlier, start, seed)
+        search = Search(Workload(planned, workers), folder, earlier, start, seed)
         try:
             with heeding_ctrl_c():
                 for done in search.rounds(began, began + 60 * minutes):
@@ -178,7 +178,7 @@ def tune(
         _held_out(search),
         search.journal.rounds,
         interrupted,
-        search.workload.ingredients,
+        search.workload.compile_inputs,
     )
 
 

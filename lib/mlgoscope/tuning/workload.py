@@ -12,15 +12,14 @@ from typing import TypeVar
 import pandas as pd
 
 from mlgoscope.advisors import INLINER
-from mlgoscope.compiler.executors import Workers
-from mlgoscope.compiler.folders import RecordingFolder
-from mlgoscope.compiler.jobs import Ingredients, Job
-from mlgoscope.compiler.linking import Linker, default_linker
-from mlgoscope.compiler.projects import Project
-from mlgoscope.compiler.recorder import record_project
 from mlgoscope.core.errors import MlgoscopeError, warn_all
-from mlgoscope.corpus.loading import read_corpus
 from mlgoscope.models.model import Model
+from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.folder import RecordingFolder
+from mlgoscope.recording.jobs import CompileInputs, Job
+from mlgoscope.recording.recorder import record_build
+from mlgoscope.toolchain.builds import Build
+from mlgoscope.toolchain.linking import default_linker
 from mlgoscope.tuning.inliner import Inliner
 from mlgoscope.tuning.planning import Plan
 from mlgoscope.tuning.pricing import priced
@@ -32,13 +31,15 @@ Objects = Mapping[str, bytes]
 
 
 class OutOfTime(Exception):
-    pass
+    """The deadline came before every module had been compiled."""
 
 
 @dataclass(frozen=True)
-class Module:
+class Member:
+    """A module of the workload, and the build that it belongs to."""
+
     job: Job
-    project: Project
+    build: Build
 
 
 @dataclass(frozen=True)
@@ -51,35 +52,37 @@ class Compilation:
 
 
 class Workload:
-    def __init__(self, projects: Sequence[Project], workers: Workers) -> None:
-        self._projects, self._workers = projects, workers
+    """The modules of all the builds, under names that tell the builds apart."""
+
+    def __init__(self, builds: Sequence[Build], workers: Workers) -> None:
+        self._projects, self._workers = builds, workers
         self.jobs = workers.count
-        self.ingredients: list[Ingredients] = []
+        self.compile_inputs: list[CompileInputs] = []
         self.modules = {
-            self._name(project, unit.module): Module(Job.of(project, unit, None), project)
-            for project in projects
-            for unit in project.units
+            self._name(build, module.name): Member(Job.of(build, module, None), build)
+            for build in builds
+            for module in build.modules
         }
 
     def compiled(self, policy: Model | None) -> Compilation:
         """A module that fails is left out from then on."""
         plain, decided, rows = {}, {}, {}
-        for project in self._projects:
+        for build in self._projects:
             with tempfile.TemporaryDirectory() as scratch:
                 folder = RecordingFolder(Path(scratch))
-                recording = record_project(project, policy, folder, self._workers, remember=True)
+                recording = record_build(build, policy, folder, self._workers, remember=True)
                 if recording.link_problem:
                     raise MlgoscopeError(
                         f"Tuning goes by the linked size. {recording.link_problem}"
                     )
                 warn_all(recording.warnings)
-                self.ingredients += recording.ingredients
+                self.compile_inputs += recording.compile_inputs
                 for state in recording.modules:
-                    name = self._name(project, state.module)
+                    name = self._name(build, state.module)
                     plain[name] = folder.object(state.module, "heuristic").read_bytes()
                     decided[name] = folder.object(state.module, "policy").read_bytes()
                     if state.rows:
-                        log = read_corpus([folder.file(state.module, ".log")])
+                        log = folder.log_of(state.module)
                         rows[name] = pd.DataFrame(numbers(log.to_columns(log.specs)))
         self.modules = {name: module for name, module in self.modules.items() if name in plain}
         return Compilation(plain, decided, {n: rows[n] for n in rows if n in self.modules})
@@ -87,14 +90,14 @@ class Workload:
     def linked_size(self, objects: Objects, only: Collection[str] | None = None) -> int:
         """Each build is linked by itself. `only` some modules are linked keeping everything."""
         total = 0
-        for project in self._projects:
-            names = [name for name, module in self.modules.items() if module.project is project]
-            linker = project.linker
+        for build in self._projects:
+            names = [name for name, module in self.modules.items() if module.build is build]
+            linker = build.linker
             if only is not None:
                 names = [name for name in names if name in only]
-                linker = default_linker(project.clang_for(project.units[0]))
+                linker = default_linker(build.clang_for(build.modules[0]))
             if names and linker:
-                total += _size(linker, [objects[name] for name in names])
+                total += linker.size_of([objects[name] for name in names], functions=False).total
         return total
 
     def rolled_out(
@@ -114,14 +117,14 @@ class Workload:
         deadline: float,
     ) -> list[pd.DataFrame]:
         """As many as there is time for."""
-        sharers: dict[Project, Counter[str]] = {project: Counter() for project in self._projects}
+        sharers: dict[Build, Counter[str]] = {build: Counter() for build in self._projects}
         for name, rollout in rollouts.items():
-            sharers[self.modules[name].project].update({*rollout.callees, *rollout.sizes.shared})
+            sharers[self.modules[name].build].update({*rollout.callees, *rollout.sizes.shared})
         work = []
         for name, plan in plans:
             module, experiments = self.modules[name], list(plan.values())
             compile_and_price = partial(
-                priced, module.job, inliner, rollouts[name], experiments, sharers[module.project]
+                priced, module.job, inliner, rollouts[name], experiments, sharers[module.build]
             )
             work.append((name, compile_and_price))
         return [rows.assign(module=name) for name, rows in self._run("Pricing", work, deadline)]
@@ -130,15 +133,16 @@ class Workload:
         self, label: str, work: Sequence[tuple[str, Callable[[], T]]], deadline: float
     ) -> list[tuple[str, T]]:
         """In the order of the work, so that a seed gives the same rounds every time."""
-        timed = [partial(_in_time, number, job, deadline) for number, (_, job) in enumerate(work)]
-        done = dict(filter(None, self._workers.run(label, timed)))
-        return [(work[number][0], done[number]) for number in sorted(done)]
+        done = self._workers.results(label, [partial(_in_time, job, deadline) for _, job in work])
+        return [
+            (name, each) for (name, _), each in zip(work, done, strict=True) if each is not None
+        ]
 
-    def _name(self, project: Project, module: str) -> str:
+    def _name(self, build: Build, module: str) -> str:
         if len(self._projects) == 1:
             return module
-        folders = [each.units[0].directory.name for each in self._projects]
-        place = self._projects.index(project)
+        folders = [each.modules[0].directory.name for each in self._projects]
+        place = self._projects.index(build)
         is_unique = folders.count(folders[place]) == 1
         return f"{folders[place] if is_unique else place + 1}/{module}"
 
@@ -149,14 +153,6 @@ def decided_rows(rollouts: Collection[Rollout]) -> pd.DataFrame:
     )
 
 
-def _in_time(number: int, job: Callable[[], T], deadline: float) -> tuple[int, T] | None:
+def _in_time(job: Callable[[], T], deadline: float) -> T | None:
     """The deadline is by the calendar's clock, which a cluster's machines share."""
-    return (number, job()) if time.time() < deadline else None
-
-
-def _size(linker: Linker, objects: Sequence[bytes]) -> int:
-    with tempfile.TemporaryDirectory() as scratch:
-        paths = [Path(scratch, str(number)) for number in range(len(objects))]
-        for path, data in zip(paths, objects, strict=True):
-            path.write_bytes(data)
-        return linker.size_of(paths, functions=False).total
+    return job() if time.time() < deadline else None

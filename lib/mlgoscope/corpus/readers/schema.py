@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from mlgoscope.advisors import Advisor, advisor_for
 from mlgoscope.advisors.reserved import DERIVED, NOT_FEATURES, REWARD
 from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.corpus.cells import CellError, Cells, are_numbers, names, numbers, strings
 from mlgoscope.corpus.columns import TEXT, UNKNOWN, tensor_name
 from mlgoscope.corpus.files import NotACorpusError, Notes
+from mlgoscope.corpus.readers.cells import CellError, Cells, are_numbers, names, numbers, strings
 from mlgoscope.corpus.spreadsheet import unguarded
 from mlgoscope.ir.specs import Array, Columns, DType, bare_name, loose_name, take
 

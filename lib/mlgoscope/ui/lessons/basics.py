@@ -7,9 +7,9 @@ import streamlit as st
 
 from mlgoscope.explanations.explanation import explain
 from mlgoscope.explanations.scenario import Scenario
-from mlgoscope.plots.pictures.advisor_loop import advisor_loop
-from mlgoscope.plots.pictures.buckets import buckets
-from mlgoscope.plots.pictures.dense_layer import dense_layer
+from mlgoscope.lessons.pictures.advisor_loop import advisor_loop
+from mlgoscope.lessons.pictures.buckets import buckets
+from mlgoscope.lessons.pictures.dense_layer import dense_layer
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.state.sources import sample_corpus, sample_model

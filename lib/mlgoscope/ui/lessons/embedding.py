@@ -7,10 +7,10 @@ from mlgoscope.core.report import shorten_literals
 from mlgoscope.engines.decision import decide
 from mlgoscope.explanations.explanation import explain
 from mlgoscope.explanations.inside import op_descriptions
+from mlgoscope.lessons.pictures.op_descent import op_descent
+from mlgoscope.lessons.pictures.wiring import wiring
 from mlgoscope.lowering.descent import descent
 from mlgoscope.lowering.driver import lower
-from mlgoscope.plots.pictures.op_descent import op_descent
-from mlgoscope.plots.pictures.wiring import wiring
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.state.sources import sample_corpus, sample_model
 from mlgoscope.ui.visit import workspace

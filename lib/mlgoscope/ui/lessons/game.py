@@ -5,11 +5,11 @@ from functools import cache
 import pandas as pd
 import streamlit as st
 
-from mlgoscope.compiler.clang import Clang
-from mlgoscope.compiler.experiments.game import SOURCE, Game, Play, solve
-from mlgoscope.compiler.experiments.samples import text_of
 from mlgoscope.core.errors import counted
-from mlgoscope.plots.pictures.call_graph import call_graph
+from mlgoscope.lessons.experiments.game import SOURCE, Game, Play, solve
+from mlgoscope.lessons.experiments.samples import text_of
+from mlgoscope.lessons.pictures.call_graph import call_graph
+from mlgoscope.toolchain.clang import Clang
 from mlgoscope.ui.lessons.teaching import choose_source, compiler_for, onward, question
 from mlgoscope.ui.state.sources import sample_model
 from mlgoscope.ui.visit import workspace

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 
 import streamlit as st
 
-from mlgoscope.compiler.experiments.samples import text_of
-from mlgoscope.compiler.experiments.two_files import (
+from mlgoscope.lessons.experiments.samples import text_of
+from mlgoscope.lessons.experiments.two_files import (
     HEADER,
     SOURCES,
     Built,
     Inlined,
     build_every_way,
 )
-from mlgoscope.plots.pictures.link import link
+from mlgoscope.lessons.pictures.link import link
 from mlgoscope.ui.lessons.teaching import compiler_for, onward, question
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.picture import show_picture

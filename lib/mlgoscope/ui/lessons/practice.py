@@ -6,8 +6,8 @@ import streamlit as st
 from mlgoscope import plots
 from mlgoscope.comparisons.comparison import compare_decisions
 from mlgoscope.explanations.explanation import explain
-from mlgoscope.plots.pictures.live_ranges import live_ranges
-from mlgoscope.plots.pictures.two_checkpoints import two_checkpoints
+from mlgoscope.lessons.pictures.live_ranges import live_ranges
+from mlgoscope.lessons.pictures.two_checkpoints import two_checkpoints
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.state.pages import Against
 from mlgoscope.ui.state.sources import sample_corpus, sample_model

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import streamlit as st
 
-from mlgoscope.compiler.clang import Clang, find_clang
 from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.toolchain.clang import Clang, find_clang
 from mlgoscope.ui.access import require
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.settings import Setting

@@ -3,11 +3,11 @@
 import pandas as pd
 import streamlit as st
 
-from mlgoscope.compiler.clang import Clang
-from mlgoscope.compiler.experiments import evolution
-from mlgoscope.compiler.experiments.evolution import GENERATIONS, PAIRS, Training
-from mlgoscope.compiler.experiments.samples import text_of
-from mlgoscope.plots.pictures.training import training
+from mlgoscope.lessons.experiments import evolution
+from mlgoscope.lessons.experiments.evolution import GENERATIONS, PAIRS, Training
+from mlgoscope.lessons.experiments.samples import text_of
+from mlgoscope.lessons.pictures.training import training
+from mlgoscope.toolchain.clang import Clang
 from mlgoscope.ui.lessons.teaching import choose_source, compiler_for, onward, question
 from mlgoscope.ui.state.sources import sample_corpus
 from mlgoscope.ui.visit import workspace

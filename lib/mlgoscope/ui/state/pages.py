@@ -6,21 +6,21 @@ from enum import StrEnum
 
 import pandas as pd
 
+from mlgoscope.blaming.blame import DEFAULT_BUDGET, Blame
 from mlgoscope.checks.checking import Findings
 from mlgoscope.checks.stage_verification import Verification
 from mlgoscope.comparisons.comparison import Comparison
 from mlgoscope.comparisons.drift import Drift
-from mlgoscope.comparisons.evaluation import Evaluation
-from mlgoscope.compiler.blaming import DEFAULT_BUDGET, Blame
-from mlgoscope.compiler.experiments.evolution import Training, Weights
-from mlgoscope.compiler.experiments.game import Game
-from mlgoscope.compiler.experiments.two_files import Built, Inlined
-from mlgoscope.compiler.recording import Recording
-from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.deploy.exporting import Export
 from mlgoscope.deploy.optimizer import Optimization
+from mlgoscope.evaluation.evaluation import Evaluation
+from mlgoscope.lessons.experiments.evolution import Training, Weights
+from mlgoscope.lessons.experiments.game import Game
+from mlgoscope.lessons.experiments.two_files import Built, Inlined
 from mlgoscope.lowering.pipelines import PIPELINES
 from mlgoscope.lowering.stages import Lowering
+from mlgoscope.recording.recording import Recording
 from mlgoscope.tuning.folder import Round
 from mlgoscope.tuning.tuner import Tuning
 from mlgoscope.ui.state.results import Kept, Task, kept, task

@@ -5,12 +5,11 @@ from functools import partial
 import streamlit as st
 
 from mlgoscope import plots
-from mlgoscope.compiler.blaming import ORDER_CAVEAT, Blame, blame_recording
-from mlgoscope.compiler.executors import Workers
-from mlgoscope.compiler.recording import Recording, size_change
+from mlgoscope.blaming.blame import ORDER_CAVEAT, Blame, blame_recording
 from mlgoscope.core.errors import counted
 from mlgoscope.core.names import short_name
 from mlgoscope.models.model import Model
+from mlgoscope.recording.recording import Recording, size_change
 from mlgoscope.ui.views.call_sites import open_site
 from mlgoscope.ui.views.rules import offer
 from mlgoscope.ui.visit import workspace
@@ -27,7 +26,7 @@ def blame(recording: Recording, model: Model | None) -> None:
             st.number_input, "Compiles to spend", state.budget, 0, 100_000, step=50, width=200
         )
         inputs = {"the recording": recording, "the budget": budget}
-        find = partial(blame_recording, recording, budget, Workers().count)
+        find = partial(blame_recording, recording, budget)
         start_button("Find the callees that cost the bytes", state.blame, inputs, find)
     result = result_of(state.blame, inputs)
     if result is None:

@@ -8,13 +8,13 @@ from typing import TypeVar
 
 import streamlit as st
 
-from mlgoscope.comparisons.evaluation import Evaluation
-from mlgoscope.compiler.recording import Recording
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.tools import SAMPLES
 from mlgoscope.corpus.files import stamp
+from mlgoscope.evaluation.evaluation import Evaluation
 from mlgoscope.models.model import Model
+from mlgoscope.recording.recording import Recording
 from mlgoscope.tuning.tuner import Tuning
 from mlgoscope.ui.access import require
 from mlgoscope.ui.state.results import Inputs, Task
@@ -71,10 +71,10 @@ class ServerBuild:
         return self.path
 
 
-Build = Snippet | ServerBuild
+ChosenBuild = Snippet | ServerBuild
 
 
-def chosen_build(model: Model | None) -> Build:
+def chosen_build(model: Model | None) -> ChosenBuild:
     choice = workspace().compile.build
     inlines = model is None or model.advisor.default is not None
     left, middle, right = st.columns([3, 3, 2], vertical_alignment="bottom")
@@ -102,7 +102,7 @@ def chosen_build(model: Model | None) -> Build:
     return ServerBuild(Path(path).expanduser(), _words(flags))
 
 
-def source(build: Build) -> None:
+def source(build: ChosenBuild) -> None:
     """With line numbers, for clang's messages."""
     if isinstance(build, Snippet):
         show_code("source", [Pane(build.name, build.text)], height=420)
@@ -110,7 +110,7 @@ def source(build: Build) -> None:
 
 def unless_edited(task: Task[M], result: M | None) -> M | None:
     """A build's sources and headers are known only once it has been compiled."""
-    if result is not None and any(each.have_changed() for each in result.ingredients):
+    if result is not None and any(each.is_stale() for each in result.compile_inputs):
         stale(task, ["a file of the build"])
         return None
     return result

@@ -10,10 +10,10 @@ import pandas as pd
 import streamlit as st
 
 from mlgoscope.advisors import Advisor
-from mlgoscope.compiler.recording import Recording
 from mlgoscope.core.names import short_name
 from mlgoscope.models.model import Model
 from mlgoscope.plots.style import colour_of
+from mlgoscope.recording.recording import Recording
 from mlgoscope.ui.page import open_row
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound, one_of
@@ -38,9 +38,9 @@ def call_sites(recording: Recording, model: Model | None) -> None:
     if listed.empty:
         raise NotYet("The policy follows the heuristic throughout this file.")
     site = _chosen_site(recording, model, module, listed)
-    unit = recording.job_of(module).unit
+    compiled = recording.job_of(module).module
     # Remarks name a file as the compiler was given it, which for a header is seldom the module.
-    path = Path(os.path.normpath(unit.directory / (site["file"] or unit.source)))
+    path = Path(os.path.normpath(compiled.directory / (site["file"] or compiled.source)))
     if path.suffix != ".bc" and path.is_file():
         badges = _badges(recording.advisor, sites[sites["file"] == site["file"]])
         text = path.read_text(errors="replace")
@@ -60,7 +60,7 @@ def call_sites(recording: Recording, model: Model | None) -> None:
 
 def use_as_corpus(recording: Recording) -> None:
     space, policy = workspace(), recording.manifest.policy
-    name = f"{recording.project.name} by {policy.name if policy else 'the heuristic'}"
+    name = f"{recording.build.name} by {policy.name if policy else 'the heuristic'}"
     space.corpus.use(space.corpora.link(name, recording.folder.path))
 
 

@@ -8,8 +8,8 @@ import streamlit as st
 from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.core import limits
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.corpus.store import candidate_features
-from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.survey.store import candidate_features
+from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.models.model import Model
 from mlgoscope.scoring import scores
 from mlgoscope.ui.page import open_row

@@ -8,8 +8,8 @@ import streamlit as st
 from mlgoscope import plots
 from mlgoscope.core.errors import counted
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.corpus.feature_bins import feature_bins, telling
-from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.survey.feature_bins import feature_bins, telling
+from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.explanations.shapley import importance
 from mlgoscope.models.model import Model
 from mlgoscope.plots.corpus_charts import range_of

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
-from mlgoscope.corpus.bins import range_text
-from mlgoscope.corpus.survey import Survey
+from mlgoscope.corpus.survey.bins import range_text
+from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.ui.state.pages import ANY_CONFIDENCE, Filters
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.visit import workspace

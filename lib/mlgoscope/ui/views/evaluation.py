@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from mlgoscope.comparisons.evaluation import Evaluation
 from mlgoscope.core.errors import listing
+from mlgoscope.evaluation.evaluating import evaluate
+from mlgoscope.evaluation.evaluation import Evaluation
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.plots.size_charts import sizes
-from mlgoscope.reports.evaluating import evaluate
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import model_in, sample_model
-from mlgoscope.ui.views.builds import Build, unless_edited
+from mlgoscope.ui.views.builds import ChosenBuild, unless_edited
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import some_of
 from mlgoscope.ui.widgets.elements import chart, table
@@ -34,7 +34,7 @@ def chosen_rivals(model: Model) -> list[Item | str]:
     return [own.get(name, name) for name in names]
 
 
-def evaluated(build: Build, model: Model, rivals: list[Item | str]) -> bool:
+def evaluated(build: ChosenBuild, model: Model, rivals: list[Item | str]) -> bool:
     """Returns whether there was a result to show."""
     space = workspace()
 
@@ -55,7 +55,7 @@ def evaluated(build: Build, model: Model, rivals: list[Item | str]) -> bool:
 def _results(evaluation: Evaluation) -> None:
     st.markdown(f"**{md(evaluation.verdict)}.**")
     warn([*evaluation.caveats, *evaluation.warnings])
-    chart(sizes(evaluation), "sizes")
+    chart(sizes(evaluation.to_frame(), evaluation.baseline), "sizes")
     frame = evaluation.to_frame().rename(columns=lambda name: name.replace("_", " "))
     percent = st.column_config.NumberColumn(format="%+.2f%%")
     table(frame, column_config={"percent": percent, "spill percent": percent})

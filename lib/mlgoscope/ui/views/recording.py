@@ -5,14 +5,14 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from mlgoscope.compiler import spills
-from mlgoscope.compiler.recorder import record
-from mlgoscope.compiler.recording import Recording, growth
 from mlgoscope.models.model import Model
+from mlgoscope.recording.recorder import record
+from mlgoscope.recording.recording import Recording, growth
+from mlgoscope.toolchain import spills
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.views import call_sites
 from mlgoscope.ui.views.blame import blame
-from mlgoscope.ui.views.builds import Build, source, unless_edited
+from mlgoscope.ui.views.builds import ChosenBuild, source, unless_edited
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.elements import table
 from mlgoscope.ui.widgets.sections import lazy_tabs
@@ -22,7 +22,7 @@ from mlgoscope.ui.widgets.text import md, warn
 _SHOWN_FUNCTIONS = 1000
 
 
-def recorded(build: Build, model: Model | None) -> bool:
+def recorded(build: ChosenBuild, model: Model | None) -> bool:
     """Returns whether there was a result to show."""
     space = workspace()
 
@@ -42,7 +42,7 @@ def recorded(build: Build, model: Model | None) -> bool:
     return recording is not None
 
 
-def _results(recording: Recording, build: Build, model: Model | None) -> None:
+def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> None:
     warn(recording.warnings)
     _figures(recording)
     with st.container(horizontal=True, vertical_alignment="center"):

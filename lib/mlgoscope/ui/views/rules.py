@@ -3,7 +3,7 @@
 import streamlit as st
 
 from mlgoscope.models.model import Model
-from mlgoscope.tuning.patches import patch
+from mlgoscope.patching.patch import patch
 from mlgoscope.ui.state.sources import ModelSource
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound

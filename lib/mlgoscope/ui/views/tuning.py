@@ -12,7 +12,7 @@ from mlgoscope.tuning.folder import Round
 from mlgoscope.tuning.tuner import Tuning, tune
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.workspace import Workspace
-from mlgoscope.ui.views.builds import Build, unless_edited
+from mlgoscope.ui.views.builds import ChosenBuild, unless_edited
 from mlgoscope.ui.views.corpus import MISTAKES
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound, one_of
@@ -23,7 +23,7 @@ from mlgoscope.ui.widgets.text import md
 _HEURISTIC, _MODEL = "the heuristic", "the current model"
 
 
-def tuned(build: Build, model: Model | None) -> Tuning | None:
+def tuned(build: ChosenBuild, model: Model | None) -> Tuning | None:
     space = workspace()
     state = space.tune
     starts = [_HEURISTIC, _MODEL] if model and model.advisor is INLINER else [_HEURISTIC]
@@ -41,7 +41,7 @@ def tuned(build: Build, model: Model | None) -> Tuning | None:
     return unless_edited(state.tuning, tuning)
 
 
-def outcome(tuning: Tuning, build: Build, model: Model | None) -> None:
+def outcome(tuning: Tuning, build: ChosenBuild, model: Model | None) -> None:
     space, name = workspace(), f"tuned on {build.name}"
     headline, *rest = tuning.summary()
     (st.success if tuning.model else st.info)(f"**{md(headline)}**")
@@ -67,7 +67,7 @@ def outcome(tuning: Tuning, build: Build, model: Model | None) -> None:
         live_chart(size_against_time(tuning.rounds).to_dict(), "rounds")
 
 
-def _run(space: Workspace, build: Build, start: Model | None, minutes: float) -> Tuning:
+def _run(space: Workspace, build: ChosenBuild, start: Model | None, minutes: float) -> Tuning:
     folder = space.new_folder()
     rounds = space.tune.rounds = []
     with progress("Seconds of tuning", round(60 * minutes)) as advance:

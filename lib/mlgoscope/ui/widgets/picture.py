@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import streamlit as st
 
-from mlgoscope.plots.pictures.canvas import Picture
+from mlgoscope.lessons.pictures.canvas import Picture
 from mlgoscope.ui.widgets.binding import reporting
 from mlgoscope.ui.widgets.components import component
 

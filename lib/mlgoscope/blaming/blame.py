@@ -1,0 +1,225 @@
+"""Attribute a policy's change in size to callees, in the objects and in the linked program."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from mlgoscope.advisors import DEFAULT_ADVISOR
+from mlgoscope.blaming.departures import DepartingModule, Object, Span
+from mlgoscope.blaming.proposals import Proposal, proposals
+from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
+from mlgoscope.core.names import demangled
+from mlgoscope.core.progress import progress
+from mlgoscope.core.report import Block, Heading, Reportable
+from mlgoscope.corpus.recording_format import LinkedSizes
+from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.folder import RecordingFolder
+from mlgoscope.recording.recorder import advisor_of, record_build
+from mlgoscope.recording.recording import Recording, size_change
+from mlgoscope.toolchain.build.databases import BuildSource
+from mlgoscope.toolchain.builds import BuildOptions, Globs, plan
+
+ORDER_CAVEAT = (
+    "Decisions are handed to the policy in compile order, and the parts depend on that order: a "
+    "callee's deletion, for one, is credited to the last call inlined."
+)
+DEFAULT_BUDGET = 300
+
+_ROUND = 4
+"""Spans refined at a time. It is fixed so that the result does not depend on the machine."""
+
+
+@dataclass(frozen=True)
+class BlamedCallee:
+    """The bytes that a policy's departures at one callee cost in one module."""
+
+    module: str
+    callee: str
+    bytes: int
+    linked_bytes: int | None
+    """How much of `bytes` survives the link."""
+    decisions: int
+
+
+@dataclass(frozen=True, repr=False)
+class Blame(Reportable):
+    """Where a policy's change in size comes from. `blame` makes one.
+
+    Attributes:
+        linked: The linked `heuristic_bytes` and `policy_bytes`; None if the link failed.
+        heuristic_bytes, policy_bytes: The objects' summed sizes, plainly built and as decided.
+        callees: Each with its `module`, `callee`, `bytes` and `linked_bytes`, costliest first.
+        proposals: Rules for `patch` that were measured to help, each with its `saved_bytes`.
+        unattributed_bytes: What the budget did not suffice to place.
+    """
+
+    heuristic_bytes: int
+    policy_bytes: int
+    callees: tuple[BlamedCallee, ...]
+    compiles: int
+    exhausted: bool
+    """Whether the budget ran out."""
+    linked: LinkedSizes | None
+    coverage: str
+    proposals: tuple[Proposal, ...]
+
+    @property
+    def unattributed_bytes(self) -> int:
+        return self.policy_bytes - self.heuristic_bytes - sum(part.bytes for part in self.callees)
+
+    @property
+    def unattributed_linked_bytes(self) -> int | None:
+        if self.linked is None:
+            return None
+        placed = sum(part.linked_bytes or 0 for part in self.callees)
+        return self.linked.policy_bytes - self.linked.heuristic_bytes - placed
+
+    def to_frame(self) -> pd.DataFrame:
+        columns = ["module", "callee", "linked_bytes", "bytes", "decisions"]
+        return pd.DataFrame(map(asdict, self.callees), columns=columns)
+
+    def to_dict(self) -> dict[str, object]:
+        return asdict(self) | {
+            "unattributed_bytes": self.unattributed_bytes,
+            "unattributed_linked_bytes": self.unattributed_linked_bytes,
+        }
+
+    def _report(self) -> Iterator[Block]:
+        objects = f"Objects: {size_change(self.heuristic_bytes, self.policy_bytes)}"
+        if self.linked:
+            yield Heading(
+                f"Linked: {size_change(self.linked.heuristic_bytes, self.linked.policy_bytes)}"
+            )
+        yield objects if self.linked else Heading(objects)
+        if self.coverage:
+            yield self.coverage
+        frame = self.to_frame()
+        yield frame.loc[sorted(frame["bytes"].abs().astype(int).nlargest(20).index)]
+        hint = " A larger budget would place them." if self.exhausted else ""
+        yield (
+            f"{counted(len(frame), 'callee')} found in {counted(self.compiles, 'compile')}; "
+            f"{self.unattributed_bytes:,} bytes are unattributed.{hint}"
+        )
+        yield ORDER_CAVEAT
+        if self.proposals:
+            lines = [f"  --rule '{p.rule}' saves {p.saved_bytes:,} bytes" for p in self.proposals]
+            yield "\n".join(["Measured by compiling again, `mlgoscope patch` with", *lines])
+
+
+def blame(
+    model: ModelSource,
+    build: BuildSource,
+    *,
+    budget: int = DEFAULT_BUDGET,
+    clang: str | None = None,
+    flags: Sequence[str] = (),
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    only: Globs = (),
+    exclude: Globs = (),
+    link: str | None = None,
+) -> Blame:
+    """Find the callees whose inlining decisions cost the bytes.
+
+    Args:
+        model: An inliner.
+        build, clang, flags, jobs, scheduler, only, exclude, link: As for `record`.
+        budget: The most compiles to spend, beyond the few that each module needs.
+
+    Returns:
+        A `Blame`, whose parts add up to the change in size.
+
+    Example:
+        >>> ms.blame("always-inline", ["clang", "-Oz", "-c", "emitter.c"]).callees[0].callee
+        'put'
+    """
+    policy = load_model(model)
+    if not policy.used_inputs and policy.advisor.is_generic:
+        policy = load_model(policy, DEFAULT_ADVISOR)
+    if not (policy.advisor.heuristic and policy.advisor.call_site_remarks):
+        raise MlgoscopeError(
+            f"blame is for the inliner only: it needs a heuristic to depart from, and {policy.name}"
+            f" is of the {policy.advisor.name} kind."
+        )
+    options = BuildOptions(clang, flags, only, exclude, link)
+    planned = plan(build, advisor_of(policy), options, allow_lto=False)
+    with tempfile.TemporaryDirectory() as folder, Workers(jobs, scheduler) as workers:
+        recording = record_build(planned, policy, RecordingFolder(Path(folder)), workers)
+        warn_all(recording.warnings)
+        return _blamed(recording, budget, workers)
+
+
+def blame_recording(recording: Recording, budget: int) -> Blame:
+    with Workers() as workers:
+        return _blamed(recording, budget, workers)
+
+
+def _blamed(recording: Recording, budget: int, workers: Workers) -> Blame:
+    asking = [DepartingModule(recording, state.module) for state in recording.modules if state.rows]
+    departing = [module for module in asking if module.callees]
+    starts = workers.results("Preparing", [module.compile_after(0) for module in departing])
+    spans = _refined(list(map(DepartingModule.whole, departing, starts)), budget, workers)
+    placed = [span for span in spans if span.split is None]
+    linked = _linked_changes(recording, placed, workers.count)
+    by_callee: dict[tuple[str, str], list[Span]] = defaultdict(list)
+    for span in placed:
+        by_callee[span.module.name, demangled(span.module.callees[span.start])].append(span)
+    parts = [
+        BlamedCallee(
+            module,
+            callee,
+            sum(span.bytes for span in own),
+            sum(linked[span] for span in own) if recording.linked else None,
+            sum(span.stop - span.start for span in own),
+        )
+        for (module, callee), own in by_callee.items()
+    ]
+    return Blame(
+        recording.heuristic_bytes,
+        recording.policy_bytes,
+        tuple(sorted(parts, key=lambda part: (-part.bytes, part.module, part.callee))),
+        compiles=len(spans) - len(departing),
+        exhausted=len(placed) < len(spans),
+        linked=recording.linked,
+        coverage=recording.coverage,
+        proposals=proposals(recording, {s: linked.get(s, s.bytes) for s in spans}, workers),
+    )
+
+
+def _refined(spans: list[Span], budget: int, workers: Workers) -> list[Span]:
+    """Halve spans until each has one callee, or the budget is spent."""
+    with progress("Blaming", min(budget, sum(span.stop - 1 for span in spans))) as advance:
+        while budget and (mixed := [span for span in spans if span.split is not None]):
+            chosen = sorted(mixed, key=lambda span: span.urgency)[: min(_ROUND, budget)]
+            middles = workers.results(None, [span.compile_at_split() for span in chosen])
+            halves = [half for pair in map(Span.halves, chosen, middles) for half in pair]
+            spans = [span for span in spans if span not in chosen] + halves
+            budget -= len(chosen)
+            advance(len(chosen))
+    return spans
+
+
+def _linked_changes(recording: Recording, spans: list[Span], jobs: int) -> dict[Span, int]:
+    """Link at both ends of each span, with the policy in the modules before it and not after."""
+    linker, names = recording.build.linker, [state.module for state in recording.modules]
+    if linker is None or recording.linked is None:
+        return {}
+    plain = [recording.folder.object(name, "heuristic").read_bytes() for name in names]
+    decided = [recording.folder.object(name, "policy").read_bytes() for name in names]
+
+    def linked_size(name: str, end: Object) -> int:
+        place = names.index(name)
+        objects = [*decided[:place], end.content, *plain[place + 1 :]]
+        return linker.size_of(objects, functions=False).total
+
+    ends = list({(span.module.name, end) for span in spans for end in (span.before, span.after)})
+    with Workers(jobs, as_threads=True) as here:  # Where the objects are.
+        linked = here.results("Linking", [partial(linked_size, *end) for end in ends])
+    sizes = dict(zip(ends, linked, strict=True))
+    return {s: sizes[s.module.name, s.after] - sizes[s.module.name, s.before] for s in spans}

@@ -1,0 +1,28 @@
+"""An evaluation as one HTML file that needs no network."""
+
+from mlgoscope.core.files import SIGNATURE
+from mlgoscope.core.report import Heading, as_html
+from mlgoscope.evaluation.evaluation import Evaluation
+from mlgoscope.plots.size_charts import sizes
+
+_STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em }
+h4 { font-size: 1.25em; margin: 1.4em 0 .4em }
+table { border-collapse: collapse; margin: .5em 0 1em }
+th, td { padding: .2em .7em; border-bottom: 1px solid #ddd; text-align: right }
+td:first-child { overflow-wrap: anywhere }
+th:first-child, td:first-child { text-align: left }
+"""
+
+
+def report_page(evaluation: Evaluation) -> str:
+    options = {"displayModeBar": False}
+    drawn = sizes(evaluation.to_frame(), evaluation.baseline)
+    chart = drawn.to_html(full_html=False, include_plotlyjs=True, config=options)
+    warnings = [Heading("Warnings"), *evaluation.warnings] if evaluation.warnings else []
+    return (
+        f'<!doctype html>\n<!-- {SIGNATURE}. -->\n<html lang="en"><meta charset="utf-8">'
+        f"<title>Policies by linked size</title><style>{_STYLE}</style>\n"
+        f"{as_html(evaluation.summary())}{chart}"
+        f"{as_html([*evaluation.details(), *warnings])}</html>"
+    )

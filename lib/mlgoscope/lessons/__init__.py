@@ -1,0 +1,1 @@
+"""The lessons' experiments and pictures. The Learn page arranges them."""

@@ -1,0 +1,1 @@
+"""`patch`: edit a policy with rules, pinned features or a bias."""

@@ -1,0 +1,151 @@
+"""Put rules, pinned features and a bias into a chooser's graph, and read its rules back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.engines.engine import probabilities
+from mlgoscope.ir import builder as tosa
+from mlgoscope.ir.graph import Graph, Op
+from mlgoscope.ir.semantics import constant_values
+from mlgoscope.ir.specs import Columns, TensorSpec
+from mlgoscope.ir.tosa_text import tosa_text
+from mlgoscope.models.loading import model_of
+from mlgoscope.models.model import Model
+from mlgoscope.rules import forcing
+from mlgoscope.rules.forcing import Forcing
+from mlgoscope.rules.language import Condition, Rule
+
+_LEAD = 20.0
+"""Enough for a forced choice to be certain, and small enough for charts of the margin."""
+
+
+def patched(
+    model: Model, rules: Sequence[Rule], pins: Columns | None = None, bias: float = 0
+) -> Model:
+    """New rules come before earlier ones. Rules see true values; the network, pinned ones."""
+    graph, earlier, network, logits = _parts(model)
+    inputs = {op.name: op for op in graph.inputs}
+    pinned = {inputs[name]: op for name, op in _pinned(model, inputs, pins or {}).items()}
+    network = _biased(model, tosa.cast(graph.replacing(pinned)[network], np.float32), bias)
+    certain = np.eye(1, logits.size)
+    gives_probabilities = (probabilities(model, certain) == certain).all()
+    lead = 1 if gives_probabilities and not bias else _LEAD
+    forcings = [*(_forcing(model, rule, lead) for rule in rules), *earlier]
+    for name in (condition.feature for each in forcings for condition in each.conditions):
+        if name not in inputs:
+            spec = readable_features(model)[name]
+            inputs[name] = tosa.feature(name, spec.dtype, spec.shape)
+    scores = network
+    for each in reversed(forcings):
+        scores = forcing.spelled(each, scores, network, inputs)
+    result = graph.replacing({logits: tosa.reshape(scores, logits.shape)})[graph.result]
+    new = Graph.of(inputs.values(), result, graph.result_name)
+    name = f"{model.name.removesuffix(' (patched)')} (patched)"
+    return model_of(new, name, tosa_text(new), model.declared)
+
+
+def rules_of(model: Model) -> list[tuple[Rule, Op]]:
+    """Each rule in a patched model, with the op that says whether it matches."""
+    forcings = forcing.recognise(model.structure)[0] if model.structure else []
+    found = []
+    for each in forcings:
+        assert each.test
+        conditions = [c for c in each.conditions if c != _slot_is_legal(model, each.index)]
+        for place, condition in enumerate(conditions):
+            if elements := model.advisor.elements_of(condition.feature):
+                conditions[place] = replace(
+                    condition, feature=elements[condition.element or 0], element=None
+                )
+        found.append((Rule(tuple(conditions), decisions_of(model)[each.index]), each.test))
+    return found
+
+
+def decisions_of(model: Model) -> list[int]:
+    """The decision that each logit stands for: its index, unless the model looks up classes."""
+    graph, _, _, logits = _parts(model)
+    if logits is graph.result:
+        return list(range(logits.size))
+
+    def decided_by(winning: Op) -> int:
+        result = graph.replacing({logits: winning})[graph.result]
+        return int(constant_values(graph.returning(result))[result].item())
+
+    one_hot = np.eye(logits.size, dtype=logits.dtype).reshape(-1, *logits.shape)
+    return model.memo.get("decisions", lambda: [decided_by(tosa.const(each)) for each in one_hot])
+
+
+def readable_features(model: Model) -> dict[str, TensorSpec]:
+    """What a rule may test: the model's features, and any other that LLVM always supplies."""
+    others = {
+        f.name: TensorSpec(f.name, f.dtype, (1, model.slots) if f.is_vector else (1,))
+        for f in model.advisor.features
+        if f.dtype is not None and not f.enabling_flag
+    }
+    return others | {spec.name: spec for spec in model.features}
+
+
+def _parts(model: Model) -> tuple[Graph, list[Forcing], Op, Op]:
+    """The graph, its rules, the logits beneath those, and the logits that decide."""
+    graph = model.require_graph("Patching")
+    assert model.structure
+    logits, (earlier, network) = model.structure.logits, forcing.recognise(model.structure)
+    if logits is None or network is None:
+        what = "gives a score" if model.kind == "scorer" else "has no logits"
+        raise MlgoscopeError(
+            f"Only a model that chooses among logits can be patched, and {model.name} {what}."
+        )
+    return graph, earlier, network, logits
+
+
+def _forcing(model: Model, rule: Rule, lead: float) -> Forcing:
+    index = decisions_of(model).index(rule.decision)
+    places = {
+        e: (s.name, i)
+        for s in model.inputs
+        for i, e in enumerate(model.advisor.elements_of(s.name))
+    }
+    conditions = [
+        replace(c, feature=places[c.feature][0], element=places[c.feature][1])
+        if c.feature in places
+        else c
+        for c in rule.conditions
+    ]
+    if legal := _slot_is_legal(model, index):
+        conditions.append(legal)
+    return Forcing(tuple(conditions), index, lead)
+
+
+def _slot_is_legal(model: Model, slot: int) -> Condition | None:
+    mask = model.decision_kind.mask
+    return Condition(mask, "!=", 0, slot) if mask else None
+
+
+def _pinned(model: Model, inputs: Mapping[str, Op], pins: Columns) -> dict[str, Op]:
+    if model.decision_kind.mask in pins:
+        raise MlgoscopeError("The mask cannot be pinned: the policy would choose illegal slots.")
+    values = model.packed({spec.name: spec.zeros(1) for spec in model.features} | pins)
+    replaced = {}
+    for name, op in inputs.items():
+        is_pinned = np.array([feature in pins for feature in model.features_in(name)])
+        constant = tosa.const(values[name][0])
+        if is_pinned.all():
+            replaced[name] = constant
+        elif is_pinned.any():
+            replaced[name] = tosa.select(tosa.const(is_pinned.reshape(op.shape)), constant, op)
+    return replaced
+
+
+def _biased(model: Model, logits: Op, bias: float) -> Op:
+    """A positive bias favours acting over leaving things as they are."""
+    if not bias:
+        return logits
+    kind = model.decision_kind
+    acts = kind.outcomes(kind.read(np.array(decisions_of(model)))) != kind.idle
+    if acts.all():
+        raise MlgoscopeError(f"A bias needs a choice that does nothing, and {model.name} has none.")
+    return tosa.binary(
+        "add", logits, tosa.const(np.where(acts, bias, 0).reshape(logits.shape), logits.dtype)
+    )

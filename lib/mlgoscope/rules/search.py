@@ -1,0 +1,101 @@
+"""Find a few readable conditions that pick out a set of rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mlgoscope.core.numbers import plain
+from mlgoscope.ir.specs import Array, Columns
+from mlgoscope.rules.language import Condition, Conditions, matches
+
+Merit = Callable[[Array, Array], Array]
+"""From the summed weight of the rows that match, and their number, to a score of at most 1."""
+
+_MOST_RULES = 4
+_THRESHOLDS = 48
+_LEAST_GAIN = 0.02
+_LEAST_SHARE = 0.04
+
+
+def covering_rules(columns: Columns, target: Array) -> list[Conditions]:
+    """Grow one rule at a time, each for the target rows that the rules before it left."""
+    search, rules = RuleSearch(columns), list[Conditions]()
+    open_rows = np.ones(len(target), bool)
+    while len(rules) < _MOST_RULES and (wanted := (target & open_rows).sum()):
+        rule = search.grow(target, open_rows, partial(_f_half, wanted))
+        if not rule:
+            break
+        taken = matches(rule, columns) & open_rows
+        if (taken & target).sum() < max(1, _LEAST_SHARE * target.sum()):
+            break
+        rules.append(rule)
+        open_rows &= ~taken
+    return rules
+
+
+class RuleSearch:
+    """Grows rules over some columns, with thresholds that occur in them."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+        self._ladders = {name: _ladder(values) for name, values in columns.items()}
+
+    def grow(self, weights: Array, rows: Array, merit: Merit, most: int = 3) -> Conditions:
+        """Add the best condition for as long as that helps."""
+        rule: Conditions = ()
+        score = merit(weights[rows].sum(), rows.sum())
+        while len(rule) < most:
+            options = list(self._best_bounds(weights, rows, merit))
+            best, bound = max(options, key=lambda option: option[0], default=(0, None))
+            if bound is None or best < score + _LEAST_GAIN:
+                break
+            kept = [c for c in rule if (c.feature, c.sign) != (bound.feature, bound.sign)]
+            rule, score, rows = (
+                (*kept, bound),
+                np.asarray(best),
+                rows & matches((bound,), self._columns),
+            )
+        return _tidied(rule)
+
+    def _best_bounds(
+        self, weights: Array, rows: Array, merit: Merit
+    ) -> Iterator[tuple[Array, Condition]]:
+        for name, (steps, reached, exceeded) in self._ladders.items():
+            for sign, places in ((">=", reached), ("<=", exceeded)) if len(steps) else ():
+                below = [
+                    np.bincount(places[rows], w, len(steps) + 1).cumsum()
+                    for w in (weights[rows], None)
+                ]
+                scores = merit(
+                    *(sums[-1] - sums[:-1] if sign == ">=" else sums[:-1] for sums in below)
+                )
+                yield scores.max(), Condition(name, sign, plain(steps[scores.argmax()]))
+
+
+def _tidied(rule: Conditions) -> Conditions:
+    """In order, and with two bounds at one value as an equation."""
+    bounds: dict[tuple[str, float], Condition] = {}
+    for bound in sorted(rule, key=lambda bound: (bound.feature, bound.value)):
+        key = bound.feature, bound.value
+        bounds[key] = replace(bound, sign="==") if key in bounds else bound
+    return tuple(bounds.values())
+
+
+def _ladder(values: Array) -> tuple[Array, Array, Array]:
+    """Thresholds, and for each row how many of them it reaches, and how many it exceeds."""
+    finite = values[np.isfinite(values)]
+    steps = np.unique(finite)
+    if len(steps) > _THRESHOLDS:
+        steps = np.unique(np.quantile(finite, np.linspace(0, 1, _THRESHOLDS), method="lower"))
+    if values.dtype.kind == "f":  # A threshold is what the rule's text says it is.
+        short = np.array([float(f"{step:.4g}") for step in steps])
+        steps = np.unique(short[np.abs(short) <= np.finfo(values.dtype).max].astype(values.dtype))
+    reached = np.where(np.isnan(values), 0, steps.searchsorted(values, "right"))
+    return steps, reached, steps.searchsorted(values, "left")
+
+
+def _f_half(wanted: int, hits: Array, matched: Array) -> Array:
+    """F½, which values precision above coverage."""
+    return 1.25 * hits / (0.25 * wanted + matched)

@@ -1,0 +1,1 @@
+"""Drive a stock clang and lld: compile with anyone deciding, link, and measure."""

@@ -1,0 +1,1 @@
+"""Read a build: its compilation database, its commands and their flags."""

@@ -1,0 +1,178 @@
+"""Read what to compile: one command, a compile_commands.json, or a bitcode corpus."""
+
+import json
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.files import StrPath, reporting_os_errors
+from mlgoscope.toolchain.build.adjustments import Adjustments
+from mlgoscope.toolchain.build.commands import Command
+from mlgoscope.toolchain.build.flags import Option, bare, options_of, words_of
+from mlgoscope.toolchain.build.modules import Module
+
+BuildSource = StrPath | Sequence[str]
+"""A path, or the words of one compile command."""
+
+_DESCRIPTIONS = ("compile_commands.json", "corpus_description.json")
+_HEADERS_READ = "Precompiled headers were read from their sources"
+
+
+class _Entry(msgspec.Struct):
+    """One entry of a compile_commands.json."""
+
+    directory: str
+    file: str
+    arguments: list[str] = []
+    command: str | None = None
+
+
+class _BitcodeCorpus(msgspec.Struct):
+    """A corpus_description.json, as mlgo-utils writes it."""
+
+    modules: list[str]
+    has_thinlto: bool = False
+    global_command_override: list[str] | None = None
+
+
+def modules_of(build: BuildSource, adjustments: Adjustments) -> list[Module]:
+    """The build's sources with their own flags, in the order of their modules' names."""
+    if isinstance(build, str | os.PathLike):
+        modules = _described(Path(build).expanduser(), adjustments)
+    else:
+        words = list(map(str, build))
+        if not words:
+            raise MlgoscopeError("The compile command is empty.")
+        command = Command.parse(words, Path.cwd()) or Command.parse([*words, "-c"], Path.cwd())
+        modules = command.modules() if command else []
+    if not modules:
+        raise MlgoscopeError(
+            "The build names no source file to compile. Give one compiler command, or with -p a "
+            "compile_commands.json, which CMake and Bear can write."
+        )
+    return _named(modules)
+
+
+def _described(path: Path, adjustments: Adjustments) -> list[Module]:
+    if path.is_dir():
+        found = [path / name for name in _DESCRIPTIONS if (path / name).is_file()]
+        if not found:
+            raise MlgoscopeError(f"{path} holds neither {' nor '.join(_DESCRIPTIONS)}.")
+        path = found[0]
+    folder = path.absolute().parent
+    try:
+        with reporting_os_errors(f"read {path}"):
+            fields: Any = json.loads(path.read_bytes())
+        described = msgspec.convert(fields, list[_Entry] | _BitcodeCorpus)
+        if isinstance(described, _BitcodeCorpus):
+            modules = [_bitcode(folder, name, described) for name in described.modules]
+        else:
+            modules = _database(described, folder, adjustments)
+        if any(
+            "\0" in "".join((str(module.path), module.compiler, *module.flags))
+            for module in modules
+        ):
+            raise ValueError("it holds a NUL character")
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise MlgoscopeError(
+            f"{path} is not a compilation database or corpus description: {first_line(error)}."
+        ) from error
+    return modules
+
+
+def _database(entries: list[_Entry], folder: Path, adjustments: Adjustments) -> list[Module]:
+    compiles: list[Module] = []
+    auxiliaries: list[Module] = []
+    headers: dict[Path, Path] = {}
+    for entry in entries:
+        if entry.command is None and not entry.arguments:
+            raise ValueError(f"the entry for {entry.file} lacks `command` and `arguments`")
+        words = entry.arguments or shlex.split(entry.command or "")
+        command = Command.parse(words, folder / entry.directory, entry.file)
+        if command and command.precompiled_header:
+            headers.update([command.precompiled_header])
+        elif command and (modules := command.modules()):
+            (auxiliaries if command.is_auxiliary else compiles).extend(modules)
+            if command.launcher:
+                adjustments.note("Launchers were dropped", shlex.join(command.launcher))
+        else:
+            adjustments.note("Entries that compile no C, C++ or assembly were skipped", entry.file)
+    compiled = {module.path for module in compiles}
+    for module in auxiliaries:
+        if module.path in compiled:
+            adjustments.note(
+                "Entries that are only part of another's work were skipped", module.source
+            )
+        else:
+            compiles.append(module)
+    for header in headers.values():
+        adjustments.note(_HEADERS_READ, header.name)
+    return [_without_precompiled(module, headers, adjustments) for module in compiles]
+
+
+def _without_precompiled(
+    module: Module, headers: dict[Path, Path], adjustments: Adjustments
+) -> Module:
+    """A precompiled header may not be built yet, and serves only the clang that built it."""
+
+    def path(option: Option) -> Path:
+        return Path(os.path.normpath(module.directory / option[-1]))
+
+    included = [path(option) for option in module.options if bare(option)[0] == "-include"]
+    options = []
+    for option in module.options:
+        if bare(option)[0] == "-include-pch":
+            header = headers.get(path(option), path(option).with_suffix(""))
+            if header.is_file() or (included and not path(option).is_file()):
+                adjustments.note(_HEADERS_READ, header.name)
+                if header in included or not header.is_file():
+                    continue
+                option = ("-include", str(header))
+        options.append(option)
+    return module.with_options(options)
+
+
+def _bitcode(folder: Path, module: str, corpus: _BitcodeCorpus) -> Module:
+    override, path = corpus.global_command_override, folder / f"{module}.cmd"
+    if override == ["<UNSPECIFIED>"]:
+        raise MlgoscopeError("Fill in global_command_override in corpus_description.json first.")
+    if override is None or (not override and path.exists()):
+        with reporting_os_errors(f"read {module}.cmd"):
+            words = path.read_text(errors="surrogateescape").strip("\0\n").split("\0")
+    else:
+        words = [w.replace("{context.module_full_path}", str(folder / module)) for w in override]
+    command = Command(folder, (), "", options_of(words), None)
+    flags = [*words_of(o for o in command.flag_options if not o[0].startswith("-fthinlto-index="))]
+    if corpus.has_thinlto:
+        index = f"-fthinlto-index={folder / module}.thinlto.bc"
+        flags += [index, "-mllvm", "-thinlto-assume-merged"]
+    if flags[:1] == ["-cc1"]:
+        flags.append("-emit-obj")
+    return Module(module, folder, "", (*flags, "-x", "ir"), str(folder / f"{module}.bc"))
+
+
+def _named(modules: list[Module]) -> list[Module]:
+    """Name each by its path below the build's folder, or below the folder that all files share."""
+    paths = [
+        Path(os.path.normpath(module.directory / (module.name or module.source)))
+        for module in modules
+    ]
+    root = Path(os.path.commonpath([module.directory for module in modules]))
+    if not all(path.is_relative_to(root) and path != root for path in paths):
+        root = Path(os.path.commonpath([path.parent for path in paths]))
+    seen: Counter[str] = Counter()
+    named = []
+    for module, path in zip(modules, paths, strict=True):
+        # A corpus skips hidden files, so no part of a log's path may start with a dot.
+        name = "/".join(re.sub(r"^\.", "_.", part) for part in path.relative_to(root).parts)
+        seen[name] += 1
+        named.append(replace(module, name=name if seen[name] == 1 else f"{name}~{seen[name]}"))
+    return sorted(named, key=lambda module: module.name.split("/"))

@@ -1,0 +1,100 @@
+"""Be the other end of LLVM's InteractiveModelRunner: read observations, write decisions."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from mlgoscope.corpus.log_format import LogHeader, parse_header
+from mlgoscope.ir.specs import Columns
+from mlgoscope.toolchain.process import CompileError, compiling
+
+Decider = Callable[[LogHeader, bytes, int], float]
+"""From the header, one observation's payload and its number in the compile, to the decision."""
+
+
+@dataclass
+class Exchange:
+    """Everything that was asked and answered in one compile."""
+
+    header: LogHeader | None = None
+    tags: list[bytes] = field(default_factory=list)
+    """What came before each payload: any context lines, then its observation line."""
+    payloads: list[bytes] = field(default_factory=list)
+    decisions: list[float] = field(default_factory=list)
+
+    def columns(self) -> Columns:
+        return self.header.columns(b"".join(self.payloads)) if self.header else {}
+
+
+def converse(
+    command: Sequence[str], channel_flags: Sequence[str], directory: Path, decide: Decider
+) -> Exchange:
+    """`channel_flags` go at the end of the command, with the pipes' path in place of {base}."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as pipes:
+        base = Path(folder, "channel")
+        # Opened for both reading and writing, a pipe never blocks in open and never ends, so it
+        # does not matter whether the compiler gets as far as opening it.
+        descriptors = []
+        for suffix in (".out", ".in"):
+            os.mkfifo(base.with_suffix(suffix))
+            descriptors.append(os.open(base.with_suffix(suffix), os.O_RDWR))
+            pipes.callback(os.close, descriptors[-1])
+        questions, answers = descriptors
+        flags = [flag.replace("{base}", str(base)) for flag in channel_flags]
+        host = _Host(decide, answers)
+        with compiling([*command, *flags], directory) as compilation:
+            compilation.watch(questions)
+            while True:
+                ready = compilation.ready()
+                if questions in ready:
+                    host.receive(os.read(questions, 1 << 16))
+                elif compilation.has_ended(ready):
+                    break
+    return host.exchange
+
+
+class _Host:
+    """Our end of the channel: it splits the stream into questions, and answers each."""
+
+    def __init__(self, decide: Decider, answers: int) -> None:
+        self.exchange = Exchange()
+        self._decide, self._answers = decide, answers
+        self._pending = self._contexts = b""
+
+    def receive(self, data: bytes) -> None:
+        pending, exchange = self._pending + data, self.exchange
+        while end := pending.find(b"\n") + 1:
+            line, header = pending[:end], exchange.header
+            if header and header.advice and line.startswith(b'{"observation"'):
+                size = header.record.itemsize
+                if len(pending) <= end + size:
+                    break
+                payload = pending[end : end + size]
+                decision = self._decide(header, payload, len(exchange.payloads))
+                os.write(self._answers, np.array(decision, header.advice.dtype).tobytes())
+                exchange.tags.append(self._contexts + line)
+                exchange.payloads.append(payload)
+                exchange.decisions.append(decision)
+                self._contexts, end = b"", end + size + 1
+            elif line.startswith(b'{"context"'):
+                self._contexts += line
+            else:
+                exchange.header = self._header(line)
+            pending = pending[end:]
+        self._pending = pending
+
+    def _header(self, line: bytes) -> LogHeader:
+        try:
+            header = parse_header(line)
+        except ValueError as error:
+            raise CompileError(
+                f"The compiler sent {line[:60]!r}, which is not LLVM's protocol."
+            ) from error
+        if self.exchange.header not in (None, header):
+            raise CompileError("The compiler changed its features in mid-compile.")
+        return header

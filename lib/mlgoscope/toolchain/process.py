@@ -1,0 +1,84 @@
+"""Run a compiler that cannot outlive mlgoscope.
+
+A compiler whose host has died waits on the channel in a busy loop, for ever. So each runs beside
+a shell that blocks on a pipe from us, and kills their process group when that pipe closes, which
+it does even on SIGKILL.
+"""
+
+import os
+import select
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from mlgoscope.core import limits
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.files import reporting_os_errors
+from mlgoscope.core.progress import stop_if_cancelled
+
+_GUARD = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+_MESSAGE_BYTES = 4000
+_POLL_MILLISECONDS = 500
+
+
+class CompileError(MlgoscopeError):
+    """A compile or a link failed. The message is the tool's own."""
+
+
+class RunningCompiler:
+    """A compiler's process, which can be waited for along with its channel."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdout
+        self.output = process.stdout.fileno()
+        self._deadline = time.monotonic() + limits.COMPILE_SECONDS.most
+        self._poll = select.poll()
+        self.watch(self.output)
+
+    def watch(self, descriptor: int) -> None:
+        self._poll.register(descriptor, select.POLLIN)
+
+    def ready(self) -> list[int]:
+        while time.monotonic() < self._deadline:
+            stop_if_cancelled()
+            if events := self._poll.poll(_POLL_MILLISECONDS):
+                return [descriptor for descriptor, _ in events]
+        raise CompileError(f"The compiler was stopped at {limits.COMPILE_SECONDS}.")
+
+    def has_ended(self, ready: list[int]) -> bool:
+        """Its standard output closes when it exits."""
+        return self.output in ready and not os.read(self.output, 1 << 16)
+
+
+@contextmanager
+def compiling(command: Sequence[str], directory: Path) -> Iterator[RunningCompiler]:
+    """Start a compiler. On leaving, wait for it, and raise its message if it failed."""
+    if not directory.is_dir():
+        raise CompileError(f"Its directory, {directory}, does not exist.")
+    with tempfile.TemporaryFile() as errors:
+        with reporting_os_errors(f"compile in {directory}"):
+            process = subprocess.Popen(
+                ["/bin/sh", "-c", _GUARD, "sh", *command],
+                cwd=directory,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                start_new_session=True,
+                env=os.environ | {"CCACHE_DISABLE": "1", "LLVM_DISABLE_SYMBOLIZATION": "1"},
+            )
+        with process:
+            yield RunningCompiler(process)
+            status = process.wait()
+        if status:
+            errors.seek(0)
+            message = errors.read(_MESSAGE_BYTES).decode(errors="replace").strip()
+            raise CompileError(message or f"{command[0]} ended with status {status}.")
+
+
+def compile_plainly(command: Sequence[str], directory: Path) -> None:
+    with compiling(command, directory) as compilation:
+        while not compilation.has_ended(compilation.ready()):
+            pass
