@@ -1,4 +1,4 @@
-"""Small logs are kept together, which must not show in their rows."""
+"""Many small logs make one corpus, whether their rows are kept or read again."""
 
 import tracemalloc
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mlgoscope as ms
-from mlgoscope.corpus import keeping, scanning
+from mlgoscope.corpus import scanning
 from tests.support import log_bytes, written
 
 
@@ -16,11 +16,10 @@ def inliner_log(first, rows, also=None):
     return log_bytes(columns, {0: ["f"], 2: ["g"]})
 
 
-@pytest.fixture(params=[(1 << 20, 1 << 20), (700, 1 << 20), (1 << 20, 200), (700, 0)])
+@pytest.fixture(params=[1 << 20, 200, 0])
 def corpus(request, tmp_path, monkeypatch):
-    """With room for a bundle and for the corpus, or too little for either."""
-    monkeypatch.setattr(keeping, "_BUNDLE_BYTES", request.param[0])
-    monkeypatch.setattr(scanning, "_KEPT_BYTES", request.param[1])
+    """With room in memory for all of the corpus, for some, or for none."""
+    monkeypatch.setattr(scanning, "_KEPT_BYTES", request.param)
     for name, content in {
         "a.log": inliner_log(0, 3),
         "b.log": b"",
@@ -79,11 +78,10 @@ def test_a_link_that_cannot_be_followed_hides_no_log(tmp_path):
     assert len(ms.load_corpus(tmp_path)) == 20
 
 
-def test_logs_of_little_but_contexts_are_not_all_held_at_once(tmp_path, monkeypatch):
+def test_logs_of_little_but_contexts_are_not_all_held_at_once(tmp_path):
     log = log_bytes({"callee_users": [1], "cost_estimate": [0]}, {0: ["f" * 1000] * 100})
     for number in range(100):
         written(tmp_path / f"{number}.log", log)
-    monkeypatch.setattr(keeping, "_BUNDLE_BYTES", 3 * len(log))
     tracemalloc.start()
     try:
         assert len(ms.load_corpus(tmp_path)) == 100

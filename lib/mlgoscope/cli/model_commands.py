@@ -89,16 +89,13 @@ def score(
     as_json: bool,
 ) -> None:
     """Give the model's decision for every row."""
-    from mlgoscope.core.forks import forking
     from mlgoscope.corpus.loading import corpus_for
-    from mlgoscope.engines.engine import needs_worker
     from mlgoscope.scoring.scores import score_table
 
     if output is not None and str(output) != "-":
         require_writable(output)
     loaded = ms.load_model(model, advisor)
-    with forking():
-        rows = corpus_for(loaded.advisor, corpus)
+    rows = corpus_for(loaded.advisor, corpus)
     if as_json and output is None:
         show_json(
             {
@@ -108,11 +105,10 @@ def score(
         )
         return
     writer, batches = score_table(loaded, rows, engine)
-    with forking(not needs_worker(loaded, engine)):
-        if output is None or str(output) == "-":
-            writer.csv(batches, sys.stdout.buffer)
-            return
-        writer.save(batches, output)
+    if output is None or str(output) == "-":
+        writer.csv(batches, sys.stdout.buffer)
+        return
+    writer.save(batches, output)
     if as_json:
         show_json({"rows": len(rows), "output": str(output)})
 

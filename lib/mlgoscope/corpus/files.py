@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple, cast
 
@@ -183,10 +183,9 @@ def _unpacked(file: File, alone: bool) -> list[File]:
         return [file]  # Not opening each of 100,000 logs twice halves the time of a listing.
     if not file.head().startswith(b"PK\x03\x04"):
         return [file]
-    # A forked process opens its own, since it would share this one's place in the file.
-    archives = cache(lambda process: zipfile.ZipFile(file.path))
     with file.open():
-        members = [member for member in archives(os.getpid()).infolist() if not member.is_dir()]
+        archive = zipfile.ZipFile(file.path)
+    members = [member for member in archive.infolist() if not member.is_dir()]
     names = [member.filename for member in members]
     if (
         "[Content_Types].xml" in names
@@ -200,7 +199,7 @@ def _unpacked(file: File, alone: bool) -> list[File]:
         replace(
             file,
             name=member.filename if alone else f"{file.name}/{member.filename}",
-            opener=partial(_open_member, archives, member),
+            opener=partial(_open_member, archive, member),
             chosen=False,
             packed=True,
         )
@@ -209,8 +208,8 @@ def _unpacked(file: File, alone: bool) -> list[File]:
     ]
 
 
-def _open_member(archives: Callable[[int], zipfile.ZipFile], member: zipfile.ZipInfo) -> IO[bytes]:
-    stream = archives(os.getpid()).open(member)
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    stream = archive.open(member)
     if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         return stream
     return io.BufferedReader(_Trickle(cast(zipfile.ZipExtFile, stream)))

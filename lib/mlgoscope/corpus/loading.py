@@ -20,7 +20,7 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.files import NotACorpusError, files_in, paths_below, stamp
 from mlgoscope.corpus.readers.companions import recording_warnings
 from mlgoscope.corpus.readers.typed_tables import read_frame
-from mlgoscope.corpus.rows import Part, Read
+from mlgoscope.corpus.rows import Part
 from mlgoscope.corpus.scanning import Layout, Scanned, Scanner
 from mlgoscope.ir.specs import TensorSpec
 
@@ -130,14 +130,14 @@ def _strays(files: Sequence[Scanned]) -> set[str]:
 def _corpus(name: str, files: Sequence[Scanned], skipped: Sequence[str], digest: str) -> Corpus:
     specs: dict[str, TensorSpec] = {}
     layouts: Counter[Layout] = Counter()
-    parts: Counter[Read] = Counter()
+    parts: list[Part] = []
     for file in files:
         for layout, rows in file.layouts.items():
             if layout not in layouts:
                 _merge(specs, layout, file.name)
             layouts[layout] += rows
         if file.read:
-            parts[file.read] += sum(file.layouts.values())
+            parts.append(Part(sum(file.layouts.values()), file.read))
     coverage: Counter[str] = Counter()
     for layout, rows in layouts.items():
         coverage.update(dict.fromkeys(layout.specs, rows))
@@ -155,7 +155,7 @@ def _corpus(name: str, files: Sequence[Scanned], skipped: Sequence[str], digest:
         GENERIC if advisor.is_users else advisor,
         {column: spec for column, spec in specs.items() if column not in unusable},
         coverage,
-        tuple(Part(rows, read) for read, rows in parts.items()),
+        tuple(parts),
         len(files),
         digest,
         tuple(warnings),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -94,27 +94,15 @@ class Rows:
 
         Its arrays may be the corpus's own, and are then read-only.
         """
-        with progress(label, len(self)) as advance:
-            for _, read in self.stretches(names):
-                for batch in read():
-                    yield batch
-                    advance(row_count(batch))
-
-    def stretches(self, names: Collection[str] | None) -> list[tuple[int, Read]]:
-        """`batches`, in runs of files that can be read apart, each with its first row's number."""
         wanted = [
             name for name in self.specs if names is None or name in names or name == "observation"
         ]
         width = sum(self.specs[name].size for name in wanted)
         size = max(1, min(_BATCH_ROWS, _BATCH_VALUES // max(1, width)))
-        stretches: list[tuple[int, Read]] = []
-        first = 0
-        while first < len(self.parts):
-            start = int(self._starts[first])
-            end = max(first + 1, int(self._starts.searchsorted(start + size, "right")) - 1)
-            stretches.append((start, partial(self._batches, self.parts[first:end], wanted, size)))
-            first = end
-        return stretches
+        with progress(label, len(self)) as advance:
+            for batch in self._batches(wanted, size):
+                yield batch
+                advance(row_count(batch))
 
     def take(self, rows: Sequence[int] | Array) -> Columns:
         """The given rows, in the given order. A column that only some have is blank in the rest."""
@@ -169,10 +157,10 @@ class Rows:
     def to_columns(self, names: Collection[str]) -> Columns:
         return self._joined(list(self.batches(names)))
 
-    def _batches(self, parts: Sequence[Part], names: list[str], size: int) -> Iterator[Columns]:
+    def _batches(self, names: list[str], size: int) -> Iterator[Columns]:
         pending: list[Columns] = []
         rows = 0
-        for piece in _pieces(parts, names, size):
+        for piece in _pieces(self.parts, names, size):
             is_large = row_count(piece) >= size // 4
             if pending and (is_large or rows >= size or piece.keys() != pending[0].keys()):
                 yield self._joined(pending)

@@ -8,19 +8,17 @@ import numpy as np
 
 from mlgoscope.advisors import ADVISORS, Advisor, advisor_for
 from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.core.forks import Shared
 from mlgoscope.core.progress import tracked
 from mlgoscope.corpus.columns import repeated
 from mlgoscope.corpus.files import File, NotACorpusError, Notes, stamp
-from mlgoscope.corpus.keeping import Bundle, narrowed
 from mlgoscope.corpus.readers.choosing import reader_for
-from mlgoscope.corpus.readers.records import Batch, Records, columns_of
+from mlgoscope.corpus.readers.records import Batch, Records
 from mlgoscope.corpus.readers.schema import Vocabulary
 from mlgoscope.corpus.rows import Read
 from mlgoscope.ir.specs import Columns, TensorSpec, row_count
 
 _KEPT_BYTES = 256 << 20
-_JOB_BYTES = 16 << 20
+_NARROWED_ROWS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class Scanned:
     layouts: dict[Layout, int]
     """How many of its rows have each."""
     read: Read | None = None
-    """Gives its rows, and those of the neighbours that share it. None if it has no rows."""
+    """Gives its rows. None if it has none."""
 
 
 Found = Scanned | NotACorpusError | None
@@ -53,10 +51,10 @@ class Scanner:
         self.vocabulary = Vocabulary([wanted] if wanted.is_users else ADVISORS)
         self._layouts: dict[object, Layout] = {}
         self._kept_bytes = 0
-        self._bundle = Bundle(None)
 
     def files(self, files: Sequence[File]) -> Iterator[tuple[File, Found]]:
-        for file, found in zip(files, self._scans(files), strict=True):
+        for file in tracked(files, "Loading", len(files)):
+            found = self._scan(file)
             if isinstance(found, Scanned) and found.layouts and not found.read:
                 found.read = partial(_read_again, file, self.vocabulary)
             yield file, found
@@ -64,25 +62,9 @@ class Scanner:
     def in_memory(self, name: str, read: Callable[[Notes], Iterable[Batch]]) -> Scanned:
         """Rows that could not be read again are all kept."""
         scanned = Scanned(name, True, Notes(), {})
-        self._keep(scanned, list(self._counted(scanned, read(scanned.notes))))
+        batches = self._counted(scanned, read(scanned.notes))
+        scanned.read = partial(iter, [_as_columns(batch) for batch in batches])
         return scanned
-
-    def _scans(self, files: Sequence[File]) -> Iterator[Found]:
-        """Once there is no more room, files are only checked and counted, which any core can do."""
-        done = 0
-        for file in tracked(files, "Loading", len(files)):
-            if self._kept_bytes > _KEPT_BYTES:
-                break
-            yield self._scan(file)
-            done += 1
-        self._bundle.close()
-
-        def job(some: list[File]) -> list[tuple[int, list[Found]]]:
-            return [(len(some), [self._scan(file) for file in some])]
-
-        jobs = [partial(job, some) for some in _by_size(files[done:])]
-        for results in Shared("Loading", len(files) - done, jobs) if jobs else ():
-            yield from results
 
     def _scan(self, file: File) -> Found:
         try:
@@ -91,11 +73,11 @@ class Scanner:
             reader, file = found
             scanned = Scanned(file.name, file.chosen, Notes(), {})
             batches = self._counted(scanned, reader(file, scanned.notes))
-            kept = [batch for batch in batches if self._kept_bytes <= _KEPT_BYTES]
+            kept = [_as_columns(batch) for batch in batches if self._kept_bytes <= _KEPT_BYTES]
         except NotACorpusError as error:
             return error
         if kept and self._kept_bytes <= _KEPT_BYTES:
-            self._keep(scanned, kept)
+            scanned.read = partial(iter, kept)
         return scanned
 
     def _counted(self, scanned: Scanned, batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -107,19 +89,9 @@ class Scanner:
             if isinstance(batch, Records) or self._kept_bytes > _KEPT_BYTES:
                 self._kept_bytes += rows * layout.row_bytes
             else:
-                batch = narrowed(batch)
+                batch = _narrowed(batch)
                 self._kept_bytes += sum(values.nbytes for values in batch.values())
             yield batch
-
-    def _keep(self, scanned: Scanned, batches: list[Batch]) -> None:
-        """Files share a bundle only if they are so alike that none could be skipped alone."""
-        likeness = scanned.chosen, *scanned.layouts
-        if likeness != self._bundle.likeness or not self._bundle.awaits_more:
-            self._bundle.close()
-            self._bundle = Bundle(likeness)
-        while batches:  # So that a large log's bytes are freed as its columns are made.
-            self._bundle.add(batches.pop(0))
-        scanned.read = self._bundle
 
     def _layout(self, batch: Batch) -> Layout:
         if isinstance(batch, Records):
@@ -135,17 +107,14 @@ class Scanner:
         return self._layouts[key]
 
 
-def _by_size(files: Sequence[File]) -> Iterator[list[File]]:
-    """Runs of files, each enough to be worth a job."""
-    run, size = [], 0
-    for file in files:
-        run.append(file)
-        size += file.stamp.size
-        if size >= _JOB_BYTES:
-            yield run
-            run, size = [], 0
-    if run:
-        yield run
+def _narrowed(batch: Columns) -> Columns:
+    """The batch with its integers in the smallest type, so that more of a table fits in memory."""
+    narrow = {}
+    for name, values in batch.items():
+        if values.dtype == np.int64 and values.size and len(values) >= _NARROWED_ROWS:
+            extreme = min(int(values.min()), -1 - int(values.max()))
+            narrow[name] = values.astype(np.min_scalar_type(extreme))
+    return batch | narrow
 
 
 def _read_again(file: File, vocabulary: Vocabulary) -> Iterator[Columns]:
@@ -157,7 +126,7 @@ def _read_again(file: File, vocabulary: Vocabulary) -> Iterator[Columns]:
 
 
 def _as_columns(batch: Batch) -> Columns:
-    return columns_of([batch]) if isinstance(batch, Records) else batch
+    return batch.columns() if isinstance(batch, Records) else batch
 
 
 def _with_origins(name: str, batches: Iterable[Batch]) -> Iterator[Batch]:

@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -12,7 +11,6 @@ import pyarrow as pa
 
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.files import refuse_foreign, written_whole
-from mlgoscope.core.forks import mapped
 from mlgoscope.corpus.columns import UNKNOWN
 from mlgoscope.corpus.readers.typed_tables import NULL_IS_UNKNOWN
 from mlgoscope.corpus.rows import blank
@@ -47,8 +45,8 @@ class TableWriter:
         header = io.StringIO()
         csv.writer(header, lineterminator="\n").writerow(names)
         pending = header.getvalue().encode()  # Held back, so that an early error prints nothing.
-        for text in mapped(self._csv_text, batches):
-            stream.writelines((pending, text))
+        for batch in batches:
+            stream.writelines((pending, self._csv_text(batch)))
             pending = b""
         stream.write(pending)
 
@@ -57,8 +55,9 @@ class TableWriter:
 
         schema = pa.schema([self._field(spec) for spec in self._specs], metadata=_PARQUET_SIGNATURE)
         with pq.ParquetWriter(stream, schema) as writer:
-            for table in mapped(partial(self._table, schema), batches):
-                writer.write_table(table)
+            for batch in batches:
+                columns = [self._arrow(spec, batch) for spec in self._specs]
+                writer.write_table(pa.table(columns, schema=schema))
 
     def _csv_text(self, batch: Columns) -> bytes:
         import pyarrow.csv
@@ -67,9 +66,6 @@ class TableWriter:
         text, options = pa.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=False)
         pyarrow.csv.write_csv(pa.table(cells, names=[""] * len(cells)), text, options)
         return bytes(text.getvalue())
-
-    def _table(self, schema: pa.Schema, batch: Columns) -> pa.Table:
-        return pa.table([self._arrow(spec, batch) for spec in self._specs], schema=schema)
 
     def _values(self, spec: TensorSpec, batch: Columns) -> Array | None:
         rows = row_count(batch)

@@ -40,11 +40,6 @@ def engine_for(model: Model, name: str = "batch") -> Engine:
     return run
 
 
-def needs_worker(model: Model, name: str) -> bool:
-    """Whether the engine runs in another process, which a copy of this one could not share."""
-    return not isinstance(_prepared(model, name), BatchEngine)
-
-
 def with_unused(model: Model, feeds: Columns, rows: int) -> list[Array]:
     """Every input in order, for the engines that need even those that nothing reads."""
     inputs = model.packed(feeds)

@@ -59,7 +59,6 @@ class Program:
     def __call__(self, feeds: Columns, rows: int) -> list[Array]:
         if rows <= self._chunk:
             return self._run(feeds, rows)
-        _keep_freed_memory()
         chunks = [
             self._run(
                 take(feeds, slice(start, start + self._chunk)), min(self._chunk, rows - start)
@@ -78,12 +77,3 @@ class Program:
                 values[operand] = _RELEASED
         results = [values[slot] for slot in self._results]
         return [result if len(result) == rows else result.repeat(rows, 0) for result in results]
-
-
-def _keep_freed_memory() -> None:
-    """glibc keeps as much free memory as twice the largest block that it has seen freed.
-
-    Short of that, it returns each chunk's arrays to the kernel, and faulting them back in takes
-    longer than the arithmetic.
-    """
-    np.empty(16 << 20, np.uint8)

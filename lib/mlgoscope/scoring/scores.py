@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors.reserved import CALL_SITE, ORIGIN
 from mlgoscope.core.errors import counted, warn_all
-from mlgoscope.core.forks import Shared
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, corpus_for
-from mlgoscope.corpus.rows import Read, blank, frame_of
+from mlgoscope.corpus.rows import blank, frame_of
 from mlgoscope.corpus.survey.store import Verdicts
 from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.corpus.writing import TableWriter
@@ -156,20 +154,14 @@ def score_specs(model: Model, corpus: Corpus) -> list[TensorSpec]:
     ]
 
 
-def score_table(model: Model, corpus: Corpus, engine: str) -> tuple[TableWriter, Shared[Columns]]:
+def score_table(model: Model, corpus: Corpus, engine: str) -> tuple[TableWriter, Iterator[Columns]]:
     """What `mlgoscope score` writes, in batches, so that memory does not grow with the corpus."""
-    binding, run = Binding(model, corpus), engine_for(model, engine)
+    binding = Binding(model, corpus)
+    engine_for(model, engine)  # So that an engine which cannot run fails before a file is opened.
     warn_all(binding.warnings)
-
-    def scored(start: int, read: Read) -> Iterator[tuple[int, Columns]]:
-        for batch in read():
-            rows = row_count(batch)
-            yield rows, _score_columns(batch, run(binding.feeds(batch, start), rows), start)
-            start += rows
-
-    stretches = binding.corpus.stretches({*binding.columns.values(), *ORIGIN, *CALL_SITE})
-    jobs = [partial(scored, start, read) for start, read in stretches]
-    return TableWriter(score_specs(model, corpus)), Shared("Scoring", len(corpus), jobs)
+    scored = scored_batches(binding, (*ORIGIN, *CALL_SITE), engine)
+    batches = (_score_columns(batch, outputs, start) for start, batch, outputs in scored)
+    return TableWriter(score_specs(model, corpus)), batches
 
 
 def _score_columns(batch: Columns, outputs: Outputs, start: int) -> Columns:

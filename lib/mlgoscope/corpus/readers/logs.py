@@ -14,7 +14,7 @@ from mlgoscope.core.errors import MlgoscopeError, counted, first_line
 from mlgoscope.corpus.files import File, Notes
 from mlgoscope.corpus.log_format import LogHeader, parse_header
 from mlgoscope.corpus.readers.companions import companion_columns, recorded_rows
-from mlgoscope.corpus.readers.records import Records, Run
+from mlgoscope.corpus.readers.records import RecordRun, Records
 from mlgoscope.ir.specs import Columns, row_count, take
 
 _CHUNK_BYTES = 8 << 20
@@ -72,7 +72,7 @@ class _Parser:
         self.rows = 0
         self._started = False
         self._context = ""
-        self._runs: list[Run] = []
+        self._runs: list[RecordRun] = []
         self._waiting = 0
         """How many rows `_runs` hold."""
         self._data = b""
@@ -150,12 +150,12 @@ class _Parser:
         first, reward = int(tag[1]), outcome.end() if outcome else 0
         to_last = (rows - 1) * stride
         if int(data[tag.start(1) + to_last : tag.end(1) + to_last]) == first + rows - 1:
-            self._runs.append((self._context, first, rows, stride, tag.end(), reward))
+            self._runs.append(RecordRun(self._context, first, rows, stride, tag.end(), reward))
         else:  # Rows were cut out, so each has to be asked for its id.
             for shift in range(0, to_last + 1, stride):
                 own = int(data[tag.start(1) + shift : tag.end(1) + shift])
                 starts = tag.end() + shift, reward and reward + shift
-                self._runs.append((self._context, own, 1, stride, *starts))
+                self._runs.append(RecordRun(self._context, own, 1, stride, *starts))
         self._waiting += rows
         self._position += rows * stride
         return True

@@ -1,70 +1,70 @@
-"""A log's rows as they lie in its bytes, and the columns that are made of them.
+"""A log's rows as they lie in its bytes.
 
-Most logs are small, and making the columns of one takes longer than finding its rows. So they are
-made only if they are wanted, and for many logs at once.
+Making the columns of a small log takes longer than finding its rows, so a log that is only
+counted never gets any.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mlgoscope.advisors.reserved import REWARD
+from mlgoscope.corpus.columns import repeated
 from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.ir.specs import Array, Columns, DType
 
-Run = tuple[str, int, int, int, int, int]
-"""Records at one stride, with consecutive ids: their context, the first id, their number, the
-stride, and where the first payload and the first reward start. The last is 0 without rewards."""
+
+class RecordRun(NamedTuple):
+    """Records of one context that have consecutive ids and lie `stride` bytes apart."""
+
+    context: str
+    first_id: int
+    rows: int
+    stride: int
+    payload_start: int
+    reward_start: int
+    """0 if the records have no rewards."""
 
 
 class Records(NamedTuple):
+    """A stretch of a log's bytes, and where its records lie in them."""
+
     module: str
     header: LogHeader
     data: bytes
-    runs: list[Run]
+    runs: list[RecordRun]
     rows: int
     extras: Columns
-    """From the files beside the log."""
+    """Columns from the files beside the log."""
 
     @property
     def kind(self) -> object:
-        """Records of one kind have the same columns. A missing reward makes them all floats."""
-        has_every_reward = self.header.score and all(run[-1] for run in self.runs)
+        """A key that is equal for records whose columns have the same names and types."""
+        # One missing reward makes them all floats.
+        has_every_reward = self.header.score and all(run.reward_start for run in self.runs)
         return self.header, has_every_reward, *self.extras
+
+    def columns(self) -> Columns:
+        opaque = np.dtype((np.void, self.header.record.itemsize))
+        payloads = [
+            np.ndarray(run.rows, opaque, self.data, run.payload_start, run.stride)
+            for run in self.runs
+        ]
+        batch = self.header.columns(np.concatenate(payloads))
+        batch["module"] = repeated(self.module, self.rows)
+        contexts = np.array([run.context for run in self.runs], object)
+        batch["context"] = contexts.repeat([run.rows for run in self.runs])
+        ids = [np.arange(run.first_id, run.first_id + run.rows) for run in self.runs]
+        batch["observation"] = np.concatenate(ids)
+        if score := self.header.score:
+            batch[REWARD] = np.concatenate([self._rewards(run, score.dtype) for run in self.runs])
+        return batch | self.extras
+
+    def _rewards(self, run: RecordRun, dtype: DType) -> Array:
+        if not run.reward_start:
+            return np.full(run.rows, np.nan, np.promote_types(dtype, np.float32))
+        return np.ndarray(run.rows, dtype, self.data, run.reward_start, run.stride)
 
 
 Batch = Columns | Records
 """What a reader gives."""
-
-
-def columns_of(logs: Sequence[Records]) -> Columns:
-    """They must be of one kind."""
-    header = logs[0].header
-    runs = [run for log in logs for run in log.runs]
-    contexts, firsts, rows, *_ = zip(*runs, strict=True)
-    opaque = np.dtype((np.void, header.record.itemsize))
-    payloads = [
-        np.ndarray(count, opaque, log.data, start, stride)
-        for log in logs
-        for _, _, count, stride, start, _ in log.runs
-    ]
-    batch, counts = header.columns(np.concatenate(payloads)), np.array(rows)
-    batch["module"] = np.array([log.module for log in logs], object).repeat(
-        [log.rows for log in logs]
-    )
-    batch["context"] = np.array(contexts, object).repeat(counts)
-    ends = counts.cumsum()
-    batch["observation"] = np.arange(ends[-1]) + (np.array(firsts) - ends + counts).repeat(counts)
-    if header.score:
-        dtype = header.score.dtype
-        rewards = [_rewards(log.data, run, dtype) for log in logs for run in log.runs]
-        batch[REWARD] = np.concatenate(rewards)
-    return batch | {n: np.concatenate([log.extras[n] for log in logs]) for n in logs[0].extras}
-
-
-def _rewards(data: bytes, run: Run, dtype: DType) -> Array:
-    _, _, count, stride, _, start = run
-    if not start:
-        return np.full(count, np.nan, np.promote_types(dtype, np.float32))
-    return np.ndarray(count, dtype, data, start, stride)
