@@ -4,9 +4,12 @@ import base64
 import json
 import zlib
 
+import pytest
+
 import mlgoscope as ms
 from mlgoscope.explanations.scenario import StoredScenario
 from tests.fuzzing import mutations
+from tests.support import refused
 
 FIELDS = {
     "format": "mlgoscope scenario",
@@ -35,6 +38,7 @@ def assert_opened_or_refused(read, inputs):
 def test_files():
     odd = [
         *ODD,
+        FIELDS | {"\ud800": 1},
         *(FIELDS | {key: value} for key in FIELDS for value in ODD),
         *(FIELDS | {"changes": {name: value}} for name in FIELDS["start"] for value in ODD),
     ]
@@ -42,6 +46,14 @@ def test_files():
     damaged = mutations([json.dumps(FIELDS).encode()], pieces, 500)
     files = [*(json.dumps(fields).encode() for fields in odd), *damaged]
     assert_opened_or_refused(StoredScenario.from_json, files)
+
+
+@pytest.mark.parametrize("name", ["version", "model", "row", "start", "changes"])
+def test_a_missing_or_mistyped_field_is_named(name):
+    without = {key: value for key, value in FIELDS.items() if key != name}
+    for fields in (without, FIELDS | {name: [1]}):
+        with refused(f"lacks or misstates “{name}”"):
+            StoredScenario.from_json(json.dumps(fields).encode())
 
 
 def test_links():

@@ -2,15 +2,17 @@
 
 import base64
 import json
+import re
 import zlib
 from dataclasses import dataclass, field, replace
-from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.files import require_known_version
 from mlgoscope.core.numbers import number_text, plain
 from mlgoscope.engines.binding import typed_row, typed_values
 from mlgoscope.explanations.population import Variable
@@ -19,8 +21,6 @@ from mlgoscope.models.model import Model
 
 FORMAT = "mlgoscope scenario"
 VERSION = 2
-
-_FIELDS = {"model": str, "row": int | None, "start": dict, "changes": dict, "digest": str | None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +62,13 @@ class Scenario:
         )
 
 
-@dataclass(frozen=True)
-class StoredScenario:
+class StoredScenario(msgspec.Struct, frozen=True):
     model: str
     row: int | None
     start: dict[str, object]
     changes: dict[str, object]
     digest: str | None = None
+    """The model's. Version 1 has none."""
 
     @classmethod
     def from_json(cls, data: bytes) -> "StoredScenario":
@@ -79,16 +79,15 @@ class StoredScenario:
             raise MlgoscopeError("This is not a saved scenario: it is not whole JSON.") from error
         if not isinstance(fields, dict) or fields.get("format") != FORMAT:
             raise MlgoscopeError(f"This is not a saved scenario: its format is not “{FORMAT}”.")
-        _require(fields, "version", int)
-        if fields["version"] > VERSION:
+        try:
+            require_known_version(fields, VERSION, "This scenario")
+            return msgspec.convert(fields, cls)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            named = re.search(r"(\w+)`$", str(error))  # msgspec names the field last.
+            what = f"“{named[1]}”" if named else "a field"
             raise MlgoscopeError(
-                f"This scenario has version {fields['version']}. Upgrade mlgoscope to open it."
-            )
-        if fields["version"] == 1:
-            fields["digest"] = None
-        for name, kind in _FIELDS.items():
-            _require(fields, name, kind)
-        return cls(**{name: fields[name] for name in _FIELDS})
+                f"This is not a saved scenario: it lacks or misstates {what}."
+            ) from error
 
     @classmethod
     def from_token(cls, token: str) -> "StoredScenario":
@@ -119,11 +118,6 @@ class StoredScenario:
         )
         changes = typed_values(model, {n: v for n, v in self.changes.items() if n in known})
         return Scenario(start, changes, self.row), unknown
-
-
-def _require(fields: dict[str, object], name: str, kind: Any) -> None:
-    if name not in fields or not isinstance(fields[name], kind):
-        raise MlgoscopeError(f"This is not a saved scenario: it lacks or misstates “{name}”.")
 
 
 def differences(model: Model, before: Columns, after: Columns) -> pd.DataFrame:
