@@ -52,7 +52,7 @@ def test_a_line_of_cpp_leads_back_to_its_op():
     assert {model.structure.owners[op] for op in roots} == {f"feature {n}" for n in model.quantiles}
 
 
-def test_the_same_model_gives_the_same_text():
+def test_the_same_model_gives_the_same_text(new_python):
     program = "import mlgoscope as ms; print(dict(ms.lower('sample-inliner').files()))"
     assert run(sys.executable, "-c", program) == f"{dict(ms.lower('sample-inliner').files())}\n"
 
@@ -207,7 +207,7 @@ def test_every_stage_is_whole_but_the_weights_are_held_once(tmp_path):
 @pytest.mark.parametrize("pipeline", ["llvm", "draft"])
 def test_the_outcome_does_not_depend_on_keeping_the_stages(pipeline):
     graph = ms.load_model("three-features").graph
-    bare, whole = (lower_graph(graph, pipeline, keep_stages=keep) for keep in (False, True))
+    bare, whole = (lower_graph(graph, pipeline, keep=keep) for keep in ("outcome", "stages"))
     assert whole.stages and bare == replace(whole, stages=())
 
 

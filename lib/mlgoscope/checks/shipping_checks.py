@@ -130,7 +130,7 @@ def llvm_rejects(subject: Subject) -> Iterator[Problem]:
         )
         return
     try:
-        as_it_is = lower_graph(model.graph, "llvm", keep_stages=False).llvm_objection
+        as_it_is = lower_graph(model.graph, "llvm", keep="outcome").llvm_objection
         as_exported = shipped(model)[1].llvm_objection if as_it_is else None
     except MlgoscopeError as error:
         as_it_is = as_exported = str(error)

@@ -27,7 +27,7 @@ def measurements(
     inputs = with_unused(first, feeds, rows)
     headers, facts = [], []
     for model in models.values():
-        lowering = lower_graph(model.require_graph("Timing"), keep_stages=False)
+        lowering = lower_graph(model.require_graph("Timing"), keep="outcome")
         if lowering.cpp is None:
             raise MlgoscopeError(f"{model.name} has no C++ to time. {lowering.failure}")
         headers.append(CompiledHeader(lowering.cpp, len(inputs), model.result, compiler))

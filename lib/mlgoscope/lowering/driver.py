@@ -57,17 +57,17 @@ def lower(model: ModelSource, pipeline: str = "auto") -> Lowering:
     return lowering
 
 
-def lower_graph(graph: Graph, pipeline: str = "auto", *, keep_stages: bool = True) -> Lowering:
-    """Printing the stages takes longer than the passes, and the C++ does not need them."""
+def lower_graph(graph: Graph, pipeline: str = "auto", *, keep: Keep = "stages") -> Lowering:
+    """Lower a graph. If only the C++ is wanted, `keep="outcome"` saves printing the stages."""
     if pipeline != "auto":
-        lowering = _lowered(graph, pipeline, keep_stages)
+        lowering = _lowered(graph, pipeline, keep)
         return replace(lowering, notes=tuple(s.skipped for s in lowering.stages if s.skipped))
-    lowering = _lowered(graph, "llvm", keep_stages)
+    lowering = _lowered(graph, "llvm", keep)
     if objection := lowering.llvm_objection:
         note = f"LLVM's own build would reject this model. {objection}"
         if not lowering.failure:
             return replace(lowering, notes=(note,))
-        extended = _lowered(graph, "extended", keep_stages)
+        extended = _lowered(graph, "extended", keep)
         if extended.cpp:
             return replace(extended, notes=(f"{note} The extended pipeline was used instead.",))
         if extended.failure != lowering.failure:
@@ -110,11 +110,11 @@ def _tools() -> tuple[str | None, str | None]:
     return configured("MLGOSCOPE_MLIR_OPT"), configured("MLGOSCOPE_MLIR_TRANSLATE")
 
 
-def _lowered(graph: Graph, pipeline: str, keep_stages: bool) -> Lowering:
+def _lowered(graph: Graph, pipeline: str, keep: Keep) -> Lowering:
     """A named pipeline's result stays with the graph. There is no end to the edited ones."""
     tools = _tools()
-    run = partial(_lowering, graph, pipeline, "stages" if keep_stages else "outcome", *tools)
-    return graph.memo.get((pipeline, keep_stages, tools), run) if pipeline in PIPELINES else run()
+    run = partial(_lowering, graph, pipeline, keep, *tools)
+    return graph.memo.get((pipeline, keep, tools), run) if pipeline in PIPELINES else run()
 
 
 def _lowering(

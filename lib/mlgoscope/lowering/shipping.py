@@ -19,4 +19,4 @@ def shipped(model: Model) -> tuple[Graph, Lowering]:
     graph = graph.returning(result, decision.name)
     # A user's own runner takes the header, which need not come from LLVM's pipeline.
     pipeline = "auto" if advisor.is_users or advisor.is_generic else "llvm"
-    return graph, lower_graph(graph, pipeline, keep_stages=False)
+    return graph, lower_graph(graph, pipeline, keep="outcome")
