@@ -3,13 +3,16 @@ BIN := .venv/bin
 # Container images often set this, and every worker process would then compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test setup lint benchmarks
+.PHONY: run test test-quick setup lint benchmarks
 
 run: setup
 	$(BIN)/streamlit run app.py $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-quick: .venv/.dev
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
 
 setup: .venv/.run
 

@@ -15,6 +15,16 @@ import mlgoscope as ms
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# A test is slow if it uses one of these, itself or through another fixture.
+SLOW_FIXTURES = {"browser", "data", "sources", "tool", "long_compile", "new_python", "scheduler"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
@@ -64,6 +74,16 @@ def tool():
 
 
 @pytest.fixture(scope="session")
+def long_compile():
+    """Declares that a test runs whichever compiler mlgoscope finds, or MLIR on a large model."""
+
+
+@pytest.fixture(scope="session")
+def new_python():
+    """Declares that a test starts mlgoscope anew: as a command, a script or a notebook's kernel."""
+
+
+@pytest.fixture(scope="session")
 def clang(tool):
     return tool("clang-22")
 
@@ -102,3 +122,13 @@ def eviction_logs(data):
 @pytest.fixture(scope="session")
 def expected(data):
     return lambda name: pd.read_csv(data / "expected" / f"{name}.csv")
+
+
+@pytest.fixture
+def scheduler():
+    """The address of a Dask cluster in this process."""
+    from distributed import LocalCluster
+
+    options = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, protocol="tcp", **options) as cluster:
+        yield cluster.scheduler_address

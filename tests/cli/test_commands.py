@@ -122,7 +122,7 @@ def test_optimize_then_export(tmp_path):
         "record -o out -p missing.json",
     ],
 )
-def test_unusable_input_is_one_message(tmp_path, line):
+def test_unusable_input_is_one_message(tmp_path, line, new_python):
     finished = subprocess.run(
         [MLGOSCOPE, *line.split()], capture_output=True, text=True, cwd=tmp_path
     )

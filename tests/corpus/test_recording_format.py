@@ -28,7 +28,7 @@ def mutated(fields, rng):
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "constants.c.json"])
-def test_any_damage(tmp_path, name):
+def test_any_damage(tmp_path, name, long_compile):
     build, whole, damaged = (
         project(tmp_path / "tree", ["constants.c"]),
         tmp_path / "whole",

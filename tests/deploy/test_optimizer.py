@@ -38,7 +38,7 @@ def test_optimising_twice_changes_nothing_more(name):
     assert ms.optimize(once.model).tosa == once.tosa
 
 
-def test_a_rewrite_that_is_wrong_only_for_nan_writes_nothing(tmp_path, monkeypatch):
+def test_a_rewrite_that_is_wrong_only_for_nan_writes_nothing(tmp_path, monkeypatch, long_compile):
     monkeypatch.setattr(optimizer, "SPEEDUPS", [rewrites.repair_buckets])
     with refused("differs from the original.*edges of.*Nothing was written"):
         ms.optimize("sample-eviction", output=tmp_path / "fast.mlir")

@@ -104,7 +104,9 @@ def test_evolution_stays_where_no_variation_matters(clang):
     assert training.is_stuck and training.path[-1] == training.path[0]
 
 
-def test_with_only_the_wheels_tools_objects_shrink_while_the_program_grows(monkeypatch, tmp_path):
+def test_with_only_the_wheels_tools_objects_shrink_while_the_program_grows(
+    monkeypatch, tmp_path, long_compile
+):
     if not zig():
         pytest.skip("ziglang is not installed")
     monkeypatch.setenv("PATH", str(tmp_path))

@@ -47,7 +47,7 @@ def test_an_inliner_that_ends_in_a_probability_is_refused(tmp_path):
         ms.compare(model, "sample-inliner-logs")
 
 
-def test_classes_other_than_0_and_1(tmp_path):
+def test_classes_other_than_0_and_1(tmp_path, long_compile):
     costs = np.array([[-9.0], [-5], [5], [9]])
     classifier = LogisticRegression().fit(costs, [1, 1, -1, -1])
     exported = to_onnx(classifier, pd.DataFrame(costs, columns=["cost_estimate"]).astype(np.int64))
@@ -70,7 +70,7 @@ def test_an_input_may_be_called_observation(tmp_path, as_csv):
     assert ms.score(model, table if as_csv else rows).logits.tolist() == [[1, 3], [5, 3]]
 
 
-def test_halved_weights_reach_cpp(tmp_path):
+def test_halved_weights_reach_cpp(tmp_path, long_compile):
     x = tosa.feature("x", "f", (1,))
     halved = built([x], tosa.binary("mul", x, tosa.cast(tosa.const([1.5], np.float16), "f")))
     model = written(tmp_path / "m.mlir", tosa_text(halved.graph))

@@ -260,7 +260,7 @@ def test_a_boundary_that_rounds_up_is_exact(tmp_path):
     assert not {"rounded-boundaries", "engines-disagree"} & findings.keys()
 
 
-def test_a_repaired_policy_follows_litert_on_nan(tmp_path, evictions):
+def test_a_repaired_policy_follows_litert_on_nan(tmp_path, evictions, long_compile):
     wanted, logits = litert(sample("sample-eviction"), evictions)
     assert not np.allclose(ms.score("sample-eviction.tflite", evictions).logits, logits, atol=0.01)
     ms.optimize("sample-eviction.tflite", output=tmp_path / "repaired.mlir", repair=True)

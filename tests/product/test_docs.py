@@ -23,7 +23,7 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_examples_run(name, tmp_path):
+def test_examples_run(name, tmp_path, new_python):
     (tmp_path / "sample_models").symlink_to(ROOT / "sample_models")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     run(*EXAMPLES[name], cwd=tmp_path, env=os.environ | {"PATH": path})

@@ -18,7 +18,7 @@ assert (work / "exported/small_plugin.cpp").is_file()
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb")))
-def test_a_notebook_runs_without_streamlit_or_the_network(name):
+def test_a_notebook_runs_without_streamlit_or_the_network(name, new_python):
     notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4)
     if name == "4-walkthrough":
         notebook.cells.append(nbformat.v4.new_code_cell(STORY))
@@ -45,7 +45,7 @@ def test_importing_the_package_loads_nothing_heavy():
 
 
 def test_a_worker_starts_without_pandas():
-    modules = ["compiler.jobs", "models.loading", "lowering.runner", "lowering.header"]
+    modules = ["recording.jobs", "models.loading", "lowering.runner", "lowering.header"]
     imports = ", ".join(f"mlgoscope.{module}" for module in modules)
     loaded = run(sys.executable, "-c", f"import sys, {imports}; print(*sys.modules)").split()
     assert "pandas" not in loaded

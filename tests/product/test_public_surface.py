@@ -151,7 +151,7 @@ def test_help_is_enough(name):
     assert f"ms.{name}(" in rest.split("Example:")[1]
 
 
-def test_the_examples_in_help_are_right(tmp_path, monkeypatch):
+def test_the_examples_in_help_are_right(tmp_path, monkeypatch, long_compile):
     monkeypatch.chdir(shutil.copytree(ROOT / "sample_models/sources", tmp_path / "sources"))
     runner = doctest.DocTestRunner()
     for name in FUNCTIONS:
