@@ -18,6 +18,8 @@ TRAINING_LEFTOVERS = ("step_type", "reward", "discount")
 
 @dataclass(frozen=True)
 class Feature:
+    """One input that the compiler offers a policy, and what it means."""
+
     name: str
     group: str
     meaning: str
@@ -76,6 +78,8 @@ class Embedding:
 
 @dataclass(frozen=True)
 class Advisor:
+    """A decision that a compiler hands to a policy: its features, its answers and its flags."""
+
     name: str
     purpose: str
     decision_name: str

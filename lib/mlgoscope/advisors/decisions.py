@@ -13,7 +13,7 @@ _UNSIGNED_MAX = 2**32 - 1
 
 
 class DecisionKind:
-    """Methods take arrays with one decision for each row. NaN marks a row that has no answer."""
+    """The form of an advisor's answer. Methods take one decision a row, with NaN for none."""
 
     dtype: ClassVar[DType] = np.dtype(np.int64)
     idle: ClassVar[int | None] = None

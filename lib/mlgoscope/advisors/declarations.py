@@ -23,17 +23,23 @@ _Text = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
 
 
 class _Decision(msgspec.Struct, forbid_unknown_fields=True):
+    """The `decision` table of an advisor's file."""
+
     name: _Text
     labels: Annotated[list[_Text], msgspec.Meta(min_length=2)] | None = None
     mask: _Text | None = None
 
 
 class _Feature(msgspec.Struct, forbid_unknown_fields=True):
+    """One entry in the `features` table of an advisor's file."""
+
     meaning: str = ""
     elements: Annotated[list[_Text], msgspec.Meta(min_length=1)] = []
 
 
 class _Declaration(msgspec.Struct, forbid_unknown_fields=True):
+    """A whole advisor's file, as it is written."""
+
     name: _Text
     decision: _Decision
     purpose: str = ""
@@ -42,6 +48,8 @@ class _Declaration(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _Mistake(Exception):
+    """An error in an advisor's file. Its message starts with the key at fault."""
+
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(f"{key}: {problem}" if key else problem)
 

@@ -67,6 +67,8 @@ Inspect = Callable[[Subject], Iterator[Problem]]
 
 @dataclass(frozen=True)
 class Check:
+    """One test of a model, with the code and severity of the problems that it finds."""
+
     code: str
     severity: Severity
     inspect: Inspect

@@ -22,6 +22,8 @@ _ROWS = 1000
 
 
 class _Outcome(NamedTuple):
+    """How one stage's results compared with the model's."""
+
     state: Literal["same", "differs", "failed", "not run"]
     detail: str = ""
 
@@ -31,7 +33,7 @@ class _Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verification(Reportable):
-    """Whether the stages of a lowering all give the same results."""
+    """The verdict on whether all stages of a lowering give the same results."""
 
     rows: int
     first_difference: str | None

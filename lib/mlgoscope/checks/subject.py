@@ -23,11 +23,13 @@ _SAMPLED_VALUES = 80_000_000
 
 
 class CannotCheck(Exception):
-    """A check applies to the model, but lacks what it needs. The message says what."""
+    """The reason to skip a check that applies to the model but lacks what it needs."""
 
 
 @dataclass(frozen=True)
 class CheckedRows:
+    """The rows on which the checks run the model, and where they came from."""
+
     numbers: Array
     feeds: Columns
     origin: str
@@ -38,6 +40,8 @@ class CheckedRows:
 
 @dataclass(frozen=True, eq=False)
 class Subject:
+    """The model and corpus under check, with the results that several checks share."""
+
     model: Model
     corpus: Corpus | None
     seed: int = 0

@@ -15,6 +15,8 @@ from mlgoscope.core.tools import HOME, OPENING_CHOICE
 
 
 class _Group(click.Group):
+    """The command group, which turns an `MlgoscopeError` into one message."""
+
     def invoke(self, ctx: click.Context) -> Any:
         with terminal():
             return super().invoke(ctx)

@@ -26,10 +26,14 @@ advisor_option = click.option(
 
 
 class Result(Protocol):
+    """What a command prints, as text or as JSON."""
+
     def to_dict(self) -> dict[str, object]: ...
 
 
 class UnusableInput(click.ClickException):
+    """An error that click prints as one message, exiting with 2."""
+
     exit_code = 2
 
 

@@ -8,6 +8,8 @@ from mlgoscope.core.errors import MlgoscopeError
 
 @dataclass(frozen=True)
 class Limit:
+    """The most of something that is accepted, with the words for refusing more."""
+
     what: str
     most: int
     unit: str

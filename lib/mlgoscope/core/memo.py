@@ -7,6 +7,8 @@ T = TypeVar("T")
 
 
 class Memo:
+    """A cache that lives in the object whose results it holds."""
+
     def __init__(self) -> None:
         self._values: dict[Hashable, Any] = {}
 

@@ -18,11 +18,13 @@ _LONG_CONSTANT = re.compile(r'(?<=dense<)["\[][^>]{100,}(?=>)|(?<== \{)[^{}]{100
 
 
 class Heading(str):
-    pass
+    """A title within a report."""
 
 
 @dataclass(frozen=True)
 class Code:
+    """A block of source text within a report."""
+
     text: str
     language: str
 

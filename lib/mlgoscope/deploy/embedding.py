@@ -22,6 +22,8 @@ _TAKEN_NAMES = """
 
 @dataclass(frozen=True)
 class Embedded:
+    """A model that is ready for LLVM's build: its name there, its TOSA and its C++."""
+
     name: str
     model: Model
     tosa: str

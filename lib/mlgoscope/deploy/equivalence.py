@@ -20,7 +20,7 @@ from mlgoscope.models.structure import Structure
 
 
 class DiffersError(MlgoscopeError):
-    pass
+    """The refusal of a rewritten graph that does not decide as its original does."""
 
 
 def verified_rows(

@@ -24,6 +24,8 @@ Replacement = Callable[[Op, dict[Op, Op]], Op | None]
 
 @dataclass(frozen=True)
 class Rewrite:
+    """One named optimisation, which replaces ops by faster ones with the same results."""
+
     name: str
     replacement_for: Callable[[Graph], Replacement]
 

@@ -51,6 +51,8 @@ class Op:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
+    """A TOSA function with one result: its inputs, and its ops in the order they run."""
+
     # Operands come before their users, which also keeps pickle from recursing deeply.
     ops: tuple[Op, ...]
     inputs: tuple[Op, ...]

@@ -17,6 +17,8 @@ Columns = dict[str, Array]
 
 @dataclass(frozen=True)
 class TensorSpec:
+    """A tensor's name, element type and shape."""
+
     name: str
     dtype: DType
     shape: tuple[int, ...]

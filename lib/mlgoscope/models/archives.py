@@ -62,7 +62,7 @@ def _untar(path: Path, folder: Path) -> None:
 
 
 class _Member(tarfile.TarInfo):
-    """A long name is a member of its own, which tarfile reads whole before it yields anything."""
+    """A tar header that limits long names, which tarfile would otherwise read whole."""
 
     def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
         limits.MODEL_BYTES.enforce(self.size, "Unpacked, it")

@@ -17,7 +17,7 @@ RESHAPE, CAST = "tosa.reshape", "tosa.cast"
 
 @dataclass(frozen=True, eq=False)
 class Bucketize:
-    """`result` counts the boundaries that each element of `value` reaches."""
+    """A quantile lookup in a graph: `result` counts the boundaries that `value` reaches."""
 
     result: Op
     value: Op

@@ -21,7 +21,7 @@ _OUR_PART = ("core", "ir", "advisors", "models")
 
 @dataclass(frozen=True)
 class _Sealed:
-    """A flipped bit among the weights would still decode, and change decisions."""
+    """A cached conversion with its checksum, since damaged weights would still decode."""
 
     contents: bytes
     checksum: str

@@ -14,7 +14,7 @@ from mlgoscope.models.bucketize import RESHAPE, Constants
 
 @dataclass(frozen=True, eq=False)
 class Dense:
-    """`result` is `value @ weights + bias`, with `value` taken as rows of the weights' height."""
+    """A dense layer in a graph: `result` is `value @ weights + bias`, row by row."""
 
     result: Op
     value: Op

@@ -4,7 +4,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from mlgoscope.models.onnx_rewrites import bodies, reads
-from mlgoscope.models.results import Step
+from mlgoscope.models.results import FlowOp
 
 _LAYERS = {"Conv", "Gemm", "MatMul"}
 _RANDOM = {
@@ -19,18 +19,18 @@ _TRAINING_MODE = {"Dropout": 2, "BitmaskDropout": 2, "BiasDropout": 4, "BitmaskB
 """These draw only if the operand at that place is true."""
 
 
-def steps_of(graph: onnx.GraphProto) -> list[Step]:
+def steps_of(graph: onnx.GraphProto) -> list[FlowOp]:
     false = {name for each in (graph, *bodies(*graph.node)) for name in _false_constants(each)}
 
     def draws(node: onnx.NodeProto) -> bool:
         place = _TRAINING_MODE.get(node.op_type, len(node.input))
         return node.op_type in _RANDOM or not false.issuperset(node.input[place : place + 1])
 
-    def step(node: onnx.NodeProto) -> Step:
+    def step(node: onnx.NodeProto) -> FlowOp:
         within = [node, *(inner for body in bodies(node) for inner in body.node)]
         random_op = next((inner.op_type for inner in within if draws(inner)), None)
         is_layer = node.op_type in _LAYERS
-        return Step(frozenset(reads(node)), frozenset(node.output), is_layer, random_op)
+        return FlowOp(frozenset(reads(node)), frozenset(node.output), is_layer, random_op)
 
     return [step(node) for node in graph.node]
 

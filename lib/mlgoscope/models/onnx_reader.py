@@ -19,7 +19,7 @@ from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes
 from mlgoscope.models.model import Source
 from mlgoscope.models.onnx_flow import steps_of
 from mlgoscope.models.onnx_rewrites import bodies, prune, replace_all, standardise
-from mlgoscope.models.results import Result, choose_decision
+from mlgoscope.models.results import ModelOutput, choose_decision
 from mlgoscope.models.tosa_reader import read_tosa
 
 _OPSET = 17
@@ -143,7 +143,9 @@ def _prepared(model: onnx.ModelProto, decision_name: str | None) -> Source:
     standardise(model)
     tensors = [output for output in graph.output if output.type.HasField("tensor_type")]
     steps, feeds = steps_of(graph), [value.name for value in graph.input]
-    candidates = [Result.traced(_spec(output), output.name, steps, feeds) for output in tensors]
+    candidates = [
+        ModelOutput.traced(_spec(output), output.name, steps, feeds) for output in tensors
+    ]
     chosen, notes = choose_decision(candidates, decision_name)
     result = tensors[chosen].name
     logits = _logits(graph, result)

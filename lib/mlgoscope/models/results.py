@@ -9,6 +9,8 @@ from mlgoscope.ir.specs import DType, TensorSpec
 
 
 class SamplingError(MlgoscopeError):
+    """The refusal of a policy that draws its decision at random."""
+
     def __str__(self) -> str:
         return (
             f"This is a sampling (collect) policy: its {self.args[0]} op draws at random, and LLVM"
@@ -18,7 +20,7 @@ class SamplingError(MlgoscopeError):
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class FlowOp:
     """An op of any format, as far as the flow of values goes."""
 
     reads: frozenset[Hashable]
@@ -29,16 +31,18 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Result:
+class ModelOutput:
+    """One output of a model, which may be its decision, with the ops that compute it."""
+
     spec: TensorSpec
     varies: bool
     """Whether an input reaches it."""
-    steps: frozenset[Step] = frozenset()
+    steps: frozenset[FlowOp] = frozenset()
 
     @classmethod
     def traced(
-        cls, spec: TensorSpec, value: Hashable, steps: Sequence[Step], inputs: Iterable[Hashable]
-    ) -> "Result":
+        cls, spec: TensorSpec, value: Hashable, steps: Sequence[FlowOp], inputs: Iterable[Hashable]
+    ) -> "ModelOutput":
         needed, found = {value}, set()
         for step in reversed(steps):
             if needed & step.writes:
@@ -50,7 +54,7 @@ class Result:
     def random_op(self) -> str | None:
         return min((step.random_op for step in self.steps if step.random_op), default=None)
 
-    def is_greedy_twin_of(self, sampled: "Result") -> bool:
+    def is_greedy_twin_of(self, sampled: "ModelOutput") -> bool:
         """A value head may have the same type, but it has a layer of its own."""
         return (
             self.varies
@@ -61,7 +65,7 @@ class Result:
         )
 
 
-def choose_decision(results: Sequence[Result], name: str | None) -> tuple[int, list[str]]:
+def choose_decision(results: Sequence[ModelOutput], name: str | None) -> tuple[int, list[str]]:
     """Its index, and notes on the choice. A sampled result gives way to its greedy twin."""
     chosen = _likeliest(results, name)
     reason = ""
@@ -81,11 +85,11 @@ def are_logits(dtype: DType, size: int) -> bool:
     return size > 1 and (dtype.kind == "f" or (dtype.kind in "iu" and dtype.itemsize <= 2))
 
 
-def _likeliest(results: Sequence[Result], name: str | None) -> Result:
+def _likeliest(results: Sequence[ModelOutput], name: str | None) -> ModelOutput:
     """The one called `name`, or as an advisor calls it; else an integer, logits, or the first."""
     decisions = {name} if name else {advisor.decision_name for advisor in ADVISORS}
 
-    def likelihood(result: Result) -> tuple[bool, ...]:
+    def likelihood(result: ModelOutput) -> tuple[bool, ...]:
         spec = result.spec
         is_vector = are_logits(spec.dtype, spec.size)
         # Exporters add constants, such as a version number, as results.

@@ -8,6 +8,8 @@ from mlgoscope.core.tools import SAMPLES
 
 @dataclass(frozen=True)
 class Sample:
+    """A policy that ships with mlgoscope, with its sample corpus and its other formats."""
+
     description: str
     corpus: str
     other_forms: tuple[str, ...] = ()

@@ -25,6 +25,8 @@ _ACTIVATIONS = {
 
 @dataclass(frozen=True, eq=False)
 class Layer:
+    """A group of ops that is shown as one layer of the network."""
+
     title: str
     detail: str
     result: Op
@@ -33,6 +35,8 @@ class Layer:
 
 
 class Structure:
+    """The parts recognised in a graph: its quantile tables, layers, mask and logits."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.constants = constant_values(graph)

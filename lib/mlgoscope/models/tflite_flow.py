@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 from typing import Any
 
-from mlgoscope.models.results import Step
+from mlgoscope.models.results import FlowOp
 
 _LAYERS = {"BATCH_MATMUL", "CONV_2D", "FULLY_CONNECTED"}
 # Beside the builtin ops, this takes in TensorFlow's own, which appear as custom ones.
@@ -27,8 +27,8 @@ def indices(field: Any) -> list[int]:
     return [] if field is None else [int(index) for index in field if index >= 0]
 
 
-def steps_of(model: Any, subgraph: Any) -> list[Step]:
-    def step(op: Any) -> Step:
+def steps_of(model: Any, subgraph: Any) -> list[FlowOp]:
+    def step(op: Any) -> FlowOp:
         within = _within(model, subgraph, op)
         kinds = [kind_of(model, inner) for _, inner in within]
         reads: set[Hashable] = set(indices(op.inputs))
@@ -38,7 +38,7 @@ def steps_of(model: Any, subgraph: Any) -> list[Step]:
         if any(not indices(inner.outputs) for _, inner in within):
             writes.add(_RESOURCES)
         random_op = next(filter(_RANDOM.search, kinds), None)
-        return Step(frozenset(reads), frozenset(writes), kinds[0] in _LAYERS, random_op)
+        return FlowOp(frozenset(reads), frozenset(writes), kinds[0] in _LAYERS, random_op)
 
     return [step(op) for op in subgraph.operators or ()]
 

@@ -15,7 +15,7 @@ from mlgoscope.ir.graph import Graph
 from mlgoscope.ir.specs import TensorSpec, bare_name
 from mlgoscope.models.memory import running
 from mlgoscope.models.model import Source
-from mlgoscope.models.results import Result, choose_decision
+from mlgoscope.models.results import ModelOutput, choose_decision
 from mlgoscope.models.tflite_flow import indices, keeps_state, kind_of, renumber_bodies, steps_of
 from mlgoscope.models.tosa_reader import read_tosa
 
@@ -96,7 +96,7 @@ def _prepared(model: Any, decision: str | None) -> Source:
     feeds, fetches = indices(subgraph.inputs), indices(subgraph.outputs)
     specs = {i: _spec(subgraph.tensors[i], names.get(i)) for i in (*feeds, *fetches)}
     is_stateful, steps = keeps_state(model, subgraph), steps_of(model, subgraph)
-    candidates = [Result.traced(specs[index], index, steps, feeds) for index in fetches]
+    candidates = [ModelOutput.traced(specs[index], index, steps, feeds) for index in fetches]
     chosen, notes = choose_decision(candidates, decision)
     result, needed = fetches[chosen], candidates[chosen].steps
     subgraph.operators = [

@@ -13,7 +13,7 @@ from mlgoscope.ir.graph import CONST, CONST_SHAPE, Graph, Op, inputs_of, needed_
 from mlgoscope.ir.specs import Array, DType, TensorSpec, bare_name
 from mlgoscope.ir.tosa_text import ELEMENT_TYPES, NAME_ATTRIBUTE, Enumerator
 from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes, walk
-from mlgoscope.models.results import Result, SamplingError, choose_decision
+from mlgoscope.models.results import ModelOutput, SamplingError, choose_decision
 from mlgoscope.models.tosa_syntax import predates_1_0, respelled
 
 BYTECODE_MAGIC = b"ML\xefR"
@@ -24,7 +24,7 @@ _RANDOM = re.compile("multinomial|random|rng", re.IGNORECASE)
 
 
 class UnparsedError(MlgoscopeError):
-    """The bundled MLIR cannot parse the file, though the one that wrote it might."""
+    """The refusal of a file that the bundled MLIR cannot parse, though another MLIR might."""
 
 
 def read_tosa(
@@ -137,6 +137,8 @@ def _as_unsigned(value: Op) -> Op:
 
 
 class _Reader:
+    """A converter from one parsed MLIR function to a `Graph`."""
+
     def __init__(self, ir: Any, module: Any) -> None:
         self.ir = ir
         self.module = module
@@ -169,7 +171,7 @@ class _Reader:
             raise MlgoscopeError("Its function returns nothing.")
         result_labels = self._labels(function, "res_attrs", len(results))
         candidates = [
-            Result(TensorSpec(label, op.dtype, op.shape), varies=bool(inputs_of(op)))
+            ModelOutput(TensorSpec(label, op.dtype, op.shape), varies=bool(inputs_of(op)))
             for label, op in zip(result_labels, results, strict=True)
         ]
         chosen, notes = choose_decision(candidates, result_name)

@@ -52,6 +52,8 @@ _COMPACT = """<style>
 
 @dataclass(frozen=True)
 class Sources:
+    """The model and corpus that the sidebar has loaded, if any."""
+
     model: Model | None
     corpus: Corpus | None
 

@@ -12,10 +12,10 @@ from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.ui.access import require
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import (
-    CorpusSource,
-    Kind,
-    ModelSource,
-    Source,
+    CorpusSelection,
+    ItemOrigin,
+    ModelSelection,
+    Selection,
     at_paths,
     sample_corpus,
     sample_model,
@@ -30,21 +30,21 @@ _CORPORA = "Logs, remarks, traces or tables; singly, zipped or in a folder."
 
 
 def pick_model(
-    label: str, source: ModelSource, default: str | None = None, optional: bool = False
+    label: str, source: ModelSelection, default: str | None = None, optional: bool = False
 ) -> Model | None:
     kind = _kind(label, source, optional)
-    if kind is Kind.SAMPLE:
+    if kind is ItemOrigin.SAMPLE:
         return sample_model(_sample(label, source, list(SAMPLE_MODELS), default))
     item = _item(label, source, kind, _MODELS, several=False)
     return source.load(item) if item else None
 
 
 def pick_corpus(
-    label: str, source: CorpusSource, model: Model | None, optional: bool = False
+    label: str, source: CorpusSelection, model: Model | None, optional: bool = False
 ) -> Corpus | None:
     kind = _kind(label, source, optional)
     own_advisor = model.advisor if model and model.advisor.is_users else None
-    if kind is not Kind.SAMPLE:
+    if kind is not ItemOrigin.SAMPLE:
         item = _item(label, source, kind, _CORPORA, several=True)
         return None if item is None else source.load(item, own_advisor or GENERIC)
     if model is None:
@@ -67,27 +67,29 @@ def pick_advisor() -> Advisor | None:
     return None
 
 
-def _kind(label: str, source: Source, optional: bool) -> Kind:
-    kinds = [Kind.SAMPLE, Kind.OWN, Kind.PATH]
+def _kind(label: str, source: Selection, optional: bool) -> ItemOrigin:
+    kinds = [ItemOrigin.SAMPLE, ItemOrigin.OWN, ItemOrigin.PATH]
     if source.given:
-        kinds.insert(0, Kind.GIVEN)
+        kinds.insert(0, ItemOrigin.GIVEN)
     if optional:
-        kinds.append(Kind.NONE)
+        kinds.append(ItemOrigin.NONE)
     return one_of(
         st.segmented_control, f"**{label}**", source.kind, kinds, required=True, wrap=True
     )
 
 
-def _sample(label: str, source: Source, names: Sequence[str], default: str | None = None) -> str:
+def _sample(label: str, source: Selection, names: Sequence[str], default: str | None = None) -> str:
     return one_of(
         st.selectbox, f"{label} sample", source.sample, names, default, label_visibility="collapsed"
     )
 
 
-def _item(label: str, source: Source, kind: Kind, accepted: str, several: bool) -> Item | None:
-    if kind is Kind.OWN:
+def _item(
+    label: str, source: Selection, kind: ItemOrigin, accepted: str, several: bool
+) -> Item | None:
+    if kind is ItemOrigin.OWN:
         return _own(label, source, accepted, several)
-    if kind is Kind.PATH:
+    if kind is ItemOrigin.PATH:
         require("paths")
         typed = bound(
             st.text_input,
@@ -97,10 +99,10 @@ def _item(label: str, source: Source, kind: Kind, accepted: str, several: bool) 
             label_visibility="collapsed",
         )
         return at_paths([unquoted(typed)])
-    return source.given if kind is Kind.GIVEN else None
+    return source.given if kind is ItemOrigin.GIVEN else None
 
 
-def _own(label: str, source: Source, accepted: str, several: bool) -> Item | None:
+def _own(label: str, source: Selection, accepted: str, several: bool) -> Item | None:
     """The visitor's shelf, and the way to add to it."""
     shelf, item = source.shelf, None
     items = shelf.items

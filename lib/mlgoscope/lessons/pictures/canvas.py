@@ -15,6 +15,8 @@ _HEAD = 9
 
 
 class Box(NamedTuple):
+    """A rectangle in a picture."""
+
     x: float
     y: float
     width: float
@@ -26,7 +28,7 @@ class Box(NamedTuple):
 
 
 class Picture(Generic[T]):
-    """`T` is what a click asks for."""
+    """An SVG drawing in the making. A click on one of its parts yields a `T`."""
 
     def __init__(self, description: str, height: float) -> None:
         self.description, self.height = description, height

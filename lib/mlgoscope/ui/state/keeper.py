@@ -34,6 +34,8 @@ shutil.rmtree(sys.argv[1], ignore_errors=True)
 
 @dataclass(eq=False)
 class _Stay:
+    """A workspace, the sessions that use it, and when it was last in use."""
+
     workspace: Workspace
     sessions: set[str] = field(default_factory=set)
     last_seen: float = 0
@@ -41,6 +43,8 @@ class _Stay:
 
 
 class Keeper:
+    """The server's register of workspaces, which rests and then deletes the idle ones."""
+
     def __init__(self, is_connected: Callable[[str], bool]) -> None:
         # glibc keeps what was freed in an arena for each thread, and every rerun is a new thread.
         _in_glibc("mallopt", _M_ARENA_MAX, 1)

@@ -25,19 +25,23 @@ from mlgoscope.tuning.folder import Round
 from mlgoscope.tuning.tuner import Tuning
 from mlgoscope.ui.state.results import Kept, Task, kept, task
 from mlgoscope.ui.state.settings import Setting, setting
-from mlgoscope.ui.state.sources import CorpusSource, ModelSource
+from mlgoscope.ui.state.sources import CorpusSelection, ModelSelection
 
 ANY_CONFIDENCE = (0.0, 1.0)
 
 
 @dataclass(eq=False)
 class OverviewPage:
+    """The Overview page's choices and results."""
+
     layer: Setting[str | None] = setting(None)
     findings: Task[Findings] = task("Checking", "Overview")
 
 
 @dataclass(eq=False)
 class LoweringPage:
+    """The Lowering page's choices and results."""
+
     pipeline: Setting[str] = setting("auto")
     passes: Setting[str] = setting(PIPELINES["llvm"])
     tab: Setting[str | None] = setting(None)
@@ -50,6 +54,8 @@ class LoweringPage:
 
 @dataclass(eq=False)
 class Filters:
+    """The conditions that narrow the Corpus page to some of its rows."""
+
     modules: Setting[Sequence[str]] = setting(())
     functions: Setting[Sequence[str]] = setting(())
     decisions: Setting[Sequence[float]] = setting(())
@@ -61,6 +67,8 @@ class Filters:
 
 @dataclass(eq=False)
 class CorpusPage:
+    """The Corpus page's choices and results."""
+
     filters: dict[str, Filters] = field(default_factory=dict)
     """By the corpus's digest, since one's modules mean nothing in another."""
     tab: Setting[str | None] = setting(None)
@@ -75,6 +83,8 @@ class CorpusPage:
 
 
 class Against(StrEnum):
+    """What the Compare page sets the model or corpus against."""
+
     HEURISTIC = "the heuristic"
     LOGGED = "the logged decisions"
     MODEL = "another model"
@@ -84,8 +94,10 @@ class Against(StrEnum):
 
 @dataclass(eq=False)
 class ComparePage:
-    other_model: ModelSource
-    other_corpus: CorpusSource
+    """The Compare page's choices and results."""
+
+    other_model: ModelSelection
+    other_corpus: CorpusSelection
     against: Setting[Against | None] = setting(None)
     is_swapped: Setting[bool] = setting(False)
     tab: Setting[str | None] = setting(None)
@@ -97,6 +109,8 @@ class ComparePage:
 
 @dataclass(eq=False)
 class BuildChoice:
+    """What the visitor has chosen to compile, and with which flags."""
+
     kind: Setting[str] = setting("Sample")
     sample: Setting[str | None] = setting(None)
     language: Setting[str] = setting("C")
@@ -108,6 +122,8 @@ class BuildChoice:
 
 @dataclass(eq=False)
 class CompilePage:
+    """The Compile page's choices and results."""
+
     build: BuildChoice = field(default_factory=BuildChoice)
     rivals: Setting[Sequence[str]] = setting(())
     tab: Setting[str | None] = setting(None)
@@ -125,6 +141,8 @@ class CompilePage:
 
 @dataclass(eq=False)
 class TunePage:
+    """The Tune page's choices and results."""
+
     start: Setting[str | None] = setting(None)
     minutes: Setting[float] = setting(2.0)
     rounds: list[Round] = field(default_factory=list)
@@ -134,6 +152,8 @@ class TunePage:
 
 @dataclass(eq=False)
 class ExportPage:
+    """The Export page's choices and results."""
+
     repair: Setting[bool] = setting(False)
     name: Setting[str] = setting("my-policy")
     fit: Kept[object] = kept()
@@ -144,6 +164,8 @@ class ExportPage:
 
 @dataclass(eq=False)
 class LearnPage:
+    """The open lesson, and the visitor's answers and results in the exercises."""
+
     lesson: Setting[str | None] = setting(None)
     answers: dict[tuple[str, str], Setting[str | None]] = field(default_factory=dict)
     """By question and right answer, so that a choice lapses when the live part changes that."""

@@ -19,7 +19,7 @@ Inputs = Mapping[str, object]
 
 
 class Kept(Generic[T]):
-    """What a page computes unasked. It is kept until its inputs change or the visitor leaves."""
+    """A result that a page computes unasked, kept until its inputs change or the visitor leaves."""
 
     def __init__(self) -> None:
         self._latest: tuple[Hashable, T | MlgoscopeError] | None = None
@@ -45,13 +45,15 @@ class Kept(Generic[T]):
 
 
 class Progress(NamedTuple):
+    """What a running task is doing, and how far it has got."""
+
     label: str
     done: int = 0
     total: int = 0
 
 
-class Run(Generic[T]):
-    """One go at a task, in a thread of its own. Having ended, it has a value, an error or neither.
+class TaskRun(Generic[T]):
+    """One run of a task, in a thread of its own. It ends with a value, an error or neither.
 
     Work that catches `Cancelled` and returns what it has so far ends with a value.
     """
@@ -122,7 +124,7 @@ class Task(Generic[T]):
     page: str
     again: str
     """What a stale result asks for."""
-    run: Run[T] | None = None
+    run: TaskRun[T] | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
@@ -136,7 +138,7 @@ class Task(Generic[T]):
                 if not self.run.changed(inputs):
                     return  # A double click, or a second tab.
                 self.run.cancel()
-            self.run = Run(inputs, compute, cache_home)
+            self.run = TaskRun(inputs, compute, cache_home)
 
 
 def kept() -> Kept[T]:

@@ -10,7 +10,7 @@ _numbers = itertools.count()
 
 
 class Setting(Generic[T]):
-    """Replace its value and never mutate it, since defaults are shared and threads read it."""
+    """One choice of a visitor's. Replace its value, never mutate it: threads share it."""
 
     def __init__(self, value: T) -> None:
         self.value = value

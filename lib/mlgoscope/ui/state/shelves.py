@@ -18,6 +18,8 @@ Files = Sequence[tuple[str, bytes | memoryview]]
 
 @dataclass(frozen=True)
 class Item:
+    """A model, corpus or advisor's file as the visitor knows it: a name and its paths."""
+
     name: str
     paths: tuple[Path, ...]
     own_folder: Path | None = None
@@ -25,6 +27,8 @@ class Item:
 
 
 class Shelf:
+    """One visitor's items of one sort, by name, and the folder that stores them."""
+
     def __init__(self, home: Path, reserved: Container[str] = ()) -> None:
         self.items: dict[str, Item] = {}
         """Replaced whole on each change, since another tab may be listing it."""

@@ -25,7 +25,9 @@ def sample_corpus(name: str) -> Corpus:
     return read_corpus([name])
 
 
-class Kind(StrEnum):
+class ItemOrigin(StrEnum):
+    """The places from which a picker can take its item."""
+
     GIVEN = "Given"
     SAMPLE = "Sample"
     OWN = "Upload"
@@ -34,11 +36,13 @@ class Kind(StrEnum):
 
 
 @dataclass(eq=False)
-class Source:
+class Selection:
+    """What one picker is set to: an origin, and the last choice made for each origin."""
+
     shelf: Shelf
     given: Item | None = None
     """What the command line named."""
-    kind: Setting[Kind] = setting(Kind.SAMPLE)
+    kind: Setting[ItemOrigin] = setting(ItemOrigin.SAMPLE)
     sample: Setting[str | None] = setting(None)
     """None until the visitor chooses, so that the default can follow the model."""
     item: Setting[str | None] = setting(None)
@@ -46,17 +50,17 @@ class Source:
 
     def __post_init__(self) -> None:
         if self.given:
-            self.kind.set(Kind.GIVEN)
+            self.kind.set(ItemOrigin.GIVEN)
 
     def use_sample(self, name: str | None = None) -> None:
         self.sample.set(name)
-        self.kind.set(Kind.SAMPLE)
+        self.kind.set(ItemOrigin.SAMPLE)
 
     def use(self, item: Item) -> None:
         self.item.set(item.name)
-        self.kind.set(Kind.OWN)
+        self.kind.set(ItemOrigin.OWN)
 
-    def use_choice_of(self, other: "Source") -> None:
+    def use_choice_of(self, other: "Selection") -> None:
         self.given = other.given
         self.kind.set(other.kind.value)
         self.sample.set(other.sample.value)
@@ -65,7 +69,9 @@ class Source:
 
 
 @dataclass(eq=False)
-class ModelSource(Source):
+class ModelSelection(Selection):
+    """A picker's selection of a model, and the model once it is loaded."""
+
     loaded: Kept[Model] = kept()
     advised: Kept[Model] = kept()
 
@@ -77,7 +83,9 @@ class ModelSource(Source):
 
 
 @dataclass(eq=False)
-class CorpusSource(Source):
+class CorpusSelection(Selection):
+    """A picker's selection of a corpus, and the corpus once it is read."""
+
     loaded: Kept[Corpus] = kept()
 
     def load(self, item: Item, advisor: Advisor) -> Corpus:

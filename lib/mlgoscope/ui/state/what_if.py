@@ -31,6 +31,8 @@ class Start:
 
 @dataclass(eq=False)
 class WhatIf:
+    """The What if page's state: the row being edited, pinned rows, and the chosen views."""
+
     drafts: dict[str, Scenario] = field(default_factory=dict)
     """By advisor. A draft may have features that the model lacks, and lack some that it has."""
     pins: dict[str, Scenario] = field(default_factory=dict)

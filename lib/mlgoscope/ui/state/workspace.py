@@ -19,13 +19,21 @@ from mlgoscope.ui.state import pages
 from mlgoscope.ui.state.results import Kept, Task
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.state.shelves import Shelf
-from mlgoscope.ui.state.sources import DEFAULT_MODEL, CorpusSource, ModelSource, Source, at_paths
+from mlgoscope.ui.state.sources import (
+    DEFAULT_MODEL,
+    CorpusSelection,
+    ModelSelection,
+    Selection,
+    at_paths,
+)
 from mlgoscope.ui.state.what_if import WhatIf
 
 _STOPPING_SECONDS = 30
 
 
 class Workspace:
+    """One visitor's files, selections and page states, which all their tabs share."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         """Holds the visitor's files and all that is derived from them."""
@@ -34,10 +42,10 @@ class Workspace:
         self.advisors = Shelf(folder)
 
         given = json.loads(os.environ.get(OPENING_CHOICE, "{}"))
-        self.model = ModelSource(self.models, at_paths(given.get("model", ())))
+        self.model = ModelSelection(self.models, at_paths(given.get("model", ())))
         self.model.sample.set(DEFAULT_MODEL)
-        self.corpus = CorpusSource(self.corpora, at_paths(given.get("corpus", ())))
-        self.advisor = Source(self.advisors, at_paths(given.get("advisor", ())))
+        self.corpus = CorpusSelection(self.corpora, at_paths(given.get("corpus", ())))
+        self.advisor = Selection(self.advisors, at_paths(given.get("advisor", ())))
         self.declared: Kept[Advisor] = Kept()
         self._population: Kept[Population] = Kept()
 
@@ -47,7 +55,7 @@ class Workspace:
         self.overview = pages.OverviewPage()
         self.corpus_page = pages.CorpusPage()
         self.what_if = WhatIf()
-        self.compare = pages.ComparePage(ModelSource(self.models), CorpusSource(self.corpora))
+        self.compare = pages.ComparePage(ModelSelection(self.models), CorpusSelection(self.corpora))
         self.compile = pages.CompilePage()
         self.tune = pages.TunePage()
         self.lowering = pages.LoweringPage()
@@ -67,7 +75,7 @@ class Workspace:
     def population(self, model: Model, corpus: Corpus | None) -> Population:
         return self._population.of((model, corpus), lambda: Population.of(model, corpus))
 
-    def adopt(self, name: str, tosa: str, original: ModelSource) -> None:
+    def adopt(self, name: str, tosa: str, original: ModelSelection) -> None:
         """Make a model that was made here the current one, and compare it with `original`'s."""
         item = self.models.store([("model.tosa.mlir", tosa.encode())], name)
         self.compare.other_model.use_choice_of(original)

@@ -34,6 +34,8 @@ _PASTED = {"C": "pasted.c", "C++": "pasted.cpp"}
 
 @dataclass(frozen=True)
 class Snippet:
+    """One source file to compile, from a sample or pasted, with its flags."""
+
     name: str
     text: str
     flags: tuple[str, ...]
@@ -55,6 +57,8 @@ class Snippet:
 
 @dataclass(frozen=True)
 class ServerBuild:
+    """A compilation database on the server, with extra flags."""
+
     path: Path
     flags: tuple[str, ...]
 

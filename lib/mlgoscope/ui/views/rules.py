@@ -4,7 +4,7 @@ import streamlit as st
 
 from mlgoscope.models.model import Model
 from mlgoscope.patching.patch import patch
-from mlgoscope.ui.state.sources import ModelSource
+from mlgoscope.ui.state.sources import ModelSelection
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound
 from mlgoscope.ui.widgets.sections import guarded
@@ -17,7 +17,7 @@ def can_patch(model: Model) -> bool:
     return model.kind == "chooser" and model.graph is not None
 
 
-def offer(model: Model, source: ModelSource, rule: str, note: str) -> None:
+def offer(model: Model, source: ModelSelection, rule: str, note: str) -> None:
     """A rule that was found for the visitor, with its button."""
     with st.container(horizontal=True, vertical_alignment="center", border=True):
         st.markdown(f"**{md(rule)}**  \n:small[{note}]", width="stretch")
@@ -26,7 +26,7 @@ def offer(model: Model, source: ModelSource, rule: str, note: str) -> None:
         _apply(model, source, rule)
 
 
-def typed_rule(model: Model, source: ModelSource) -> None:
+def typed_rule(model: Model, source: ModelSelection) -> None:
     if not can_patch(model):
         return
     example = f"if {next((s.name for s in model.used_features), 'feature')} > 10 then 0"
@@ -38,7 +38,7 @@ def typed_rule(model: Model, source: ModelSource) -> None:
                 _apply(model, source, rule)
 
 
-def _apply(model: Model, source: ModelSource, rule: str) -> None:
+def _apply(model: Model, source: ModelSelection, rule: str) -> None:
     with st.spinner("Patching…"):
         result = patch(model, rules=[rule])
     workspace().adopt(result.model.name, result.tosa, original=source)

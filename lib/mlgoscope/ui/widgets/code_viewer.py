@@ -9,6 +9,8 @@ from mlgoscope.ui.widgets.components import component
 
 @dataclass(frozen=True)
 class Pane:
+    """One column of the code viewer: a text, and what links its lines to the other panes."""
+
     title: str
     text: str
     origins: Sequence[int] = ()

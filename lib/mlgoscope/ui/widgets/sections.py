@@ -19,7 +19,7 @@ _QUIET_SECONDS = 0.5
 
 
 class NotYet(MlgoscopeError):
-    """Nothing is wrong, but there is nothing to show until the visitor does as the message says."""
+    """A prompt in place of a section that has nothing to show until the visitor acts."""
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from mlgoscope.ui.state.results import Inputs, Run, Task
+from mlgoscope.ui.state.results import Inputs, Task, TaskRun
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.text import md, message
 
@@ -73,7 +73,9 @@ def stale(task: Task[Any], changed: list[str]) -> None:
     )
 
 
-def watch(task: Task[Any], run: Run[Any], meanwhile: Callable[[], object] | None = None) -> None:
+def watch(
+    task: Task[Any], run: TaskRun[Any], meanwhile: Callable[[], object] | None = None
+) -> None:
     """A bar that keeps itself up to date, and redraws the page when the work has ended."""
 
     @st.fragment(run_every=_POLL_SECONDS)
