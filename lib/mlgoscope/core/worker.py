@@ -86,7 +86,7 @@ def in_worker(doing: str, limit: Limit, function: Callable[..., T], *arguments: 
 
 
 def stop_idle_workers() -> None:
-    """Each holds MLIR, and whatever it last worked on."""
+    """Free the memory of idle workers. Each holds MLIR, and whatever it last worked on."""
     with suppress(queue.Empty):
         while True:
             _idle.get_nowait().shutdown()
@@ -130,6 +130,7 @@ def _start(parent: int, scratch: str) -> None:
 
 
 def _follow(parent: int, scratch: str) -> None:
+    """End this worker and remove its files once the parent has died, which loky does not do."""
     while os.getppid() == parent:
         time.sleep(0.2)
     shutil.rmtree(scratch, ignore_errors=True)

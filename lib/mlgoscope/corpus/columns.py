@@ -15,7 +15,7 @@ UNKNOWN = "unknown"
 
 
 def tensor_name(name: str) -> str:
-    """A generic model's input may be called `observation`, so such a tensor is kept apart."""
+    """A tensor's column name, changed if it clashes with one of ours, such as `observation`."""
     return f"{name} tensor" if name in NOT_FEATURES and name != REWARD else name
 
 
@@ -55,7 +55,7 @@ def functions(batch: Columns) -> Array:
 
 
 def tidy_path(path: str) -> str:
-    """clang reaches the standard headers by /usr/lib/gcc/x/12/../../../../include."""
+    """The path without `..`, of which clang's paths to the standard headers have many."""
     return posixpath.normpath(path) if "/../" in path else path
 
 

@@ -49,7 +49,7 @@ class Notes:
 
 
 class Stamp(NamedTuple):
-    """Changes whenever the file does."""
+    """A file's size and times, which change whenever its contents do."""
 
     size: int = 0
     modified: int = 0
@@ -58,6 +58,8 @@ class Stamp(NamedTuple):
 
 @dataclass(slots=True)
 class File:
+    """One file of a corpus, on disk or inside an archive."""
+
     name: str
     """Relative to what the user gave."""
     opener: Callable[[], IO[bytes]]
@@ -86,7 +88,7 @@ class File:
         return self.read(HEAD_BYTES)
 
     def read_if_small_log(self) -> bytes | None:
-        """Opening it once to tell its kind and again to parse it would double the time."""
+        """The contents of a small log, so that it is opened only once. None for other files."""
         if self.packed or self.stamp.size > _SMALL_BYTES or not self.name.endswith(".log"):
             return None
         try:
@@ -104,7 +106,7 @@ class File:
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
-        """For formats whose index is at their end. What is packed is first unpacked to disk."""
+        """Open the file for random access. A packed one is first unpacked to disk."""
         with self.open() as stream:
             if not self.packed:
                 yield stream
@@ -216,7 +218,7 @@ def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]
 
 
 class _Trickle(io.RawIOBase):
-    """zipfile unpacks all the bzip2 or LZMA that it has read, and 2 kB can hold gigabytes."""
+    """A zip member read in small steps, since 2 kB of bzip2 or LZMA can unpack to gigabytes."""
 
     def __init__(self, member: zipfile.ZipExtFile) -> None:
         self._member = member
@@ -240,7 +242,7 @@ def gunzipped(file: File) -> File:
 
 
 class _Gunzip(io.RawIOBase):
-    """Stops at the limit, which a gzip file does not declare beforehand."""
+    """A gzip stream that stops at the size limit, since its size is not declared beforehand."""
 
     def __init__(self, file: File) -> None:
         self._name = file.name

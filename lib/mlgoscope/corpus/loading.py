@@ -165,7 +165,7 @@ def _corpus(name: str, files: Sequence[Scanned], skipped: Sequence[str], digest:
 
 
 def _advisor(files: Sequence[Scanned]) -> Advisor:
-    """The one that all files share, but for those of none."""
+    """The advisor that the files share. Those with no known advisor do not count."""
     examples: dict[str, tuple[Advisor, str]] = {}
     for file in files:
         for layout in file.layouts:

@@ -22,6 +22,8 @@ _DTYPES = {name: dtype for dtype, name in C_TYPES.items()}
 
 @dataclass(frozen=True, eq=False)
 class LogHeader:
+    """A log's first line: the tensors of each observation, its reward and its advice."""
+
     features: tuple[TensorSpec, ...]
     score: TensorSpec | None
     advice: TensorSpec | None
@@ -35,7 +37,7 @@ class LogHeader:
 
 @lru_cache(maxsize=64)
 def parse_header(line: bytes) -> LogHeader:
-    """Raises ValueError, with the reason, if the line is not a header."""
+    """Parse a log's first line. Raises ValueError, with the reason, if it is not a header."""
     try:
         fields = json.loads(line)
         features = tuple(map(_spec, fields["features"]))

@@ -26,7 +26,7 @@ _BATCH_ROWS = 1 << 16
 
 @dataclass(frozen=True)
 class Part:
-    """The rows of whole files. Their integers may be narrower than the corpus declares."""
+    """The rows of one file. Their integers may be narrower than the corpus declares."""
 
     rows: int
     read: Read
@@ -34,6 +34,8 @@ class Part:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rows:
+    """One table of logged rows, read in batches from memory or from its files."""
+
     name: str
     advisor: Advisor
     specs: dict[str, TensorSpec]

@@ -32,6 +32,8 @@ class Layout:
 
 @dataclass(slots=True)
 class Scanned:
+    """What one reading of a file found: its columns, its row counts and its warnings."""
+
     name: str
     chosen: bool
     notes: Notes
@@ -46,6 +48,8 @@ Found = Scanned | NotACorpusError | None
 
 
 class Scanner:
+    """Checks and counts a corpus's files, and keeps their rows until its memory budget is spent."""
+
     def __init__(self, wanted: Advisor) -> None:
         """A user's advisor takes the place of LLVM's in telling what the columns are."""
         self.vocabulary = Vocabulary([wanted] if wanted.is_users else ADVISORS)
@@ -60,7 +64,7 @@ class Scanner:
             yield file, found
 
     def in_memory(self, name: str, read: Callable[[Notes], Iterable[Batch]]) -> Scanned:
-        """Rows that could not be read again are all kept."""
+        """Scan rows that have no file. All are kept, since they cannot be read again."""
         scanned = Scanned(name, True, Notes(), {})
         batches = self._counted(scanned, read(scanned.notes))
         scanned.read = partial(iter, [_as_columns(batch) for batch in batches])
@@ -81,7 +85,7 @@ class Scanner:
         return scanned
 
     def _counted(self, scanned: Scanned, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """Each batch as it would be kept."""
+        """Count each batch's rows and bytes, and give it in the form in which it is kept."""
         for batch in _with_origins(scanned.name, batches):
             layout = self._layout(batch)
             rows = batch.rows if isinstance(batch, Records) else row_count(batch)

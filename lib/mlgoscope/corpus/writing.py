@@ -22,6 +22,8 @@ _CSV_SIGNATURE = "row,module,context,observation,"
 
 
 class TableWriter:
+    """Writes batches of rows with fixed columns, as CSV or Parquet."""
+
     def __init__(self, specs: Iterable[TensorSpec], answers: Sequence[str | None] = ()) -> None:
         """A column in `answers` is marked unknown where a batch lacks it; any other is blank."""
         self._specs = list(specs)

@@ -16,6 +16,8 @@ from mlgoscope.models.structure import Structure
 
 
 class BatchEngine:
+    """Evaluates a model's graph over many rows with numpy."""
+
     def __init__(self, structure: Structure) -> None:
         self._is_chooser = structure.logits is not None
         self._results = condensed(
@@ -29,7 +31,7 @@ class BatchEngine:
             return self._outputs(feeds, rows)
 
     def _outputs(self, feeds: Columns, rows: int) -> Outputs:
-        """Among choices only a close call can turn on rounding, so only those take the slow way."""
+        """Run the fast program, then the steady one where rounding could change a decision."""
         if not self._is_chooser:
             return Outputs.of(*self._steady(feeds, rows))
         values = self._fast(feeds, rows)
@@ -56,5 +58,5 @@ def _fast(results: Sequence[Op]) -> Program:
 
 
 def _steady(results: Sequence[Op]) -> Program:
-    """Gives equal inputs equal results, as the C++ does."""
+    """The slower program, which gives equal inputs equal results, as the C++ does."""
     return Program(with_tables(with_candidates(results, _steady)))

@@ -33,10 +33,12 @@ void run_rows(size_t rows, const char *const *inputs, char *results) {{
 
 
 class UncompilableError(MlgoscopeError):
-    """A compiler ran, and rejected the header."""
+    """A compiler's rejection of the generated header."""
 
 
 class CompiledHeader:
+    """A model's generated C++, compiled with a driver that runs it over rows."""
+
     def __init__(
         self, header: str, inputs: int, result: TensorSpec, compiler: Sequence[str] | None = None
     ) -> None:

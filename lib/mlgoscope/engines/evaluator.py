@@ -21,6 +21,8 @@ _PATTERNS = (Bucketize, Dense)
 
 
 class Evaluator(Program):
+    """A program that computes chosen ops of a model's graph, each known pattern in one step."""
+
     def __init__(
         self, structure: Structure, wanted: Sequence[Op], patterns: tuple[type, ...] = _PATTERNS
     ) -> None:
@@ -28,7 +30,7 @@ class Evaluator(Program):
 
 
 def steady_product(left: Array, right: Array) -> Array:
-    """BLAS rounds a row by its place in the batch. This is slower, but like the C++ does not."""
+    """A matrix product that rounds a row alike wherever it is in the batch, unlike BLAS."""
     return np.asarray(np.einsum("ij,jk->ik", left, right))
 
 

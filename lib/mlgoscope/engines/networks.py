@@ -30,6 +30,8 @@ _CACHE_LINE = 64
 
 @dataclass(frozen=True)
 class _Layer:
+    """One dense layer, with the bounds that its activation clamps it to."""
+
     weights: Array
     """A row for each unit, which ends in its bias: adding that would take half as long again."""
     bounds: tuple[Array, ...] = ()
@@ -40,7 +42,7 @@ class _Layer:
 
 
 def with_networks(results: Sequence[Op]) -> list[Op]:
-    """The results then differ by rounding, and by a row's place in its batch."""
+    """Replace each stack of dense layers by one step. Its rounding depends on the batch."""
     stacks: dict[Op, list[_Layer]] = {}
 
     def rule(op: Op) -> Op:

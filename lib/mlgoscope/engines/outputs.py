@@ -16,6 +16,8 @@ TIE = 1e-5
 
 @dataclass(frozen=True)
 class Outputs:
+    """A model's decisions for a batch of rows, and its logits if it has any."""
+
     decisions: Array
     logits: Array | None
 
@@ -64,7 +66,7 @@ class Outputs:
         return kind.differs(self.decisions, other.decisions, self.ties | other.ties)
 
     def contradicts(self, other: "Outputs", kind: DecisionKind) -> Array:
-        """For two runs of one model. A tie excuses a row only if both had the same logits."""
+        """Rows on which two runs of one model disagree. A tie excuses only equal logits."""
         return np.asarray(kind.differs(self.decisions, other.decisions) & self.strays_from(other))
 
     def strays_from(self, other: "Outputs") -> Array:

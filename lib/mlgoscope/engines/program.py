@@ -33,6 +33,8 @@ def rewritten(results: Sequence[Op], rule: Callable[[Op], Op]) -> list[Op]:
 
 
 class Program:
+    """A graph's ops in running order. Calling it computes the results, in chunks of rows."""
+
     def __init__(self, results: Sequence[Op]) -> None:
         order = needed_for(results)
         slots = {op: slot for slot, op in enumerate(order)}

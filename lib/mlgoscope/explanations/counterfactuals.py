@@ -129,6 +129,8 @@ def counterfactuals(population: Population, row: Columns, contest: Contest) -> l
 
 
 class _Search:
+    """The search for changes that flip one row's decision, within the population's budget."""
+
     def __init__(self, population: Population, row: Columns, contest: Contest) -> None:
         self.population, self.row, self.winner = population, row, contest.winner
         self.decision = population.run(row, 1).decisions[0]

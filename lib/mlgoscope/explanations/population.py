@@ -40,6 +40,8 @@ class Variable:
 
 @dataclass(frozen=True, eq=False)
 class Population:
+    """A model with a seeded sample of rows, against which its decisions are explained."""
+
     model: Model
     corpus: Corpus | None
     logged: Columns

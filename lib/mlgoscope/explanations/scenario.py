@@ -25,7 +25,7 @@ VERSION = 2
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """It holds every value, so it opens the same with any corpus or none."""
+    """A what-if row: starting values and changes. It holds them all, so it needs no corpus."""
 
     start: Columns
     changes: Columns = field(default_factory=dict)
@@ -63,6 +63,8 @@ class Scenario:
 
 
 class StoredScenario(msgspec.Struct, frozen=True):
+    """A scenario as read from a file or a link, before its values are typed for a model."""
+
     model: str
     row: int | None
     start: dict[str, object]
@@ -102,7 +104,7 @@ class StoredScenario(msgspec.Struct, frozen=True):
         return cls.from_json(data)
 
     def was_made_with(self, model: Model) -> bool:
-        """Most models are called model.tflite, so the name counts only if there is nothing else."""
+        """Whether it was saved with this model: by its digest, or lacking one by its name."""
         return self.digest == model.digest if self.digest else self.model == model.name
 
     def for_model(self, model: Model) -> tuple[Scenario, list[str]]:

@@ -16,13 +16,15 @@ _CHUNK_VALUES = 1 << 21
 _IMPORTANCE_ROWS = 64
 _IMPORTANCE_BACKGROUND = 8
 
-Play = Callable[[Array, Array], Array]
+Payoff = Callable[[Array, Array], Array]
 """From which players are present, [case, player], and each case's background row, to its margin."""
 
 
 @dataclass(frozen=True)
 class _Game:
-    play: Play
+    """The cooperative game whose players are the inputs, and whose payoff is the margin."""
+
+    play: Payoff
     differs: Array
     """[background row, player]. Where a player's two values are the same, it changes nothing."""
 
@@ -62,6 +64,8 @@ class Contest:
 
 @dataclass(frozen=True)
 class Attribution:
+    """One row's Shapley values, which add up from `baseline` to its margin."""
+
     baseline: float
     values: dict[str, float]
     errors: dict[str, float]

@@ -28,7 +28,7 @@ _ELIDED = "dense_resource<__elided__>"
 
 
 class MlirModule(Protocol):
-    """Each method raises MLIR's diagnostic."""
+    """A module that passes can be run on. A method that fails raises MLIR's diagnostic."""
 
     def load(self, text: str) -> None: ...
 
@@ -45,7 +45,7 @@ class MlirModule(Protocol):
 
 @contextmanager
 def opened(text: str, mlir_opt: str | None = None) -> Iterator[MlirModule]:
-    """Call it only in a worker."""
+    """Parse the text into a module. Call it only in a worker."""
     with mlir_context() as ir, tempfile.TemporaryDirectory() as scratch:
         bundled = _InMemory(ir, Path(scratch, "module.mlir"))
         module: MlirModule = _Piped(mlir_opt, bundled) if mlir_opt else bundled
@@ -73,6 +73,8 @@ def filtered(command: list[str], text: str) -> str:
 
 
 class _InMemory:
+    """A module held by the bundled MLIR's Python bindings."""
+
     def __init__(self, ir: Any, scratch: Path) -> None:
         self._ir, self._scratch = ir, scratch
         self._weights: dict[str, str] = {}
@@ -127,6 +129,8 @@ class _InMemory:
 
 
 class _Piped:
+    """A module held as text, and piped through the user's mlir-opt for each pass."""
+
     def __init__(self, mlir_opt: str, bundled: _InMemory) -> None:
         self._bundled = bundled
         self._command = [mlir_opt, *_LOCATED]

@@ -14,6 +14,8 @@ _WORKING_CPP = re.compile(r"^\s*for | = .* (\+|-|\*|/|>=|>|\?) ")
 
 
 class Level(NamedTuple):
+    """The lines that one TOSA op has become in one dialect, or in C++."""
+
     name: str
     lines: list[str]
     """Its loops and arithmetic."""

@@ -111,7 +111,7 @@ def _tools() -> tuple[str | None, str | None]:
 
 
 def _lowered(graph: Graph, pipeline: str, keep: Keep) -> Lowering:
-    """A named pipeline's result stays with the graph. There is no end to the edited ones."""
+    """Lower by one pipeline. Only named pipelines are cached, since edited ones are endless."""
     tools = _tools()
     run = partial(_lowering, graph, pipeline, keep, *tools)
     return graph.memo.get((pipeline, keep, tools), run) if pipeline in PIPELINES else run()

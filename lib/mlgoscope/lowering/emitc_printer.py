@@ -81,6 +81,8 @@ def _users(op: Any) -> list[str]:
 
 
 class Printer:
+    """Prints an EmitC module as C++, noting the TOSA op that each line comes from."""
+
     def __init__(self, ir: Any, module: Any) -> None:
         self.lines: list[str] = []
         self.origins: list[int] = []

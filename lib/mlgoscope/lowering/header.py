@@ -18,6 +18,8 @@ _INCLUDES = [f"#include <{name}.h>" for name in ("math", "stddef", "stdint", "st
 
 @dataclass(frozen=True)
 class Footprint:
+    """The memory that a model's C++ takes."""
+
     weight_bytes: int
     stack_bytes: int
     """The sum of the local arrays. A compiler may overlay some, or keep them in registers."""
@@ -33,6 +35,8 @@ class Footprint:
 
 @dataclass(frozen=True)
 class CppHeader:
+    """A model's generated header, with the TOSA op of each line."""
+
     text: str
     origins: tuple[int, ...]
     footprint: Footprint | None

@@ -8,6 +8,8 @@ WITHOUT_DIGITS = f'{_OPENING}">'
 
 @dataclass(frozen=True)
 class Listing:
+    """A module's text, with its weights held apart so that stages can share them."""
+
     outline: str
     """The text without the digits of its hexadecimal constants."""
     weights: tuple[str, ...] = ()

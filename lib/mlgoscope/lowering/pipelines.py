@@ -61,7 +61,7 @@ _TOKEN = re.compile(
 
 
 class PipelineError(MlgoscopeError):
-    """Bad syntax, with its line, so that an editor can mark that."""
+    """A syntax error in a pipeline, with its line so that an editor can mark it."""
 
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(line, problem)
@@ -73,6 +73,8 @@ class PipelineError(MlgoscopeError):
 
 @dataclass(frozen=True)
 class Pass:
+    """One pass of a pipeline, with its options and the line on which it is written."""
+
     name: str
     options: str = ""
     anchors: tuple[str, ...] = ()

@@ -30,6 +30,8 @@ _SYMBOL = re.compile(r'sym_name = "[^"]*"')
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The module after one pass, as the worker writes it to the journal."""
+
     listing: Listing
     origins: tuple[int, ...]
     ops: Counter[str]

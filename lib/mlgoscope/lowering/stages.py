@@ -195,7 +195,7 @@ class Lowering(Reportable):
 
 
 class _Joined(Mapping[str, str]):
-    """Each text is made when it is asked for, since every one of them holds all the weights."""
+    """Files' texts by name, each made on request, since every one holds all the weights."""
 
     def __init__(self, pieces: dict[str, list[str]]) -> None:
         self._pieces = pieces

@@ -28,6 +28,8 @@ _SPELLINGS = [
 
 
 class CellError(Exception):
+    """A cell that cannot be converted, with its index in the column."""
+
     def __init__(self, index: int, problem: str) -> None:
         super().__init__(index, problem)
         self.index = index
@@ -104,7 +106,7 @@ def _parsed(cells: pa.StringArray, whole: bool) -> Array:
 
 
 def _plain_numbers(cells: pa.StringArray, whole: bool) -> Array | None:
-    """Numbers as programs write them need no respelling. Left alone, Arrow would also take 0x10."""
+    """Parse cells that are all plain decimals. Arrow alone would also take 0x10."""
     characters = bytes(cells.buffers()[2] or b"")
     try:
         if not characters.translate(None, _INTEGER_CHARACTERS):
@@ -117,7 +119,7 @@ def _plain_numbers(cells: pa.StringArray, whole: bool) -> Array | None:
 
 
 def _refuse_ambiguity(texts: pa.Array, whole: bool) -> None:
-    """1,234 is a thousand or a fraction, and so is 1.000, unless the other cells settle it."""
+    """Refuse 1,234 or 1.000 unless other cells show whether it is a thousand or a fraction."""
     doubtful = _matches(texts, _MAYBE_THOUSANDS)
     if whole:
         settled = _matches(texts, _THREE_DECIMALS).all() and not doubtful.all()

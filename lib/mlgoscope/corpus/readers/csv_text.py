@@ -23,6 +23,8 @@ _QUOTED = r'"(?:[^"]++|"")*+"'
 
 @dataclass(frozen=True)
 class Stretch:
+    """A run of whole records, with the number of the line on which it starts."""
+
     text: str
     first_line: int
 
@@ -52,6 +54,8 @@ def blocks_of(file: File) -> Iterator[str]:
 
 
 class Splitter:
+    """Splits one file's text into records and cells, and finds quotes that are not closed."""
+
     def __init__(self, name: str, separator: str, notes: Notes) -> None:
         self._name, self._separator, self._notes = name, separator, notes
         ends = rf"{separator}\r\n"
@@ -68,7 +72,7 @@ class Splitter:
         self._cell = re.compile(rf"{starts_cell}(?:{_QUOTED})?+[^{ends}]*+")
 
     def stretches(self, blocks: Iterable[str], width: int) -> Iterator[Stretch]:
-        """Blocks are joined where a quoted cell spans them. `width` is a row's usual cells."""
+        """The blocks, joined where a quoted cell spans them. `width` is a row's usual cells."""
         stretch, open_quote = Stretch("", 1), None
         for block in blocks:
             stretch = Stretch(self._unpadded(stretch.text + block), stretch.first_line)
@@ -82,7 +86,7 @@ class Splitter:
             raise self._unclosed(stretch, open_quote)
 
     def records(self, stretch: Stretch) -> Iterator[re.Match[str]]:
-        """Empty lines are no records."""
+        """Each record of the stretch, skipping empty lines."""
         return self._record.finditer(stretch.text)
 
     def line_of(self, stretch: Stretch, record: int) -> int:

@@ -31,7 +31,7 @@ def is_log(head: bytes) -> bool:
 
 
 def read_log(file: File, notes: Notes, contents: bytes | None = None) -> Iterator[Records]:
-    """`contents` are the file's, where they have been read already."""
+    """A log's records. Pass the file's `contents` if they have been read already."""
     parser = _Parser(file.name)
     extras: Columns | None = None
     for records in parser.read(file) if contents is None else parser.parse(contents, at_end=True):
@@ -65,6 +65,8 @@ _ZERO_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 class _Parser:
+    """Finds the records of one log, a chunk of bytes at a time."""
+
     header: LogHeader
 
     def __init__(self, name: str) -> None:

@@ -41,6 +41,8 @@ _DECISION = re.compile(r"- ShouldInline: +'?(true|false)")
 
 
 class Remark(NamedTuple):
+    """One inlining decision as clang reports it, with its call site and its features."""
+
     caller: str
     callee: str
     file: str

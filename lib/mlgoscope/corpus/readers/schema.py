@@ -45,6 +45,8 @@ class Vocabulary:
 
 
 class Schema:
+    """Which of a table's columns hold each feature, and the feature's type."""
+
     def __init__(
         self, table: str, headers: Sequence[str], notes: Notes, vocabulary: Vocabulary
     ) -> None:

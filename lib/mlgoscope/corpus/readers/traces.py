@@ -111,7 +111,7 @@ def _with_decision(batch: Columns, vocabulary: Vocabulary) -> Columns:
 
 
 def _values(steps: Any) -> Array:
-    """A feature of strings has none."""
+    """A feature's numbers. A feature of strings has none."""
     if steps and steps[0].HasField("floats"):
         return np.array([step.floats.value[:] for step in steps], np.float32)
     return np.array([step.integers.value[:] for step in steps], np.int64)

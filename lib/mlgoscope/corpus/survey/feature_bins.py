@@ -42,7 +42,7 @@ def telling(bins: pd.DataFrame) -> "pd.Series[float]":
 
 
 def outcome_sql(survey: Survey) -> str:
-    """A scorer has no outcomes to tell apart, so the quarter that a score is in stands for one."""
+    """SQL for a row's outcome. For a scorer, that is the quartile of its score."""
     if not survey.is_scorer:
         return "outcome"
     scores = survey.store.sample("decision")

@@ -15,13 +15,13 @@ _FLOAT64 = np.dtype(np.float64)
 
 @dataclass(frozen=True)
 class Filter:
-    """Conditions that must all hold. They are only ever added to, so a filter can only narrow."""
+    """SQL conditions on the stored rows, which must all hold. Each method adds one."""
 
     sql: str = "true"
     parameters: tuple[object, ...] = ()
 
     def among(self, column: str, values: Iterable[object]) -> "Filter":
-        """No values at all, as from an untouched widget, are no condition."""
+        """Keep the rows that have one of the values. With no values, keep all."""
         values = tuple(values)
         return (
             self._and(f"{column} IN ({', '.join('?' * len(values))})", *values) if values else self
@@ -49,14 +49,14 @@ class Filter:
 
 
 def as_list(given: object) -> list[Any]:
-    """A bare string or number means that one value."""
+    """The values as a list. A bare string or number is a list of one."""
     if given is None:
         return []
     return list(given) if np.iterable(given) and not isinstance(given, str) else [given]
 
 
 def as_numbers(given: object, dtype: DType = _FLOAT64) -> list[float]:
-    """Rounded as the column's values were, since 0.1 is not equal to a float32's 0.1."""
+    """The values rounded to the column's type, since 0.1 is not equal to a float32's 0.1."""
     try:
         numbers = np.array([float(value) for value in as_list(given)])
     except (TypeError, ValueError, OverflowError):

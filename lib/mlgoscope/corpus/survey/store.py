@@ -27,7 +27,7 @@ STANDINGS = {"lower": np.less, "equal": np.equal, "higher": np.greater}
 
 @dataclass(frozen=True)
 class Verdicts:
-    """A policy, as far as the store needs one."""
+    """A policy as the store sees it: its digest, and a function that judges a batch of rows."""
 
     digest: str
     decision_kind: DecisionKind
