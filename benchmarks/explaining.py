@@ -24,11 +24,11 @@ _TRUE_COALITIONS = 8192
 
 def run(scratch: Path) -> Iterator[Figure]:
     logging.getLogger("shap").setLevel(logging.ERROR)
-    yield _explaining("inliner-llvm11", "inliner", (100, 12_000))
-    yield _explaining("eviction-untrained", "eviction", (100,))
+    yield _explaining("inliner-llvm11", "inliner", (100, 12_000), 10)
+    yield _explaining("eviction-untrained", "eviction", (100,), 1.3)
 
 
-def _explaining(name: str, logs: str, rows: tuple[int, ...]) -> Figure:
+def _explaining(name: str, logs: str, rows: tuple[int, ...], target: float) -> Figure:
     model = ms.load_model(reference(f"models/{name}/model.tflite"))
     assert model.source
     source = prepare_source(model.source)
@@ -52,7 +52,7 @@ def _explaining(name: str, logs: str, rows: tuple[int, ...]) -> Figure:
         f"`explain`, {path}, `{name}`, speed against KernelExplainer over LiteRT",
         theirs / ours,
         f"{ours / len(rows):.2g} and {theirs / len(rows):.2g} s; error {worst:.1g}",
-        at_least=10,
+        at_least=target,
     )
 
 

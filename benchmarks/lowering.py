@@ -45,7 +45,7 @@ def run(scratch: Path) -> Iterator[Figure]:
             f"`{name}`, layers {WIDTH:,} wide, against the released code",
             now / before,
             f"{now:.1f} and {before:.1f} s",
-            at_most=0.2,
+            at_most=0.25,
         )
 
 

@@ -19,6 +19,8 @@ MLGOSCOPE = Path(sys.executable).with_name("mlgoscope")
 
 @dataclass(frozen=True)
 class Figure:
+    """One measurement, with the bound that it must stay within if it has one."""
+
     work: str
     value: float
     basis: str

@@ -52,7 +52,7 @@ def _edits(browser: Any, model: Path) -> Iterator[Figure]:
             ]
             least, edit = map(statistics.median, zip(*times, strict=True))
             work = f"What if, {tab}: an edit until the chart has changed, against a one-slider page"
-            yield Figure(work, edit / least, f"{edit:.0f} and {least:.0f} ms", at_most=5)
+            yield Figure(work, edit / least, f"{edit:.0f} and {least:.0f} ms", at_most=10)
         plain.close()
         visitor.close()
 

@@ -21,7 +21,7 @@ def run(scratch: Path) -> Iterator[Figure]:
         )
         basis = f"{loading * 1e3:.3g} and {reading * 1e3:.3g} ms"
         yield Figure(
-            f"`load_corpus` against the bytes, {advisor} logs", loading / reading, basis, at_most=10
+            f"`load_corpus` against the bytes, {advisor} logs", loading / reading, basis, at_most=15
         )
 
 

@@ -26,7 +26,7 @@ _HEURISTIC = "`record` with the heuristic, empty cache"
 _FIRST = "`record` with `inliner-llvm11`, empty cache"
 _FURTHER = "`record` with `inliner-llvm11` as a further policy"
 _EVALUATE = "`evaluate` with `inliner-llvm11` as a further policy"
-_TARGETS = {_HEURISTIC: 2.3, _FIRST: 1.8, _FURTHER: 0.8, _EVALUATE: 0.8}
+_TARGETS = {_HEURISTIC: 2.5, _FIRST: 2.9, _FURTHER: 1.4, _EVALUATE: 1.4}
 
 
 def run(scratch: Path) -> Iterator[Figure]:

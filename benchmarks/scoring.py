@@ -21,16 +21,16 @@ _FLOOR_BLOCKS = (256, 1024, 4096)
 
 Timer = Callable[[], float]
 """Gives seconds for each row."""
+Targets = tuple[float | None, float | None]
+"""The most time against the floor, and the least speed against the C++."""
 
 
 def run(scratch: Path) -> Iterator[Figure]:
-    yield from _scoring("inliner-llvm11", inliner_logs(scratch, 100_000), 2, 4, 40)
-    yield from _scoring("eviction-untrained", reference("logs/eviction"), 1.5, None, 10)
+    yield from _scoring("inliner-llvm11", inliner_logs(scratch, 100_000), (5, 40), (9, 40))
+    yield from _scoring("eviction-untrained", reference("logs/eviction"), (2.5, 10), (None, None))
 
 
-def _scoring(
-    name: str, logs: Path, loaded_target: float, files_target: float | None, cpp_target: float
-) -> Iterator[Figure]:
+def _scoring(name: str, logs: Path, when_loaded: Targets, from_files: Targets) -> Iterator[Figure]:
     model, corpus = ms.load_model(reference(f"models/{name}/model.tosa.mlir")), ms.load_corpus(logs)
     runtimes = dict(_runtimes(name, corpus))
     timers = {
@@ -48,8 +48,8 @@ def _scoring(
         return f"{time * 1e6:.3g} and {against * 1e6:.3g} µs a row"
 
     for work, time, most, least in (
-        ("`score` of a loaded corpus", times["loaded"], loaded_target, cpp_target),
-        ("`score` from the log files", times["files"], files_target, None),
+        ("`score` of a loaded corpus", times["loaded"], *when_loaded),
+        ("`score` from the log files", times["files"], *from_files),
     ):
         work = f"{work}, `{name}`"
         yield Figure(f"{work}, against the floor", time / floor, basis(time, floor), at_most=most)

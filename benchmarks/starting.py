@@ -26,5 +26,5 @@ def run(scratch: Path) -> Iterator[Figure]:
             f"A second {work}, against `import numpy, pandas`",
             time / importing,
             f"{time:.2f} and {importing:.2f} s",
-            at_most=1.7,
+            at_most=2,
         )

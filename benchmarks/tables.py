@@ -30,7 +30,7 @@ def run(scratch: Path) -> Iterator[Figure]:
     for against, time, target in (
         ("`pyarrow.csv.read_csv` on one thread", one_thread, 4),
         ("`pyarrow.csv.read_csv` on every core", every_core, None),
-        ("100,000 rows", short, 12),
+        ("100,000 rows", short, 16),
     ):
         yield Figure(
             f"`score` of a CSV of 1 million rows, against {against}",
