@@ -15,7 +15,7 @@ from tests.support import ROOT
 
 SELECTION = "only=(), exclude=(), link=None"
 FUNCTIONS = {
-    "blame": "model, build, *, budget=300, clang=None, flags=(), jobs=None, "
+    "blame": "model, build, *, budget=300, clang=None, flags=(), jobs=None, scheduler=None, "
     "only=(), exclude=(), link=None",
     "check": "model, corpus=None, seed=0",
     "compare": "model, corpus, against='heuristic'",
@@ -98,7 +98,7 @@ COMMANDS = {
     "explain": "model --advisor corpus --row --set --seed --json",
     "compare": "model --advisor corpus --against --against-corpus --json",
     "record": f"-o --output --policy --advisor command {BUILD} --scheduler --keep-objects --json",
-    "blame": f"model --advisor command {BUILD} --budget --json",
+    "blame": f"model --advisor command {BUILD} --budget --scheduler --json",
     "evaluate": f"models --advisor {BUILD} --baseline --fail-above -o --output --scheduler --json",
     "patch": "model --advisor corpus -o --output --rule --pin --bias --json",
     "tune": f"model --advisor {BUILD} -o --output --minutes --seed --scheduler --json",
