@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.browser.driver import Visitor, serving
-from tests.product.walkthrough import steps
+from tests.product.walkthrough import steps, work_folder
 from tests.support import ROOT, run, written
 
 
@@ -49,7 +49,7 @@ def test_an_installed_copy_runs_with_its_samples(profile, tool, tmp_path, origin
         visitor.close()
     run(home / "bin/mlgoscope", "export", "a=three-features", "-o", "exported", cwd=tmp_path)
     if origin == "git":
-        _begin_the_walkthrough(home, tool, tmp_path)
+        _begin_the_walkthrough(home, tool, work_folder(tmp_path))
 
 
 def _begin_the_walkthrough(home, tool, folder):

@@ -9,6 +9,13 @@ from tests.support import ROOT
 PAGE = ROOT / "docs/walkthrough.md"
 
 
+def work_folder(parent):
+    """An empty folder beside the samples, as at the top of a checkout."""
+    (parent / "sample_models").symlink_to(ROOT / "sample_models")
+    (parent / "work").mkdir()
+    return parent / "work"
+
+
 def blocks(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
 
