@@ -1,15 +1,11 @@
 """A patched policy, against the original's decisions edited with pandas."""
 
 import json
-from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import mlgoscope as ms
-from mlgoscope.rules.parser import parse_rule
 from tests.support import MLGOSCOPE, refused, run
 
 LOGS = "sample-inliner-logs"
@@ -79,7 +75,7 @@ def test_a_bias_moves_the_margin(model, bias):
     np.testing.assert_allclose(np.diff(after), np.diff(before) + bias, atol=1e-3)
 
 
-def test_it_is_still_a_chooser(rows):
+def test_it_is_still_a_chooser(rows, long_compile):
     patched = ms.patch("sample-inliner", rules="if callee_users > 1 then 0", bias=0.5)
     inlined = rows.assign(inlined=decisions("sample-inliner")).query("inlined == 1")
     forced, free = (
@@ -141,17 +137,6 @@ def test_only_a_chooser_can_be_patched(name):
         ms.patch(name, bias=1)
 
 
-WORDS = "if then and or cost_estimate callee_users [ ] [0] > <= == 0 1 -3.5 1e999 inf sNaN ٣ inline"
-
-
-@given(st.lists(st.sampled_from(WORDS.split()), max_size=6), st.sampled_from(WORDS.split()))
-def test_a_rule_is_refused_or_reads_back_as_it_prints(model, words, answer):
-    rule = None
-    with suppress(ms.MlgoscopeError):
-        rule = parse_rule(f"if {' '.join(words)} then {answer}", model)
-    assert rule is None or parse_rule(str(rule), model) == rule
-
-
 def test_the_command(model, rows, tmp_path, iree_opt):
     path, rule = tmp_path / "patched.mlir", "if callee_users > 2 then 0"
     said = json.loads(
@@ -159,3 +144,16 @@ def test_the_command(model, rows, tmp_path, iree_opt):
     )
     assert said["changed"] == decisions(model)[rows["callee_users"] > 2].sum() > 0
     assert "tosa.select" in run(iree_opt, path)
+
+
+@pytest.mark.parametrize("element", ["", "[5]"])
+def test_a_rule_on_a_slot_s_feature(element):
+    corpus, feature = ms.load_corpus("sample-eviction-logs"), "liverange_size"
+    columns = corpus.to_columns(["mask", feature])
+    legal, sizes = (columns[name].reshape(len(corpus), -1) for name in ("mask", feature))
+    before = decisions("sample-eviction", corpus)
+    tested = sizes[:, 5] if element else sizes[np.arange(len(corpus)), before]
+    forced = (tested > 0.25) & (legal[:, 3] != 0)
+    assert 0 < forced.sum() < (legal[:, 3] != 0).sum()
+    patched = ms.patch("sample-eviction", rules=f"if {feature}{element} > 0.25 then 3")
+    np.testing.assert_array_equal(decisions(patched, corpus), np.where(forced, 3, before))

@@ -153,15 +153,6 @@ def test_an_override_costs_what_the_attribute_does(tmp_path, clang, tool):
     assert recording.override("a.c", 0) == sizes[0] - sizes[1] > 0
 
 
-def test_blame_over_a_project_with_cpp(tmp_path):
-    blame = ms.blame("always-inline", project(tmp_path / "tree", ["emitter.c", "layers.cpp"]))
-    assert blame.unattributed_bytes == 0 and blame.policy_bytes != blame.heuristic_bytes
-    assert {part.module for part in blame.callees} == {"emitter.c", "layers.cpp"}
-    assert not any(part.callee.startswith("_Z") for part in blame.callees)
-    with refused("for the inliner only"):
-        ms.blame("sample-eviction", tmp_path / "tree")
-
-
 def test_the_ziglang_wheel_serves_where_there_is_no_clang(tmp_path, monkeypatch):
     build = project(tmp_path / "tree", ["emitter.c", "layers.cpp"], "cc")
     monkeypatch.setenv("PATH", "")

@@ -169,12 +169,8 @@ def test_a_ctrl_c_that_scikit_learn_catches_still_stops_a_fit(ctrl_c, monkeypatc
         Fitter([2]).fit(np.eye(2), np.array([False, True]), steps=20)
 
 
-def test_on_a_cluster_the_rounds_are_the_same(build, tuning, tmp_path):
-    from distributed import LocalCluster
-
-    options = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, protocol="tcp", **options) as cluster:
-        spread = ms.tune(build, tmp_path, scheduler=cluster.scheduler_address, **stopping_after(2))
+def test_on_a_cluster_the_rounds_are_the_same(build, tuning, tmp_path, scheduler):
+    spread = ms.tune(build, tmp_path, scheduler=scheduler, **stopping_after(2))
     assert [r.policy_bytes for r in spread.rounds] == [r.policy_bytes for r in tuning.rounds[:2]]
 
 
@@ -224,7 +220,44 @@ def test_a_function_s_size_includes_its_unwinding(tmp_path, clang, tool):
     common = "struct Guard { ~Guard(); }; void work(); void old() { Guard guard; work(); }\n"
     extra = "inline void shared() { Guard a, b; work(); work(); } auto *pointer = shared;"
     before, after = compiled("before", common), compiled("after", common + extra)
-    sizes, pointer = function_sizes(after), 8
+    sizes, pointer = function_sizes(after.read_bytes()), 8
     grown = llvm_size(tool, after) - llvm_size(tool, before)
     assert sizes.bytes["_Z6sharedv"] == grown - pointer
     assert "_Z6sharedv" in sizes.shared and "_Z3oldv" not in sizes.shared
+
+
+def test_a_function_that_three_modules_share_is_priced_at_a_third_in_each(
+    tmp_path, clang, lld, tool
+):
+    """So the three prices add up to what the link gains, once no module needs its copy."""
+    header = """void report(int);
+        ATTRIBUTE inline void trace(int x) { report(x); report(x + 1); report(x * 3);
+            report(~x); }"""
+    sources = [
+        str(
+            written(
+                tmp_path / f"{name}.cpp", f"{header} int {name}(int x) {{ trace(x); return 1; }}"
+            )
+        )
+        for name in "abc"
+    ]
+
+    def linked(attribute):
+        run(clang, "-Oz", f"-DATTRIBUTE=__attribute__(({attribute}))", "-c", *sources, cwd=tmp_path)
+        flags = ["--unresolved-symbols=ignore-all", "-z", "norelro", "-e", "0"]
+        run(lld, *flags, "a.o", "b.o", "c.o", "-o", "image", cwd=tmp_path)
+        return llvm_size(tool, tmp_path / "image")
+
+    command = [clang, "-Oz", "-DATTRIBUTE=", "-c", *sources]
+    workload = Workload([plan(command, INLINER, BuildOptions())], Workers(1))
+    rows = pd.concat(workload.compiled(None).rows.values())
+    inlining = pd.concat([rows, rows.assign(cost_estimate=10_000)]).eval(
+        "inlining_decision = cost_estimate < 10_000"
+    )
+    inliner = Learner(inlining, 0).imitate(inlining)
+    rollouts = workload.rolled_out(inliner, list(workload.modules), np.inf)
+    plans = [(name, {"_Z5tracei": Experiment((0,), False, False)}) for name in rollouts]
+    prices = pd.concat(workload.prices(inliner, rollouts, plans, np.inf))
+    gain, padding = linked("noinline") - linked("always_inline"), 8
+    assert len(prices) == 3 and gain < 0
+    assert prices["gain"].sum() == pytest.approx(gain, abs=padding)

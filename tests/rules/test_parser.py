@@ -1,0 +1,26 @@
+"""The rule language, on any words."""
+
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mlgoscope as ms
+from mlgoscope.rules.parser import parse_rule
+
+
+@pytest.fixture(scope="module")
+def model():
+    return ms.load_model("three-features")
+
+
+WORDS = "if then and or cost_estimate callee_users [ ] [0] > <= == 0 1 -3.5 1e999 inf sNaN ٣ inline"
+
+
+@given(st.lists(st.sampled_from(WORDS.split()), max_size=6), st.sampled_from(WORDS.split()))
+def test_a_rule_is_refused_or_reads_back_as_it_prints(model, words, answer):
+    rule = None
+    with suppress(ms.MlgoscopeError):
+        rule = parse_rule(f"if {' '.join(words)} then {answer}", model)
+    assert rule is None or parse_rule(str(rule), model) == rule
