@@ -16,11 +16,9 @@ _QUICK_SECONDS = 0.3
 """Work that ends within this time is waited for, so that no bar flashes by."""
 
 
-def on_request(
-    label: str, task: Task[T], inputs: Inputs, compute: Callable[[], T], primary: bool = True
-) -> T | None:
+def on_request(label: str, task: Task[T], inputs: Inputs, compute: Callable[[], T]) -> T | None:
     """A button that starts the task. Returns the result only if it was made from `inputs`."""
-    start_button(label, task, inputs, compute, primary)
+    start_button(label, task, inputs, compute)
     return result_of(task, inputs)
 
 
