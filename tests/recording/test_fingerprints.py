@@ -8,12 +8,12 @@ FINGERPRINT = """
 from pathlib import Path
 from sys import argv
 from mlgoscope.recording.fingerprints import fingerprint
-from mlgoscope.toolchain.build.modules import Unit
+from mlgoscope.toolchain.build.modules import Module
 
 root = Path(argv[1])
 headers = sorted(root.glob("*/*.h"))
 flags = ("-I.", *(f"-I{header.parent.name}" for header in headers))
-print(fingerprint(None, Unit("a.c", root, "cc", flags, "a.c"), list(map(str, headers))))
+print(fingerprint(None, Module("a.c", root, "cc", flags, "a.c"), list(map(str, headers))))
 """
 
 
