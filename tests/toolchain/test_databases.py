@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import mlgoscope as ms
 from mlgoscope.toolchain.build.adjustments import Adjustments
-from mlgoscope.toolchain.build.databases import modules_of
+from mlgoscope.toolchain.build.databases import described
 from tests.cli.test_commands import as_json, invoke
 from tests.support import refused, run, written
 from tests.toolchain.projects import llvm_size, project
@@ -191,9 +191,9 @@ _ENTRIES = st.fixed_dictionaries(
     st.lists(_ENTRIES, max_size=3)
     | st.fixed_dictionaries({"modules": _VALUES, "global_command_override": _VALUES})
 )
-def test_any_database_gives_units_or_a_message(tmp_path, described):
+def test_any_database_gives_units_or_a_message(tmp_path, fields):
     try:
-        modules = modules_of(written(tmp_path / "c.json", json.dumps(described)), Adjustments())
+        modules, _ = described(written(tmp_path / "c.json", json.dumps(fields)), Adjustments())
     except ms.MlgoscopeError as error:
         assert str(error)
     else:

@@ -8,7 +8,7 @@ import yaml
 
 import mlgoscope as ms
 from mlgoscope.ir import builder as tosa
-from mlgoscope.toolchain import linking
+from mlgoscope.toolchain import linkers
 from tests.support import built, refused, run, written
 from tests.toolchain.projects import llvm_size, loaded_sections, project
 
@@ -101,9 +101,9 @@ def test_a_failed_link_says_why_and_leaves_the_objects(twins, tmp_path):
 
 
 def test_the_ziglang_wheel_s_lld_gives_the_same(twins, tmp_path, tool, monkeypatch):
-    monkeypatch.setattr(linking, "shutil", type("shutil", (), {"which": lambda name: None}))
+    monkeypatch.setattr(linkers, "shutil", type("shutil", (), {"which": lambda name: None}))
     recording = ms.record(twins, tmp_path / "out")
-    assert "zig" in recording.build.linker.words[0]
+    assert "zig" in recording.build.lld[0]
     assert recording.linked.policy_bytes == by_hand(tool, tmp_path, "-e", "0")
 
 

@@ -16,18 +16,24 @@ from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
 from mlgoscope.core.names import demangled
 from mlgoscope.core.progress import progress
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.corpus.recording_format import LinkedSizes
+from mlgoscope.corpus.recording_format import LinkedSizes, Size, TargetSizes
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
+from mlgoscope.recording.planning import planned
 from mlgoscope.recording.recorder import advisor_of, record_build
 from mlgoscope.recording.recording import Recording, size_change
+from mlgoscope.recording.targets import link_all, size_table
 from mlgoscope.toolchain.build.databases import BuildSource
-from mlgoscope.toolchain.builds import BuildOptions, Globs, plan
+from mlgoscope.toolchain.builds import BuildOptions, Globs
 
 ORDER_CAVEAT = (
     "Decisions are handed to the policy in compile order, and the parts depend on that order: a "
     "callee's deletion, for one, is credited to the last call inlined."
+)
+LTO_CAVEAT = (
+    "The totals and the rules' savings are those of the real link, with LTO. The callees were found"
+    " in objects compiled without it, so what LTO changes is unattributed."
 )
 DEFAULT_BUDGET = 300
 
@@ -43,7 +49,7 @@ class BlamedCallee:
     callee: str
     bytes: int
     linked_bytes: int | None
-    """How much of `bytes` survives the link."""
+    """What they add to the targets, summed. None under LTO, or if a link failed."""
     decisions: int
 
 
@@ -52,8 +58,9 @@ class Blame(Reportable):
     """Where a policy's change in size comes from. `blame` makes one.
 
     Attributes:
-        linked: The linked `heuristic_bytes` and `policy_bytes`; None if the link failed.
-        heuristic_bytes, policy_bytes: The objects' summed sizes, plainly built and as decided.
+        targets, linked, harms: As in a `Recording`.
+        heuristic_bytes, policy_bytes: The objects' summed sizes, plainly built and as decided;
+            under LTO, the linked ones.
         callees: Each with its `module`, `callee`, `bytes` and `linked_bytes`, costliest first.
         proposals: Rules for `patch` that were measured to help, each with its `saved_bytes`.
         unattributed_bytes: What the budget did not suffice to place.
@@ -68,6 +75,9 @@ class Blame(Reportable):
     linked: LinkedSizes | None
     coverage: str
     proposals: tuple[Proposal, ...]
+    targets: list[TargetSizes]
+    harms: list[str]
+    lto: bool
 
     @property
     def unattributed_bytes(self) -> int:
@@ -77,7 +87,7 @@ class Blame(Reportable):
     def unattributed_linked_bytes(self) -> int | None:
         if self.linked is None:
             return None
-        placed = sum(part.linked_bytes or 0 for part in self.callees)
+        placed = sum(p.bytes if p.linked_bytes is None else p.linked_bytes for p in self.callees)
         return self.linked.policy_bytes - self.linked.heuristic_bytes - placed
 
     def to_frame(self) -> pd.DataFrame:
@@ -91,12 +101,19 @@ class Blame(Reportable):
         }
 
     def _report(self) -> Iterator[Block]:
+        if self.harms:
+            yield Heading(f"The policy breaks the build: {self.harms[0]}")
         objects = f"Objects: {size_change(self.heuristic_bytes, self.policy_bytes)}"
         if self.linked:
             yield Heading(
                 f"Linked: {size_change(self.linked.heuristic_bytes, self.linked.policy_bytes)}"
             )
-        yield objects if self.linked else Heading(objects)
+        if len(self.targets) > 1:
+            yield size_table(self.targets)
+        if self.lto:
+            yield LTO_CAVEAT
+        else:
+            yield objects if self.linked else Heading(objects)
         if self.coverage:
             yield self.coverage
         frame = self.to_frame()
@@ -124,12 +141,13 @@ def blame(
     only: Globs = (),
     exclude: Globs = (),
     link: str | None = None,
+    target: str | Sequence[str] = (),
 ) -> Blame:
     """Find the callees whose inlining decisions cost the bytes.
 
     Args:
         model: An inliner.
-        build, clang, flags, jobs, scheduler, only, exclude, link: As for `record`.
+        build, clang, flags, jobs, scheduler, only, exclude, link, target: As for `record`.
         budget: The most compiles to spend, beyond the few that each module needs.
 
     Returns:
@@ -147,10 +165,10 @@ def blame(
             f"blame is for the inliner only: it needs a heuristic to depart from, and {policy.name}"
             f" is of the {policy.advisor.name} kind."
         )
-    options = BuildOptions(clang, flags, only, exclude, link)
-    planned = plan(build, advisor_of(policy), options, allow_lto=False)
+    options = BuildOptions(clang, flags, only, exclude, link, target)
     with tempfile.TemporaryDirectory() as folder, Workers(jobs, scheduler) as workers:
-        recording = record_build(planned, policy, RecordingFolder(Path(folder)), workers)
+        (ready,) = planned([build], advisor_of(policy), options, workers)
+        recording = record_build(ready, policy, RecordingFolder(Path(folder)), workers)
         warn_all(recording.warnings)
         return _blamed(recording, budget, workers)
 
@@ -161,12 +179,22 @@ def blame_recording(recording: Recording, budget: int) -> Blame:
 
 
 def _blamed(recording: Recording, budget: int, workers: Workers) -> Blame:
-    asking = [DepartingModule(recording, state.module) for state in recording.modules if state.rows]
+    if not recording.build.is_lto:
+        return _traced(recording, recording, budget, workers)
+    with tempfile.TemporaryDirectory() as scratch:
+        build, policy = recording.build.without_lto(), recording.jobs[0].policy
+        searched = record_build(build, policy, RecordingFolder(Path(scratch)), workers, links=False)
+        return _traced(recording, searched, budget, workers)
+
+
+def _traced(real: Recording, searched: Recording, budget: int, workers: Workers) -> Blame:
+    """The callees are looked for in `searched`, which is `real` unless that has LTO."""
+    asking = [DepartingModule(searched, state.module) for state in searched.modules if state.rows]
     departing = [module for module in asking if module.callees]
     starts = workers.results("Preparing", [module.compile_after(0) for module in departing])
     spans = _refined(list(map(DepartingModule.whole, departing, starts)), budget, workers)
     placed = [span for span in spans if span.split is None]
-    linked = _linked_changes(recording, placed, workers.count)
+    linked = _linked_changes(searched, placed, workers.count)
     by_callee: dict[tuple[str, str], list[Span]] = defaultdict(list)
     for span in placed:
         by_callee[span.module.name, demangled(span.module.callees[span.start])].append(span)
@@ -175,20 +203,23 @@ def _blamed(recording: Recording, budget: int, workers: Workers) -> Blame:
             module,
             callee,
             sum(span.bytes for span in own),
-            sum(linked[span] for span in own) if recording.linked else None,
+            sum(linked[span] for span in own) if linked.keys() >= set(own) else None,
             sum(span.stop - span.start for span in own),
         )
         for (module, callee), own in by_callee.items()
     ]
     return Blame(
-        recording.heuristic_bytes,
-        recording.policy_bytes,
+        real.heuristic_bytes,
+        real.policy_bytes,
         tuple(sorted(parts, key=lambda part: (-part.bytes, part.module, part.callee))),
         compiles=len(spans) - len(departing),
         exhausted=len(placed) < len(spans),
-        linked=recording.linked,
-        coverage=recording.coverage,
-        proposals=proposals(recording, {s: linked.get(s, s.bytes) for s in spans}, workers),
+        linked=real.linked,
+        coverage=real.coverage,
+        proposals=proposals(real, searched, {s: linked.get(s, s.bytes) for s in spans}, workers),
+        targets=real.targets,
+        harms=real.harms,
+        lto=real.build.is_lto,
     )
 
 
@@ -207,19 +238,29 @@ def _refined(spans: list[Span], budget: int, workers: Workers) -> list[Span]:
 
 def _linked_changes(recording: Recording, spans: list[Span], jobs: int) -> dict[Span, int]:
     """Link at both ends of each span, with the policy in the modules before it and not after."""
-    linker, names = recording.build.linker, [state.module for state in recording.modules]
-    if linker is None or recording.linked is None:
+    targets = [each.target for each in recording.linked_targets if each.heuristic and each.policy]
+    order = {state.module: place for place, state in enumerate(recording.modules)}
+
+    def linked_size(name: str, end: Object) -> int | None:
+        def object_of(module: str) -> bytes:
+            if module == name:
+                return end.content
+            is_after = order.get(module, -1) > order[name]
+            return (recording.objects.plain if is_after else recording.objects.decided)(module)
+
+        holders = [target for target in targets if name in target.modules]
+        sizes = link_all(recording.build, holders, object_of, jobs=1, label=None).values()
+        totals = [size.total for size in sizes if isinstance(size, Size)]
+        return sum(totals) if len(totals) == len(sizes) else None
+
+    if not targets:
         return {}
-    plain = [recording.folder.object(name, "heuristic").read_bytes() for name in names]
-    decided = [recording.folder.object(name, "policy").read_bytes() for name in names]
-
-    def linked_size(name: str, end: Object) -> int:
-        place = names.index(name)
-        objects = [*decided[:place], end.content, *plain[place + 1 :]]
-        return linker.size_of(objects, functions=False).total
-
     ends = list({(span.module.name, end) for span in spans for end in (span.before, span.after)})
     with Workers(jobs, as_threads=True) as here:  # Where the objects are.
         linked = here.results("Linking", [partial(linked_size, *end) for end in ends])
-    sizes = dict(zip(ends, linked, strict=True))
-    return {s: sizes[s.module.name, s.after] - sizes[s.module.name, s.before] for s in spans}
+    sizes, changes = dict(zip(ends, linked, strict=True)), {}
+    for span in spans:
+        before, after = sizes[span.module.name, span.before], sizes[span.module.name, span.after]
+        if before is not None and after is not None:
+            changes[span] = after - before
+    return changes

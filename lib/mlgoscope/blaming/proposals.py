@@ -35,30 +35,34 @@ class Proposal:
 
 
 def proposals(
-    recording: Recording, costs: Mapping[Span, int], workers: Workers
+    recording: Recording, searched: Recording, costs: Mapping[Span, int], workers: Workers
 ) -> tuple[Proposal, ...]:
-    """Those that help, best first."""
+    """Those that help the `recording`, best first. The `costs` are of the rows of `searched`."""
     policy = recording.jobs[0].policy
     if not (isinstance(policy, Model) and policy.graph and policy.kind == "chooser"):
         return ()
     if all(cost <= 0 for cost in costs.values()):
         return ()
-    guesses = dict(_guesses(recording, policy, costs))
+    guesses = dict(_guesses(searched, policy, costs))
     measured = []
     for rule in sorted(guesses, key=guesses.__getitem__, reverse=True)[:_MOST_TRIED]:
         with tempfile.TemporaryDirectory() as folder:
             trial = record_build(
                 recording.build, patched(policy, [rule]), RecordingFolder(Path(folder)), workers
             )
+            is_like_for_like = not trial.harms and _measured(trial) == _measured(recording)
         before, after = (each.linked or each for each in (recording, trial))
-        is_like_for_like = trial.failures.keys() == recording.failures.keys() and (
-            bool(trial.linked) == bool(recording.linked)
-        )
         if is_like_for_like and after.policy_bytes < before.policy_bytes:
             measured.append(
                 Proposal(str(rule), after.policy_bytes, before.policy_bytes - after.policy_bytes)
             )
     return tuple(sorted(measured, key=lambda proposal: proposal.policy_bytes))
+
+
+def _measured(recording: Recording) -> tuple[list[str], list[str]]:
+    """The modules and the targets that its sizes cover."""
+    linked = [target.name for target in recording.targets if target.policy_bytes is not None]
+    return [state.module for state in recording.modules], linked
 
 
 def _guesses(

@@ -23,7 +23,7 @@ _paths_option = partial(
     "paths",
     multiple=True,
     metavar="PATH",
-    help="A compile_commands.json, or a bitcode corpus.",
+    help="A build's folder, a compile_commands.json, or a bitcode corpus.",
 )
 _SCHEDULER = click.option(
     "--scheduler", metavar="ADDRESS", help="Spread the files over a Dask cluster."
@@ -31,7 +31,7 @@ _SCHEDULER = click.option(
 _LINK = click.option(
     "--link",
     metavar="COMMAND",
-    help="Your own link, with {objects} and {output}; by default, lld keeps everything.",
+    help="Your own link, with {objects} and {output}, in place of the build's.",
 )
 
 
@@ -51,6 +51,7 @@ def _build_options(command: F) -> F:
         ),
         click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these modules."),
         click.option("--only", multiple=True, metavar="GLOB", help="Count only these modules."),
+        click.option("--target", multiple=True, metavar="NAME", help="Count only these targets."),
         click.option("--clang", metavar="PATH", help="Use it in place of the build's compiler."),
     ):
         command = option(command)
@@ -90,10 +91,13 @@ def record(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Compile a build, log every decision, and measure it. Exits with 1 if most files fail."""
+    """Compile a build, log every decision, and measure it.
+
+    Exits with 1 if the policy breaks the build, or most files fail.
+    """
     recording = ms.record(_build(paths, command), flags=_words(flags), **options)
     show(recording, as_json)
-    sys.exit(1 if recording.mostly_failed else 0)
+    sys.exit(1 if recording.harms or recording.mostly_failed else 0)
 
 
 @click.command()
@@ -118,12 +122,10 @@ def blame(
     **options: Any,
 ) -> None:
     """Find the callees whose inlining decisions cost the bytes."""
-    show(
-        ms.blame(
-            ms.load_model(model, advisor), _build(paths, command), flags=_words(flags), **options
-        ),
-        as_json,
-    )
+    policy = ms.load_model(model, advisor)
+    result = ms.blame(policy, _build(paths, command), flags=_words(flags), **options)
+    show(result, as_json)
+    sys.exit(1 if result.harms else 0)
 
 
 @click.command()
@@ -132,7 +134,7 @@ def blame(
 @_build_options
 @click.option("--baseline", metavar="MODEL", help="By default, the heuristic.")
 @click.option(
-    "--fail-above", type=float, metavar="PERCENT", help="Exit with 1 if a size grows by more."
+    "--fail-above", type=float, metavar="PERCENT", help="Exit with 1 if a target grows by more."
 )
 @click.option("-o", "--output", type=Path, metavar="FILE.html", help="Write a report with plots.")
 @_LINK
@@ -147,7 +149,7 @@ def evaluate(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Measure policies by the linked size of each build.
+    """Measure policies by the size of each build's targets.
 
     A MODEL may be a folder of checkpoints. Give one -p for each build.
     """

@@ -45,6 +45,7 @@ CACHE_BYTES = Limit("the cache", 4 << 30, "bytes")
 LOAD_SECONDS = Limit("loading a model", 60, "seconds")
 LOWER_SECONDS = Limit("lowering a model", 120, "seconds")
 ENGINE_SECONDS = Limit("one batch in a native engine", 300, "seconds")
+BUILD_SECONDS = Limit("listing a build's commands", 600, "seconds")
 COMPILE_SECONDS = Limit("compiling one file", 900, "seconds")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
 
@@ -11,10 +12,10 @@ from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.files import require_known_version
 
 FORMAT = "mlgoscope recording"
-VERSION = 2
+VERSION = 3
 MANIFEST = "manifest.json"
 LINK_MODULE = "linked"
-"""Under LTO, the module that holds the link's rows and sizes."""
+"""The target of a link that the user gave; under LTO, also the module that holds its rows."""
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
@@ -24,11 +25,15 @@ class Size:
     """The size of an object or an image, and of each function in it."""
 
     total: Count
-    """Every allocated section: the `dec` column of llvm-size."""
+    """The bytes that it stores. Before version 3, also those that it only reserves."""
     text: Count
     functions: dict[str, Count]
     spill_costs: dict[str, float] = field(default_factory=dict)
     """By function, in a recording of register allocation."""
+    ram: Count = 0
+    """Its writable sections, stored or not."""
+    frames: dict[str, Count] = field(default_factory=dict)
+    """Each function's stack frame."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,22 @@ class LinkedSizes:
 
     heuristic_bytes: Count
     policy_bytes: Count
+
+
+@dataclass(frozen=True)
+class TargetSizes:
+    """One target's line in the manifest. A size is None where `problem` says why."""
+
+    name: str
+    kind: str
+    link: str
+    """Where its link came from: the `build`, `given` by the user, or `inferred`."""
+    heuristic_bytes: Count | None
+    policy_bytes: Count | None
+    heuristic_ram: Count | None
+    policy_ram: Count | None
+    assumed: str | None
+    problem: str | None
 
 
 @dataclass(frozen=True)
@@ -70,6 +91,8 @@ class Failed(ModuleState):
 
     module: str
     error: str
+    by_policy: bool = False
+    """Whether it compiles plainly."""
 
 
 @dataclass(frozen=True)
@@ -157,14 +180,20 @@ class Manifest:
     flags: list[str] | None = None
     linked: LinkedSizes | None = None
     lto: bool = False
+    targets: list[TargetSizes] = field(default_factory=list)
+    harms: list[str] = field(default_factory=list)
 
     @property
     def compiled(self) -> list[Compiled]:
         return [state for state in self.modules if isinstance(state, Compiled)]
 
     @property
+    def failed(self) -> list[Failed]:
+        return [state for state in self.modules if isinstance(state, Failed)]
+
+    @property
     def failures(self) -> dict[str, str]:
-        return {state.module: state.error for state in self.modules if isinstance(state, Failed)}
+        return {state.module: state.error for state in self.failed}
 
     @property
     def totals(self) -> dict[str, int]:
@@ -173,6 +202,16 @@ class Manifest:
 
 
 Stored = TypeVar("Stored", Manifest, ModuleRecord)
+
+
+def is_link(module: str) -> bool:
+    return module == LINK_MODULE or module.startswith(f"{LINK_MODULE}-targets/")
+
+
+def link_module(target: str) -> str:
+    """The name under which a target's link is logged. A corpus would skip a hidden one."""
+    parts = [re.sub(r"^\.", "_.", part) for part in target.split("/")]
+    return target if target == LINK_MODULE else "/".join([f"{LINK_MODULE}-targets", *parts])
 
 
 def is_recording(head: bytes) -> bool:

@@ -29,15 +29,16 @@ def evaluate(
     only: Globs = (),
     exclude: Globs = (),
     link: str | None = None,
+    target: str | Sequence[str] = (),
 ) -> Evaluation:
-    """Measure several policies on several builds, by the linked size.
+    """Measure several policies on several builds, by the size of each target.
 
     Args:
         models: Policies as for `record`, or folders of checkpoints, taken in natural order.
         builds: One build or several, each as for `record`.
         output: An HTML file to write the report to.
         baseline: The policy to measure against. By default, LLVM's heuristic.
-        advisor, clang, flags, jobs, scheduler, only, exclude, link: As for `record`.
+        advisor, clang, flags, jobs, scheduler, only, exclude, link, target: As for `record`.
 
     Returns:
         An `Evaluation`. What was compiled stays in the cache, so a second call resumes.
@@ -58,7 +59,7 @@ def evaluate(
     sources = [each for s in given for each in ([s] if callable(s) else checkpoints_in(s))]
     policies = _named(sources, advisor)
     other = None if baseline is None else load_policy(baseline, advisor)
-    options = BuildOptions(clang, flags, only, exclude, link)
+    options = BuildOptions(clang, flags, only, exclude, link, target)
     with Workers(jobs, scheduler, any(map(callable, [*sources, baseline]))) as workers:
         evaluation = evaluated(policies, builds_in(builds), other, options, workers)
     warn_all(evaluation.warnings)

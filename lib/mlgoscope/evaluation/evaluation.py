@@ -1,7 +1,7 @@
 """Several policies on several builds, by the size that ships."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,54 +12,20 @@ from mlgoscope.checks.findings import Finding
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.loading import read_corpus
+from mlgoscope.evaluation.trials import MOVERS, Trial, trial_of
 from mlgoscope.models.model import Model
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
+from mlgoscope.recording.harms import headline
 from mlgoscope.recording.jobs import CompileInputs
+from mlgoscope.recording.planning import planned
 from mlgoscope.recording.recorder import advisor_of, record_build
-from mlgoscope.recording.recording import Recording, SpillCost, growth
+from mlgoscope.recording.recording import Recording, frame_sentence
+from mlgoscope.recording.targets import growth
 from mlgoscope.toolchain import spills
 from mlgoscope.toolchain.build.databases import BuildSource
-from mlgoscope.toolchain.builds import BuildOptions, plan
+from mlgoscope.toolchain.builds import BuildOptions
 from mlgoscope.toolchain.python_policies import AnyPolicy
-
-_MOVERS = 10
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """One policy on one build."""
-
-    policy: str
-    build: str
-    baseline_bytes: int
-    policy_bytes: int
-    is_linked: bool
-    """False if the link failed, so that the sizes are sums of objects."""
-    spill_cost: SpillCost | None
-    failed: list[str]
-    """The modules that did not compile, and are left out."""
-    mostly_failed: bool
-    modules: pd.DataFrame
-    functions: pd.DataFrame
-
-    @property
-    def percent(self) -> float:
-        return 100 * growth(self.baseline_bytes, self.policy_bytes)
-
-    def to_dict(self) -> dict[str, object]:
-        return {
-            "policy": self.policy,
-            "build": self.build,
-            "baseline_bytes": self.baseline_bytes,
-            "policy_bytes": self.policy_bytes,
-            "percent": self.percent,
-            "linked": self.is_linked,
-            "spill_cost": self.spill_cost and vars(self.spill_cost),
-            "failed": self.failed,
-            "modules": self.modules.to_dict("records"),
-            "functions": self.functions.to_dict("records"),
-        }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +34,8 @@ class Evaluation(Reportable):
 
     Attributes:
         results: One for each policy and build, with `policy`, `build`, `baseline_bytes`,
-            `policy_bytes` and `percent`, and the `modules` and `functions` that moved most.
+            `policy_bytes` and `percent`; its `targets`, each with a `name`, a `kind` and the same
+            three figures; its `harms`; and the `modules` and `functions` that moved most.
         findings: What `check` finds in each policy, on the rows that it was asked about.
     """
 
@@ -98,38 +65,50 @@ class Evaluation(Reportable):
         percent = [100 * growth(before, after) for before, after in frame.to_numpy()]
         return frame.assign(percent=percent).reset_index()
 
+    def by_target(self) -> pd.DataFrame:
+        """A row for each policy, build and target. A size that could not be had is missing."""
+        rows = [
+            (trial.policy, trial.build, t.name, t.kind, t.baseline_bytes, t.policy_bytes, t.percent)
+            for trial in self.results
+            for t in trial.targets
+        ]
+        sizes = {"baseline_bytes": "Int64", "policy_bytes": "Int64", "percent": "float"}
+        return pd.DataFrame(rows, columns=["policy", "build", "target", "kind", *sizes]).astype(
+            sizes
+        )
+
     @property
     def verdict(self) -> str:
+        """Harm comes first, and a policy that does any is not ranked."""
+        harmful = {trial.policy: trial.harms[0] for trial in reversed(self.results) if trial.harms}
+        sentences = [
+            f"{name} breaks the build: {cause}" for name, cause in reversed(harmful.items())
+        ]
         totals = self.totals()
-        least = totals["percent"].min()
-        best = " and ".join(totals["policy"][totals["percent"] == least])
-        measure = "linked" if all(trial.is_linked for trial in self.results) else "partly unlinked"
-        name = f"Smallest: {best}," if len(totals) > 1 else f"{best}:"
-        return f"{name} {least:+.2f}% against {self.baseline}, {measure}"
+        if len(ranked := totals[~totals["policy"].isin(harmful)]):
+            least = ranked["percent"].min()
+            best = " and ".join(ranked["policy"][ranked["percent"] == least])
+            if len(ranked) == 1:
+                opening = f"{best}:"
+            elif least > 0:
+                opening = f"Every policy loses to {self.baseline}. The closest is {best},"
+            else:
+                opening = f"Smallest: {best},"
+            is_linked = all(trial.is_linked or trial.harms for trial in self.results)
+            measure = "linked" if is_linked else "partly unlinked"
+            sentences.append(f"{opening} {least:+.2f}% against {self.baseline}, {measure}")
+        return ". ".join(sentences)
 
     @property
     def caveats(self) -> list[str]:
-        found = []
-        for trial in self.results:
-            place = f"{trial.policy} on {trial.build}"
-            if trial.failed:
-                found.append(f"{place} leaves out {listing(trial.failed)}, which failed.")
-            if not trial.is_linked:
-                found.append(f"{place} did not link, so its sizes are sums of objects.")
+        found = [caveat for trial in self.results for caveat in trial.caveats()]
+        assumed = {(t.name, t.assumed): None for r in self.results for t in r.targets if t.assumed}
+        found += [f"The link of {name} was inferred. {sentence}" for name, sentence in assumed]
         return [*found, spills.CAVEAT] if self.results[0].spill_cost else found
 
     def objections(self, most_percent: float | None) -> list[str]:
-        """Why a gate should fail. A size that was not linked cannot pass one."""
-        found = []
-        for trial in self.results:
-            place = f"{trial.policy} on {trial.build}"
-            if trial.mostly_failed:
-                found.append(f"{place}: most files did not compile.")
-            elif most_percent is not None and not trial.is_linked:
-                found.append(f"{place} has no linked size to hold against the threshold.")
-            elif most_percent is not None and trial.percent > most_percent:
-                found.append(f"{place} is {trial.percent:+.2f}%, above {most_percent:+g}%.")
-        return found
+        """Why the exit status is 1. The threshold holds for each target by itself."""
+        return [each for trial in self.results for each in trial.objections(most_percent)]
 
     def to_dict(self) -> dict[str, object]:
         return {
@@ -145,12 +124,15 @@ class Evaluation(Reportable):
 
     def summary(self) -> Iterator[Block]:
         yield Heading(self.verdict)
+        targets = self.by_target()
+        is_one_build = targets["build"].nunique() == 1
+        yield _in_percent(targets.drop(columns="build") if is_one_build else targets)
         yield _in_percent(self.to_frame())
         if len(self.results) > len(self.findings):
             yield _in_percent(self.totals())
         yield from self.caveats
 
-    def details(self, most: int = _MOVERS) -> Iterator[Block]:
+    def details(self, most: int = MOVERS) -> Iterator[Block]:
         for policy, findings in self.findings.items():
             yield Heading(policy)
             for trial in (trial for trial in self.results if trial.policy == policy):
@@ -158,6 +140,11 @@ class Evaluation(Reportable):
                     if len(frame):
                         yield f"{what} of {trial.build} that moved most:"
                         yield frame.head(most)
+                if largest := trial.largest_frame:
+                    yield frame_sentence(largest)
+                if len(trial.frames):
+                    yield "The stack frames that grew most, against the plain build:"
+                    yield trial.frames.head(most)
             said = [f"{f.severity}: {f.message}" for f in findings if f.severity != "note"]
             verdict = (
                 "was not run" if policy in self.unchecked else "finds no error and gives no warning"
@@ -185,7 +172,7 @@ def evaluated(
             f"These policies are for different advisors ({names}). Give one kind at a time."
         )
     (advisor,) = advisors
-    builds = [plan(source, advisor, options) for source in sources]
+    builds = planned(sources, advisor, options, workers)
     trials: list[Trial] = []
     checked: dict[str, Findings] = {}
     warnings: dict[str, list[str]] = {}
@@ -205,10 +192,13 @@ def evaluated(
         others: Sequence[Recording | None] = (
             recordings("the baseline", baseline, kept) if baseline else [None for _ in builds]
         )
+        for other in others:
+            if other and other.harms:
+                raise MlgoscopeError(f"{headline('The baseline', other.found_harms)}.")
         for name, policy in policies.items():
             with tempfile.TemporaryDirectory() as scratch:
                 own = recordings(name, policy, scratch)
-                trials += [_trial(name, *pair) for pair in zip(own, others, strict=True)]
+                trials += [trial_of(name, *pair) for pair in zip(own, others, strict=True)]
                 if isinstance(policy, Model):
                     logs = read_corpus([scratch], policy.advisor)
                     checked[name] = run_checks(policy, logs or None)
@@ -230,44 +220,7 @@ def _attributed(warnings: Mapping[str, Sequence[str]]) -> Iterator[str]:
         yield warning if len(causes) == len(warnings) else f"With {listing(causes)}: {warning}"
 
 
-def _trial(name: str, own: Recording, other: Recording | None) -> Trial:
-    """Against another recording's policy, or else against the plain build."""
-    if other and (uneven := own.failures.keys() ^ other.failures.keys()):
-        raise MlgoscopeError(
-            f"{listing(sorted(uneven))} compiles under only one of {name} and the baseline, so"
-            " their sizes cannot be compared. Leave it out with --exclude."
-        )
-    base, side = (other, "policy") if other else (own, "heuristic")
-    is_linked = bool(own.linked and base.linked)
-    before, after = (base.linked, own.linked) if base.linked and own.linked else (base, own)
-    spill_cost = own.spill_cost
-    if spill_cost and base.spill_cost:
-        spill_cost = SpillCost(getattr(base.spill_cost, side), spill_cost.policy)
-
-    def movers(table: Callable[[Recording], pd.DataFrame], key: str) -> pd.DataFrame:
-        sizes = {
-            "baseline_bytes": table(base).groupby(key)[f"{side}_bytes"].sum(),
-            "policy_bytes": table(own).groupby(key)["policy_bytes"].sum(),
-        }
-        frame = pd.DataFrame(sizes).fillna(0).astype(int)
-        frame["change"] = frame["policy_bytes"] - frame["baseline_bytes"]
-        moved = frame[frame["change"] != 0].sort_values("change", key=abs, ascending=False)
-        return moved.head(_MOVERS).reset_index()
-
-    return Trial(
-        name,
-        own.build.name,
-        getattr(before, f"{side}_bytes"),
-        after.policy_bytes,
-        is_linked,
-        spill_cost,
-        list(own.failures),
-        own.mostly_failed,
-        movers(Recording.sizes, "module"),
-        movers(Recording.linked_functions if is_linked else Recording.functions, "function"),
-    )
-
-
 def _in_percent(frame: pd.DataFrame) -> pd.DataFrame:
     shares = [name for name in frame.columns if name.endswith("percent")]
-    return frame.assign(**{name: frame[name].map("{:+.2f}%".format) for name in shares})
+    texts = {name: frame[name].map("{:+.2f}%".format, na_action="ignore") for name in shares}
+    return frame.assign(**texts).astype(object).fillna("none")

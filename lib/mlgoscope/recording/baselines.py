@@ -2,7 +2,9 @@
 
 import os
 import re
+import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,8 +26,6 @@ _CARRIED_BY_BITCODE = re.compile(
     r"|-f(no-)?(function-sections|data-sections|(asynchronous-)?unwind-tables)"
 )
 _PREPROCESSED = (".c", ".cc", ".cpp", ".cxx", ".C")
-UNMEASURED = Size(0, 0, {})
-"""Under LTO an object is bitcode, and has no size until it is linked."""
 
 
 @dataclass(frozen=True)
@@ -48,30 +48,52 @@ class Baseline:
         return _from_bitcode(step, self.bitcode) if self.bitcode else step
 
 
-def baseline_of(step: Compile, is_lto: bool = False) -> Baseline:
+def with_interfaces(step: Compile) -> tuple[Compile, list[str]]:
+    """The step, given the C++20 interfaces that it imports; and the files that those read."""
+    flags: dict[str, str] = {}
+    inputs: list[str] = []
+
+    def compile_imports(importer: Module) -> None:
+        for name, module in importer.imports.items():
+            if name not in flags:
+                compile_imports(module)
+                scratch = Path(tempfile.mkdtemp(dir=step.scratch))
+                precompiled = replace(module, flags=(*module.flags, "--precompile"))
+                own = replace(
+                    step, scratch=scratch, module=precompiled, interface_flags=(*flags.values(),)
+                )
+                interface = baseline_of(own, inputs)
+                (scratch / "interface.pcm").write_bytes(interface.output)
+                flags[name] = f"-fmodule-file={name}={scratch}/interface.pcm"
+                inputs.extend(interface.input_paths)
+
+    compile_imports(step.module)
+    return replace(step, interface_flags=(*flags.values(),)), list(dict.fromkeys(inputs))
+
+
+def baseline_of(step: Compile, imported: Sequence[str] = ()) -> Baseline:
+    """`imported` are the files that its C++20 interfaces were compiled from."""
     clang, module = step.clang, step.module
-    key = (
-        f"{cache.digest(command_digest(clang, module), step.advisor.cost_remarks, is_lto)}.baseline"
-    )
+    key = f"{cache.digest(command_digest(clang, module), step.advisor.cost_remarks)}.baseline"
     kept = cache.load(key, Baseline)
     if kept and kept.fingerprint == fingerprint(clang, module, kept.input_paths):
         return kept
     started, rule, bitcode = time.time_ns(), step.scratch / "inputs.d", b""
     listing = _listing_flags(module, rule)
     if _splits(step):
-        # Asking for remarks makes the front end keep the line numbers that call sites need.
         stop = module.front_end("-disable-llvm-passes", "-emit-llvm-uselists")
-        step.plain([*listing, "-emit-llvm", *stop, *step.remark_flags("none")])
+        step.plain([*listing, "-emit-llvm", *stop])
         bitcode = step.output.read_bytes()
         _from_bitcode(step, bitcode).plain()
     else:
         step.plain(listing)
-    inputs = inputs_in(rule, module)
+    listed = [path for path in inputs_in(rule, module) if not path.endswith("/interface.pcm")]
+    inputs = list(dict.fromkeys([*listed, *imported]))
     inputs += unlisted_inputs(inputs, module)
     edited_meanwhile = any(stamp(path).changed > started for path in inputs)
     baseline = Baseline(
         step.output.read_bytes(),
-        UNMEASURED if is_lto else step.size(),
+        step.size(),
         bitcode,
         tuple(map(os.fsencode, inputs)),
         "" if edited_meanwhile else fingerprint(clang, module, inputs),
@@ -103,4 +125,4 @@ def _from_bitcode(step: Compile, bitcode: bytes) -> Compile:
     path = step.scratch / f"{step.module.path.name}.bc"
     path.write_bytes(bitcode)
     module = replace(step.module, flags=(*step.module.flags, "-x", "ir"), source=str(path))
-    return replace(step, module=module)
+    return replace(step, module=module, interface_flags=())

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mlgoscope.core import cache
 from mlgoscope.corpus.files import stamp
+from mlgoscope.toolchain.build.dependencies import dependencies_in
 from mlgoscope.toolchain.build.flags import bare
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.clang import Clang
@@ -20,10 +21,10 @@ _QUOTED = re.compile(rb'"([\w./+-]{1,255})(?=\\?")')
 
 
 def command_digest(clang: Clang, module: Module) -> str:
-    settings = [os.environ.get(name) for name in _SETTINGS]
-    return cache.digest(
-        clang, module.directory, module.compiler, module.flags, module.source, settings
-    )
+    settings = [*map(os.environ.get, _SETTINGS), *module.environment]
+    imports = [command_digest(clang, each) for each in module.imports.values()]
+    command = module.directory, module.compiler, module.flags, module.source, module.obstacle
+    return cache.digest(clang, command, settings, imports)
 
 
 def fingerprint(clang: Clang, module: Module, inputs: Sequence[str]) -> str:
@@ -41,9 +42,7 @@ def fingerprint(clang: Clang, module: Module, inputs: Sequence[str]) -> str:
 
 def inputs_in(rule: Path, module: Module) -> list[str]:
     """The source, and the files that a Makefile rule from -MD lists."""
-    text = os.fsdecode(rule.read_bytes()).partition(": ")[2] if rule.exists() else ""
-    words = re.findall(r"(?:\\[ #]|[^\s\\])+", text)
-    names = [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
+    names = dependencies_in(rule)
     return [str(module.directory / name) for name in dict.fromkeys([module.source, *names])]
 
 

@@ -14,11 +14,12 @@ from mlgoscope.corpus import recording_format
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import read_corpus
 from mlgoscope.corpus.recording_format import (
-    LINK_MODULE,
     MANIFEST,
     Compiled,
     Manifest,
     ModuleRecord,
+    ModuleState,
+    is_link,
 )
 from mlgoscope.recording.jobs import CompileInputs, Job, Outcome
 
@@ -87,7 +88,17 @@ class RecordingFolder:
             _write(self._kept(module), objects[1].read_bytes())
         return record.state
 
-    def store(self, outcome: Outcome) -> Compiled:
+    def store_objects(self, outcome: Outcome) -> None:
+        """Only for the link: of a module that does not count, or that the policy broke."""
+        _write(self.object(outcome.module, "heuristic"), outcome.heuristic_output)
+        if not outcome.failure:
+            _write(self.object(outcome.module, "policy"), outcome.policy_output)
+
+    def store(self, outcome: Outcome) -> ModuleState:
+        if outcome.failure:
+            if outcome.failure.by_policy:
+                self.store_objects(outcome)
+            return outcome.failure
         record = recording_format.read(ModuleRecord, outcome.record, "A module's record")
         module = record.module
         # Until the record is replaced too, no later run may take these objects for the old ones.
@@ -98,7 +109,7 @@ class RecordingFolder:
         _write(self.object(module, "heuristic"), outcome.heuristic_output)
         if self.keep_objects:
             _write(self._kept(module), outcome.policy_output)
-            if module == LINK_MODULE:
+            if is_link(module):
                 self._kept(module).chmod(0o755)
         else:
             self._kept(module).unlink(missing_ok=True)  # It would no longer be this log's.
@@ -108,7 +119,7 @@ class RecordingFolder:
         _write(self.path / MANIFEST, recording_format.encoded(manifest))
 
     def _kept(self, module: str) -> Path:
-        return self.file(module, ".elf" if module == LINK_MODULE else ".o")
+        return self.file(module, ".elf" if is_link(module) else ".o")
 
     def _earlier_manifest(self) -> Manifest | None:
         path = self.path / MANIFEST

@@ -14,7 +14,7 @@ from mlgoscope.corpus import recording_format
 from mlgoscope.corpus.log_format import header_line
 from mlgoscope.corpus.recording_format import Failed, ModuleRecord
 from mlgoscope.models.model import Model
-from mlgoscope.recording.baselines import UNMEASURED, Baseline, baseline_of
+from mlgoscope.recording.baselines import Baseline, baseline_of, with_interfaces
 from mlgoscope.recording.fingerprints import fingerprint
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.builds import Build
@@ -30,10 +30,12 @@ from mlgoscope.toolchain.steps import Compile, Step
 class Outcome:
     """A module's files. They travel back from the worker, which so needs no shared folder."""
 
-    record: bytes
-    log: bytes
-    heuristic_output: bytes
-    policy_output: bytes
+    module: str
+    heuristic_output: bytes = b""
+    policy_output: bytes = b""
+    record: bytes = b""
+    log: bytes = b""
+    failure: Failed | None = None
 
 
 @dataclass(frozen=True)
@@ -45,21 +47,29 @@ class Job:
     advisor: Advisor
     policy: AnyPolicy | None
     extra_flags: list[str]
-    is_lto: bool
     cache_home: Path | None = field(default_factory=cache.private_home.get)
 
     @classmethod
     def of(cls, build: Build, module: Module, policy: AnyPolicy | None) -> "Job":
-        clang = build.clang_for(module)
-        return cls(module, clang, build.advisor, policy, build.extra_flags, build.is_lto)
+        return cls(module, build.clang_for(module), build.advisor, policy, build.extra_flags)
 
     @contextmanager
     def prepared(self) -> Iterator[tuple[Compile, Baseline]]:
         """The plain build, and a compile that is ready for someone to decide in."""
         with cache.kept_in(self.cache_home), tempfile.TemporaryDirectory() as scratch:
-            step = Compile(self.clang, self.advisor, Path(scratch), self.module)
-            baseline = baseline_of(step, self.is_lto)
-            yield baseline.continued(step), baseline
+            step, imported = with_interfaces(self._step(Path(scratch)))
+            baseline = baseline_of(step, imported)
+            continued = baseline.continued(step)
+            try:
+                yield continued, baseline
+            except CompileError as error:  # It names the bitcode, which the user never saw.
+                message = str(error).replace(continued.module.source, self.module.source)
+                raise CompileError(message) from None
+
+    def from_source(self, scratch: Path) -> Compile:
+        """A compile that runs the front end again."""
+        with cache.kept_in(self.cache_home):
+            return with_interfaces(self._step(scratch))[0]
 
     @property
     def is_repeatable(self) -> bool:
@@ -76,20 +86,31 @@ class Job:
     def fingerprint(self, of_baseline: str) -> str:
         return cache.digest(of_baseline, self.advisor, self.policy and self.policy.digest)
 
-    def run(self, remember: bool = False) -> Outcome | Failed:
+    def plain(self) -> Outcome:
+        """The plain object, for both sides."""
+        try:
+            with self.prepared() as (_, baseline):
+                return Outcome(self.module.name, baseline.output, baseline.output)
+        except CompileError as error:
+            return Outcome(self.module.name, failure=Failed(self.module.name, str(error)))
+
+    def run(self, remember: bool = False) -> Outcome:
         """With `remember`, the cache keeps the outcome, for work with no folder to resume from."""
+        name, plain_output = self.module.name, b""
         try:
             with self.prepared() as (step, baseline):
+                plain_output = baseline.output
                 if not (remember and baseline.fingerprint and self.is_repeatable):
-                    return self.decided(self.module.name, step, baseline)
+                    return self.decided(name, step, baseline)
                 key = f"{cache.digest(self.fingerprint(baseline.fingerprint), self.module)}.outcome"
                 outcome = cache.load(key, Outcome)
                 if outcome is None:
-                    outcome = self.decided(self.module.name, step, baseline)
+                    outcome = self.decided(name, step, baseline)
                     cache.store(key, outcome)
                 return outcome
         except CompileError as error:
-            return Failed(self.module.name, str(error))
+            failure = Failed(name, str(error), by_policy=bool(self.policy and plain_output))
+            return Outcome(name, plain_output, failure=failure)
 
     def decided(self, name: str, step: Step, baseline: Baseline) -> Outcome:
         policy = self.decider()
@@ -108,13 +129,16 @@ class Job:
             illegal_choices=policy.replaced if isinstance(policy, Policy) else 0,
             missing_features=list(policy.missing) if isinstance(policy, Policy) else [],
             heuristic=baseline.size,
-            policy=baseline.size if identical or baseline.size == UNMEASURED else step.size(),
+            policy=baseline.size if identical else step.size(),
             call_sites=sites,
             flags=self.extra_flags,
             fingerprint=self.fingerprint(baseline.fingerprint),
             inputs=baseline.input_paths,
         )
-        return Outcome(recording_format.encoded(record), log, baseline.output, output)
+        return Outcome(name, baseline.output, output, recording_format.encoded(record), log)
+
+    def _step(self, scratch: Path) -> Compile:
+        return Compile(self.clang, self.advisor, scratch, self.module)
 
 
 @dataclass(frozen=True)

@@ -1,38 +1,39 @@
 """Record a build, module by module, and then link it."""
 
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from mlgoscope.advisors import DEFAULT_ADVISOR, Advisor, AdvisorSource, load_advisor
-from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
 from mlgoscope.core.files import StrPath
 from mlgoscope.corpus.recording_format import (
     LINK_MODULE,
-    Compiled,
     Failed,
-    LinkedSizes,
     Manifest,
     ModuleState,
     Pending,
     PolicyName,
+    Size,
+    link_module,
 )
 from mlgoscope.models.model import Model
 from mlgoscope.recording.baselines import Baseline
 from mlgoscope.recording.executors import Workers
-from mlgoscope.recording.folder import RecordingFolder, Side
-from mlgoscope.recording.jobs import Job
-from mlgoscope.recording.recording import Images, Recording
+from mlgoscope.recording.folder import RecordingFolder
+from mlgoscope.recording.jobs import Job, Outcome
+from mlgoscope.recording.objects import StoredObjects
+from mlgoscope.recording.planning import planned
+from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.targets import LinkedTarget, link_decided, link_plain
 from mlgoscope.toolchain.build.databases import BuildSource
-from mlgoscope.toolchain.builds import Build, BuildOptions, Globs, plan
-from mlgoscope.toolchain.linking import NO_LINKER
-from mlgoscope.toolchain.process import CompileError
+from mlgoscope.toolchain.build.targets import Recipe
+from mlgoscope.toolchain.builds import Build, BuildOptions, Globs
+from mlgoscope.toolchain.linking import plainly
 from mlgoscope.toolchain.python_policies import AnyPolicy, PolicySource, PythonPolicy, load_policy
 from mlgoscope.toolchain.rejected_flags import FlagJudge
-from mlgoscope.toolchain.steps import LtoLink
+from mlgoscope.toolchain.steps import UNMEASURED, Link
 
 
 def record(
@@ -49,11 +50,13 @@ def record(
     only: Globs = (),
     exclude: Globs = (),
     link: str | None = None,
+    target: str | Sequence[str] = (),
 ) -> Recording:
     """Compile a build with a policy deciding, and log every decision.
 
     Args:
-        build: A compile_commands.json, a bitcode corpus, or a list of one command's words.
+        build: A build's folder, a compile_commands.json, a bitcode corpus, or a list of one
+            command's words.
         output: The folder for the logs. Recording into it again resumes.
         policy: Who decides: a model, or a function from a dict of features to a decision. By
             default, LLVM's heuristic.
@@ -64,8 +67,8 @@ def record(
         scheduler: The address of a Dask cluster to spread the files over.
         keep_objects: Whether to keep each object beside its log.
         only, exclude: Patterns, such as "tests/*", for the modules that count.
-        link: Your own link command, with {objects} and {output}. With it, the build's LTO flags
-            are kept. By default, lld links all the modules and keeps everything.
+        link: Your own link command, with {objects} and {output}, in place of the build's links.
+        target: The targets that count, by the build system's names or the files'. By default, all.
 
     Returns:
         A `Recording`, with the sizes and the logs.
@@ -76,11 +79,12 @@ def record(
         True
     """
     model = None if policy is None else load_policy(policy, advisor)
-    options = BuildOptions(clang, flags, only, exclude, link)
-    planned = plan(build, advisor_of(model, advisor), options)
+    deciding = advisor_of(model, advisor)
+    options = BuildOptions(clang, flags, only, exclude, link, target)
     folder = RecordingFolder(Path(output).absolute(), keep_objects)
     with Workers(jobs, scheduler, as_threads=callable(policy)) as workers:
-        recording = record_build(planned, model, folder, workers)
+        (ready,) = planned([build], deciding, options, workers)
+        recording = record_build(ready, model, folder, workers)
     warn_all(recording.warnings)
     return recording
 
@@ -116,17 +120,18 @@ def record_build(
     folder: RecordingFolder,
     workers: Workers,
     remember: bool = False,
+    links: bool = True,
 ) -> Recording:
+    """With `remember`, the cache keeps each module's outcome. Without `links`, it only compiles."""
     if isinstance(policy, Model):
         _require_flags(build, policy)
     jobs = [Job.of(build, module, policy) for module in build.modules]
-    states: dict[str, ModuleState] = {module.name: Pending(module.name) for module in build.modules}
-    if build.is_lto:
-        states[LINK_MODULE] = Pending(LINK_MODULE)
+    names = [*(module.name for module in build.modules), *_links_that_decide(build).values()]
+    states: dict[str, ModuleState] = {name: Pending(name) for name in names}
     manifest = Manifest(
         build.advisor.name,
         PolicyName(policy.name, policy.digest) if policy else None,
-        listing(sorted({clang.version for clang in build.compilers.values()})),
+        listing(sorted({job.clang.version for job in jobs})),
         complete=False,
         modules=list(states.values()),
         flags=build.extra_flags,
@@ -138,22 +143,68 @@ def record_build(
         states |= finished
         remaining = [partial(job.run, remember) for job in jobs if job.module.name not in finished]
         for _, outcome in workers.run("Compiling", remaining):
-            state = outcome if isinstance(outcome, Failed) else folder.store(outcome)
-            states[state.module] = state
+            states[outcome.module] = folder.store(outcome)
         manifest = replace(manifest, modules=list(states.values()))
-        if not manifest.compiled:
+        if not (manifest.compiled or any(each.by_policy for each in manifest.failed)):
             folder.save(earlier or manifest)  # Nothing was replaced, so what it said still holds.
             module, message = next(iter(manifest.failures.items()))
             warn_all(build.notes)  # What was dropped from the commands may be why.
-            raise MlgoscopeError(f"No file compiled. For {module}, clang said:\n{message}")
+            raise MlgoscopeError(f"No file compiled. For {module}:\n{message}")
         folder.save(manifest)
-        images, problem = _linked(build, jobs[0], folder, manifest.compiled)
-        if build.is_lto:
-            states[LINK_MODULE] = folder.record_of(LINK_MODULE).state
-        linked = LinkedSizes(images.heuristic.total, images.policy.total) if images else None
-        manifest = replace(manifest, complete=True, modules=list(states.values()), linked=linked)
-        folder.save(manifest)
-    return Recording(folder, manifest, build, jobs, images, problem, len(finished))
+        failed = [*manifest.failed, *_support(build, policy, folder, workers)]
+        objects = StoredObjects(folder, {each.module: each for each in failed})
+        targets = _linked(jobs[0], build, objects, states, workers.count) if links else []
+        # A link that failed, or was not tried, has no log.
+        states = {name: s for name, s in states.items() if not isinstance(s, Pending)}
+        manifest = replace(manifest, modules=list(states.values()))
+        recording = Recording(folder, manifest, build, jobs, objects, targets, len(finished))
+        folder.save(recording.final_manifest)
+    return recording
+
+
+def _links_that_decide(build: Build) -> dict[Path | None, str]:
+    """Under LTO, the module under which each link is logged, by the file that it makes."""
+    if build.link:
+        return {None: LINK_MODULE} if build.is_lto else {}
+    deciding = [target for target in build.targets if build.has_bitcode(target.recipe)]
+    return {target.recipe.output: link_module(target.name) for target in deciding}
+
+
+def _support(
+    build: Build, policy: AnyPolicy | None, folder: RecordingFolder, workers: Workers
+) -> list[Failed]:
+    """Compile the modules that only a link needs. Returns those that failed."""
+    work: list[Callable[[], Outcome]] = []
+    for module in build.supporting:
+        job = Job.of(build, module, policy)
+        work.append(partial(job.run, True) if policy and module.name in build.chosen else job.plain)
+    failed = []
+    for _, outcome in workers.run("Compiling the rest" if work else None, work):
+        folder.store_objects(outcome)
+        if outcome.failure:
+            failed.append(outcome.failure)
+    return failed
+
+
+def _linked(
+    job: Job, build: Build, objects: StoredObjects, states: dict[str, ModuleState], jobs: int
+) -> list[LinkedTarget]:
+    """Under LTO, this also logs each link, and enters it in `states`."""
+    targets = build.all_targets(objects.compiled_plainly(build.modules), objects.plain)
+    plain, logged = link_plain(build, targets, objects.plain, jobs), _links_that_decide(build)
+    sizes = {target.recipe.output: size for target, size in plain.items()}
+
+    def decided(recipe: Recipe, link: Link) -> Size:
+        if not link.is_lto:
+            return plainly(recipe, link)
+        name, before = logged.get(None if build.link else recipe.output), sizes.get(recipe.output)
+        if name is None or not isinstance(before, Size):  # It is only linked against.
+            job.decided(recipe.output.name, link, Baseline(b"", UNMEASURED))
+            return link.size()
+        states[name] = objects.folder.store(job.decided(name, link, Baseline(b"", before)))
+        return objects.folder.record_of(name).policy
+
+    return link_decided(build, plain, objects.decided, cache(objects.differ), jobs, decided)
 
 
 def _require_flags(build: Build, policy: Model) -> None:
@@ -165,43 +216,3 @@ def _require_flags(build: Build, policy: Model) -> None:
                 f"{policy.name} has {policy.slots} slots, and so needs `-mllvm {flag}`, which"
                 f" {clang.version} lacks. Use a later clang."
             )
-
-
-def _linked(
-    build: Build, job: Job, folder: RecordingFolder, modules: list[Compiled]
-) -> tuple[Images | None, str | None]:
-    """Both images' sizes, or why there are none."""
-    linker = build.linker
-    if linker is None:
-        return None, NO_LINKER
-
-    def objects(side: Side) -> list[bytes]:
-        return [folder.object(state.module, side).read_bytes() for state in modules]
-
-    def plain_image() -> Baseline:
-        if not build.is_lto:
-            return Baseline(b"", linker.size_of(objects("heuristic")))
-        with tempfile.TemporaryDirectory() as scratch:
-            step = LtoLink(job.clang, job.advisor, Path(scratch), linker, objects("heuristic"))
-            step.plain()
-            return Baseline(step.output.read_bytes(), step.size())
-
-    try:
-        contents = map(cache.digest, objects("heuristic"))
-        plain = build.memo.get(("plain image", *contents), plain_image)
-        if not build.is_lto:
-            is_same = all(state.identical for state in modules)
-            return Images(
-                plain.size, plain.size if is_same else linker.size_of(objects("policy"))
-            ), None
-        with tempfile.TemporaryDirectory() as scratch:
-            step = LtoLink(job.clang, job.advisor, Path(scratch), linker, objects("policy"))
-            folder.store(job.decided(LINK_MODULE, step, plain))
-        return Images(plain.size, folder.record_of(LINK_MODULE).policy), None
-    except CompileError as error:
-        if build.is_lto:
-            raise MlgoscopeError(
-                f"The link failed, and under LTO the objects have no size of their own. The"
-                f" compiles' logs are in {folder.path}. It needs lld, and said:\n{error}"
-            ) from error
-        return None, f"The link failed:\n{error}"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,37 +10,34 @@ import pandas as pd
 
 from mlgoscope.advisors import Advisor
 from mlgoscope.advisors.reserved import CALL_SITE
-from mlgoscope.core.errors import MlgoscopeError, counted, first_line, listing, suggestion
+from mlgoscope.core.errors import MlgoscopeError, counted, listing, suggestion
 from mlgoscope.core.names import demangled
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import corpus_for
 from mlgoscope.corpus.recording_format import (
-    LINK_MODULE,
     Compiled,
     LinkedSizes,
     Manifest,
     ModuleRecord,
-    Size,
+    TargetSizes,
+    is_link,
 )
 from mlgoscope.corpus.rows import readable_frame
 from mlgoscope.recording.folder import RecordingFolder
+from mlgoscope.recording.harms import Harm, Sides, headline
 from mlgoscope.recording.jobs import CompileInputs, Job
+from mlgoscope.recording.objects import StoredObjects
 from mlgoscope.recording.replay import opening_with, replay
+from mlgoscope.recording.targets import LinkedTarget, growth, size_table, summed
 from mlgoscope.toolchain import spills
 from mlgoscope.toolchain.builds import Build
+from mlgoscope.toolchain.process import gist
 from mlgoscope.toolchain.sizes import measure
 
+_SHOWN = 10
 _FOR_SPEED = ("-O2", "-O3", "-O4", "-Ofast")
 _SIZES = ("heuristic_bytes", "policy_bytes", "heuristic_text", "policy_text")
-
-
-@dataclass(frozen=True)
-class Images:
-    """The linked program, plainly built and as decided."""
-
-    heuristic: Size
-    policy: Size
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,9 @@ class Recording(Reportable):
 
     Attributes:
         rows: How many decisions were logged.
-        linked: The linked `heuristic_bytes` and `policy_bytes`; None if the link failed.
+        targets: The files that ship, with `name`, `kind`, `heuristic_bytes` and `policy_bytes`.
+        linked: Their summed `heuristic_bytes` and `policy_bytes`; None if none could be linked.
+        harms: How the policy's build fails where the plain one works, if it does.
         heuristic_bytes, policy_bytes: The objects' summed sizes; under LTO, the linked ones.
         spill_cost: For register allocation, its `heuristic` and `policy` values; else None.
         failures: clang's message for each file that did not compile.
@@ -68,8 +67,8 @@ class Recording(Reportable):
     manifest: Manifest
     build: Build
     jobs: Sequence[Job]
-    images: Images | None
-    link_problem: str | None
+    objects: StoredObjects
+    linked_targets: Sequence[LinkedTarget]
     resumed: int = 0
     """How many modules an earlier run had already finished."""
 
@@ -91,15 +90,60 @@ class Recording(Reportable):
 
     @property
     def heuristic_bytes(self) -> int:
-        return self.manifest.totals["heuristic_bytes"]
+        return self.totals["heuristic_bytes"]
 
     @property
     def policy_bytes(self) -> int:
-        return self.manifest.totals["policy_bytes"]
+        return self.totals["policy_bytes"]
 
     @property
     def linked(self) -> LinkedSizes | None:
-        return self.manifest.linked
+        return summed(self.linked_targets)
+
+    @property
+    def targets(self) -> list[TargetSizes]:
+        return [each.sizes for each in self.linked_targets]
+
+    @cached_property
+    def totals(self) -> dict[str, int]:
+        """The rows, and the objects' sizes; under LTO, where objects have none, the targets'."""
+        totals = self.manifest.totals
+        if self.manifest.lto:
+            pairs = [
+                (t.heuristic, t.policy) for t in self.linked_targets if t.heuristic and t.policy
+            ]
+            totals["heuristic_bytes"] = sum(plain.total for plain, _ in pairs)
+            totals["heuristic_text"] = sum(plain.text for plain, _ in pairs)
+            totals["policy_bytes"] = sum(decided.total for _, decided in pairs)
+            totals["policy_text"] = sum(decided.text for _, decided in pairs)
+        return totals
+
+    @cached_property
+    def sides(self) -> Sides:
+        changed = [r for r in self._records() if not (r.identical or is_link(r.module))]
+        return Sides(
+            self.build,
+            self.objects.plain,
+            self.objects.decided,
+            self.linked_targets,
+            self.objects.broken,
+            {each.module: (each.heuristic.frames, each.policy.frames) for each in changed},
+            {each.module: {*each.call_sites.callee} for each in changed if each.call_sites},
+        )
+
+    @cached_property
+    def found_harms(self) -> list[Harm]:
+        return self.sides.harms() if self.manifest.policy else []
+
+    @property
+    def harms(self) -> list[str]:
+        return [harm.cause for harm in self.found_harms]
+
+    @property
+    def final_manifest(self) -> Manifest:
+        return replace(
+            self.manifest, complete=True, linked=self.linked, targets=self.targets, harms=self.harms
+        )
 
     @property
     def spill_cost(self) -> SpillCost | None:
@@ -117,22 +161,25 @@ class Recording(Reportable):
     @property
     def coverage(self) -> str:
         """What the sizes leave out, if anything."""
-        if not self.failures:
-            return ""
-        return (
-            f"These sizes leave out {len(self.failures):,} of {counted(len(self.jobs), 'file')},"
-            " which failed."
-        )
+        unmeasured = [target.name for target in self.targets if target.policy_bytes is None]
+        parts = []
+        if self.failures:
+            files = counted(len(self.jobs), "file")
+            parts.append(f"{len(self.failures):,} of {files}, which failed")
+        if unmeasured and self.linked:
+            parts.append(f"{listing(unmeasured)}, which could not be linked")
+        return f"These sizes leave out {', and '.join(parts)}." if parts else ""
 
     @cached_property
     def corpus(self) -> Corpus:
         return corpus_for(self.advisor, self.folder.path)
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
         found = self.build.notes + [
-            f"{module} failed, and is left out:\n{message}"
-            for module, message in self.failures.items()
+            f"{each.module} failed, and is left out:\n{each.error}"
+            for each in self.objects.failed.values()
+            if not each.by_policy
         ]
         if replaced := sum(state.illegal_choices for state in self.modules):
             found.append(self.advisor.decision_kind.illegal_replies(replaced))
@@ -144,14 +191,18 @@ class Recording(Reportable):
             )
         if missing := sorted({name for state in self.modules for name in state.missing_features}):
             found.append(f"The compiler lacks {listing(missing, 40)}: taken as 0, as LLVM would.")
-        if self.manifest.lto and self.rows and not self.modules[-1].rows:
+        links = [state for state in self.modules if is_link(state.module)]
+        if links and self.rows and not any(link.rows for link in links):
             found.append(
                 "The link asked nothing. Under full LTO it inlines by the heuristic alone; a policy"
                 " needs -flto=thin, and a link command that passes its flags on to lld."
             )
-        if self.link_problem:
-            found.append(f"There is no linked size, only the objects'. {self.link_problem}")
-        return found + list(self._hints_from_flags())
+        found += [
+            f"{target.name} is unmeasured:\n{target.problem}"
+            for target in self.targets
+            if target.heuristic_bytes is None
+        ]
+        return [*found, *self.sides.warnings(), *self._hints_from_flags()]
 
     def _hints_from_flags(self) -> Iterator[str]:
         modules = self.build.modules
@@ -206,10 +257,40 @@ class Recording(Reportable):
         return _by_growth(pd.DataFrame(rows, columns=["module", "function", *_SIZES[:2]]))
 
     def linked_functions(self) -> pd.DataFrame:
-        """Each function's code in the linked program, where a shared one counts once."""
-        images = self.images
-        rows = _changes(images.heuristic.functions, images.policy.functions) if images else []
-        return _by_growth(pd.DataFrame(rows, columns=["function", *_SIZES[:2]]))
+        """Each function's code in each target, where one that modules share counts once."""
+        rows = []
+        for each in self.linked_targets:
+            if each.heuristic and each.policy:
+                rows += _changes(each.heuristic.functions, each.policy.functions, each.target.name)
+        return _by_growth(pd.DataFrame(rows, columns=["target", "function", *_SIZES[:2]]))
+
+    def frames(self) -> pd.DataFrame:
+        """The stack frames that grew, most first."""
+        frames = self._frames
+        return frames[(frames["change"] > 0) & frames["is_in_both"]].drop(columns="is_in_both")
+
+    @property
+    def largest_frame(self) -> dict[str, object] | None:
+        """The policy's largest stack frame, beside the plain build's largest."""
+        frames = self._frames
+        if frames.empty:
+            return None
+        return {
+            "function": frames["function"].iloc[frames["policy_bytes"].argmax()],
+            "heuristic_bytes": int(frames["heuristic_bytes"].max()),
+            "policy_bytes": int(frames["policy_bytes"].max()),
+        }
+
+    @cached_property
+    def _frames(self) -> pd.DataFrame:
+        rows = []
+        for record in self._records():
+            before, after = record.heuristic.frames, record.policy.frames
+            in_both = [name in before and name in after for name in {**before, **after}]
+            changes = _changes(before, after, record.module)
+            rows += [(*change, both) for change, both in zip(changes, in_both, strict=True)]
+        columns = ["module", "function", *_SIZES[:2], "is_in_both"]
+        return _by_growth(pd.DataFrame(rows, columns=columns))
 
     def spill_costs(self) -> pd.DataFrame:
         """Each function's cost of spills, reloads and copies, those that grew most first."""
@@ -240,7 +321,7 @@ class Recording(Reportable):
         job, decision = self.job_of(module), self.advisor.decision_name
         if not self.advisor.call_site_remarks:
             raise MlgoscopeError("Only an inlining decision can be reversed.")
-        if job.is_lto:
+        if job.module.is_lto:
             raise MlgoscopeError("Under LTO an object has no size, so a reversal cannot be priced.")
         log = self.folder.log_of(module)
         if not 0 <= observation < len(log):
@@ -252,8 +333,12 @@ class Recording(Reportable):
 
     def to_dict(self) -> dict[str, object]:
         return {
-            **self.manifest.totals,
+            **self.totals,
             "linked": self.linked and asdict(self.linked),
+            "targets": list(map(asdict, self.targets)),
+            "harms": self.harms,
+            "frames": self.frames().head(_SHOWN).to_dict("records"),
+            "largest_frame": self.largest_frame,
             "lto": self.manifest.lto,
             "spill_cost": self.spill_cost and asdict(self.spill_cost),
             "policy": self.manifest.policy and asdict(self.manifest.policy),
@@ -270,21 +355,25 @@ class Recording(Reportable):
         return (self.folder.record_of(state.module) for state in self.modules)
 
     def _report(self) -> Iterator[Block]:
-        files = len(self.jobs) - len(self.failures)
-        yield Heading(
-            f"{counted(self.rows, 'row')} from {counted(files, 'file')}, by"
-            f" {self.manifest.compiler}"
-        )
+        if self.manifest.policy and self.harms:
+            yield Heading(headline(self.manifest.policy.name, self.found_harms))
+            yield from (f"Also: {cause}" for cause in self.harms[1:])
+        files = counted(len(self.jobs) - len(self.failures), "file")
+        yield Heading(f"{counted(self.rows, 'row')} from {files}, by {self.manifest.compiler}")
+        yield size_table(self.targets)
         yield "\n".join(filter(None, [*self._figures(), self.coverage]))
+        if assumed := [f"  {each.name}: {each.assumed}" for each in self.targets if each.assumed]:
+            yield "\n".join(["The build names no link for these, so this was assumed:", *assumed])
         if self.spill_cost:
             yield spills.CAVEAT
             yield _moved(self.spill_costs())
         elif self.manifest.policy:
             yield _moved(self.sizes())
             yield _moved(self.functions())
-        yield from (
-            f"Failed: {module}: {first_line(message)}" for module, message in self.failures.items()
-        )
+        if len(grown := self.frames()):
+            yield "The stack frames that grew most:"
+            yield grown.head(_SHOWN)
+        yield from (f"Failed: {name}: {gist(message)}" for name, message in self.failures.items())
 
     def _figures(self) -> Iterator[str]:
         if cost := self.spill_cost:
@@ -292,21 +381,22 @@ class Recording(Reportable):
                 f"Spill cost: {cost.heuristic:,.1f} in the plain build, {cost.policy:,.1f} as"
                 f" decided ({growth(cost.heuristic, cost.policy):+.1%})"
             )
-        if self.linked:
-            yield f"Linked: {size_change(self.linked.heuristic_bytes, self.linked.policy_bytes)}"
+        if linked := self.linked:
+            yield f"Linked: {size_change(linked.heuristic_bytes, linked.policy_bytes)}"
         if self.manifest.lto:
-            yield (
-                "Under LTO the objects are bitcode, so every size is the linked one. The link's"
-                f" rows are in {LINK_MODULE}.log."
-            )
+            yield "Under LTO the objects are bitcode, so every size is the linked one."
         else:
             yield f"Objects: {size_change(self.heuristic_bytes, self.policy_bytes)}"
-        totals = self.manifest.totals
-        yield f".text: {size_change(totals['heuristic_text'], totals['policy_text'])}"
+        yield f".text: {size_change(self.totals['heuristic_text'], self.totals['policy_text'])}"
+        if largest := self.largest_frame:
+            yield frame_sentence(largest)
 
 
-def growth(before: float, after: float) -> float:
-    return (after - before) / (before or 1)
+def frame_sentence(largest: Mapping[str, object]) -> str:
+    return (
+        f"Largest stack frame: {largest['heuristic_bytes']:,} bytes in the plain build,"
+        f" {largest['policy_bytes']:,} as decided, in {largest['function']}"
+    )
 
 
 def size_change(before: int, after: int) -> str:
@@ -329,4 +419,4 @@ def _by_growth(
 
 
 def _moved(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame[frame["change"] != 0].head(10)
+    return frame[frame["change"] != 0].head(_SHOWN)

@@ -23,6 +23,8 @@ class Replay:
     exchange: Exchange
     call_sites: CallSites | None
     output: bytes
+    frames: dict[str, int]
+    """Each function's stack frame, if the replay was `named`."""
 
 
 def opening_with(answers: Sequence[float]) -> Overrides:
@@ -49,4 +51,4 @@ def replay(
             exchange, sites = step.logged(decide, flags, reads_default=otherwise is None)
         else:
             exchange, sites = step.ask(decide, otherwise is None, flags), None
-        return Replay(exchange, sites, step.output.read_bytes())
+        return Replay(exchange, sites, step.output.read_bytes(), step.frames() if named else {})

@@ -1,30 +1,23 @@
-"""A build that is ready to be measured: the chosen modules, their flags, compilers and link."""
+"""A build that is ready to be measured: its modules, their flags and compilers, and its targets."""
 
 import os
-import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from mlgoscope.advisors import Advisor
-from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.core import cache
+from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.memo import Memo
-from mlgoscope.toolchain.build.adjustments import Adjustments
-from mlgoscope.toolchain.build.databases import BuildSource, modules_of
-from mlgoscope.toolchain.build.flags import (
-    Option,
-    expanded,
-    has_side_effects,
-    is_lto,
-    options_of,
-    selects_a_policy,
-    words_of,
-)
+from mlgoscope.toolchain.build.databases import BuildSource
+from mlgoscope.toolchain.build.flags import is_lto
 from mlgoscope.toolchain.build.modules import Module
-from mlgoscope.toolchain.clang import Clang, find_clang
-from mlgoscope.toolchain.linking import Linker, default_linker, users_linker
-from mlgoscope.toolchain.rejected_flags import FlagJudge
+from mlgoscope.toolchain.build.targets import Recipe, Target
+from mlgoscope.toolchain.clang import Clang
+from mlgoscope.toolchain.inference import inferred_targets
+from mlgoscope.toolchain.linkers import given_target
+from mlgoscope.toolchain.symbols import Symbols, symbols_of
 
 Globs = str | Sequence[str]
 
@@ -38,6 +31,7 @@ class BuildOptions:
     only: Globs = ()
     exclude: Globs = ()
     link: str | None = None
+    target: str | Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +41,79 @@ class Build:
     name: str
     advisor: Advisor
     modules: list[Module]
+    """Those that count: they are logged, and the policy decides in them."""
+    by_name: dict[str, Module]
+    """All of the build's modules."""
+    chosen: frozenset[str]
+    """Those that --only and --exclude leave. A link that needs another gets its plain object."""
     compilers: dict[str, Clang]
     """By the name that the build has for each."""
     extra_flags: list[str]
-    linker: Linker | None
-    is_lto: bool
-    """Whether the objects are bitcode, so that decisions go on in the link."""
+    targets: list[Target]
+    """Those that are known before anything is compiled."""
+    linked_libraries: list[Target]
+    """The static libraries that other targets hold. They count only if they are asked for."""
+    link: tuple[str, ...]
+    """The user's own link command, which replaces all others."""
+    lld: tuple[str, ...]
+    lacks_lto: bool
+    """Whether LTO flags were dropped for want of a link, so that no size is the shipped one."""
     notes: list[str]
+    directory: Path = field(default_factory=Path.cwd)
     memo: Memo = field(default_factory=Memo, init=False)
 
     def clang_for(self, module: Module) -> Clang:
         return self.compilers[module.compiler]
+
+    @cached_property
+    def supporting(self) -> list[Module]:
+        """The modules that do not count, but without which the targets cannot be linked."""
+        required = {name for target in self.targets if not self.link for name in target.required}
+        return [self.by_name[n] for n in sorted(required - {each.name for each in self.modules})]
+
+    @cached_property
+    def is_lto(self) -> bool:
+        """Whether some objects are bitcode, so that decisions go on in the link."""
+        return any(module.is_lto for module in (*self.modules, *self.supporting))
+
+    def has_bitcode(self, recipe: Recipe) -> bool:
+        return self.is_lto and any(self.by_name[name].is_lto for name in recipe.modules)
+
+    def symbols(self, content: bytes) -> Symbols:
+        return self.memo.get(("symbols", cache.digest(content)), lambda: symbols_of(content))
+
+    def all_targets(self, compiled: Sequence[str], plain: Callable[[str], bytes]) -> list[Target]:
+        """With those that only the plain objects tell. A module that failed is left out of them."""
+        if self.link:
+            modules = [self.by_name[name] for name in compiled]
+            return [given_target(self.link, self.directory, modules)]
+        return self.targets + self.infer(self.loose(compiled), plain)
+
+    def loose(self, names: Iterable[str]) -> list[str]:
+        """Those of these modules that no known target holds."""
+        linked = {name for target in self.targets for name in target.required}
+        return [name for name in names if name not in linked]
+
+    def infer(self, names: Sequence[str], plain: Callable[[str], bytes]) -> list[Target]:
+        symbols = {name: self.symbols(plain(name)) for name in names}
+        return inferred_targets([self.by_name[name] for name in names], symbols, self.lld)
+
+    def narrowed(self, targets: Sequence[Target]) -> "Build":
+        """The same build, of which only these targets count."""
+        held = {name for target in targets for name in target.modules}
+        modules = [module for module in self.modules if module.name in held]
+        if not modules:
+            raise MlgoscopeError("--only and --exclude leave none of the chosen targets' modules.")
+        return replace(self, modules=modules, targets=list(targets))
+
+    def without_lto(self) -> "Build":
+        """For looking into objects, which under LTO hold no code yet. It is not to be linked."""
+        by_name = {
+            name: module.with_options([o for o in module.options if not is_lto(o)])
+            for name, module in self.by_name.items()
+        }
+        modules = [by_name[module.name] for module in self.modules]
+        return replace(self, modules=modules, by_name=by_name, targets=[])
 
 
 def builds_in(given: BuildSource | Sequence[BuildSource]) -> list[BuildSource]:
@@ -71,94 +127,5 @@ def builds_in(given: BuildSource | Sequence[BuildSource]) -> list[BuildSource]:
     return list(given)
 
 
-def plan(
-    source: BuildSource, advisor: Advisor, options: BuildOptions, allow_lto: bool = True
-) -> Build:
-    linker = None if options.link is None else users_linker(options.link)
-    keeps_lto, adjustments = allow_lto and linker is not None, Adjustments()
-    modules = _selected(modules_of(source, adjustments), options, adjustments)
-    examples = {module.compiler: module for module in modules}
-    compilers = {
-        name: find_clang(options.clang, module, advisor) for name, module in examples.items()
-    }
-
-    def cleaned(given: list[Option], directory: Path) -> list[Option]:
-        kept = []
-        for option in given:
-            if is_lto(option) and not keeps_lto:
-                hint = "; `record --link` keeps them" if linker is None else ""
-                adjustments.note(
-                    f"LTO flags were dropped, so these are not the shipped sizes{hint}",
-                    shlex.join(option),
-                )
-            elif selects_a_policy(option, directory):
-                adjustments.note(
-                    "Flags that select a policy were dropped, so that the baseline is the"
-                    " heuristic",
-                    shlex.join(option),
-                )
-            elif not has_side_effects(option):
-                kept.append(option)
-        return kept
-
-    extra = words_of(cleaned(options_of(expanded(_as_list(options.flags), Path.cwd())), Path.cwd()))
-    judges = {clang: FlagJudge(clang, extra) for clang in compilers.values()}
-    ready = []
-    for module in modules:
-        module = module.with_options(cleaned(module.options, module.directory))
-        rejected = judges[compilers[module.compiler]].rejected(module)
-        for option in rejected:
-            adjustments.note("Flags that this clang rejects were dropped", shlex.join(option))
-        kept = words_of(option for option in module.options if option not in rejected)
-        ready.append(replace(module, flags=(*kept, *extra)))
-    uses_lto = any(flag.startswith("-flto") for module in ready for flag in module.flags)
-    name = (
-        os.fspath(source)
-        if isinstance(source, str | os.PathLike)
-        else listing(u.name for u in ready)
-    )
-    linker = linker or default_linker(compilers[ready[0].compiler])
-    return Build(
-        name, advisor, ready, compilers, list(extra), linker, uses_lto, adjustments.sentences()
-    )
-
-
-def _selected(
-    modules: list[Module], options: BuildOptions, adjustments: Adjustments
-) -> list[Module]:
-    matching = {
-        pattern: {module.name for module in modules if _matches(module, pattern)}
-        for pattern in (*_as_list(options.only), *_as_list(options.exclude))
-    }
-    for pattern, names in matching.items():
-        if not names:
-            adjustments.note("These patterns match no module", pattern)
-
-    def among(module: Module, patterns: Globs) -> bool:
-        return any(module.name in matching[pattern] for pattern in _as_list(patterns))
-
-    chosen = [
-        u
-        for u in modules
-        if (not options.only or among(u, options.only)) and not among(u, options.exclude)
-    ]
-    if not chosen:
-        raise MlgoscopeError(
-            "--only and --exclude leave none of the build's modules"
-            f" ({listing(u.name for u in modules)})."
-        )
-    return chosen
-
-
-def _matches(module: Module, pattern: str) -> bool:
-    """A pattern may match the module's name, the file's path, or any folder or file within them."""
-    parts = module.name.split("/")
-    names = {"/".join(parts[i:j]) for j in range(len(parts) + 1) for i in range(j)}
-    names.add(os.path.relpath(module.path, os.path.commonpath([module.directory, module.path])))
-    if Path(pattern).is_absolute():
-        names.add(str(module.path))
-    return any(fnmatchcase(name, os.path.normpath(pattern)) for name in names)
-
-
-def _as_list(given: Globs) -> list[str]:
+def as_list(given: str | Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)

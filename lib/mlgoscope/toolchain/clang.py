@@ -18,6 +18,7 @@ from mlgoscope.corpus.files import Stamp, stamp
 from mlgoscope.toolchain.build.flags import behind_mllvm
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.channel import converse
+from mlgoscope.toolchain.process import with_environment
 
 # The build's -Werror was meant for its own compiler's warnings.
 _QUIET = ("-Qunused-arguments", "-fno-crash-diagnostics", "-w")
@@ -37,17 +38,18 @@ class Clang:
     cxx_headers: tuple[str, ...] = ()
 
     def command_for(self, module: Module, output: Path) -> list[str]:
+        program = [*with_environment(module.environment), *self.command]
         if module.is_cc1:
-            return [*self.command, *module.flags, module.source, "-o", str(output)]
+            return [*program, *module.flags, module.source, "-o", str(output)]
         headers = self.cxx_headers if module.is_cxx else self.c_headers
         flags = [*headers, *module.implied_flags, *module.flags, *_QUIET]
-        return [*self.command, *flags, "-c", module.source, "-o", str(output)]
+        return [*program, *flags, "-c", module.source, "-o", str(output)]
 
 
 def find_clang(
-    chosen: str | None = None, module: Module | None = None, advisor: Advisor = DEFAULT_ADVISOR
+    chosen: str | None = None, own: str = "", advisor: Advisor = DEFAULT_ADVISOR
 ) -> Clang:
-    """The one chosen, in MLGOSCOPE_CLANG, in the build, on PATH or in ziglang, in that order."""
+    """The first of: the one chosen, MLGOSCOPE_CLANG, the build's `own`, one on PATH, ziglang's."""
     if os.name == "nt":
         raise MlgoscopeError("Driving a compiler needs named pipes, which Windows lacks. Use WSL.")
     if chosen and not shutil.which(chosen):
@@ -58,11 +60,8 @@ def find_clang(
         program = Path(str(shutil.which(named))).absolute()
         return examined(str(program), stamp(program))
     names = ["clang", *(f"clang-{version}" for version in CLANG_VERSIONS)]
-    if module and "clang" in Path(module.compiler).name:
-        names.insert(
-            0,
-            str(module.directory / module.compiler) if "/" in module.compiler else module.compiler,
-        )
+    if "clang" in Path(own).name or _is_clang(own):
+        names.insert(0, own)
     problems = []
     for path in filter(None, [*map(shutil.which, names), zig()]):
         try:
@@ -71,6 +70,12 @@ def find_clang(
             problems.append(str(error))
     fix = "Install clang 17 or later, run `pip install ziglang`, or name one in MLGOSCOPE_CLANG."
     raise MlgoscopeError(" ".join([*problems[:1], fix]))
+
+
+def _is_clang(compiler: str) -> bool:
+    """As `cc` often is."""
+    path = shutil.which(compiler) if Path(compiler).name in ("cc", "c++") else None
+    return path is not None and "clang" in _identified(path, stamp(path)).version
 
 
 @lru_cache(maxsize=16)

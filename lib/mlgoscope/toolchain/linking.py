@@ -1,85 +1,126 @@
-"""Link objects into the image whose size is the one that ships."""
+"""Make a build's targets from one set of objects, in scratch."""
 
+import os
 import re
-import shlex
 import shutil
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
-from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.core.tools import CLANG_VERSIONS, zig
+from mlgoscope.core.files import reporting_os_errors
 from mlgoscope.corpus.recording_format import Size
-from mlgoscope.toolchain.clang import Clang
-from mlgoscope.toolchain.process import compile_plainly
-from mlgoscope.toolchain.sizes import measure
+from mlgoscope.toolchain.build.mirror import Mirror
+from mlgoscope.toolchain.build.targets import OUTPUT, TREE, Recipe, Target
+from mlgoscope.toolchain.builds import Build
+from mlgoscope.toolchain.linkers import NO_LINKER
+from mlgoscope.toolchain.process import CompileError, compile_plainly, with_environment
+from mlgoscope.toolchain.steps import Link
 
-NO_LINKER = "There is no lld. Install it, run `pip install ziglang`, or give a command with --link."
+T = TypeVar("T")
 
-# Everything is kept, whatever the modules are: a library, or several programs. -shared would
-# refuse thread-local variables and code that is not PIC. Only --noinhibit-exec lets a part of a
-# library link, where it needs the hidden symbols of the rest.
-_KEEPING_EVERYTHING = (
-    "--unresolved-symbols=ignore-all", "--allow-multiple-definition", "--noinhibit-exec",
-    "-z", "norelro", "-e", "0", "@{listing}", "-o", "{output}",
-)  # fmt: skip
-_LINKER = re.compile(r"([\w-]+-)?(ld\.)?l?ld(-\d+)?")
+ObjectOf = Callable[[str], bytes]
+"""From a module's name to its object. It raises CompileError for one that did not compile."""
+LinkRunner = Callable[[Recipe, Link], Size]
+"""Runs a link, plainly or with someone deciding, and measures its output."""
 
-
-@dataclass(frozen=True)
-class Linker:
-    """A link command, with places for the objects and the output."""
-
-    words: tuple[str, ...]
-    directory: Path
-
-    def command(self, objects: Sequence[bytes], output: Path) -> list[str]:
-        """The objects get plain names beside `output`, which every compiler driver takes."""
-        folder = Path(tempfile.mkdtemp(dir=output.parent))
-        names = [folder / f"{number:05d}.o" for number in range(len(objects))]
-        for name, content in zip(names, objects, strict=True):
-            name.write_bytes(content)
-        (folder / "objects").write_bytes(b"\n".join(b'"%s"' % bytes(name) for name in names))
-        command: list[str] = []
-        for word in self.words:
-            word = word.replace("{output}", str(output)).replace("{listing}", f"{folder}/objects")
-            command += map(str, names) if word == "{objects}" else [word]
-        return command
-
-    def for_lld(self, *flags: str) -> list[str]:
-        """The linker's own flags, behind -Xlinker where a compiler driver is in between."""
-        programs = [Path(word).name for word in self.words if not word.startswith("-")]
-        if any(map(_LINKER.fullmatch, programs)):
-            return list(flags)
-        return [word for flag in flags for word in ("-Xlinker", flag)]
-
-    def size_of(self, objects: Sequence[bytes], functions: bool = True) -> Size:
-        with tempfile.TemporaryDirectory() as scratch:
-            output = Path(scratch, "linked")
-            compile_plainly(self.command(objects, output), self.directory)
-            return measure(output.read_bytes(), functions)
+_LONGEST_COMMAND = 100_000
+"""Bytes. Longer arguments go in a response file, as the build's own would."""
 
 
-def users_linker(command: str) -> Linker:
-    try:
-        words = tuple(shlex.split(command))
-    except ValueError as error:
-        raise MlgoscopeError(f"The link command cannot be split into words: {error}.") from error
-    if "{objects}" not in words or not any("{output}" in word for word in words):
-        raise MlgoscopeError(
-            "The link command must hold the words {objects} and {output}, as in 'clang"
-            " -fuse-ld=lld {objects} -lm -o {output}'."
+def plainly(recipe: Recipe, link: Link) -> Size:
+    link.plain()
+    return link.size()
+
+
+class Linking(ExitStack):
+    """The files of some targets, each made once and when first needed. Threads may share it."""
+
+    def __init__(
+        self, build: Build, targets: Iterable[Target], objects: ObjectOf, run: LinkRunner = plainly
+    ) -> None:
+        super().__init__()
+        self._build, self._objects, self._run = build, objects, run
+        self._scratch = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self._mirror = Mirror(self._scratch / "tree")
+        self._locks: dict[Path, threading.Lock] = {}
+        self._made: dict[Path, Any] = {}
+        with reporting_os_errors(f"link in {self._scratch}"):
+            for recipe in {each for target in targets for each in target.recipe.closure}:
+                self._make_room(recipe)
+
+    def size_of(self, target: Target) -> Size:
+        """Raises CompileError, with the cause, if the file or one that it needs cannot be made."""
+        for recipe in target.recipe.closure[:-1]:
+            self._file(recipe)
+        return cast(Size, self._file(target.recipe))
+
+    def _make_room(self, recipe: Recipe) -> None:
+        if recipe.is_mirrored:
+            self._mirror.folder(recipe.directory)
+        for path in (recipe.output, *recipe.objects):
+            if path not in self._locks:
+                self._mirror.vacated(path)
+                self._locks[path] = threading.Lock()
+        for alias in recipe.aliases:
+            self._mirror.vacated(alias).symlink_to(self._mirror.path(recipe.output))
+
+    def _file(self, recipe: Recipe) -> Size | None:
+        for path in recipe.objects:
+            self._once(path, self._write_object, path, recipe.objects[path])
+        return self._once(recipe.output, self._make, recipe)
+
+    def _once(self, path: Path, make: Callable[..., T], *arguments: object) -> T:
+        with self._locks[path]:
+            if path not in self._made:
+                try:
+                    with reporting_os_errors(f"link in {self._scratch}"):
+                        self._made[path] = make(*arguments)
+                except CompileError as error:
+                    message = str(error).replace(str(self._mirror.root), "")
+                    self._made[path] = CompileError(message)
+        if isinstance(self._made[path], CompileError):
+            raise self._made[path]
+        return cast(T, self._made[path])
+
+    def _write_object(self, path: Path, module: str) -> None:
+        self._mirror.path(path).write_bytes(self._objects(module))
+
+    def _make(self, recipe: Recipe) -> Size | None:
+        if not recipe.program:
+            raise CompileError(NO_LINKER)
+        final, own = self._mirror.path(recipe.output), Path(tempfile.mkdtemp(dir=self._scratch))
+        directory = self._mirror.path(recipe.directory) if recipe.is_mirrored else recipe.directory
+        if recipe.kind == "static library":  # A thin one finds its members from where it lies.
+            compile_plainly(self._command(recipe, final, own), directory)
+            return None
+        # What a linker writes beside its output must not meet the links to the user's files.
+        output = own / "output" / recipe.output.name
+        output.parent.mkdir()
+        link = Link(
+            self._build.clang_for(self._build.by_name[min(recipe.modules or self._build.by_name)]),
+            self._build.advisor,
+            own,
+            self._command(recipe, output, own),
+            directory,
+            output,
+            recipe.is_driver,
+            self._build.has_bitcode(recipe),
         )
-    return Linker(words, Path.cwd())
+        size = self._run(recipe, link)
+        shutil.move(output, final)
+        return size
+
+    def _command(self, recipe: Recipe, output: Path, own: Path) -> list[str]:
+        root = str(self._mirror.root)
+        words = [word.replace(TREE, root).replace(OUTPUT, str(output)) for word in recipe.words]
+        if sum(map(len, words)) > _LONGEST_COMMAND:
+            (own / "arguments").write_bytes(os.fsencode(_response_file(words)))
+            words = [f"@{own}/arguments"]
+        return [*with_environment(recipe.environment), *recipe.program, *words]
 
 
-def default_linker(clang: Clang) -> Linker | None:
-    """The lld beside the compiler, one on PATH, or the ziglang wheel's."""
-    beside = str(Path(clang.command[0]).resolve().with_name("ld.lld"))
-    names = [beside, *(f"ld.lld-{version}" for version in CLANG_VERSIONS), "ld.lld"]
-    if path := next(filter(None, map(shutil.which, names)), None):
-        return Linker((path, *_KEEPING_EVERYTHING), Path.cwd())
-    if path := zig():
-        return Linker((path, "ld.lld", *_KEEPING_EVERYTHING), Path.cwd())
-    return None
+def _response_file(words: Sequence[str]) -> str:
+    return "\n".join('"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", word)) for word in words)

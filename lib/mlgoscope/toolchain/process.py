@@ -6,6 +6,7 @@ it does even on SIGKILL.
 """
 
 import os
+import re
 import select
 import subprocess
 import tempfile
@@ -20,6 +21,7 @@ from mlgoscope.core.files import reporting_os_errors
 from mlgoscope.core.progress import stop_if_cancelled
 
 _GUARD = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+_FAULT = re.compile(r"error: (?!linker command|ld returned)|undefined reference|overflowed|cannot ")
 _MESSAGE_BYTES = 4000
 _POLL_MILLISECONDS = 500
 
@@ -82,3 +84,16 @@ def compile_plainly(command: Sequence[str], directory: Path) -> None:
     with compiling(command, directory) as compilation:
         while not compilation.has_ended(compilation.ready()):
             pass
+
+
+def with_environment(assignments: Sequence[str]) -> list[str]:
+    """The words that go before a command to set these variables for it."""
+    return ["/usr/bin/env", *assignments] if assignments else []
+
+
+def gist(message: str) -> str:
+    """The line of a compiler's or a linker's message that says what is wrong."""
+    lines = message.strip().splitlines() or [message]
+    faults = [line for line in lines if _FAULT.search(line)]
+    causes = [line for line in lines if not line.endswith(":")]
+    return next(iter([*faults, *causes, *lines])).strip()

@@ -14,7 +14,7 @@ from mlgoscope.toolchain.process import CompileError, compile_plainly
 # These name what the source needs, so a failure there is the build's to mend. They also differ
 # from file to file, and the rest do not, so few questions serve a whole build.
 _NEVER_DROPPED = re.compile(r"@.*|-[IDU].*|-i[a-z]+.*|-main-file-name|-fthinlto-index=.*")
-_ACCEPTED = re.compile(r"-O[0-3sz]|-w|-g|-x.*|-cc1|-emit-obj")
+_ACCEPTED = re.compile(r"-O[0-3sz]|-w|-g|-x.*|-cc1|-emit-obj|--?target.*|-triple")
 
 
 class FlagJudge:

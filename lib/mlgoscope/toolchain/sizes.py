@@ -10,9 +10,11 @@ from mlgoscope.corpus.recording_format import Size
 from mlgoscope.ir.specs import Array
 from mlgoscope.toolchain.process import CompileError
 
-_ALLOCATED, _EXECUTABLE = 0x2, 0x4
+NO_WEBASSEMBLY = "It is built for WebAssembly, whose sizes cannot be measured: only ELF files' can."
+
+_WRITABLE, _ALLOCATED, EXECUTABLE = 0x1, 0x2, 0x4
 _PADDING = ".relro_padding"
-"""lld fills a page with it, which would hide any change of less than a page."""
+"""lld reserves the rest of a page with it, which no program uses."""
 _FUNCTION, _WEAK, _TYPE_BITS = 2, 2, 0xF
 _SYMBOL_FIELDS = {
     32: {"name": "u4", "value": "u4", "size": "u4", "info": "u1", "other": "u1", "section": "u2"},
@@ -34,29 +36,41 @@ class Function(NamedTuple):
 
 
 def measure(content: bytes, functions: bool = True) -> Size:
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-
-    try:
-        with io.BytesIO(content) as stream:
-            sections = list(ELFFile(stream).iter_sections())
-            allocated = [s for s in sections if s["sh_flags"] & _ALLOCATED and s.name != _PADDING]
-            tables = [s for s in sections if functions and s["sh_type"] == "SHT_SYMTAB"]
-            # Aliases, such as a constructor's two names, share one body.
-            bodies = {body.place: body for table in tables for body in functions_in(table)}
-    except (ELFError, OSError, ValueError) as error:
-        raise CompileError(
-            "No ELF file was written to measure. For another platform's"
-            " clang, add a flag such as --target=x86_64-linux-gnu."
-        ) from error
+    sections = sections_of(content)
+    allocated = [s for s in sections if s["sh_flags"] & _ALLOCATED and s.name != _PADDING]
+    stored = [section for section in allocated if section["sh_type"] != "SHT_NOBITS"]
+    tables = [s for s in sections if functions and s["sh_type"] == "SHT_SYMTAB"]
+    # Aliases, such as a constructor's two names, share one body.
+    bodies = {body.place: body for table in tables for body in functions_in(table)}
     by_name: Counter[str] = Counter()
     for body in bodies.values():  # In an image, several static functions may share a name.
         by_name[body.name.partition(".llvm.")[0]] += body.size
     return Size(
-        sum(section["sh_size"] for section in allocated),
-        sum(section["sh_size"] for section in allocated if section["sh_flags"] & _EXECUTABLE),
-        dict(by_name),
+        total=sum(section["sh_size"] for section in stored),
+        text=sum(section["sh_size"] for section in stored if section["sh_flags"] & EXECUTABLE),
+        functions=dict(by_name),
+        ram=sum(section["sh_size"] for section in allocated if section["sh_flags"] & _WRITABLE),
     )
+
+
+def is_bitcode(content: bytes) -> bool:
+    """As an object is under LTO, and a compiled C++20 interface."""
+    return content.startswith((b"BC\xc0\xde", b"CPCH"))
+
+
+def sections_of(content: bytes) -> list[Any]:
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    if content.startswith(b"\0asm"):
+        raise CompileError(NO_WEBASSEMBLY)
+    try:
+        return list(ELFFile(io.BytesIO(content)).iter_sections())
+    except (ELFError, ValueError) as error:
+        raise CompileError(
+            "No ELF file was written to measure. For another platform's"
+            " clang, add a flag such as --target=x86_64-linux-gnu."
+        ) from error
 
 
 def symbols_in(table: Any) -> Array:

@@ -18,10 +18,13 @@ from mlgoscope.toolchain.call_sites import call_sites
 from mlgoscope.toolchain.channel import Decider, Exchange, converse
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.toolchain.deciders import echoing, scripted
-from mlgoscope.toolchain.linking import Linker
+from mlgoscope.toolchain.frames import FRAME_REMARKS, frame_sizes
 from mlgoscope.toolchain.process import CompileError, compile_plainly
-from mlgoscope.toolchain.sizes import measure
+from mlgoscope.toolchain.sizes import is_bitcode, measure
 from mlgoscope.toolchain.spills import spill_costs
+
+UNMEASURED = Size(0, 0, {})
+"""Under LTO an object is bitcode, and has no size until it is linked."""
 
 _REMARKS = "remarks"
 
@@ -71,9 +74,7 @@ class Step(ABC):
     def plain(self, flags: Sequence[str] = ()) -> None:
         """The build as it is."""
         self._clear()
-        passes = self.advisor.cost_remarks
-        costs = self.remark_flags(passes) if passes else []
-        compile_plainly([*self.command(), *costs, *flags], self.directory)
+        compile_plainly([*self.command(), *self._asking_for_remarks(), *flags], self.directory)
         self._require_output()
 
     def ask(
@@ -96,8 +97,7 @@ class Step(ABC):
 
         `reads_default` says that `decide` goes by the heuristic's answer, and not by the features.
         """
-        if passes := self.advisor.call_site_remarks or self.advisor.cost_remarks:
-            flags = [*flags, *self.remark_flags(passes)]
+        flags = [*flags, *self._asking_for_remarks()]
         if self.advisor.heuristic and self.clang.misplaces_default:
             exchange = self._asked_twice(decide, flags, reads_default)
         else:
@@ -107,8 +107,19 @@ class Step(ABC):
         return exchange, call_sites(exchange, list(parse_remarks(self._remarks())))
 
     def size(self) -> Size:
-        costs = spill_costs(self._remarks()) if self.advisor.cost_remarks else {}
-        return replace(measure(self.output.read_bytes()), spill_costs=costs)
+        content, remarks = self.output.read_bytes(), self._remarks()
+        if is_bitcode(content):
+            return UNMEASURED
+        costs = spill_costs(remarks) if self.advisor.cost_remarks else {}
+        return replace(measure(content), spill_costs=costs, frames=frame_sizes(remarks))
+
+    def frames(self) -> dict[str, int]:
+        return frame_sizes(self._remarks())
+
+    def _asking_for_remarks(self) -> list[str]:
+        """A user's advisor names no pass, and its compiler need not be one that has remarks."""
+        own = self.advisor.call_site_remarks or self.advisor.cost_remarks
+        return self.remark_flags(f"{own}|{FRAME_REMARKS}") if own else []
 
     def _remarks(self) -> bytes:
         """lld writes a file for each module, and numbers them."""
@@ -158,13 +169,17 @@ class Compile(Step):
     """The compile of one module."""
 
     module: Module
+    interface_flags: tuple[str, ...] = ()
+    """Say where the C++20 interfaces that it imports were compiled to."""
 
     @property
     def directory(self) -> Path:
         return self.module.directory
 
     def command(self) -> list[str]:
-        return self.clang.command_for(self.module, self.output)
+        if self.module.obstacle:
+            raise CompileError(self.module.obstacle)
+        return [*self.clang.command_for(self.module, self.output), *self.interface_flags]
 
     def for_llvm(self, flags: Sequence[str]) -> list[str]:
         return behind_mllvm(flags)
@@ -176,27 +191,39 @@ class Compile(Step):
 
 
 @dataclass(frozen=True)
-class LtoLink(Step):
-    """A link of bitcode, in which LLVM optimises again."""
+class Link(Step):
+    """The link of one file. If it `is_lto`, LLVM optimises again in it, and so decides."""
 
-    linker: Linker
-    objects: Sequence[bytes]
+    words: Sequence[str]
+    folder: Path
+    linked_file: Path
+    is_driver: bool
+    is_lto: bool
 
     @property
     def directory(self) -> Path:
-        return self.linker.directory
+        return self.folder
+
+    @property
+    def output(self) -> Path:
+        return self.linked_file
 
     def command(self) -> list[str]:
-        return self.linker.command(self.objects, self.output)
+        return list(self.words)
 
     def for_llvm(self, flags: Sequence[str]) -> list[str]:
-        """One channel serves one back end at a time, and a cached back end would ask nothing."""
-        return self.linker.for_lld(*behind_mllvm(flags), "--thinlto-jobs=1", "--thinlto-cache-dir=")
+        """One channel serves one back end at a time."""
+        return self._for_lto(*flags, "jobs=1")
 
     def remark_flags(self, passes: str) -> list[str]:
-        file = str(self.scratch / _REMARKS)
-        flags = ("--opt-remarks-filename", file, "--opt-remarks-passes", passes)
-        return self.linker.for_lld(*flags, "--thinlto-cache-dir=")
+        file = self.scratch / _REMARKS
+        return self._for_lto(f"opt-remarks-filename={file}", f"opt-remarks-passes={passes}")
+
+    def _for_lto(self, *options: str) -> list[str]:
+        """In the one spelling that lld shares with LLVM's plugin for the GNU linkers."""
+        forwarder = ["-Xlinker"] if self.is_driver else []
+        wanted = options if self.is_lto else ()
+        return [word for option in wanted for word in (*forwarder, f"-plugin-opt={option}")]
 
 
 def _diverged(*_: object) -> float:

@@ -24,6 +24,8 @@ _RENEWED = 0.2
 """The share of the remembered sites that each round replaces with its own."""
 _MOST_INERTIA, _INERTIA_A_ROUND = 0.6, 0.1
 """The share of the last network's weights in the next. A mean of fits is steadier than one."""
+_INSISTENCE = 100
+"""The bytes that a safe answer is taken to be worth, in a module that a network broke."""
 _EXACT_IN_FLOAT = 2**24
 
 
@@ -49,10 +51,15 @@ class Learner:
         self._remembered = rows
         self._layers: Layers = []
         self._inertia = 0.0
+        self._safe = rows[:0]
 
     def imitate(self, rows: pd.DataFrame) -> Inliner:
         self._layers = self._fit(self._inputs(rows), rows[INLINER.decision_name].to_numpy() != 0)
         return self._inliner()
+
+    def insist_on(self, safe: list[pd.DataFrame]) -> None:
+        """Decisions under which the build works. Each time that they are given, they weigh more."""
+        self._safe = pd.concat([self._safe, *safe])
 
     def learn(self, prices: PriceList, rows: pd.DataFrame) -> Inliner:
         """`rows` are the last network's decisions. Each weighs what a wrong answer would cost."""
@@ -63,9 +70,12 @@ class Learner:
             [
                 capped_gains(priced) * priced["weight"],
                 estimates * np.where(agreed, _AGREED, _ESTIMATES),
+                np.where(self._safe[INLINER.decision_name], _INSISTENCE, -_INSISTENCE),
             ]
         )
-        inputs = np.concatenate([self._inputs(priced), self._inputs(rows)])
+        inputs = self._inputs(
+            pd.concat([each[self.features] for each in (priced, rows, self._safe)])
+        )
         fitted = self._fit(inputs, gains > 0, np.abs(gains))
         self._layers = blended(fitted, self._layers, self._inertia)
         self._inertia = min(self._inertia + _INERTIA_A_ROUND, _MOST_INERTIA)

@@ -51,7 +51,7 @@ class Planner:
         """As much work as compiling each module `passes` times, where it has most to teach."""
         budget = passes * sum(map(_effort, rollouts.values()))
         queue = sorted(self._next(module, rollout) for module, rollout in rollouts.items())
-        while budget > 0:
+        while queue and budget > 0:
             _, module, plan = heapq.heappop(queue)
             budget -= _effort(rollouts[module])
             self._tried[module].update(plan.keys())

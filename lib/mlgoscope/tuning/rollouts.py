@@ -32,6 +32,7 @@ class Rollout:
     heuristic: Array
     sizes: FunctionSizes
     output: bytes
+    frames: dict[str, int]
 
     @cached_property
     def callers(self) -> list[str]:
@@ -79,6 +80,7 @@ def roll_out(job: Job, inliner: Inliner, override: Override = lambda row: None) 
         asked.get(str(job.advisor.default), np.zeros(0)) != 0,
         function_sizes(done.output),
         done.output,
+        done.frames,
     )
 
 

@@ -2,19 +2,21 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.models.loading import load_model
 from mlgoscope.models.model import Model
+from mlgoscope.recording.harms import headline
 from mlgoscope.tuning.folder import Journal, Round, TuningFolder, model_files, name_of_start
 from mlgoscope.tuning.inliner import Inliner
 from mlgoscope.tuning.learner import Learner
+from mlgoscope.tuning.measuring import Measured
 from mlgoscope.tuning.planning import Planner
-from mlgoscope.tuning.workload import Objects, OutOfTime, Workload, decided_rows
+from mlgoscope.tuning.workload import OutOfTime, Workload, decided_rows
 
 _ENOUGH_MODULES = 8
 _HELD_OUT_SHARE = 1 / 8
@@ -23,14 +25,6 @@ _FEWEST_PASSES, _MOST_PASSES = 2, 4
 the network changes less between them."""
 _SPARE = 1.5
 """Pricing leaves this many times the time that fitting and measuring last took."""
-
-
-@dataclass(frozen=True)
-class Measured:
-    """Every module's object under one policy, and their linked size."""
-
-    objects: Objects
-    linked_bytes: int
 
 
 class Search:
@@ -45,16 +39,20 @@ class Search:
         seed: int,
     ) -> None:
         self.workload, self.folder, self.prices = workload, folder, folder.prices()
-        first = workload.compiled(start)
-        latest = workload.compiled(load_model(folder.tosa)) if folder.tosa.exists() else first
-        self.heuristic_bytes = workload.linked_size(first.plain)
-        self.baseline, earlier = self._measured(first.decided), self._measured(latest.decided)
-        self.best = earlier if earlier.linked_bytes < self.baseline.linked_bytes else self.baseline
-        rows = (first if self.best is self.baseline else latest).rows
+        self.start, self.baseline = start, workload.compiled(start)
+        if start and self.baseline.harms:
+            warn_all([f"{headline(start.name, self.baseline.harms)}. The heuristic is the start."])
+            self.start, self.baseline = None, workload.compiled(None)
+        self.best = self.baseline
+        if folder.tosa.exists() and self._is_better(
+            kept := workload.compiled(load_model(folder.tosa))
+        ):
+            self.best = kept
+        self.harms: list[str] = []
+        """Why each round that broke a build was not kept."""
+        rows = self._rows = self.best.rows
         # The largest go first, so that no worker is left with one at the end.
-        self._asking = sorted(
-            rows.keys() & workload.modules.keys(), key=lambda n: (-len(rows[n]), n)
-        )
+        self._asking = sorted(rows, key=lambda n: (-len(rows[n]), n))
         if not self._asking:
             raise MlgoscopeError(
                 "The inliner was never asked, so there is nothing to tune. Is the build optimised?"
@@ -77,22 +75,27 @@ class Search:
         inliner, planner = learner.imitate(self._taught), Planner(self.prices.callees(), self._rng)
         while time.time() < deadline:
             try:
-                rollouts = self.workload.rolled_out(inliner, self._asking, deadline)
+                rollouts, broken = self.workload.rolled_out(inliner, self._asking, deadline)
             except OutOfTime:
                 return
-            outputs = {name: rollout.output for name, rollout in rollouts.items()}
-            measured = self._measured({**self.baseline.objects, **outputs})
-            if measured.linked_bytes < self.best.linked_bytes:
-                self._keep(inliner, measured)
+            measured = self.workload.measured(inliner, rollouts, broken)
+            if self._is_better(measured):
+                self._keep(
+                    inliner, replace(measured, objects=self.baseline.objects | measured.objects)
+                )
             now = time.time()
-            done = Round(
-                round(earlier + now - began, 1), measured.linked_bytes, self.baseline.linked_bytes
-            )
-            self.journal = replace(self.journal, rounds=[*self.journal.rounds, done])
-            self.folder.save_journal(self.journal)
-            yield done
+            if measured.harms:
+                self.harms.append(measured.harms[0].cause)
+                # The start's answers in those modules are known to be safe.
+                harmed = {harm.module for harm in measured.harms}
+                learner.insist_on([rows for name, rows in self._rows.items() if name in harmed])
+            else:
+                seconds = round(earlier + now - began, 1)
+                yield self._entered(
+                    Round(seconds, measured.linked_bytes, self.baseline.linked_bytes)
+                )
 
-            fitted = {name: rollouts[name] for name in self._fitted}
+            fitted = {name: rollouts[name] for name in self._fitted if name in rollouts}
             until = deadline - _SPARE * (now - since)
             if now >= until:
                 return
@@ -101,7 +104,19 @@ class Search:
             since = time.time()
             if len(self.prices.rows):
                 self.folder.save_prices(self.prices.as_corpus(learner.features))
-                inliner = learner.learn(self.prices, decided_rows(fitted.values()))
+                inliner = learner.learn(
+                    self.prices, pd.concat(decided_rows(fitted.values()) or [self._taught])
+                )
+            elif measured.harms:
+                inliner = learner.imitate(self._taught)
+
+    def _is_better(self, measured: Measured) -> bool:
+        return not measured.harms and measured.linked_bytes < self.best.linked_bytes
+
+    def _entered(self, done: Round) -> Round:
+        self.journal = replace(self.journal, rounds=[*self.journal.rounds, done])
+        self.folder.save_journal(self.journal)
+        return done
 
     def _passes(self) -> int:
         passes = min(_FEWEST_PASSES + len(self.journal.rounds) // 6, _MOST_PASSES)
@@ -117,9 +132,6 @@ class Search:
             self.best = measured
             raise
         self.best = measured
-
-    def _measured(self, objects: Objects) -> Measured:
-        return Measured(objects, self.workload.linked_size(objects))
 
 
 def _some(decisions: Mapping[str, int], rng: np.random.Generator) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -19,9 +20,10 @@ from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.jobs import CompileInputs
+from mlgoscope.recording.planning import planned
 from mlgoscope.recording.recorder import advisor_of
 from mlgoscope.toolchain.build.databases import BuildSource
-from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in, plan
+from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
 from mlgoscope.tuning.folder import Round, TuningFolder, name_of_start
 from mlgoscope.tuning.search import Search
 from mlgoscope.tuning.workload import Workload
@@ -29,11 +31,22 @@ from mlgoscope.tuning.workload import Workload
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The modules that were kept out of the fitting, linked by themselves."""
+    """The modules that were kept out of the fitting, linked by themselves and without LTO."""
 
     modules: list[str]
     baseline_bytes: int
     policy_bytes: int
+
+
+@dataclass(frozen=True)
+class TunedTarget:
+    """One target's size at the start and tuned. Both are None if it could not be measured."""
+
+    build: str
+    name: str
+    kind: str
+    baseline_bytes: int | None
+    policy_bytes: int | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +55,8 @@ class Tuning(Reportable):
 
     Attributes:
         model: The tuned policy; None if nothing measured smaller than the start.
-        baseline_bytes, policy_bytes: The linked size of all the modules, at the start and tuned.
+        baseline_bytes, policy_bytes: The summed size of the targets, at the start and tuned.
+        targets: Each with its `build`, `name`, `kind`, `baseline_bytes` and `policy_bytes`.
         heuristic_bytes: That of the plain build, which is the start unless a model was given.
         held_out: The `modules` kept out of the fitting, with their own `baseline_bytes` and
             `policy_bytes`; None if there were too few modules.
@@ -60,6 +74,9 @@ class Tuning(Reportable):
     rounds: list[Round]
     interrupted: bool
     compile_inputs: Sequence[CompileInputs]
+    targets: list[TunedTarget]
+    harms: list[str]
+    """Why each round that broke a build was not kept."""
 
     @property
     def corpus(self) -> Corpus | None:
@@ -70,11 +87,18 @@ class Tuning(Reportable):
         columns = ["seconds", "policy_bytes", "baseline_bytes"]
         return pd.DataFrame(map(asdict, self.rounds), columns=columns)
 
+    def by_target(self) -> pd.DataFrame:
+        frame = pd.DataFrame(map(asdict, self.targets)).rename(columns={"name": "target"})
+        frame = frame.drop(columns="build") if frame["build"].nunique() == 1 else frame
+        return frame.astype({"baseline_bytes": "Int64", "policy_bytes": "Int64"})
+
     def to_dict(self) -> dict[str, object]:
         return {
             "baseline_bytes": self.baseline_bytes,
             "policy_bytes": self.policy_bytes,
             "heuristic_bytes": self.heuristic_bytes,
+            "targets": list(map(asdict, self.targets)),
+            "harms": self.harms,
             "model": self.model and str(self.folder.tosa),
             "priced": str(self.folder.priced) if self.folder.priced.exists() else None,
             "held_out": self.held_out and asdict(self.held_out),
@@ -89,7 +113,13 @@ class Tuning(Reportable):
                 f"Nothing measured smaller than {self.start} ({self.baseline_bytes:,} bytes"
                 f" linked), so no model was written: {rounds}. More time may find one."
             )
-            return
+        else:
+            yield from self._gains(rounds)
+        if self.harms:
+            harmful = counted(len(self.harms), "round")
+            yield f"Not kept: {harmful} that broke the build. In the last, {self.harms[-1]}."
+
+    def _gains(self, rounds: str) -> Iterator[str]:
         change = _change(self.baseline_bytes, self.policy_bytes)
         yield f"Linked: {change} against {self.start}; {rounds}"
         if self.heuristic_bytes != self.baseline_bytes:
@@ -105,6 +135,8 @@ class Tuning(Reportable):
     def _report(self) -> Iterator[Block]:
         headline, *rest = self.summary()
         yield Heading(headline)
+        if self.model and len(self.targets) > 1:
+            yield self.by_target()
         yield from rest
         if self.model:
             yield f"The policy is in {self.folder.tosa} and {self.folder.onnx.name}."
@@ -129,6 +161,7 @@ def tune(
     only: Globs = (),
     exclude: Globs = (),
     link: str | None = None,
+    target: str | Sequence[str] = (),
 ) -> Tuning:
     """Fit an inliner that makes these builds' linked size smaller, by real compiles.
 
@@ -139,7 +172,7 @@ def tune(
         minutes: How long to go on. Ctrl-C stops sooner, and keeps the best so far.
         seed: For the choice of decisions, of held-out modules, and of first weights.
         on_round: Called with each round's `seconds` and `policy_bytes`; `print` will do.
-        clang, flags, jobs, scheduler, only, exclude, link: As for `record`.
+        clang, flags, jobs, scheduler, only, exclude, link, target: As for `record`.
 
     Returns:
         A `Tuning`, whose `model` is None if nothing measured smaller than the start.
@@ -156,11 +189,15 @@ def tune(
     if seed < 0:
         raise MlgoscopeError("The seed cannot be negative.")
     start = None if model is None else load_model(model, INLINER)
-    options = BuildOptions(clang, flags, only, exclude, link)
-    planned = [plan(b, advisor_of(start), options, allow_lto=False) for b in builds_in(builds)]
+    options = BuildOptions(clang, flags, only, exclude, link, target)
     folder, interrupted = TuningFolder(Path(output)), False
-    with folder.claimed(name_of_start(start)) as earlier, Workers(jobs, scheduler) as workers:
-        search = Search(Workload(planned, workers), folder, earlier, start, seed)
+    with ExitStack() as stack:
+        workers = stack.enter_context(Workers(jobs, scheduler))
+        workload = Workload(
+            planned(builds_in(builds), advisor_of(start), options, workers), workers
+        )
+        earlier = stack.enter_context(folder.claimed(name_of_start(start)))
+        search = Search(workload, folder, earlier, start, seed)
         try:
             with heeding_ctrl_c():
                 for done in search.rounds(began, began + 60 * minutes):
@@ -171,21 +208,34 @@ def tune(
     return Tuning(
         folder,
         None if search.best is search.baseline else load_model(folder.tosa),
-        start.name if start else "the heuristic",
-        search.heuristic_bytes,
+        search.start.name if search.start else "the heuristic",
+        workload.heuristic_bytes,
         search.baseline.linked_bytes,
         search.best.linked_bytes,
         _held_out(search),
         search.journal.rounds,
         interrupted,
-        search.workload.compile_inputs,
+        workload.compile_inputs,
+        _targets(search),
+        search.harms,
     )
+
+
+def _targets(search: Search) -> list[TunedTarget]:
+    tuned = {(build, each.target.name): each.sizes for build, each in search.best.targets}
+    return [
+        TunedTarget(
+            build, start.name, start.kind, start.policy_bytes, tuned[build, start.name].policy_bytes
+        )
+        for build, start in ((build, each.sizes) for build, each in search.baseline.targets)
+        if (build, start.name) in tuned
+    ]
 
 
 def _held_out(search: Search) -> HeldOut | None:
     names = search.journal.held_out
     before, after = (
-        search.workload.linked_size(m.objects, names) for m in (search.baseline, search.best)
+        search.workload.size_apart(m.objects, names) for m in (search.baseline, search.best)
     )
     return HeldOut(names, before, after) if before else None
 

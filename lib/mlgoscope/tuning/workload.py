@@ -1,33 +1,27 @@
-"""The builds that an inliner is tuned on: compile them under a network, link them, price them."""
+"""The builds that an inliner is tuned on: compile them under a network, and price its decisions."""
 
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
 
 from mlgoscope.advisors import INLINER
-from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.models.model import Model
 from mlgoscope.recording.executors import Workers
-from mlgoscope.recording.folder import RecordingFolder
 from mlgoscope.recording.jobs import CompileInputs, Job
-from mlgoscope.recording.recorder import record_build
 from mlgoscope.toolchain.builds import Build
-from mlgoscope.toolchain.linking import default_linker
+from mlgoscope.toolchain.process import CompileError
 from mlgoscope.tuning.inliner import Inliner
+from mlgoscope.tuning.measuring import Gauge, Measured
 from mlgoscope.tuning.planning import Plan
 from mlgoscope.tuning.pricing import priced
-from mlgoscope.tuning.rollouts import Rollout, numbers, roll_out
+from mlgoscope.tuning.rollouts import Rollout, roll_out
 
 T = TypeVar("T")
-Objects = Mapping[str, bytes]
-"""By the module's name."""
 
 
 class OutOfTime(Exception):
@@ -36,78 +30,63 @@ class OutOfTime(Exception):
 
 @dataclass(frozen=True)
 class Member:
-    """A module of the workload, and the build that it belongs to."""
+    """A module of the workload, without LTO, and the gauge of the build that it belongs to."""
 
     job: Job
-    build: Build
-
-
-@dataclass(frozen=True)
-class Compilation:
-    """All the builds under one policy, or under the heuristic."""
-
-    plain: Objects
-    decided: Objects
-    rows: dict[str, pd.DataFrame]
+    gauge: Gauge
 
 
 class Workload:
     """The modules of all the builds, under names that tell the builds apart."""
 
     def __init__(self, builds: Sequence[Build], workers: Workers) -> None:
-        self._projects, self._workers = builds, workers
-        self.jobs = workers.count
-        self.compile_inputs: list[CompileInputs] = []
+        self._workers, self.jobs = workers, workers.count
+        folders = [build.modules[0].directory.name for build in builds]
+        self._gauges = []
+        for place, (build, folder) in enumerate(zip(builds, folders, strict=True), 1):
+            prefix = (
+                f"{folder if folders.count(folder) == 1 else place}/" if len(builds) > 1 else ""
+            )
+            self._gauges.append(Gauge(build, prefix, workers))
         self.modules = {
-            self._name(build, module.name): Member(Job.of(build, module, None), build)
-            for build in builds
-            for module in build.modules
+            gauge.prefix + module.name: Member(Job.of(gauge.searched, module, None), gauge)
+            for gauge in self._gauges
+            for module in gauge.searched.modules
         }
 
-    def compiled(self, policy: Model | None) -> Compilation:
-        """A module that fails is left out from then on."""
-        plain, decided, rows = {}, {}, {}
-        for build in self._projects:
-            with tempfile.TemporaryDirectory() as scratch:
-                folder = RecordingFolder(Path(scratch))
-                recording = record_build(build, policy, folder, self._workers, remember=True)
-                if recording.link_problem:
-                    raise MlgoscopeError(
-                        f"Tuning goes by the linked size. {recording.link_problem}"
-                    )
-                warn_all(recording.warnings)
-                self.compile_inputs += recording.compile_inputs
-                for state in recording.modules:
-                    name = self._name(build, state.module)
-                    plain[name] = folder.object(state.module, "heuristic").read_bytes()
-                    decided[name] = folder.object(state.module, "policy").read_bytes()
-                    if state.rows:
-                        log = folder.log_of(state.module)
-                        rows[name] = pd.DataFrame(numbers(log.to_columns(log.specs)))
-        self.modules = {name: module for name, module in self.modules.items() if name in plain}
-        return Compilation(plain, decided, {n: rows[n] for n in rows if n in self.modules})
+    @property
+    def compile_inputs(self) -> list[CompileInputs]:
+        return [each for gauge in self._gauges for each in gauge.compile_inputs]
 
-    def linked_size(self, objects: Objects, only: Collection[str] | None = None) -> int:
-        """Each build is linked by itself. `only` some modules are linked keeping everything."""
-        total = 0
-        for build in self._projects:
-            names = [name for name, module in self.modules.items() if module.build is build]
-            linker = build.linker
-            if only is not None:
-                names = [name for name in names if name in only]
-                linker = default_linker(build.clang_for(build.modules[0]))
-            if names and linker:
-                total += linker.size_of([objects[name] for name in names], functions=False).total
-        return total
+    @property
+    def heuristic_bytes(self) -> int:
+        return sum(gauge.heuristic_bytes for gauge in self._gauges)
+
+    def compiled(self, policy: Model | None) -> Measured:
+        """All the builds, in full. It must be called once before anything else is measured."""
+        return Measured.together([gauge.recorded(policy) for gauge in self._gauges])
+
+    def measured(
+        self, inliner: Inliner, rollouts: Mapping[str, Rollout], broken: Mapping[str, str]
+    ) -> Measured:
+        return Measured.together([g.of_round(inliner, rollouts, broken) for g in self._gauges])
+
+    def size_apart(self, objects: Mapping[str, bytes], names: Collection[str]) -> int:
+        """That of some modules, linked by themselves."""
+        return sum(gauge.size_apart(objects, names) for gauge in self._gauges)
 
     def rolled_out(
         self, inliner: Inliner, names: Sequence[str], deadline: float
-    ) -> dict[str, Rollout]:
+    ) -> tuple[dict[str, Rollout], dict[str, str]]:
+        """Each module's rollout; and apart, the message for each that the network breaks."""
         work = [(name, partial(roll_out, self.modules[name].job, inliner)) for name in names]
-        rollouts = dict(self._run("Measuring", work, deadline))
-        if len(rollouts) < len(work):
+        done = self._run("Measuring", work, deadline)
+        if len(done) < len(work):
             raise OutOfTime
-        return {name: rollouts[name] for name in names}
+        return (
+            {name: each for name, each in done if isinstance(each, Rollout)},
+            {name: str(each) for name, each in done if isinstance(each, CompileError)},
+        )
 
     def prices(
         self,
@@ -116,43 +95,43 @@ class Workload:
         plans: Iterable[tuple[str, Plan]],
         deadline: float,
     ) -> list[pd.DataFrame]:
-        """As many as there is time for."""
-        sharers: dict[Build, Counter[str]] = {build: Counter() for build in self._projects}
-        for name, rollout in rollouts.items():
-            sharers[self.modules[name].build].update({*rollout.callees, *rollout.sizes.shared})
+        """As many as there is time for. A reversal that does not compile has no price."""
+        sharers: dict[frozenset[str], Counter[str]] = {}
         work = []
         for name, plan in plans:
-            module, experiments = self.modules[name], list(plan.values())
-            compile_and_price = partial(
-                priced, module.job, inliner, rollouts[name], experiments, sharers[module.build]
+            member = self.modules[name]
+            if (linked := member.gauge.linked_with(name)) not in sharers:
+                holding = [rollouts[other] for other in linked & rollouts.keys()]
+                sharers[linked] = Counter(f for r in holding for f in {*r.callees, *r.sizes.shared})
+            experiments = list(plan.values())
+            work.append(
+                (
+                    name,
+                    partial(
+                        priced, member.job, inliner, rollouts[name], experiments, sharers[linked]
+                    ),
+                )
             )
-            work.append((name, compile_and_price))
-        return [rows.assign(module=name) for name, rows in self._run("Pricing", work, deadline)]
+        done = self._run("Pricing", work, deadline)
+        return [rows.assign(module=name) for name, rows in done if isinstance(rows, pd.DataFrame)]
 
     def _run(
         self, label: str, work: Sequence[tuple[str, Callable[[], T]]], deadline: float
-    ) -> list[tuple[str, T]]:
+    ) -> list[tuple[str, T | CompileError]]:
         """In the order of the work, so that a seed gives the same rounds every time."""
         done = self._workers.results(label, [partial(_in_time, job, deadline) for _, job in work])
         return [
             (name, each) for (name, _), each in zip(work, done, strict=True) if each is not None
         ]
 
-    def _name(self, build: Build, module: str) -> str:
-        if len(self._projects) == 1:
-            return module
-        folders = [each.modules[0].directory.name for each in self._projects]
-        place = self._projects.index(build)
-        is_unique = folders.count(folders[place]) == 1
-        return f"{folders[place] if is_unique else place + 1}/{module}"
+
+def decided_rows(rollouts: Collection[Rollout]) -> list[pd.DataFrame]:
+    return [each.rows.assign(**{INLINER.decision_name: each.decisions}) for each in rollouts]
 
 
-def decided_rows(rollouts: Collection[Rollout]) -> pd.DataFrame:
-    return pd.concat(
-        [each.rows.assign(**{INLINER.decision_name: each.decisions}) for each in rollouts]
-    )
-
-
-def _in_time(job: Callable[[], T], deadline: float) -> T | None:
+def _in_time(job: Callable[[], T], deadline: float) -> T | CompileError | None:
     """The deadline is by the calendar's clock, which a cluster's machines share."""
-    return job() if time.time() < deadline else None
+    try:
+        return job() if time.time() < deadline else None
+    except CompileError as error:
+        return error

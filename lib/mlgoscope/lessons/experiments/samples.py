@@ -24,5 +24,5 @@ def text_of(source: str) -> str:
 @contextmanager
 def prepared(clang: Clang, source: str) -> Iterator[tuple[Compile, Baseline]]:
     module = Module(source, SOURCES, "", _FLAGS, source)
-    with Job(module, clang, DEFAULT_ADVISOR, None, [], is_lto=False).prepared() as ready:
+    with Job(module, clang, DEFAULT_ADVISOR, None, []).prepared() as ready:
         yield ready

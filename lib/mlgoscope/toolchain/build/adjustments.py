@@ -2,6 +2,8 @@
 
 from mlgoscope.core.errors import listing
 
+DROPPED_POLICY = "Flags that select a policy were dropped, so that the baseline is the heuristic"
+
 
 class Adjustments:
     """The ways in which a build had to be changed to be measured, each with its cases."""
@@ -11,6 +13,9 @@ class Adjustments:
 
     def note(self, what: str, item: str) -> None:
         self._items.setdefault(what, {})[item] = None
+
+    def __contains__(self, what: str) -> bool:
+        return what in self._items
 
     def sentences(self) -> list[str]:
         return [f"{what}: {listing(items, 20)}." for what, items in self._items.items()]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 from mlgoscope.toolchain.build.flags import (
@@ -17,14 +17,16 @@ from mlgoscope.toolchain.build.flags import (
     words_of,
 )
 from mlgoscope.toolchain.build.modules import Module
+from mlgoscope.toolchain.build.shell import invocations, located
 
-_COMPILER = re.compile(
+COMPILER = re.compile(
     r"([\w.]+-)*(clang|clang\+\+|gcc|g\+\+|cc|c\+\+|cc1|cc1plus|icc|icx|icpc|icpx)(-[\d.]+)?"
 )
-_SOURCE = re.compile(r"[^-].*\.(c|cc|cp|cpp|cxx|c\+\+|C|m|mm|i|ii|ll|bc|s|S)")
+SOURCE = re.compile(
+    r"[^-].*\.(c|cc|cp|cpp|cxx|c\+\+|C|cppm|ccm|cxxm|c\+\+m|ixx|m|mm|i|ii|ll|bc|s|S)"
+)
 _HEADER = re.compile(r"[^-].*\.(h|hh|hpp|hxx|H)")
-_LANGUAGE = re.compile(r"(objective-)?c(\+\+)?|.*cpp-output|assembler(-with-cpp)?|ir")
-_SHELL_OPERATORS = {"&&", "||", ";", "|", ">", ">>", "2>", "2>&1", "<"}
+_LANGUAGE = re.compile(r"(objective-)?c(\+\+)?|c\+\+-module|.*cpp-output|assembler(-with-cpp)?|ir")
 _NO_OBJECT = {"-E", "-M", "-MM", "-fsyntax-only"}
 
 
@@ -44,14 +46,16 @@ class Command:
         cls, words: Sequence[str], directory: Path, file: str | None = None
     ) -> "Command | None":
         """None if it runs no compiler. Ninja lists whole shell lines, as in `cd x && cc -c a.c`."""
-        for is_operator, group in groupby(words, _SHELL_OPERATORS.__contains__):
-            step = list(group)
-            if step[0] == "cd":
-                directory = directory / step[-1]
-            elif not is_operator and (start := _compiler_in(step)) is not None:
-                options = options_of(expanded(step[start + 1 :], directory))
-                return cls(directory, tuple(step[:start]), step[start], options, file)
+        for folder, step in invocations(words, directory):
+            if (start := _compiler_in(step)) is not None:
+                options = options_of(expanded(step[start + 1 :], folder))
+                return cls(folder, tuple(step[:start]), step[start], options, file)
         return None
+
+    @property
+    def dropped_launcher(self) -> list[str]:
+        """The words before the compiler, other than those that set its environment."""
+        return [w for w in self.launcher if Path(w).name != "env" and not environment_in([w])]
 
     @property
     def is_auxiliary(self) -> bool:
@@ -87,10 +91,24 @@ class Command:
             return []
         flags = words_of(self.flag_options)
         sources = [word for word, *_ in self.options if self._is_source(word)]
-        if not sources and self.file and _SOURCE.fullmatch(self.file):
+        if not sources and self.file and SOURCE.fullmatch(self.file):
             sources = [self.file]
         own = [source for source in sources if self._is_file(source)]
-        return [Module("", self.directory, self.compiler, flags, s) for s in own or sources]
+        named = [o[1] for o in self.options if o[0] == "-o"] if len(sources) == 1 else []
+        outputs = {s: named[-1] if named else f"{Path(s).stem}.o" for s in own or sources}
+        environment = environment_in(self.launcher)
+        return [
+            Module(
+                "",
+                self.directory,
+                self.compiler,
+                flags,
+                source,
+                located(self.directory, output),
+                environment,
+            )
+            for source, output in outputs.items()
+        ]
 
     def resolved(self, name: str) -> Path:
         return Path(os.path.normpath(self.directory / name))
@@ -106,21 +124,32 @@ class Command:
 
     def _is_source(self, word: str) -> bool:
         """With -x, a source may have any suffix."""
-        if _SOURCE.fullmatch(word):
+        if SOURCE.fullmatch(word):
             return True
         is_named = self._is_file(word) if self.file else self.resolved(word).is_file()
         return is_named and not word.startswith("-") and self._language not in ("", "ir")
 
 
-def _compiler_in(words: list[str]) -> int | None:
-    """Whatever stands before the compiler is a launcher, such as ccache or `time -p`."""
+def program_in(words: Sequence[str], names: re.Pattern[str]) -> int | None:
+    """Its place. Whatever stands before it is a launcher, such as ccache or `time -p`."""
     for position, (before, word) in enumerate(zip(["", *words], words, strict=False)):
         is_program = before not in TAKES_A_VALUE and not re.match(r"-|\w+=", word)
-        if is_program and _COMPILER.fullmatch(Path(word).name):
+        if is_program and names.fullmatch(Path(word).name):
             return position
+    return None
+
+
+def environment_in(launcher: Sequence[str]) -> tuple[str, ...]:
+    """What a shell, `env` or `cmake -E env` would set for the compiler."""
+    return tuple(word for word in launcher if re.match(r"[A-Za-z_]\w*=", word))
+
+
+def _compiler_in(words: list[str]) -> int | None:
+    if (position := program_in(words, COMPILER)) is not None:
+        return position
     # A compiler of another name is known by being asked to compile.
     programs = list(
-        takewhile(lambda w: not (w.startswith(("-", "@")) or _SOURCE.fullmatch(w)), words)
+        takewhile(lambda w: not (w.startswith(("-", "@")) or SOURCE.fullmatch(w)), words)
     )
     compiles = any(word == "-c" or word.startswith(("-O", "@")) for word in words)
     return len(programs) - 1 if programs and compiles else None

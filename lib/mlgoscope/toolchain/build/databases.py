@@ -1,4 +1,4 @@
-"""Read what to compile: one command, a compile_commands.json, or a bitcode corpus."""
+"""Read what to compile: one command, a build's folder, its database, or a bitcode corpus."""
 
 import json
 import os
@@ -14,15 +14,20 @@ import msgspec
 
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.files import StrPath, reporting_os_errors
-from mlgoscope.toolchain.build.adjustments import Adjustments
+from mlgoscope.toolchain.build.actions import Action
+from mlgoscope.toolchain.build.adjustments import DROPPED_POLICY, Adjustments
 from mlgoscope.toolchain.build.commands import Command
 from mlgoscope.toolchain.build.flags import Option, bare, options_of, words_of
+from mlgoscope.toolchain.build.link_commands import LinkCommand, link_command
 from mlgoscope.toolchain.build.modules import Module
+from mlgoscope.toolchain.build.shell import split_line
+from mlgoscope.toolchain.build.systems import DATABASE, actions_in, build_folder
+from mlgoscope.toolchain.build.targets import Target, declared_targets
 
 BuildSource = StrPath | Sequence[str]
 """A path, or the words of one compile command."""
 
-_DESCRIPTIONS = ("compile_commands.json", "corpus_description.json")
+_DESCRIPTIONS = (DATABASE, "corpus_description.json")
 _HEADERS_READ = "Precompiled headers were read from their sources"
 
 
@@ -31,7 +36,7 @@ class _Entry(msgspec.Struct):
 
     directory: str
     file: str
-    arguments: list[str] = []
+    arguments: list[str] | None = None
     command: str | None = None
 
 
@@ -43,39 +48,58 @@ class _BitcodeCorpus(msgspec.Struct):
     global_command_override: list[str] | None = None
 
 
-def modules_of(build: BuildSource, adjustments: Adjustments) -> list[Module]:
-    """The build's sources with their own flags, in the order of their modules' names."""
-    if isinstance(build, str | os.PathLike):
-        modules = _described(Path(build).expanduser(), adjustments)
-    else:
-        words = list(map(str, build))
-        if not words:
-            raise MlgoscopeError("The compile command is empty.")
-        command = Command.parse(words, Path.cwd()) or Command.parse([*words, "-c"], Path.cwd())
-        modules = command.modules() if command else []
-    if not modules:
-        raise MlgoscopeError(
-            "The build names no source file to compile. Give one compiler command, or with -p a "
-            "compile_commands.json, which CMake and Bear can write."
-        )
-    return _named(modules)
+def described(
+    source: BuildSource, adjustments: Adjustments, with_links: bool = True
+) -> tuple[list[Module], list[Target]]:
+    """The build's modules, in the order of their names, and the targets whose links it knows."""
+    if not isinstance(source, str | os.PathLike):
+        return _named(_of_command(list(map(str, source)))), []
+    path = Path(source).expanduser()
+    folder = build_folder(path)
+    if folder and (with_links or not (folder / DATABASE).is_file()):
+        return _of_build_system(folder, adjustments)
+    return _named(_of_description(path, adjustments)), []
 
 
-def _described(path: Path, adjustments: Adjustments) -> list[Module]:
+def _of_command(words: list[str]) -> list[Module]:
+    if not words:
+        raise MlgoscopeError("The compile command is empty.")
+    command = Command.parse(words, Path.cwd()) or Command.parse([*words, "-c"], Path.cwd())
+    return command.modules() if command else []
+
+
+def _of_build_system(folder: Path, adjustments: Adjustments) -> tuple[list[Module], list[Target]]:
+    entries: list[_Entry] = []
+    links: list[tuple[Action, LinkCommand]] = []
+    for action in actions_in(folder):
+        if link := link_command(action):
+            links.append((action, link))
+            for flag in link.dropped:
+                adjustments.note(DROPPED_POLICY, flag)
+        elif Command.parse(action.words, action.directory):
+            entries.append(_Entry(str(action.directory), action.source, action.words))
+    modules = _named(_database(entries, folder, adjustments))
+    return modules, list(declared_targets(links, modules, folder))
+
+
+def _of_description(path: Path, adjustments: Adjustments) -> list[Module]:
     if path.is_dir():
         found = [path / name for name in _DESCRIPTIONS if (path / name).is_file()]
         if not found:
-            raise MlgoscopeError(f"{path} holds neither {' nor '.join(_DESCRIPTIONS)}.")
+            raise MlgoscopeError(
+                f"{path} is not a build of Ninja or of CMake's Makefiles, and holds neither"
+                f" {' nor '.join(_DESCRIPTIONS)}."
+            )
         path = found[0]
     folder = path.absolute().parent
     try:
         with reporting_os_errors(f"read {path}"):
             fields: Any = json.loads(path.read_bytes())
-        described = msgspec.convert(fields, list[_Entry] | _BitcodeCorpus)
-        if isinstance(described, _BitcodeCorpus):
-            modules = [_bitcode(folder, name, described) for name in described.modules]
+        listed = msgspec.convert(fields, list[_Entry] | _BitcodeCorpus)
+        if isinstance(listed, _BitcodeCorpus):
+            modules = [_bitcode(folder, name, listed) for name in listed.modules]
         else:
-            modules = _database(described, folder, adjustments)
+            modules = _database(listed, folder, adjustments)
         if any(
             "\0" in "".join((str(module.path), module.compiler, *module.flags))
             for module in modules
@@ -93,16 +117,16 @@ def _database(entries: list[_Entry], folder: Path, adjustments: Adjustments) -> 
     auxiliaries: list[Module] = []
     headers: dict[Path, Path] = {}
     for entry in entries:
-        if entry.command is None and not entry.arguments:
+        if entry.command is None and entry.arguments is None:
             raise ValueError(f"the entry for {entry.file} lacks `command` and `arguments`")
-        words = entry.arguments or shlex.split(entry.command or "")
+        words = entry.arguments or split_line(entry.command or "")
         command = Command.parse(words, folder / entry.directory, entry.file)
         if command and command.precompiled_header:
             headers.update([command.precompiled_header])
         elif command and (modules := command.modules()):
             (auxiliaries if command.is_auxiliary else compiles).extend(modules)
-            if command.launcher:
-                adjustments.note("Launchers were dropped", shlex.join(command.launcher))
+            if command.dropped_launcher:
+                adjustments.note("Launchers were dropped", shlex.join(command.dropped_launcher))
         else:
             adjustments.note("Entries that compile no C, C++ or assembly were skipped", entry.file)
     compiled = {module.path for module in compiles}
@@ -113,9 +137,12 @@ def _database(entries: list[_Entry], folder: Path, adjustments: Adjustments) -> 
             )
         else:
             compiles.append(module)
+    if len(distinct := dict.fromkeys(compiles)) < len(compiles):
+        for module in Counter(compiles) - Counter(list(distinct)):
+            adjustments.note("Entries that repeat another's command count once", module.source)
     for header in headers.values():
         adjustments.note(_HEADERS_READ, header.name)
-    return [_without_precompiled(module, headers, adjustments) for module in compiles]
+    return [_without_precompiled(module, headers, adjustments) for module in distinct]
 
 
 def _without_precompiled(
@@ -161,6 +188,11 @@ def _bitcode(folder: Path, module: str, corpus: _BitcodeCorpus) -> Module:
 
 def _named(modules: list[Module]) -> list[Module]:
     """Name each by its path below the build's folder, or below the folder that all files share."""
+    if not modules:
+        raise MlgoscopeError(
+            "The build names no source file to compile. Give one compiler command, or with -p a "
+            "build's folder or a compile_commands.json, which CMake and Bear can write."
+        )
     paths = [
         Path(os.path.normpath(module.directory / (module.name or module.source)))
         for module in modules

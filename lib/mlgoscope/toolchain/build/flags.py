@@ -11,20 +11,21 @@ Option = tuple[str, ...]
 """A flag with its values, as in ("-Xclang", "-include", "-Xclang", "a.h"); or one input file."""
 
 _FORWARDERS = ("-Xclang", "-mllvm", "-Xpreprocessor", "-Xassembler", "-Xlinker")
-_OUTPUTS = {
+OUTPUT_FLAGS = {
     "-o", "--output", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics", "-dependency-file",
     "-serialize-diagnostic-file", "-opt-record-file", "-split-dwarf-output", "-dumpdir",
     "-stack-usage-file",
 }  # fmt: skip
 TAKES_A_VALUE = {
-    *_FORWARDERS, *_OUTPUTS, "-I", "-D", "-U", "-x", "-include", "-imacros", "-isystem", "-iquote",
+    *_FORWARDERS, *OUTPUT_FLAGS, "-I", "-D", "-U", "-x", "-include", "-imacros", "-isystem", "-iquote",
     "-idirafter", "-isysroot", "-include-pch", "-target", "-main-file-name",
 }  # fmt: skip
 _SIDE_EFFECTS = re.compile(
-    r"-[cSE]|--|-M(M?D?|[PGV])|-M[FTQJ].+|-o(?!bj|pt-|rder).+|--output=.*|-Wp,-MM?D,.*|--?save-(temps|stats).*"
+    r"-[cSE]|--(precompile)?|-M(M?D?|[PGV])|-M[FTQJ].+|-o(?!bj|pt-|rder).+|--output=.*"
+    r"|-Wp,-MM?D,.*|--?save-(temps|stats).*"
     r"|-ftime-trace.*|-f(save-optimization-record|optimization-record-).*|-fproc-stat-report.*"
     r"|-emit-llvm(-bc)?|-fsyntax-only|-fembed-bitcode.*|-f(no-)?fat-lto-objects"
-    r"|-fcrash-diagnostics.*|-f(module-output|thin-link-bitcode).*|-f(color-diagnostics|diagnostics-color.*)"
+    r"|-fcrash-diagnostics.*|-f(module-output|modules-cache-path|thin-link-bitcode).*|-f(color-diagnostics|diagnostics-color.*)"
     r"|-stats-file=.*|-coverage-notes-file=.*|[^-].*\.(o|a|so)"
 )
 _LTO = re.compile(
@@ -75,7 +76,7 @@ def behind_mllvm(flags: Iterable[str]) -> list[str]:
 def has_side_effects(option: Option) -> bool:
     """Whether it writes a file, or makes the compiler stop short of an object."""
     flag = bare(option)[0]
-    return flag in _OUTPUTS or bool(_SIDE_EFFECTS.fullmatch(flag))
+    return flag in OUTPUT_FLAGS or bool(_SIDE_EFFECTS.fullmatch(flag))
 
 
 def is_lto(option: Option) -> bool:
@@ -84,10 +85,18 @@ def is_lto(option: Option) -> bool:
 
 def selects_a_policy(option: Option, directory: Path) -> bool:
     flag, _, plugin = bare(option)[0].partition("=")
-    if flag == "-fpass-plugin" and (directory / plugin).is_file():
-        with reporting_os_errors(f"read {plugin}"):
-            return PLUGIN_MARK in (directory / plugin).read_bytes()
-    return bool(_MLGO.fullmatch(llvm_option(option)))
+    if flag == "-fpass-plugin":
+        return is_exported_plugin(directory / plugin)
+    return is_mlgo_option(llvm_option(option))
+
+
+def is_mlgo_option(name: str) -> bool:
+    return bool(_MLGO.fullmatch(name))
+
+
+def is_exported_plugin(path: Path) -> bool:
+    with reporting_os_errors(f"read {path}"):
+        return path.is_file() and PLUGIN_MARK in path.read_bytes()
 
 
 def expanded(arguments: Sequence[str], directory: Path) -> Iterator[str]:

@@ -2,10 +2,17 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from mlgoscope.toolchain.build.flags import Option, options_of, words_of
+
+INTERFACE_SUFFIXES = (".cppm", ".ccm", ".cxxm", ".c++m", ".ixx")
+
+_POSITION = re.compile(r"-f(no-)?(pic|PIC|pie|PIE)")
+_LTO = re.compile(r"-flto(=.*)?|-fno-lto")
 
 
 @dataclass(frozen=True)
@@ -18,10 +25,23 @@ class Module:
     compiler: str
     flags: tuple[str, ...]
     source: str
+    output: Path | None = None
+    """Where the build itself would write its object."""
+    environment: tuple[str, ...] = ()
+    """What its command sets, as in `env NAME=VALUE clang`."""
+    imports: Mapping[str, "Module"] = field(default_factory=dict, repr=False, compare=False)
+    """The sources of the C++20 modules that it imports, by their names."""
+    obstacle: str = ""
+    """Why it cannot be measured, if it cannot."""
 
     @property
     def path(self) -> Path:
         return Path(os.path.normpath(self.directory / self.source))
+
+    @property
+    def compiler_path(self) -> str:
+        """The compiler, as it can be run from any folder."""
+        return str(self.directory / self.compiler) if "/" in self.compiler else self.compiler
 
     @property
     def options(self) -> list[Option]:
@@ -33,7 +53,7 @@ class Module:
 
     @property
     def is_cxx(self) -> bool:
-        suffixes = (".cc", ".cpp", ".cxx", ".C")
+        suffixes = (".cc", ".cpp", ".cxx", ".c++", ".C", *INTERFACE_SUFFIXES)
         return "++" in Path(self.compiler).name or Path(self.source).suffix in suffixes
 
     @property
@@ -41,13 +61,22 @@ class Module:
         levels = [flag for flag, *_ in self.options if flag.startswith("-O")]
         return levels[-1] if levels else "-O0"
 
+    @cached_property
+    def is_pic(self) -> bool:
+        """Whether it is compiled for a shared library, which PIE is not."""
+        return self._last(_POSITION) in ("-fPIC", "-fpic")
+
+    @cached_property
+    def is_lto(self) -> bool:
+        return self._last(_LTO).startswith("-flto") and self.path.suffix not in (".s", ".S")
+
     @property
     def implied_flags(self) -> list[str]:
-        """What the compiler's name says, as in aarch64-linux-gnu-g++."""
-        name = Path(self.compiler).name
-        cross = re.fullmatch(r"(\w+(?:-\w+){1,3})-(?:gcc|g|cc|c|clang)(?:\+\+)?(?:-[\d.]+)?", name)
-        flags = ["--driver-mode=g++"] if "++" in name else []
-        return [*flags, f"--target={cross[1]}"] if cross else flags
+        """What the compiler's name says."""
+        return ["--driver-mode=g++"] if "++" in Path(self.compiler).name else []
+
+    def flags_in_common(self, other: "Module") -> int:
+        return len(set(self.flags) & set(other.flags))
 
     def with_options(self, options: list[Option]) -> "Module":
         return replace(self, flags=words_of(options))
@@ -57,3 +86,6 @@ class Module:
         return (
             list(flags) if self.is_cc1 else [word for flag in flags for word in ("-Xclang", flag)]
         )
+
+    def _last(self, pattern: re.Pattern[str]) -> str:
+        return next((flag for flag in reversed(self.flags) if pattern.fullmatch(flag)), "")

@@ -7,7 +7,8 @@ import streamlit as st
 
 from mlgoscope.models.model import Model
 from mlgoscope.recording.recorder import record
-from mlgoscope.recording.recording import Recording, growth
+from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.targets import growth
 from mlgoscope.toolchain import spills
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.views import call_sites
@@ -64,7 +65,7 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
 
 def _figures(recording: Recording) -> None:
     """The policy's purpose comes first, and the linked size before the objects'."""
-    totals = recording.manifest.totals
+    totals = recording.totals
     pairs: dict[str, tuple[float, float, str]] = {}
     if cost := recording.spill_cost:
         pairs["Spill cost"] = cost.heuristic, cost.policy, "{:,.1f}"

@@ -1,0 +1,142 @@
+"""Link a build's targets from the plain objects and from the policy's, and measure both."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
+
+from mlgoscope.core import cache
+from mlgoscope.corpus.recording_format import LinkedSizes, Size, TargetSizes
+from mlgoscope.recording.executors import Workers
+from mlgoscope.toolchain.build.targets import Target
+from mlgoscope.toolchain.builds import Build
+from mlgoscope.toolchain.linking import Linking, LinkRunner, ObjectOf, plainly
+from mlgoscope.toolchain.process import CompileError
+
+Linked = Size | CompileError
+
+
+@dataclass(frozen=True)
+class LinkedTarget:
+    """A target's file, plainly built and as decided."""
+
+    target: Target
+    heuristic: Size | None
+    """None if it could not be measured."""
+    policy: Size | None
+    """None if it could not be measured, or the policy breaks it."""
+    problem: str = ""
+    """Why a size is missing."""
+
+    @classmethod
+    def of(cls, target: Target, plain: Linked, decided: Linked) -> "LinkedTarget":
+        if isinstance(plain, CompileError):
+            return cls(target, None, None, str(plain))
+        if isinstance(decided, CompileError):
+            return cls(target, plain, None, str(decided))
+        return cls(target, plain, decided)
+
+    @property
+    def sizes(self) -> TargetSizes:
+        target, before, after = self.target, self.heuristic, self.policy
+        return TargetSizes(
+            target.name,
+            target.kind,
+            target.origin,
+            before.total if before else None,
+            after.total if after else None,
+            before.ram if before else None,
+            after.ram if after else None,
+            target.assumed or None,
+            self.problem or None,
+        )
+
+
+def link_all(
+    build: Build,
+    targets: Sequence[Target],
+    objects: ObjectOf,
+    jobs: int,
+    run: LinkRunner = plainly,
+    label: str | None = "Linking",
+) -> dict[Target, Linked]:
+    """Links run on this machine, where the objects are."""
+
+    def size(target: Target) -> Linked:
+        try:
+            return linking.size_of(target)
+        except CompileError as error:
+            return error
+
+    with Linking(build, targets, objects, run) as linking, Workers(jobs, as_threads=True) as here:
+        sizes = here.results(label, [partial(size, target) for target in targets])
+    return dict(zip(targets, sizes, strict=True))
+
+
+def link_plain(
+    build: Build, targets: Sequence[Target], objects: ObjectOf, jobs: int
+) -> dict[Target, Linked]:
+    """Every policy on a build is measured against the same plain files, so they are linked once."""
+
+    def contents(names: Collection[str]) -> Iterator[str]:
+        for name in sorted(names):
+            try:
+                yield cache.digest(name, objects(name))
+            except CompileError as error:
+                yield str(error)
+
+    required = {name for target in targets for name in target.required}
+    key = ("plain sizes", *(target.name for target in targets), *contents(required))
+    sizes = build.memo.get(key, lambda: list(link_all(build, targets, objects, jobs).values()))
+    return dict(zip(targets, sizes, strict=True))
+
+
+def link_decided(
+    build: Build,
+    plain: dict[Target, Linked],
+    objects: ObjectOf,
+    is_changed: Callable[[str], bool],
+    jobs: int,
+    run: LinkRunner = plainly,
+) -> list[LinkedTarget]:
+    """A target is linked again only if one of its objects changed, or LTO decides in its link."""
+    again = [
+        target
+        for target, size in plain.items()
+        if isinstance(size, Size)
+        and (any(map(is_changed, target.required)) or build.has_bitcode(target.recipe))
+    ]
+    decided = plain | link_all(build, again, objects, jobs, run)
+    return [LinkedTarget.of(target, plain[target], decided[target]) for target in plain]
+
+
+def summed(targets: Sequence[LinkedTarget]) -> LinkedSizes | None:
+    """Of those that have both sizes."""
+    pairs = [(each.heuristic, each.policy) for each in targets if each.heuristic and each.policy]
+    if not pairs:
+        return None
+    return LinkedSizes(sum(plain.total for plain, _ in pairs), sum(own.total for _, own in pairs))
+
+
+def growth(before: float, after: float) -> float:
+    return (after - before) / (before or 1)
+
+
+def size_table(targets: Sequence[TargetSizes], baseline: str = "plain") -> pd.DataFrame:
+    """The targets as people read them."""
+
+    def row(target: TargetSizes) -> tuple[str, ...]:
+        before, after = target.heuristic_bytes, target.policy_bytes
+        named = (target.name, target.kind, target.link)
+        if before is None:
+            return (*named, "", "", "unmeasured", "")
+        if after is None:
+            return (*named, f"{before:,}", "", "broken", f"{target.heuristic_ram:,}")
+        ram = " to ".join(
+            f"{n:,}" for n in dict.fromkeys([target.heuristic_ram, target.policy_ram])
+        )
+        return (*named, f"{before:,}", f"{after:,}", f"{growth(before, after):+.1%}", ram)
+
+    columns = ["target", "kind", "link", f"{baseline} bytes", "decided bytes", "change", "RAM"]
+    return pd.DataFrame(map(row, targets), columns=columns)

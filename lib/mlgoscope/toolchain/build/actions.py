@@ -1,0 +1,18 @@
+"""What a build system says that it would run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Action:
+    """One shell line of a build: a compile, an archive or a link. Custom steps are never one."""
+
+    directory: Path
+    words: list[str]
+    source: str = ""
+    """Its first input."""
+    output: str = ""
+    """What it is there to make, where the build says so."""
+    names: tuple[str, ...] = ()
+    """What the build system calls that file."""

@@ -1,0 +1,185 @@
+"""Tell what a link or an archiver's command makes and reads, and take out what else it writes."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from mlgoscope.toolchain.build.actions import Action
+from mlgoscope.toolchain.build.commands import COMPILER, SOURCE, environment_in, program_in
+from mlgoscope.toolchain.build.flags import (
+    OUTPUT_FLAGS,
+    expanded,
+    has_side_effects,
+    is_exported_plugin,
+    is_mlgo_option,
+)
+from mlgoscope.toolchain.build.shell import Invocation, invocations, located
+
+FileKind = Literal["program", "shared library", "static library", "image"]
+
+LINKER = re.compile(r"([\w.]+-)*(ld(\.\w+)?|lld|mold)(-[\d.]+)?")
+_ARCHIVER = re.compile(r"([\w.]+-)*(em)?ar(-[\d.]+)?")
+_LINKS = re.compile(rf"{COMPILER.pattern}|{LINKER.pattern}|(em|mpi)(cc|\+\+|cxx|c\+\+)")
+_STOPS_SHORT = {"-c", "-S", "-E", "--precompile", "-fsyntax-only"}
+
+# The linker's options that write a file, or run a program. The first kind may stand apart from
+# their value.
+_WRITES_TO = re.compile(
+    r"--?(Map|dependency-file|out-implib|reproduce|error-handling-script|opt-remarks-\w+"
+    r"|thinlto-cache-(dir|policy)|print-symbol-(order|counts))"
+)
+_WRITES = re.compile(
+    rf"{_WRITES_TO.pattern}=.*|--?(why-extract|print-archive-stats|print-gc-sections|stats)=.*"
+    r"|--?(time-trace|save-temps|lto-obj-path).*"
+    r"|--?plugin-opt=(cache-|obj-path|dwo_dir|stats-file|save-temps|opt-remarks-).*"
+)
+CACHE_OPTION = re.compile(r"(-Wl,)?--?(thinlto-cache-dir|plugin-opt[=,]cache-dir)=[^,]*")
+_PASSING_ON = ("-plugin-opt", "--plugin-opt", "-mllvm", "--mllvm", "--load-pass-plugin")
+
+
+class Word(NamedTuple):
+    """An argument of a link, and whether a compiler driver is told to pass it on unread."""
+
+    text: str
+    is_forwarded: bool = False
+
+
+@dataclass(frozen=True)
+class LinkCommand:
+    """The run of a linker or an archiver that makes one file. Its words do not name the output."""
+
+    directory: Path
+    environment: tuple[str, ...]
+    program: str
+    words: tuple[Word, ...]
+    output: Path
+    kind: FileKind
+    dropped: tuple[str, ...] = ()
+    """The flags that selected a policy."""
+
+    @property
+    def is_driver(self) -> bool:
+        return self.kind != "static library" and not LINKER.fullmatch(Path(self.program).name)
+
+    @property
+    def soname(self) -> str | None:
+        return next(self._values("-soname", "--soname", "-h"), None)
+
+    def inputs(self) -> Iterator[Path]:
+        """Every path that it may read: any word, and each library in each folder of -L."""
+        for word in self.words:
+            if not word.text.startswith("-"):
+                yield located(self.directory, word.text)
+        folders = list(self._values("-L", "--library-path"))
+        for name in self._values("-l", "--library"):
+            files = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
+            yield from (located(self.directory / d, file) for d in folders for file in files)
+
+    def _values(self, *flags: str) -> Iterator[str]:
+        texts = [word.text for word in self.words]
+        for text, following in pairwise([*texts, ""]):
+            for flag in flags:
+                prefix = flag if len(flag) == 2 else f"{flag}="
+                if text == flag:
+                    yield following
+                elif text.startswith(prefix):
+                    yield text.removeprefix(prefix)
+
+
+def link_command(action: Action) -> LinkCommand | None:
+    """The step of the action that makes its file. Those before and after it are the user's own."""
+    steps = [_parsed(step) for step in invocations(action.words, action.directory)]
+    found = [step for step in steps if step]
+    if not found:
+        return None
+    wanted = located(action.directory, action.output)
+    first = next((step for step in found if step.output == wanted), found[0])
+    if first.kind != "static library":
+        return first
+    # CMake fills a large archive in several goes.
+    words = list(first.words)
+    for step in steps[steps.index(first) + 1 :]:
+        if step is None or step.output != first.output:
+            break
+        words += [word for word in step.words[1:] if not word.text.startswith("-")]
+    return replace(first, words=tuple(words))
+
+
+def _parsed(step: Invocation) -> LinkCommand | None:
+    for programs, parse in ((_ARCHIVER, _archive), (_LINKS, _link)):
+        if (start := program_in(step.words, programs)) is not None:
+            arguments = list(expanded(step.words[start + 1 :], step.directory))
+            if parsed := parse(step.directory, arguments):
+                environment = environment_in(step.words[:start])
+                return LinkCommand(step.directory, environment, step.words[start], *parsed)
+    return None
+
+
+_Parsed = tuple[tuple[Word, ...], Path, FileKind, tuple[str, ...]]
+
+
+def _archive(directory: Path, arguments: list[str]) -> _Parsed | None:
+    """As in `ar qc libx.a a.o`, or `ar -r -c libx.a a.o`."""
+    place = next((i for i, word in enumerate(arguments) if i and not word.startswith("-")), None)
+    if place is None or not re.search("[qr]", "".join(arguments[:place])):
+        return None
+    words = map(Word, [*arguments[:place], *arguments[place + 1 :]])
+    return tuple(words), located(directory, arguments[place]), "static library", ()
+
+
+def _link(directory: Path, arguments: list[str]) -> _Parsed | None:
+    kept: list[Word] = []
+    dropped: list[str] = []
+    output, words = None, _unforwarded(arguments, directory)
+    for word in words:
+        text = word.text
+        if not word.is_forwarded and (text in _STOPS_SHORT or _is_compiled(text)):
+            return None
+        has_value = text in (*_PASSING_ON, *OUTPUT_FLAGS, "-wrapper") or _WRITES_TO.fullmatch(text)
+        option = [word, next(words, Word(""))] if has_value else [word]
+        joined = "=".join(each.text for each in option)
+        if text in ("-o", "--output"):
+            output = option[1].text
+        elif _selects_a_policy(joined, directory):
+            dropped.append(joined)
+        elif not _writes(joined, word.is_forwarded):
+            kept += option
+    flags = {word.text for word in kept}
+    kind: FileKind = "program"
+    if flags & {"-shared", "--shared", "-Bshareable"}:
+        kind = "shared library"
+    elif flags & {"-r", "--relocatable"}:
+        kind = "image"
+    return (tuple(kept), located(directory, output), kind, tuple(dropped)) if output else None
+
+
+def _unforwarded(arguments: Iterable[str], directory: Path) -> Iterator[Word]:
+    """One word for each that the linker gets, from `-Wl,a,b` and from `-Xlinker a`."""
+    remaining = iter(arguments)
+    for text in remaining:
+        if text == "-Xlinker" or text.startswith("-Wl,"):
+            passed = [next(remaining, "")] if text == "-Xlinker" else text.split(",")[1:]
+            yield from (Word(each, True) for each in expanded(passed, directory))
+        else:
+            yield Word(text)
+
+
+def _is_compiled(text: str) -> bool:
+    return bool(SOURCE.fullmatch(text) or text.endswith("-header"))
+
+
+def _writes(option: str, is_forwarded: bool) -> bool:
+    if _WRITES.fullmatch(option) or option.partition("=")[0] in (*OUTPUT_FLAGS, "-wrapper"):
+        return True
+    is_the_drivers = not is_forwarded and option.startswith(("-f", "-save", "-M"))
+    return is_the_drivers and has_side_effects((option,))
+
+
+def _selects_a_policy(text: str, directory: Path) -> bool:
+    flag, _, value = text.partition("=")
+    if flag in ("-fpass-plugin", "--load-pass-plugin"):
+        return is_exported_plugin(directory / value)
+    return flag in _PASSING_ON and is_mlgo_option(value.lstrip("-").partition("=")[0])

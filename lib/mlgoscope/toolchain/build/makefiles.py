@@ -1,0 +1,42 @@
+"""Read the commands of CMake's Makefiles. Running make, even with -n, could regenerate them."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from mlgoscope.toolchain.build.actions import Action
+from mlgoscope.toolchain.build.shell import split_line
+
+TARGET_LIST = "CMakeFiles/TargetDirectories.txt"
+
+# Only CMake's own rules use a language's variables. Those with -E or -S make no object.
+_COMPILE = re.compile(r"^\t(.*\$\(\w+_FLAGS\).* -c .*)$", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"^(\w+) = (.*)$", re.MULTILINE)
+_REFERENCE = re.compile(r"\$\((\w+)\)|\$\$")
+
+
+def makefile_actions(folder: Path) -> Iterator[Action]:
+    for home in map(Path, _text(folder / TARGET_LIST).splitlines()):
+        rules = _text(home / "build.make")
+        variables = dict(_ASSIGNMENT.findall(rules + _text(home / "flags.make")))
+        for line in _COMPILE.findall(rules):
+            words = split_line(_expanded(line, variables))
+            yield Action(folder, words, source=words[-1])
+        if script := _text(home / "link.txt").splitlines():
+            words = split_line(" && ".join(filter(None, script)))
+            yield Action(home.parent.parent.resolve(), words, names=(home.stem,))
+
+
+def _expanded(line: str, variables: dict[str, str]) -> str:
+    def value(reference: re.Match[str]) -> str:
+        if reference[0] == "$$":
+            return "$"
+        return variables.get(reference[1], "").replace("\\#", "#").replace("$$", "$")
+
+    return _REFERENCE.sub(value, line)
+
+
+def _text(path: Path) -> str:
+    """A target that compiles or links nothing lacks the file for it."""
+    return os.fsdecode(path.read_bytes()) if path.is_file() else ""

@@ -1,0 +1,86 @@
+"""Ask Ninja for a build's commands. Its tools only read: nothing is built or regenerated."""
+
+import re
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from mlgoscope.core import limits
+from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.tools import run_tool
+from mlgoscope.toolchain.build.actions import Action
+from mlgoscope.toolchain.build.mirror import Mirror
+from mlgoscope.toolchain.build.shell import split_line
+
+MANIFEST = "build.ninja"
+
+# The rules by which CMake, Meson and GN run the user's own commands, or themselves.
+_CUSTOM = re.compile(r"CUSTOM_COMMAND.*|RERUN_CMAKE|REGENERATE_BUILD|gn|.*___rule")
+_CMAKE_LINK = re.compile(r"\w+_LINKER__(.+)_[^_]*")
+_QUOTED_RESPONSE_FILE = re.compile(rb'@"([^"\n]*)"')
+
+
+class _Edge(msgspec.Struct):
+    """One entry of `ninja -t compdb`."""
+
+    command: str
+    file: str
+    output: str
+
+
+def ninja_actions(folder: Path) -> list[Action]:
+    """Those of every configuration."""
+    manifests = [path.name for path in sorted(folder.glob("build-*.ninja"))] or [MANIFEST]
+    with tempfile.TemporaryDirectory() as scratch:
+        readable = _with_plain_response_files(folder, Mirror(Path(scratch, "tree")))
+        found = [action for name in manifests for action in _actions(folder, readable, name)]
+    return list({action.output: action for action in found}.values())
+
+
+def _actions(folder: Path, readable: Path, manifest: str) -> Iterator[Action]:
+    def ask(*tool: str) -> str:
+        program = shutil.which("ninja") or shutil.which("ninja-build")
+        if program is None:
+            raise MlgoscopeError(
+                f"{folder} is a Ninja build, whose links only ninja can list. Install it, or give"
+                " a link with --link."
+            )
+        command = [program, "-C", str(readable), "-f", manifest, "-t", *tool]
+        answer = run_tool(command, limits.BUILD_SECONDS)
+        if answer.returncode:
+            raise MlgoscopeError(f"Cannot read {folder / manifest}: {first_line(answer.stderr)}")
+        return answer.stdout
+
+    rules = dict(
+        line.rsplit(": ", 1) for line in ask("targets", "all").splitlines() if ": " in line
+    )
+    edges = msgspec.json.decode(ask("compdb", "-x"), type=list[_Edge])
+    links = {edge.output for edge in edges if "link" in rules.get(edge.output, "").lower()}
+    names: dict[str, list[str]] = defaultdict(list)
+    for output in links:
+        if found := _CMAKE_LINK.fullmatch(rules[output]):
+            names[output].append(re.sub(r"\.([0-9a-f]{2})", lambda x: chr(int(x[1], 16)), found[1]))
+    # Others name a target by a phony edge that has it as its only input.
+    phonies = [e.output for e in edges if not e.command and e.file in links and not names[e.file]]
+    described = ask("query", *phonies) if phonies else ""
+    for name, output in re.findall(
+        r"^(.+):\n  input: phony\n    (.+)\n  outputs:", described, re.M
+    ):
+        names[output].append(name)
+    for edge in edges:
+        if edge.command and not _CUSTOM.fullmatch(rules.get(edge.output, "")):
+            words = split_line(edge.command)
+            yield Action(folder, words, edge.file, edge.output, tuple(names[edge.output]))
+
+
+def _with_plain_response_files(folder: Path, mirror: Mirror) -> Path:
+    """Ninja shows what @file holds, but not @"file", which is how Chromium's rules write it."""
+    readable = folder
+    for path in [*folder.glob("toolchain.ninja"), *folder.glob("*/toolchain.ninja")]:
+        mirror.vacated(path).write_bytes(_QUOTED_RESPONSE_FILE.sub(rb"@\1", path.read_bytes()))
+        readable = mirror.path(folder)
+    return readable

@@ -1,0 +1,182 @@
+"""A build's targets: the files that ship, each with the commands that make it."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from mlgoscope.toolchain.build.actions import Action
+from mlgoscope.toolchain.build.link_commands import FileKind, LinkCommand, Word
+from mlgoscope.toolchain.build.modules import Module
+from mlgoscope.toolchain.build.shell import located
+
+Origin = Literal["build", "given", "inferred"]
+
+# No argument can hold a NUL, so these never stand for anything else.
+TREE, OUTPUT = "\0tree", "\0output"
+"""In a recipe's words: the root of the mirror in which it runs, and the file that it writes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """How one file is linked or archived, from modules' objects and other recipes' files."""
+
+    output: Path
+    kind: FileKind
+    directory: Path
+    program: tuple[str, ...]
+    words: tuple[str, ...]
+    objects: Mapping[Path, str]
+    """The module of each object that it names."""
+    needs: tuple["Recipe", ...] = ()
+    aliases: tuple[Path, ...] = ()
+    """The other paths under which the build offers the file, such as its soname."""
+    environment: tuple[str, ...] = ()
+    is_driver: bool = False
+    is_mirrored: bool = True
+    """False for a link of the user's own, which runs in `directory` itself."""
+
+    @cached_property
+    def modules(self) -> frozenset[str]:
+        """Those whose code it may hold."""
+        held = [need.modules for need in self.needs if need.kind != "shared library"]
+        return frozenset(self.objects.values()).union(*held)
+
+    @cached_property
+    def closure(self) -> tuple["Recipe", ...]:
+        """All that must be made for it, in order, and then itself."""
+        return (*dict.fromkeys(each for need in self.needs for each in need.closure), self)
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """One file that ships: a program, a shared library, or a library that nothing links."""
+
+    name: str
+    kind: FileKind
+    origin: Origin
+    """Where its link came from."""
+    recipe: Recipe
+    names: tuple[str, ...] = ()
+    """What else the build calls it."""
+    assumed: str = ""
+    """For an inferred link, what was assumed."""
+
+    @property
+    def modules(self) -> frozenset[str]:
+        return self.recipe.modules
+
+    @property
+    def required(self) -> frozenset[str]:
+        """Its modules, and those of the shared libraries that it is linked against."""
+        return frozenset[str]().union(*(recipe.modules for recipe in self.recipe.closure))
+
+
+def targets_called(name: str, targets: Sequence[Target]) -> list[Target]:
+    """By the file's path, or else by the build system's name, or else by the file's own."""
+
+    def spellings(target: Target) -> set[str]:
+        file = Path(target.name).name
+        unversioned = re.sub(r"(?<=\.so)[.\d]+$", "", file)
+        return {file, unversioned, re.sub(r"^lib(.+)\.(so|a)$", r"\1", unversioned)}
+
+    return (
+        [target for target in targets if target.name == os.path.normpath(name)]
+        or [target for target in targets if name.removeprefix("//") in target.names]
+        or [target for target in targets if name in spellings(target)]
+    )
+
+
+def declared_targets(
+    links: Sequence[tuple[Action, LinkCommand]], modules: Sequence[Module], folder: Path
+) -> Iterator[Target]:
+    """One for every file that the build links or archives from any of its modules."""
+    book = _RecipeBook(links, modules)
+    for action, link in links:
+        recipe = book.recipe_for(link)
+        if recipe.modules:
+            name = os.path.relpath(link.output, folder)
+            yield Target(name, link.kind, "build", recipe, action.names)
+
+
+class _RecipeBook:
+    """Joins a build's links to the modules and to the other links that they read."""
+
+    def __init__(
+        self, links: Sequence[tuple[Action, LinkCommand]], modules: Sequence[Module]
+    ) -> None:
+        self._modules = {module.output: module.name for module in modules}
+        self._aliases = {link.output: _aliases(action, link) for action, link in links}
+        inputs = [link for _, link in links if link.kind != "program"]
+        self._links = {path: link for link in inputs for path in self._aliases[link.output]}
+        self._links |= {link.output: link for link in inputs}
+        self._folders = {path.parent for path in self._links}
+        self._recipes: dict[Path, Recipe] = {}
+        self._begun: set[Path] = set()
+
+    def recipe_for(self, link: LinkCommand) -> Recipe:
+        if link.output not in self._recipes:
+            self._begun.add(link.output)
+            paths = list(link.inputs())
+            read = {self._links[p].output: self._links[p] for p in paths if p in self._links}
+            # A library names itself, as its soname.
+            others = [each for each in read.values() if each.output not in self._begun]
+            needs = tuple(map(self.recipe_for, others))
+            self._begun.remove(link.output)
+            self._recipes[link.output] = Recipe(
+                link.output,
+                link.kind,
+                link.directory.resolve(),
+                (link.program,),
+                tuple(self._words(link, needs)),
+                {path: self._modules[path] for path in paths if path in self._modules},
+                needs,
+                tuple(path for path in self._aliases[link.output] if self._links[path] is link),
+                link.environment,
+                link.is_driver,
+            )
+        return self._recipes[link.output]
+
+    def _words(self, link: LinkCommand, needs: Sequence[Recipe]) -> Iterator[str]:
+        words = [word._replace(text=self._mirrored(link, word.text)) for word in link.words]
+        for place, word in enumerate(link.words[:-1], 1):
+            if word.text in ("-rpath", "--rpath", "-R", "-soname"):  # The file stores these.
+                words[place] = link.words[place]
+        if link.kind == "static library":
+            flags = next((i for i, w in enumerate(words) if i and w.text[:1] != "-"), len(words))
+            words.insert(flags, Word(OUTPUT))
+        else:
+            # GNU ld also reads the libraries that the libraries need, and must find ours first.
+            needed = [r for need in needs for r in need.closure[:-1] if r.kind == "shared library"]
+            folders = dict.fromkeys(recipe.output.parent for recipe in needed)
+            words[:0] = [Word(f"-rpath-link={TREE}{folder}", link.is_driver) for folder in folders]
+            words += [Word("-o"), Word(OUTPUT)]
+        for word in words:
+            yield from ("-Xlinker", word.text) if word.is_forwarded else (word.text,)
+
+    def _mirrored(self, link: LinkCommand, text: str) -> str:
+        """A path to one of our files that would lead out of the mirror is made to stay in it."""
+        flag = "-L" if text.startswith("-L") else ""
+        name = text.removeprefix(flag)
+        if not name or name.startswith("-"):
+            return text
+        path = located(link.directory, name)
+        is_ours = path in self._modules or path in self._links or path in self._folders
+        stays = not Path(name).is_absolute() and os.path.normpath(link.directory / name) == str(
+            path
+        )
+        return f"{flag}{TREE}{path}" if is_ours and not stays else text
+
+
+def _aliases(action: Action, link: LinkCommand) -> list[Path]:
+    """The links to a versioned library are made by steps that we do not run."""
+    if link.kind != "shared library":
+        return []
+    names = [link.soname, re.sub(r"(?<=\.so)[.\d]+$", "", link.output.name)]
+    paths = [link.output.parent / Path(name).name for name in names if name]
+    if action.output:
+        paths.append(located(action.directory, action.output))
+    return [path for path in dict.fromkeys(paths) if path != link.output]

@@ -1,0 +1,83 @@
+"""Find the machine that a build's compiler builds for, so that it is never taken for the host."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from mlgoscope.core import limits
+from mlgoscope.core.tools import run_tool
+from mlgoscope.corpus.files import Stamp, stamp
+from mlgoscope.toolchain.build.commands import COMPILER
+from mlgoscope.toolchain.build.flags import Option
+from mlgoscope.toolchain.build.modules import Module
+from mlgoscope.toolchain.clang import Clang
+from mlgoscope.toolchain.sizes import NO_WEBASSEMBLY
+
+_PREFIXED = re.compile(r"(\w[\w.]*(?:-[\w.]+){0,3})-(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-.+)?")
+_WRAPS_THE_HOSTS = re.compile(r"musl|afl|zig|hfuzz|ccache|sccache|host|llvm")
+_VENDORS = re.compile(
+    r"sdcc|xc(8|16|32)(-\w+)?|icc(arm|avr|430|rx|rl78|riscv|stm8|8051)|arm(cc|cl)"
+    r"|cl(430|2000|6x|pru)|c51|cc65|cc(rx|rl|rh)"
+)
+"""Cross-compilers that neither say their machine nor have it in their names as a triple."""
+_CHOOSES_A_PROCESSOR = re.compile(r"-m(cpu|mcu|arch|abi|fpu|float-abi|processor)=.*|-m(thumb|arm)")
+
+
+def on_its_machine(module: Module, clang: Clang, extra_flags: Sequence[str]) -> Module:
+    """The module with the --target that its compiler implies, or with why it cannot be measured."""
+    triple = _named_target([*module.flags, *extra_flags])
+    if triple is None and not module.is_cc1:
+        if _VENDORS.fullmatch(Path(module.compiler).name):
+            return _of_unknown_machine(module, "builds for another machine")
+        triple = _triple_of(module)
+        if triple and _platform(triple) != _platform(_asked(clang.command, clang.stamp) or ""):
+            module = replace(module, flags=(f"--target={triple}", *module.flags))
+    if triple and triple.startswith(("wasm", "asmjs")):
+        return replace(module, obstacle=NO_WEBASSEMBLY)
+    return module
+
+
+def unless_for_another_processor(module: Module, rejected: Sequence[Option]) -> Module:
+    """With no --target, dropping a flag that names a processor would measure the host."""
+    flags = [option[0] for option in rejected if _CHOOSES_A_PROCESSOR.fullmatch(option[0])]
+    if flags and not _named_target(module.flags):
+        return _of_unknown_machine(module, f"is given {flags[0]}, which is for another machine")
+    return module
+
+
+def _triple_of(module: Module) -> str | None:
+    """What the compiler says, if it is installed; or else what its name does."""
+    name = Path(module.compiler).name
+    if name in ("emcc", "em++"):
+        return "wasm32-unknown-emscripten"
+    path = shutil.which(module.compiler_path) if COMPILER.fullmatch(name) else None
+    if path and (said := _asked((path,), stamp(Path(path)))):
+        return said
+    found = _PREFIXED.fullmatch(name)
+    return found[1] if found and not _WRAPS_THE_HOSTS.fullmatch(found[1].split("-")[0]) else None
+
+
+def _named_target(flags: Sequence[str]) -> str | None:
+    found = re.findall(r"(?:^|\0)(?:--target=|-target\0|-triple\0)([^\0]*)", "\0".join(flags))
+    return found[-1] if found else None
+
+
+@lru_cache(maxsize=64)
+def _asked(command: tuple[str, ...], stamped: Stamp) -> str | None:
+    said = run_tool([*command, "-dumpmachine"], limits.LOAD_SECONDS).stdout.strip()
+    return said if re.fullmatch(r"\w[\w.-]*", said) else None
+
+
+def _platform(triple: str) -> tuple[str, bool]:
+    """GCC and clang spell one platform's triple differently."""
+    return triple.split("-")[0].replace("arm64", "aarch64"), "linux" in triple
+
+
+def _of_unknown_machine(module: Module, why: str) -> Module:
+    obstacle = (
+        f"{module.compiler} {why}. Name it for clang, as in --flags=--target=thumbv7em-none-eabi."
+    )
+    return replace(module, obstacle=obstacle)

@@ -1,0 +1,161 @@
+"""What a policy does to the files that ship. Tuning reports, and chooses by, nothing else."""
+
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from mlgoscope.core.errors import MlgoscopeError, warn_all
+from mlgoscope.corpus.recording_format import Size
+from mlgoscope.models.model import Model
+from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.folder import RecordingFolder
+from mlgoscope.recording.harms import Frames, Harm, Sides
+from mlgoscope.recording.jobs import CompileInputs
+from mlgoscope.recording.recorder import record_build
+from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.targets import Linked, LinkedTarget, link_all, link_decided
+from mlgoscope.toolchain.build.targets import Target
+from mlgoscope.toolchain.builds import Build
+from mlgoscope.toolchain.process import CompileError
+from mlgoscope.tuning.inliner import Inliner
+from mlgoscope.tuning.rollouts import Rollout, numbers
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Some builds under one policy. Modules have their names in the workload."""
+
+    targets: list[tuple[str, LinkedTarget]]
+    """Each with the name of its build."""
+    harms: list[Harm]
+    objects: dict[str, bytes]
+    """Without LTO."""
+    rows: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """The decisions of each module that was asked any."""
+
+    @classmethod
+    def together(cls, parts: Sequence["Measured"]) -> "Measured":
+        return cls(
+            [target for part in parts for target in part.targets],
+            [harm for part in parts for harm in part.harms],
+            {name: content for part in parts for name, content in part.objects.items()},
+            {name: rows for part in parts for name, rows in part.rows.items()},
+        )
+
+    @property
+    def linked_bytes(self) -> int:
+        return sum(each.policy.total for _, each in self.targets if each.policy)
+
+
+class Gauge:
+    """Measures one build's targets. A recording tells it what the plain build is."""
+
+    def __init__(self, build: Build, prefix: str, workers: Workers) -> None:
+        self.build, self.prefix, self._workers = build, prefix, workers
+        self.searched = build.without_lto() if build.is_lto else build
+        """The build whose objects are looked into for prices."""
+        self.compile_inputs: list[CompileInputs] = []
+        self._sizes: dict[Target, Linked] = {}
+        self._objects: dict[str, bytes] = {}
+        self._frames: dict[str, Frames] = {}
+
+    @property
+    def heuristic_bytes(self) -> int:
+        return sum(size.total for size in self._sizes.values() if isinstance(size, Size))
+
+    def recorded(self, policy: Model | None) -> Measured:
+        """By compiling everything, as `record` would."""
+        with self._recording(self.build, policy) as real:
+            warn_all(real.warnings)
+            self._learn_plain_build(real)
+            if self.searched is self.build:
+                return self._of_recordings(real, real)
+            with self._recording(self.searched, policy) as searched:
+                return self._of_recordings(real, searched)
+
+    def of_round(
+        self, inliner: Inliner, rollouts: Mapping[str, Rollout], broken: Mapping[str, str]
+    ) -> Measured:
+        own = {n: rollouts[self.prefix + n] for n in self._frames if self.prefix + n in rollouts}
+        objects = {self.prefix + name: rollout.output for name, rollout in own.items()}
+        # Under LTO, or in a library that is only linked against, the rollouts are not all of it.
+        if self.build.is_lto or any(m.name in self.build.chosen for m in self.build.supporting):
+            with self._recording(self.build, inliner.model) as real:
+                return self._measured(real.linked_targets, real.found_harms, objects)
+        failed = {n: broken[self.prefix + n] for n in self._frames if self.prefix + n in broken}
+        changed = {name for name in own if own[name].output != self._objects[name]}
+
+        def decided(name: str) -> bytes:
+            if name in failed:
+                raise CompileError(failed[name])
+            return own[name].output if name in own else self._objects[name]
+
+        is_changed = {*changed, *failed}.__contains__
+        targets = link_decided(self.build, self._sizes, decided, is_changed, self._workers.count)
+        frames = {name: (self._frames[name], own[name].frames) for name in changed}
+        callees = {name: own[name].sites.keys() for name in changed}
+        sides = Sides(
+            self.build, self._objects.__getitem__, decided, targets, failed, frames, callees
+        )
+        return self._measured(targets, sides.harms(), objects)
+
+    def size_apart(self, objects: Mapping[str, bytes], names: Collection[str]) -> int:
+        own = {n: objects[self.prefix + n] for n in self._frames if self.prefix + n in names}
+        targets = self.searched.infer(list(own), own.__getitem__)
+        sizes = link_all(self.searched, targets, own.__getitem__, self._workers.count)
+        return sum(size.total for size in sizes.values() if isinstance(size, Size))
+
+    def linked_with(self, name: str) -> frozenset[str]:
+        """The modules of the largest target that holds this one."""
+        holders = [t.modules for t in self._sizes if name.removeprefix(self.prefix) in t.modules]
+        return frozenset(self.prefix + other for other in max(holders, key=len))
+
+    @contextmanager
+    def _recording(self, build: Build, policy: Model | None) -> Iterator[Recording]:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder, is_real = RecordingFolder(Path(scratch)), build is self.build
+            yield record_build(build, policy, folder, self._workers, remember=True, links=is_real)
+
+    def _learn_plain_build(self, real: Recording) -> None:
+        """Targets that cannot be measured are left out, with the modules that only they hold."""
+        self._sizes = {
+            each.target: each.heuristic for each in real.linked_targets if each.heuristic
+        }
+        if not self._sizes:
+            raise MlgoscopeError(
+                f"Tuning goes by the linked size. {real.linked_targets[0].problem}"
+            )
+        required = {name for target in self._sizes for name in target.required}
+        self._objects = {name: real.objects.plain(name) for name in required}
+        held = {name for target in self._sizes for name in target.modules}
+        self._frames |= {
+            state.module: real.folder.record_of(state.module).heuristic.frames
+            for state in real.modules
+            if state.module in held
+        }
+        self.compile_inputs = real.compile_inputs
+
+    def _of_recordings(self, real: Recording, searched: Recording) -> Measured:
+        objects, rows = {}, {}
+        for state in searched.modules:
+            if state.module in self._frames:
+                objects[self.prefix + state.module] = searched.objects.decided(state.module)
+                if state.rows:
+                    log = searched.folder.log_of(state.module)
+                    rows[self.prefix + state.module] = pd.DataFrame(
+                        numbers(log.to_columns(log.specs))
+                    )
+        return replace(self._measured(real.linked_targets, real.found_harms, objects), rows=rows)
+
+    def _measured(
+        self, targets: Sequence[LinkedTarget], harms: Sequence[Harm], objects: dict[str, bytes]
+    ) -> Measured:
+        return Measured(
+            [(self.build.name, each) for each in targets],
+            [replace(harm, module=harm.module and self.prefix + harm.module) for harm in harms],
+            objects,
+        )
