@@ -25,6 +25,45 @@ def llvm_size(tool, path):
     return int(run(tool("llvm-size-22"), path).splitlines()[1].split()[3])
 
 
+def stored_bytes(path):
+    """By llvm-readelf: the allocated sections, less those that are only reserved."""
+    sections = json.loads(run("llvm-readelf-22", "--elf-output-style=JSON", "-S", path))[0][
+        "Sections"
+    ]
+    return sum(
+        section["Size"]
+        for section in (each["Section"] for each in sections)
+        if section["Flags"]["Value"] & 2 and section["Type"]["Name"] != "SHT_NOBITS"
+    )
+
+
+def bare_database(folder, commands, **sources):
+    """Each command ends with its source. A keyword such as a_c gives the text of a.c."""
+    for name, text in sources.items():
+        written(folder / ".".join(name.rsplit("_", 1)), text)
+    entries = [{"directory": ".", "file": each.split()[-1], "command": each} for each in commands]
+    return written(folder / "compile_commands.json", json.dumps(entries))
+
+
+def configured(source, build, generator="Ninja", *options):
+    compilers = "-DCMAKE_C_COMPILER=clang-22", "-DCMAKE_CXX_COMPILER=clang++-22"
+    size = "-DCMAKE_BUILD_TYPE=MinSizeRel"
+    run("cmake", "-S", source, "-B", build, "-G", generator, *compilers, size, *options)
+    return build
+
+
+def contents(folder):
+    """To show that nothing in it was written."""
+    return {
+        path: path.is_file() and (path.stat().st_mtime_ns, path.read_bytes())
+        for path in folder.rglob("*")
+    }
+
+
+def sizes_of(result):
+    return {each.name: (each.heuristic_bytes, each.policy_bytes) for each in result.targets}
+
+
 def script(path, text):
     written(path, f"#!/bin/sh\n{text}\n").chmod(0o755)
     return str(path)
