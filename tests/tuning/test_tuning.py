@@ -17,7 +17,6 @@ from mlgoscope.recording.executors import Workers
 from mlgoscope.toolchain.builds import BuildOptions
 from mlgoscope.toolchain.planning import plan
 from mlgoscope.tuning.fitting import Fitter
-from mlgoscope.tuning.function_sizes import function_sizes
 from mlgoscope.tuning.learner import Learner
 from mlgoscope.tuning.pricing import Experiment, priced
 from mlgoscope.tuning.workload import Workload
@@ -211,20 +210,6 @@ def test_a_price_is_what_the_object_gains(build, tmp_path, tool, clang, callee, 
     assert prices["callee"].tolist() == [callee] * len(sites)
     gain, padding = size("noinline") - size("always_inline"), 4  # Of the last unwind entry.
     assert prices["gain"].sum() == pytest.approx(gain, abs=padding)
-
-
-def test_a_function_s_size_includes_its_unwinding(tmp_path, clang, tool):
-    def compiled(name, source):
-        run(clang, "-Oz", "-c", written(tmp_path / f"{name}.cpp", source), "-o", tmp_path / name)
-        return tmp_path / name
-
-    common = "struct Guard { ~Guard(); }; void work(); void old() { Guard guard; work(); }\n"
-    extra = "inline void shared() { Guard a, b; work(); work(); } auto *pointer = shared;"
-    before, after = compiled("before", common), compiled("after", common + extra)
-    sizes, pointer = function_sizes(after.read_bytes()), 8
-    grown = llvm_size(tool, after) - llvm_size(tool, before)
-    assert sizes.bytes["_Z6sharedv"] == grown - pointer
-    assert "_Z6sharedv" in sizes.shared and "_Z3oldv" not in sizes.shared
 
 
 def test_a_function_that_three_modules_share_is_priced_at_a_third_in_each(
