@@ -13,10 +13,10 @@ from mlgoscope import plots
 from mlgoscope.cli.main import main
 from tests.support import ROOT
 
-SELECTION = "only=(), exclude=(), link=None"
+SELECTION = "only=(), exclude=(), link=None, target=()"
 FUNCTIONS = {
     "blame": "model, build, *, budget=300, clang=None, flags=(), jobs=None, scheduler=None, "
-    "only=(), exclude=(), link=None",
+    + SELECTION,
     "check": "model, corpus=None, seed=0",
     "compare": "model, corpus, against='heuristic'",
     "decide": "model, features=None, engine='batch'",
@@ -49,6 +49,8 @@ PLOTS = {
     "dialects": "lowering",
     "distribution": "survey, feature, reference=None",
     "drift": "result, feature=None",
+    "evaluation": "result",
+    "evaluation": "result",
     "features": "survey, most=None, columns=4",
     "importance": "frame",
     "margins": "survey",
@@ -57,6 +59,8 @@ PLOTS = {
     "ranking": "survey, by='module', reference=None, measure='count'",
     "rate": "survey, feature, reference=None",
     "rewards": "survey",
+    "tuning": "result",
+    "tuning": "result",
     "waterfall": "explanation",
     "weights": "model, layer",
     "what_if": "model, corpus=None, row=None",
@@ -80,7 +84,7 @@ RESULTS = {
     "Verification": "first_difference ok stages",
     "Drift": "to_frame distributions",
     "Recording": "rows heuristic_bytes policy_bytes failures corpus sizes "
-    "functions call_sites override linked spill_cost",
+    "functions call_sites override linked spill_cost targets harms",
     "Blame": "heuristic_bytes policy_bytes callees unattributed_bytes to_frame linked proposals",
     "Optimization": "model tosa rewrites verification measure save",
     "Evaluation": "results findings to_frame totals",
@@ -88,7 +92,7 @@ RESULTS = {
     "Tuning": "model baseline_bytes policy_bytes heuristic_bytes held_out rounds corpus to_frame",
     "Export": "files cmake_line clang_flags to_zip",
 }
-BUILD = "-p --clang --flags -j --jobs --only --exclude --link"
+BUILD = "-p --clang --flags -j --jobs --only --exclude --link --target"
 COMMANDS = {
     "app": "model --advisor corpus --port --host",
     "info": "model --advisor --json",
@@ -114,7 +118,7 @@ JSON_KEYS = {
     "counterfactuals",
     "compare three-features sample-inliner-logs": "rows changed rules",
     "compare three-features sample-inliner-logs --against training": "drift",
-    f"record -o out {SOURCE}": "rows heuristic_bytes policy_bytes modules failures linked",
+    f"record -o out {SOURCE}": "rows heuristic_bytes policy_bytes modules failures linked targets",
     f"blame always-inline {SOURCE}": "heuristic_bytes policy_bytes callees unattributed_bytes",
     "patch three-features -o out.mlir --bias 1": "rules",
     "optimize three-features -o out": "rewrites verified_rows",

@@ -10,7 +10,7 @@ import mlgoscope as ms
 from mlgoscope.ir import builder as tosa
 from mlgoscope.toolchain import linkers
 from tests.support import built, refused, run, written
-from tests.toolchain.projects import llvm_size, loaded_sections, project
+from tests.toolchain.projects import llvm_size, loaded_sections, project, stored_bytes
 
 pytestmark = pytest.mark.usefixtures("clang", "lld")
 
@@ -88,8 +88,9 @@ def test_page_padding_never_counts(tmp_path, tool):
     link = "clang-22 -fuse-ld=lld {objects} -o {output}"
     recording = ms.record(["clang-22", "-Oz", "-c", str(source)], tmp_path / "out", link=link)
     run("clang-22", "-Oz", "-fuse-ld=lld", source, "-o", tmp_path / "m")
-    padding = int(re.search(r"relro_padding +(\d+)", run("llvm-size-22", "-A", tmp_path / "m"))[1])
-    assert recording.linked.policy_bytes == llvm_size(tool, tmp_path / "m") - padding
+    assert re.search(r"relro_padding +[1-9]", run("llvm-size-22", "-A", tmp_path / "m"))
+    assert recording.linked.policy_bytes == stored_bytes(tmp_path / "m")
+    assert recording.targets[0].policy_ram < 1000
 
 
 def test_a_failed_link_says_why_and_leaves_the_objects(twins, tmp_path):
@@ -123,9 +124,7 @@ def test_under_thin_lto_both_phases_are_recorded(tmp_path, tool):
     run(*link.format(objects="a.o b.o", output="plain").split(), cwd=tmp_path)
     assert loaded_sections(tmp_path / "out/linked.elf") == loaded_sections(tmp_path / "plain")
     assert (
-        recording.policy_bytes
-        == recording.linked.policy_bytes
-        == llvm_size(tool, tmp_path / "plain")
+        recording.policy_bytes == recording.linked.policy_bytes == stored_bytes(tmp_path / "plain")
     )
     assert (tmp_path / "out/a.c.o").read_bytes().startswith(b"BC")
     assert recording.to_dict()["lto"] and "bitcode" in str(recording)

@@ -15,7 +15,9 @@ def module(calls, inlined=False):
     answers = np.full(len(rows), inlined)
     sizes = Counter(dict.fromkeys([*rows["caller"], *([] if inlined else rows["callee"])], 10))
     margins = np.where(answers, 5.0, -5.0)
-    return Rollout(rows, None, margins, answers, answers, FunctionSizes(sizes, frozenset()), b"")
+    return Rollout(
+        rows, None, margins, answers, answers, FunctionSizes(sizes, frozenset()), b"", {}
+    )
 
 
 def plans(rollouts, passes, priced=()):

@@ -17,8 +17,8 @@ OUTPUT_FLAGS = {
     "-stack-usage-file",
 }  # fmt: skip
 TAKES_A_VALUE = {
-    *_FORWARDERS, *OUTPUT_FLAGS, "-I", "-D", "-U", "-x", "-include", "-imacros", "-isystem", "-iquote",
-    "-idirafter", "-isysroot", "-include-pch", "-target", "-main-file-name",
+    *_FORWARDERS, *OUTPUT_FLAGS, "-I", "-D", "-U", "-x", "-include", "-imacros", "-isystem",
+    "-iquote", "-idirafter", "-isysroot", "-include-pch", "-target", "-main-file-name",
 }  # fmt: skip
 _SIDE_EFFECTS = re.compile(
     r"-[cSE]|--(precompile)?|-M(M?D?|[PGV])|-M[FTQJ].+|-o(?!bj|pt-|rder).+|--output=.*"
