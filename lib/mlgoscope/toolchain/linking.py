@@ -93,8 +93,11 @@ class Linking(ExitStack):
             raise CompileError(NO_LINKER)
         final, own = self._mirror.path(recipe.output), Path(tempfile.mkdtemp(dir=self._scratch))
         directory = self._mirror.path(recipe.directory) if recipe.is_mirrored else recipe.directory
-        if recipe.kind == "static library":  # A thin one finds its members from where it lies.
-            compile_plainly(self._command(recipe, final, own), directory)
+        if recipe.kind == "static library":
+            # A thin one finds its members from where it lies. GNU ar notes the way to them only
+            # if the archive's path is relative.
+            archive = Path(os.path.relpath(final, directory))
+            compile_plainly(self._command(recipe, archive, own), directory)
             return None
         # What a linker writes beside its output must not meet the links to the user's files.
         output = own / "output" / recipe.output.name
