@@ -1,9 +1,9 @@
 """An evaluation as one HTML file that needs no network."""
 
+from mlgoscope import plots
 from mlgoscope.core.files import SIGNATURE
 from mlgoscope.core.report import Heading, as_html
 from mlgoscope.evaluation.evaluation import Evaluation
-from mlgoscope.plots.size_charts import sizes
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em }
@@ -17,7 +17,7 @@ th:first-child, td:first-child { text-align: left }
 
 def report_page(evaluation: Evaluation) -> str:
     options = {"displayModeBar": False}
-    drawn = sizes(evaluation.to_frame(), evaluation.baseline)
+    drawn = plots.evaluation(evaluation)
     chart = drawn.to_html(full_html=False, include_plotlyjs=True, config=options)
     warnings = [Heading("Warnings"), *evaluation.warnings] if evaluation.warnings else []
     return (

@@ -17,6 +17,7 @@ from mlgoscope.plots.explanation_charts import activations, curve, decision_map,
 from mlgoscope.plots.network_charts import network, weights
 from mlgoscope.plots.ranking_chart import ranking
 from mlgoscope.plots.result_charts import blame, changes, dialects, drift
+from mlgoscope.plots.size_charts import evaluation, tuning
 from mlgoscope.plots.small_multiples import features
 from mlgoscope.plots.widget import what_if
 
@@ -34,6 +35,7 @@ __all__ = [
     "dialects",
     "distribution",
     "drift",
+    "evaluation",
     "features",
     "importance",
     "margins",
@@ -42,6 +44,7 @@ __all__ = [
     "ranking",
     "rate",
     "rewards",
+    "tuning",
     "waterfall",
     "weights",
     "what_if",

@@ -2,41 +2,120 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, cycle
+from typing import Protocol
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from mlgoscope.plots.style import BLUE, GREY, PALETTE, SKY, figure, text, with_row_labels
+from mlgoscope.plots.style import (
+    BLUE,
+    GREY,
+    PALETTE,
+    SKY,
+    figure,
+    in_full,
+    text,
+    with_row_labels,
+)
 from mlgoscope.tuning.folder import Round
+from mlgoscope.tuning.tuner import Tuning
+
+_MOST_TARGETS = 12
+_SUM = "all targets"
 
 
-def sizes(frame: pd.DataFrame, baseline: str) -> go.Figure:
-    """Each policy's change in linked size, with a bar for each build."""
-    policies = list(frame["policy"].unique())
+class Tried(Protocol):
+    """One policy on one build."""
+
+    @property
+    def policy(self) -> str: ...
+
+    @property
+    def harms(self) -> Sequence[str]: ...
+
+
+class Evaluated(Protocol):
+    """What a figure needs of an `Evaluation`, which lies in a higher layer."""
+
+    @property
+    def baseline(self) -> str: ...
+
+    @property
+    def results(self) -> Sequence[Tried]: ...
+
+    def by_target(self) -> pd.DataFrame: ...
+
+
+def evaluation(result: Evaluated) -> go.Figure:
+    """Each policy's change in size: for each build, the targets that moved most, then their sum."""
+    frame = result.by_target()
+    rows, harmful = _rows(frame), {trial.policy for trial in result.results if trial.harms}
+    places = list(dict.fromkeys(zip(rows["build"], rows["target"], strict=True)))
     bars = [
         go.Bar(
-            x=part["percent"],
-            y=[policies.index(policy) for policy in part["policy"]],
+            x=own["percent"].fillna(0).tolist(),
+            y=[places.index(place) for place in zip(own["build"], own["target"], strict=True)],
             orientation="h",
-            name=text(build),
+            name=text(policy) + (" (breaks the build)" if policy in harmful else ""),
             marker_color=colour,
-            texttemplate="%{x:+.2f}%",
-            textposition="auto",
+            text=list(map(_outcome, own["baseline_bytes"].notna(), own["percent"])),
+            textposition="outside",
+            constraintext="none",
             cliponaxis=False,
-            hoverinfo="x+name",
+            hovertext=[in_full(f"{policy}: {target}") for target in own["target"]],
+            hoverinfo="text",
         )
-        for (build, part), colour in zip(frame.groupby("build", sort=False), cycle(PALETTE))
+        for (policy, own), colour in zip(rows.groupby("policy", sort=False), cycle(PALETTE))
     ]
-    drawn = figure(f"size against {baseline}", "", *bars, barmode="group")
-    with_row_labels(drawn, [text(policy) for policy in policies])
-    drawn.update_xaxes(ticksuffix="%", zeroline=True, zerolinecolor="grey")
-    return drawn.update_layout(height=120 + len(policies) * (12 + 22 * len(bars)), showlegend=True)
+    is_one_build = frame["build"].nunique() == 1
+    labels = [text(name) if is_one_build else f"{text(b)}<br>{text(name)}" for b, name in places]
+    is_whole = frame.groupby("build")["target"].nunique().le(_MOST_TARGETS).all()
+    shown = "" if is_whole else f"the {_MOST_TARGETS} that moved most"
+    drawn = figure(f"size against {result.baseline}", shown, *bars, barmode="group")
+    with_row_labels(drawn, labels)
+    low, high = min(0, rows["percent"].min()), max(0, rows["percent"].max())
+    room = 0.15 * (high - low or 1)  # For the labels at the bars' ends.
+    span = [low - room if low else 0, high + room]
+    drawn.update_xaxes(ticksuffix="%", zeroline=True, zerolinecolor="grey", range=span)
+    return drawn.update_layout(
+        height=120 + len(places) * max(36, 8 + 17 * len(bars)), showlegend=True
+    )
 
 
-def size_against_time(rounds: Sequence[Round]) -> go.Figure:
-    """The linked size of each network that tuning tried, and the best so far."""
+def _rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows to draw. A policy that breaks a target has no sum, and that target comes first."""
+    parts = []
+    for build, own in frame.groupby("build", sort=False):
+        measured = own[own["baseline_bytes"].notna()]
+        moved = own["percent"].abs().fillna(float("inf")).where(own["baseline_bytes"].notna(), 0)
+        most = moved.groupby(own["target"], sort=False).max().nlargest(_MOST_TARGETS)
+        parts.append(own[own["target"].isin(most.index)])
+        if (count := measured["target"].nunique()) > 1:
+            by_policy = measured.groupby("policy", sort=False)
+            sums = by_policy[["baseline_bytes", "policy_bytes"]].sum(min_count=count)
+            change = 100 * (sums["policy_bytes"] - sums["baseline_bytes"]) / sums["baseline_bytes"]
+            parts.append(
+                sums.assign(
+                    build=str(build), target=_SUM, percent=change.astype(float)
+                ).reset_index()
+            )
+    return pd.concat(parts) if parts else frame
+
+
+def _outcome(is_measured: bool, percent: float) -> str:
+    if not is_measured:
+        return "unmeasured"
+    return "broken" if pd.isna(percent) else f"{percent:+.2f}%"
+
+
+def tuning(result: Tuning) -> go.Figure:
+    """The linked size of each network that was tried, and the best so far, against time."""
+    return size_against_time(result.rounds, result.baseline_bytes)
+
+
+def size_against_time(rounds: Sequence[Round], start: int) -> go.Figure:
+    """As `tuning`, for the rounds of one that may still be running."""
     minutes = [0, *(each.seconds / 60 for each in rounds)]
-    start = rounds[0].baseline_bytes
     measured = [each.policy_bytes for each in rounds]
     best = go.Scatter(
         x=minutes,
