@@ -7,8 +7,8 @@ from mlgoscope.ui.views import builds, evaluation, recording
 with open_page("Compile"):
     model = chosen_sources().model
     st.markdown(
-        "A real clang asks the model for each decision. The linked program is measured against the"
-        " plain build."
+        "A real clang asks the model for each decision. Each file that ships is measured against"
+        " the plain build."
     )
     require("compilers")
     build = builds.chosen_build(model)

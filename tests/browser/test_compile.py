@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support import written
+from tests.toolchain.projects import bare_database, configured
 from tests.tuning.test_tuning import MODULE
 
 pytestmark = pytest.mark.usefixtures("clang", "lld")
@@ -17,6 +18,75 @@ HAS_SHRUNK = """() => {
 
 def linked_bytes(visitor):
     return int(visitor.metric("Linked").split()[0].replace(",", ""))
+
+
+def targets(visitor):
+    """The first table's rows, by their first cells, as its canvas tells a screen reader."""
+    rows = visitor.page.get_by_test_id("stDataFrame").first.locator("tbody tr")
+    rows.first.wait_for(state="attached")
+    cells = [row.locator("td").all_text_contents() for row in rows.all()]
+    return {name: rest for name, *rest in cells}
+
+
+@pytest.fixture
+def cmake_build(data, tool, tmp_path):
+    for name in ("cmake", "ninja"):
+        tool(name)
+    return configured(data / "cases/targets/project", tmp_path / "build")
+
+
+def test_a_builds_targets_are_listed_and_one_is_chosen(visitor, cmake_build):
+    visitor.open("Compile").sample("always-inline").tick("Build").type("Path", cmake_build)
+    visitor.choose("Targets", "steps_test").press("Compile with")
+    assert list(targets(visitor)) == ["steps_test"]
+    assert targets(visitor)["steps_test"][:5] == ["program", "build", "2,296", "2,556", "+11.3%"]
+    assert "the targets changed" in visitor.choose("Targets", "libnames.so").text
+    assert linked_bytes(visitor.press("Compile with")) == 2_556 + 12_733
+    assert "Largest stack frame" in visitor.tab("Stack").text
+    assert "the modules changed" in visitor.type("Exclude modules", "names.cpp").text
+    visitor.type("Exclude modules", "")
+    (cmake_build / "build.ninja").touch()
+    assert "the build's description changed" in visitor.reload().text
+
+
+def test_a_bare_databases_targets_come_from_its_result_and_a_link_replaces_them(visitor, tmp_path):
+    main, commands = "int main(void) { return 0; }", ["clang-22 -Oz -c a.c", "clang-22 -Oz -c b.c"]
+    database = bare_database(tmp_path, commands, a_c=main, b_c=main)
+    visitor.open("Compile").sample("always-inline").tick("Build").type("Path", database)
+    assert "Assumed for" in visitor.press("Compile with").text
+    _, second = targets(visitor)
+    assert list(targets(visitor.choose("Targets", second).press("Compile with"))) == [second]
+    assert "the link changed" in visitor.type("Link command", "false {objects} {output}").text
+    assert "Unmeasured" in visitor.press("Compile with").text
+    visitor.every_tab()
+
+
+def test_a_policy_that_breaks_the_build_is_the_headline(visitor, data):
+    database = data / "cases/targets/frame-limit.json"
+    visitor.open("Compile").sample("always-inline").tick("Build").type("Path", database)
+    (headline,) = visitor.press("Compile with").errors
+    assert "always-inline breaks the build: frames.c" in headline and "1024" in headline
+    visitor.choose("Other policies", "three-features").press("Compile with each of 2")
+    assert "always-inline breaks the build" in visitor.errors[0]
+    assert "always-inline (breaks the build)" in visitor.part("sizes").inner_text()
+
+
+def test_a_build_of_which_nothing_compiles_under_the_policy_shows_why(visitor, data):
+    cases = data / "cases/targets"
+    visitor.open("Compile").give_path("model", cases / "never-inline.tosa.mlir").tick("Build")
+    visitor.type("Path", cases / "needs-inlining.json").type("Only modules", "needs-inlining.c")
+    assert "needs-inlining.c does not compile" in visitor.press("Compile with").errors[0]
+    assert [row[4] for row in targets(visitor).values()] == ["broken"]
+    assert "error:" in visitor.tab("Errors").text and "Objects" not in visitor.text
+
+
+def test_tuning_counts_only_the_chosen_target(visitor, cmake_build):
+    visitor.open("Tune").tick("Build").type("Path", cmake_build).choose("Targets", "steps_test")
+    visitor.type("Minutes", 0.1).press("Tune")
+    assert {name: row[:2] for name, row in targets(visitor).items()} == {
+        "steps_test": ["program", "2,296"]
+    }
+    assert "the targets changed" in visitor.choose("Targets", "lister").text
 
 
 def test_compile_blame_and_open_the_recording(visitor):

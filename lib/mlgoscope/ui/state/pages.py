@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 
 import pandas as pd
 
@@ -118,6 +119,15 @@ class BuildChoice:
     path: Setting[str] = setting("")
     flags: dict[str, Setting[str]] = field(default_factory=dict)
     """By their default, which differs between advisors, and between a file and a build."""
+    only: Setting[str] = setting("")
+    exclude: Setting[str] = setting("")
+    link: Setting[str] = setting("")
+    targets: dict[Path, Setting[Sequence[str]]] = field(default_factory=dict)
+    """Those that are chosen, by the build's path."""
+    declared: Kept[list[str]] = kept()
+    """The targets that the build's own description names."""
+    found: dict[Path, list[str]] = field(default_factory=dict)
+    """The targets of each build's last whole result. Only a compile tells a bare database's."""
 
 
 @dataclass(eq=False)

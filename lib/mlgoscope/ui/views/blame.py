@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from mlgoscope import plots
-from mlgoscope.blaming.blame import ORDER_CAVEAT, Blame, blame_recording
+from mlgoscope.blaming.blame import LTO_CAVEAT, ORDER_CAVEAT, Blame, blame_recording
 from mlgoscope.core.errors import counted
 from mlgoscope.core.names import short_name
 from mlgoscope.models.model import Model
@@ -31,21 +31,30 @@ def blame(recording: Recording, model: Model | None) -> None:
     result = result_of(state.blame, inputs)
     if result is None:
         return
+    if result.lto:
+        st.info(LTO_CAVEAT)
     if result.exhausted:
         _spent(result)
-    elif not result.callees:
+    elif not (result.callees or result.lto or result.harms):
         st.info("There is nothing to blame: the policy decides as the heuristic does throughout.")
+    elif not result.callees:
+        st.info("No callee was found in the modules that could be searched.")
     if not result.callees:
         return
     if linked := result.linked:
         st.markdown(f"**Linked:** {size_change(linked.heuristic_bytes, linked.policy_bytes)}.")
-    st.caption(f"Objects: {size_change(result.heuristic_bytes, result.policy_bytes)}.")
+    if not result.lto:
+        st.caption(f"Objects: {size_change(result.heuristic_bytes, result.policy_bytes)}.")
+    if result.coverage:
+        st.caption(md(result.coverage))
     if model:
         _proposals(result, model)
     chart(plots.blame(result), "blame")
     st.caption(ORDER_CAVEAT)
     titles = {"linked_bytes": "linked bytes", "bytes": "object bytes"}
     part = result.callees[ticked_row(result.to_frame().rename(columns=titles))]
+    if result.lto:  # The callees' decisions are another compile's, and have no rows here.
+        return
     if model and st.button(f"Open a call of {md(short_name(part.callee))} in What if"):
         sites = recording.call_sites(part.module).replace({"callee": {"": "(unnamed)"}})
         own = (sites["callee"] == part.callee) & (sites["decision"] != sites["heuristic"])

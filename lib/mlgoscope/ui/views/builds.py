@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -11,17 +12,18 @@ import streamlit as st
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.tools import SAMPLES
-from mlgoscope.corpus.files import stamp
 from mlgoscope.evaluation.evaluation import Evaluation
 from mlgoscope.models.model import Model
 from mlgoscope.recording.recording import Recording
+from mlgoscope.toolchain.builds import BuildOptions
 from mlgoscope.tuning.tuner import Tuning
 from mlgoscope.ui.access import require
+from mlgoscope.ui.state.descriptions import declared_names, description_digest
 from mlgoscope.ui.state.results import Inputs, Task
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.state.sources import unquoted
 from mlgoscope.ui.visit import workspace
-from mlgoscope.ui.widgets.binding import bound, one_of
+from mlgoscope.ui.widgets.binding import bound, one_of, some_of
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.sections import NotYet
 from mlgoscope.ui.widgets.tasks import stale
@@ -44,6 +46,10 @@ class Snippet:
     def inputs(self) -> Inputs:
         return {"the source": (self.name, self.text), "the flags": self.flags}
 
+    @property
+    def options(self) -> BuildOptions:
+        return BuildOptions(flags=self.flags)
+
     def path_in(self, folder: Path) -> Path:
         limits.SOURCE_BYTES.enforce(len(self.text), "This source")
         home = folder / self.name
@@ -57,10 +63,12 @@ class Snippet:
 
 @dataclass(frozen=True)
 class ServerBuild:
-    """A compilation database on the server, with extra flags."""
+    """A build's folder or database on the server, and which parts of it count."""
 
     path: Path
-    flags: tuple[str, ...]
+    description: str
+    """A digest of the files that describe it."""
+    options: BuildOptions
 
     @property
     def name(self) -> str:
@@ -68,8 +76,15 @@ class ServerBuild:
 
     @property
     def inputs(self) -> Inputs:
-        database = self.path / "compile_commands.json" if self.path.is_dir() else self.path
-        return {"the source": (self.path, stamp(database)), "the flags": self.flags}
+        options = self.options
+        return {
+            "the source": self.path,
+            "the build's description": self.description,
+            "the flags": options.flags,
+            "the targets": frozenset(options.target),
+            "the modules": (options.only, options.exclude),
+            "the link": options.link,
+        }
 
     def path_in(self, folder: Path) -> Path:
         return self.path
@@ -99,11 +114,48 @@ def chosen_build(model: Model | None) -> ChosenBuild:
             raise NotYet("Paste some code, then press Ctrl+Enter.")
         return Snippet(_PASTED[language], code, _words(flags))
     require("paths")
-    hint = "compile_commands.json, or a bitcode corpus"
+    hint = "A build's folder, database or bitcode corpus"
     path = unquoted(bound(middle.text_input, "Path", choice.path, placeholder=hint))
     if not path:
         raise NotYet("Give the build's path.")
-    return ServerBuild(Path(path).expanduser(), _words(flags))
+    return _server_build(Path(path).expanduser(), _words(flags))
+
+
+def _server_build(path: Path, flags: tuple[str, ...]) -> ServerBuild:
+    choice, description = workspace().compile.build, description_digest(path)
+    declared = choice.declared.of((path, description), lambda: declared_names(path))
+    offered = list(dict.fromkeys([*declared, *choice.found.get(path, ())]))
+    left, first, second, right = st.columns([6, 3, 3, 4])
+    with left:
+        targets = some_of(
+            "Targets",
+            choice.targets.setdefault(path, Setting(())),
+            offered,
+            placeholder=f"All {len(offered):,}" if offered else "All. A first run will list them",
+        )
+    only = bound(first.text_input, "Only modules", choice.only, placeholder="src/* lib/*")
+    exclude = bound(second.text_input, "Exclude modules", choice.exclude, placeholder="tests/*")
+    link = bound(
+        right.text_input, "Link command", choice.link, placeholder="cc {objects} -o {output}"
+    )
+    options = BuildOptions(
+        flags=flags,
+        only=_words(only, "patterns"),
+        exclude=_words(exclude, "patterns"),
+        link=link.strip() or None,
+        target=tuple(targets),
+    )
+    return ServerBuild(path, description, options)
+
+
+def offer_targets(build: ChosenBuild, names: Iterable[str]) -> None:
+    """Put a result's targets on offer, unless it was narrowed or had one link for all."""
+    if isinstance(build, ServerBuild) and not (build.options.target or build.options.link):
+        choice, found = workspace().compile.build, list(dict.fromkeys(names))
+        if choice.found.get(build.path) != found:
+            choice.found[build.path] = found
+            choice.targets[build.path].set(())  # A lapsed choice must not return with its target.
+            st.rerun()
 
 
 def source(build: ChosenBuild) -> None:
@@ -120,8 +172,8 @@ def unless_edited(task: Task[M], result: M | None) -> M | None:
     return result
 
 
-def _words(flags: str) -> tuple[str, ...]:
+def _words(typed: str, what: str = "flags") -> tuple[str, ...]:
     try:
-        return tuple(shlex.split(flags))
+        return tuple(shlex.split(typed))
     except ValueError as error:
-        raise MlgoscopeError(f"The flags cannot be split: {error}.") from error
+        raise MlgoscopeError(f"The {what} cannot be split: {error}.") from error

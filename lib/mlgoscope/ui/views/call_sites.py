@@ -11,6 +11,7 @@ import streamlit as st
 
 from mlgoscope.advisors import Advisor
 from mlgoscope.core.names import short_name
+from mlgoscope.corpus.recording_format import is_link
 from mlgoscope.models.model import Model
 from mlgoscope.plots.style import colour_of
 from mlgoscope.recording.recording import Recording
@@ -38,14 +39,8 @@ def call_sites(recording: Recording, model: Model | None) -> None:
     if listed.empty:
         raise NotYet("The policy follows the heuristic throughout this file.")
     site = _chosen_site(recording, model, module, listed)
-    compiled = recording.job_of(module).module
-    # Remarks name a file as the compiler was given it, which for a header is seldom the module.
-    path = Path(os.path.normpath(compiled.directory / (site["file"] or compiled.source)))
-    if path.suffix != ".bc" and path.is_file():
-        badges = _badges(recording.advisor, sites[sites["file"] == site["file"]])
-        text = path.read_text(errors="replace")
-        pane = Pane(site["file"] or module, text, badges=badges, focus=int(site["line"]))
-        show_code("source", [pane], height=420)
+    if not is_link(module):
+        _marked_source(recording, module, sites, site)
     st.caption(
         "A call that was itself inlined is asked about again in each caller, so a line may have"
         " several decisions."
@@ -56,6 +51,17 @@ def call_sites(recording: Recording, model: Model | None) -> None:
         height=250,
         column_config={"outcome": st.column_config.TextColumn(width=190)},
     )
+
+
+def _marked_source(recording: Recording, module: str, sites: pd.DataFrame, site: Site) -> None:
+    compiled = recording.job_of(module).module
+    # Remarks name a file as the compiler was given it, which for a header is seldom the module.
+    path = Path(os.path.normpath(compiled.directory / (site["file"] or compiled.source)))
+    if path.suffix != ".bc" and path.is_file():
+        badges = _badges(recording.advisor, sites[sites["file"] == site["file"]])
+        text = path.read_text(errors="replace")
+        pane = Pane(site["file"] or module, text, badges=badges, focus=int(site["line"]))
+        show_code("source", [pane], height=420)
 
 
 def use_as_corpus(recording: Recording) -> None:
@@ -90,7 +96,8 @@ def _chosen_site(
             open_site(recording, model, by_observation[observation]["row"])
         inputs = {"the recording": recording, "the call site": (module, observation)}
         reverse = partial(recording.override, module, observation)
-        start_button("Reverse it and recompile", state.override, inputs, reverse, primary=False)
+        if not (is_link(module) or recording.job_of(module).module.is_lto):  # Bitcode has no size.
+            start_button("Reverse it and recompile", state.override, inputs, reverse, primary=False)
     if (cost := result_of(state.override, inputs)) is not None:
         st.success(
             f"Reversing this decision changes the object by **{cost:+,} bytes**. Later decisions"

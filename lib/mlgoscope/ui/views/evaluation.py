@@ -1,16 +1,25 @@
 """Several policies on one build, by the size that ships."""
 
+from dataclasses import astuple
+
+import pandas as pd
 import streamlit as st
 
+from mlgoscope import plots
 from mlgoscope.core.errors import listing
+from mlgoscope.corpus.recording_format import TargetSizes
 from mlgoscope.evaluation.evaluating import evaluate
 from mlgoscope.evaluation.evaluation import Evaluation
+from mlgoscope.evaluation.trials import Trial
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
-from mlgoscope.plots.size_charts import sizes
+from mlgoscope.recording.recording import frame_sentence
+from mlgoscope.recording.targets import size_table
+from mlgoscope.toolchain import spills
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import model_in, sample_model
-from mlgoscope.ui.views.builds import ChosenBuild, unless_edited
+from mlgoscope.ui.views.builds import ChosenBuild, offer_targets, unless_edited
+from mlgoscope.ui.views.targets import harm, target_notes, target_table
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import some_of
 from mlgoscope.ui.widgets.elements import chart, table
@@ -41,29 +50,50 @@ def evaluated(build: ChosenBuild, model: Model, rivals: list[Item | str]) -> boo
     def run() -> Evaluation:
         others = [sample_model(r) if isinstance(r, str) else model_in(r) for r in rivals]
         path = build.path_in(space.new_folder())
-        return evaluate([model, *others], path, advisor=model.declared, flags=build.flags)
+        return evaluate([model, *others], path, advisor=model.declared, **vars(build.options))
 
     inputs = {**build.inputs, "the policies": (model.name, model.digest, *rivals)}
     label = f"Compile with each of {len(rivals) + 1} policies"
     task = space.compile.evaluation
     evaluation = unless_edited(task, on_request(label, task, inputs, run))
     if evaluation:
+        offer_targets(build, (target.name for target in evaluation.results[0].targets))
         _results(evaluation)
     return evaluation is not None
 
 
+def _targets(trial: Trial) -> list[TargetSizes]:
+    return [TargetSizes(*astuple(target)) for target in trial.targets]
+
+
 def _results(evaluation: Evaluation) -> None:
-    st.markdown(f"**{md(evaluation.verdict)}.**")
-    warn([*evaluation.caveats, *evaluation.warnings])
-    chart(sizes(evaluation.to_frame(), evaluation.baseline), "sizes")
-    frame = evaluation.to_frame().rename(columns=lambda name: name.replace("_", " "))
+    trials = evaluation.results
+    if any(trial.harms for trial in trials):
+        harm(evaluation.verdict, [f"{t.policy}: {cause}" for t in trials for cause in t.harms[1:]])
+    else:
+        st.markdown(f"**{md(evaluation.verdict)}.**")
+    chart(plots.evaluation(evaluation), "sizes")
+    tables = {trial.policy: size_table(_targets(trial)) for trial in trials}
+    target_table(pd.concat(tables, names=["policy"]).reset_index("policy"))
+    target_notes(_targets(trials[0]))
+    st.caption("All targets together")
+    frame = evaluation.to_frame().drop(columns="build")
+    frame = frame.rename(columns=lambda name: name.replace("_", " "))
     percent = st.column_config.NumberColumn(format="%+.2f%%")
     table(frame, column_config={"percent": percent, "spill percent": percent})
-    for trial in evaluation.results:
+    warn([*(caveat for trial in trials for caveat in trial.caveats()), *evaluation.warnings])
+    if trials[0].spill_cost:
+        st.caption(spills.CAVEAT)
+    for trial in trials:
         with st.expander(f"{md(trial.policy)}: what moved most, and its findings"):
             for moved in (trial.functions, trial.modules):
                 if len(moved):
                     table(moved)
+            if trial.largest_frame:
+                st.markdown(f"{md(frame_sentence(trial.largest_frame))}.")
+            if len(trial.frames):
+                st.caption("The stack frames that grew most")
+                table(trial.frames)
             for finding in evaluation.findings[trial.policy]:
                 st.markdown(f"**{finding.severity}:** {message(finding.message)}")
             if skipped := evaluation.skipped.get(trial.policy):

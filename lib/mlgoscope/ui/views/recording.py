@@ -6,19 +6,21 @@ import pandas as pd
 import streamlit as st
 
 from mlgoscope.models.model import Model
+from mlgoscope.recording.harms import headline
 from mlgoscope.recording.recorder import record
-from mlgoscope.recording.recording import Recording
-from mlgoscope.recording.targets import growth
+from mlgoscope.recording.recording import Recording, frame_sentence
+from mlgoscope.recording.targets import growth, size_table
 from mlgoscope.toolchain import spills
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.views import call_sites
 from mlgoscope.ui.views.blame import blame
-from mlgoscope.ui.views.builds import ChosenBuild, source, unless_edited
+from mlgoscope.ui.views.builds import ChosenBuild, Snippet, offer_targets, source, unless_edited
+from mlgoscope.ui.views.targets import harm, target_notes, target_table
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.elements import table
 from mlgoscope.ui.widgets.sections import lazy_tabs
 from mlgoscope.ui.widgets.tasks import on_request
-from mlgoscope.ui.widgets.text import md, warn
+from mlgoscope.ui.widgets.text import md, message, warn
 
 _SHOWN_FUNCTIONS = 1000
 
@@ -29,7 +31,7 @@ def recorded(build: ChosenBuild, model: Model | None) -> bool:
 
     def run() -> Recording:
         folder = space.new_folder()
-        return record(build.path_in(folder), folder / "recording", model, flags=build.flags)
+        return record(build.path_in(folder), folder / "recording", model, **vars(build.options))
 
     recording = on_request(
         f"Compile with {md(model.name) if model else 'the heuristic'} deciding",
@@ -39,13 +41,19 @@ def recorded(build: ChosenBuild, model: Model | None) -> bool:
     )
     recording = unless_edited(space.compile.recording, recording)
     if recording is not None:
+        offer_targets(build, (target.name for target in recording.targets))
         _results(recording, build, model)
     return recording is not None
 
 
 def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> None:
+    if model and recording.harms:
+        harm(headline(model.name, recording.found_harms), recording.harms[1:])
+    if not isinstance(build, Snippet):  # A single file's one target is in the Sizes tab.
+        _targets(recording)
+    if recording.modules:
+        _figures(recording)
     warn(recording.warnings)
-    _figures(recording)
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Open this recording as the corpus", disabled=not recording.rows):
             call_sites.use_as_corpus(recording)
@@ -53,14 +61,38 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
         st.caption(md(f"{recording.manifest.compiler}. {recording.coverage}"))
     inlines = recording.advisor.call_site_remarks and recording.rows
     offered = {
+        "Errors": (partial(_errors, recording), _messages(recording)),
         "Spill costs": (partial(_spill_costs, recording), recording.spill_cost),
         "Call sites": (partial(call_sites.call_sites, recording, model), inlines),
-        "Sizes": (partial(_sizes, recording), True),
+        "Sizes": (partial(_sizes, recording, build), recording.modules),
+        "Stack": (partial(_stack, recording), recording.largest_frame),
         "Blame": (partial(blame, recording, model), inlines and model),
         "Source": (partial(source, build), not inlines and len(recording.jobs) == 1),
     }
     views = {name: draw for name, (draw, suits) in offered.items() if suits}
-    lazy_tabs(workspace().compile.tab, views)
+    if views:
+        lazy_tabs(workspace().compile.tab, views)
+
+
+def _targets(recording: Recording) -> None:
+    if recording.targets:
+        target_table(size_table(recording.targets))
+        target_notes(recording.targets)
+
+
+def _messages(recording: Recording) -> dict[str, str]:
+    """What the compiler and the linker said where only the policy's build fails."""
+    broken = recording.objects.broken
+    return dict(broken) | {
+        each.target.name: each.problem
+        for each in recording.linked_targets
+        if each.heuristic and not each.policy and each.target.required.isdisjoint(broken)
+    }
+
+
+def _errors(recording: Recording) -> None:
+    for name, said in _messages(recording).items():
+        st.markdown(message(f"{name}:\n{said}"))
 
 
 def _figures(recording: Recording) -> None:
@@ -71,8 +103,10 @@ def _figures(recording: Recording) -> None:
         pairs["Spill cost"] = cost.heuristic, cost.policy, "{:,.1f}"
     if linked := recording.linked:
         pairs["Linked"] = linked.heuristic_bytes, linked.policy_bytes, "{:,} bytes"
-    pairs["Objects"] = recording.heuristic_bytes, recording.policy_bytes, "{:,} bytes"
-    pairs["Of which .text"] = totals["heuristic_text"], totals["policy_text"], "{:,} bytes"
+    if not recording.manifest.lto:  # Bitcode has no size of its own.
+        pairs["Objects"] = recording.heuristic_bytes, recording.policy_bytes, "{:,} bytes"
+    if pairs:
+        pairs["Of which .text"] = totals["heuristic_text"], totals["policy_text"], "{:,} bytes"
     *columns, last = st.columns(len(pairs) + 1)
     for column, (label, (before, after, form)) in zip(columns, pairs.items(), strict=True):
         change = f"{round(after - before, 1):+,} ({growth(before, after):+.1%})"
@@ -84,6 +118,16 @@ def _figures(recording: Recording) -> None:
         st.caption(spills.CAVEAT)
 
 
+def _stack(recording: Recording) -> None:
+    if largest := recording.largest_frame:
+        st.markdown(f"{md(frame_sentence(largest))}.")
+    if len(grown := recording.frames()):
+        st.caption("The frames that grew, most first")
+        _size_table(grown.head(_SHOWN_FUNCTIONS))
+    else:
+        st.caption("No function that is in both builds has a larger frame.")
+
+
 def _spill_costs(recording: Recording) -> None:
     frame = workspace().compile.functions.of((recording, "spills"), recording.spill_costs)
     if frame.empty:
@@ -92,13 +136,16 @@ def _spill_costs(recording: Recording) -> None:
         table(frame.head(_SHOWN_FUNCTIONS).round(2))
 
 
-def _sizes(recording: Recording) -> None:
+def _sizes(recording: Recording, build: ChosenBuild) -> None:
+    if isinstance(build, Snippet):
+        _targets(recording)
     read = recording.linked_functions if recording.linked else recording.functions
     functions = workspace().compile.functions.of((recording, "sizes"), read)
-    st.caption(f"Each function's code in {'the linked program' if recording.linked else 'objects'}")
+    st.caption(f"Each function's code in {'each target' if recording.linked else 'objects'}")
     _size_table(functions.head(_SHOWN_FUNCTIONS))
-    st.caption("Each object")
-    _size_table(recording.sizes())
+    if not recording.manifest.lto:
+        st.caption("Each object")
+        _size_table(recording.sizes())
 
 
 def _size_table(frame: pd.DataFrame) -> None:

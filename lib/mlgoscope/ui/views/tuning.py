@@ -2,18 +2,22 @@
 
 from functools import partial
 
+import pandas as pd
 import streamlit as st
 
+from mlgoscope import plots
 from mlgoscope.advisors import INLINER
 from mlgoscope.core.progress import progress
 from mlgoscope.models.model import Model
 from mlgoscope.plots.size_charts import size_against_time
+from mlgoscope.recording.targets import growth
 from mlgoscope.tuning.folder import Round
-from mlgoscope.tuning.tuner import Tuning, tune
+from mlgoscope.tuning.tuner import TunedTarget, Tuning, tune
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.workspace import Workspace
-from mlgoscope.ui.views.builds import ChosenBuild, unless_edited
+from mlgoscope.ui.views.builds import ChosenBuild, Snippet, offer_targets, unless_edited
 from mlgoscope.ui.views.corpus import MISTAKES
+from mlgoscope.ui.views.targets import target_table
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound, one_of
 from mlgoscope.ui.widgets.live_chart import live_chart
@@ -43,8 +47,11 @@ def tuned(build: ChosenBuild, model: Model | None) -> Tuning | None:
 
 def outcome(tuning: Tuning, build: ChosenBuild, model: Model | None) -> None:
     space, name = workspace(), f"tuned on {build.name}"
+    offer_targets(build, (target.name for target in tuning.targets))
     headline, *rest = tuning.summary()
     (st.success if tuning.model else st.info)(f"**{md(headline)}**")
+    if not isinstance(build, Snippet):
+        target_table(pd.DataFrame(map(_row, tuning.targets)))
     for line in rest:
         st.caption(md(line))
     with st.container(horizontal=True):
@@ -64,7 +71,16 @@ def outcome(tuning: Tuning, build: ChosenBuild, model: Model | None) -> None:
             space.corpus_page.tab.set(MISTAKES)
             go_to("Corpus")
     if tuning.rounds:
-        live_chart(size_against_time(tuning.rounds).to_dict(), "rounds")
+        live_chart(plots.tuning(tuning).to_dict(), "rounds")
+
+
+def _row(target: TunedTarget) -> dict[str, str]:
+    before, after = target.baseline_bytes, target.policy_bytes
+    sizes = ["", "", "unmeasured"]
+    if before is not None and after is not None:
+        sizes = [f"{before:,}", f"{after:,}", f"{growth(before, after):+.1%}"]
+    columns = ["target", "kind", "bytes at the start", "tuned bytes", "change"]
+    return dict(zip(columns, [target.name, target.kind, *sizes], strict=True))
 
 
 def _run(space: Workspace, build: ChosenBuild, start: Model | None, minutes: float) -> Tuning:
@@ -77,7 +93,7 @@ def _run(space: Workspace, build: ChosenBuild, start: Model | None, minutes: flo
             advance(int(done.seconds) - (int(rounds[-2].seconds) if len(rounds) > 1 else 0))
 
         path, output = build.path_in(folder), folder / "tuned"
-        return tune(path, output, start, minutes=minutes, flags=build.flags, on_round=ended)
+        return tune(path, output, start, minutes=minutes, on_round=ended, **vars(build.options))
 
 
 def _is_current(tuning: Tuning, model: Model | None) -> bool:
@@ -87,4 +103,6 @@ def _is_current(tuning: Tuning, model: Model | None) -> bool:
 def _meanwhile(rounds: list[Round]) -> None:
     st.caption("Cancel keeps the best so far. Tuning goes on while you look at other pages.")
     if rounds:
-        live_chart(size_against_time(list(rounds)).to_dict(), "rounds so far")
+        live_chart(
+            size_against_time(list(rounds), rounds[0].baseline_bytes).to_dict(), "rounds so far"
+        )

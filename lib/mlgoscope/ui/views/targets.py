@@ -1,0 +1,57 @@
+"""A result by target, and the harm that comes before any size."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+import streamlit as st
+
+from mlgoscope.core.errors import listing
+from mlgoscope.corpus.recording_format import TargetSizes
+from mlgoscope.toolchain.process import gist
+from mlgoscope.ui.widgets.elements import table
+from mlgoscope.ui.widgets.text import md
+
+_SHOWN_ROWS = 8
+_SHOWN_NOTES = 3
+_ROW_PIXELS = 28
+_HEADER_PIXELS = 38
+_NAMING = ("policy", "target", "kind", "link")
+
+
+def harm(headline: str, others: Sequence[str] = ()) -> None:
+    lines = [f"**{md(headline.strip())}**", *(f"Also: {md(c)}" for c in others[:_SHOWN_NOTES])]
+    if rest := others[_SHOWN_NOTES:]:
+        lines.append(f"And {len(rest):,} more.")
+    st.error("  \n".join(lines), icon=":material/error:")
+
+
+def target_table(frame: pd.DataFrame) -> None:
+    """A table of sizes that are already text. A long one scrolls, to keep the sum in view."""
+    figures = [name for name in frame.columns if name not in _NAMING]
+    table(
+        frame,
+        row_height=_ROW_PIXELS,
+        height="auto" if len(frame) <= _SHOWN_ROWS else _HEADER_PIXELS + _SHOWN_ROWS * _ROW_PIXELS,
+        column_config={name: st.column_config.TextColumn(alignment="right") for name in figures},
+    )
+
+
+def target_notes(targets: Iterable[TargetSizes]) -> None:
+    """Why a target is unmeasured, and what was assumed of a link: each sentence once."""
+    unmeasured: dict[str, list[str]] = defaultdict(list)
+    assumed: dict[str, list[str]] = defaultdict(list)
+    for target in targets:
+        if target.heuristic_bytes is None:
+            unmeasured[gist(target.problem or "")].append(target.name)
+        if target.assumed:
+            assumed[target.assumed].append(target.name)
+    notes = [
+        *(md(f"Unmeasured, {listing(names)}: {why}") for why, names in unmeasured.items()),
+        *(md(f"Assumed for {listing(names)}: {what}") for what, names in assumed.items()),
+    ]
+    if notes:
+        st.caption("  \n".join(notes[:_SHOWN_NOTES]))
+    if rest := notes[_SHOWN_NOTES:]:
+        with st.expander(f"{len(rest):,} more on the targets"):
+            st.caption("  \n".join(rest))
