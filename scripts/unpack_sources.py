@@ -2,7 +2,9 @@
 """Fetch real projects from Debian's source packages, and give each a compile_commands.json.
 
 The groups:
-  reference  what the tests and benchmarks need
+  tests      what the tests and benchmarks need: the next two groups
+  reference  those whose sizes are known
+  builds     those that are built by their own CMake or Meson files, and get no database
   training   what sample-size was fitted to
   more       spare projects, for training or for trying out a way to train
   unseen     what a policy is judged on, so keep them out of all training
@@ -27,8 +29,8 @@ class Project(NamedTuple):
     """A library: its source package, the globs of its files, and how they compile."""
 
     package: str
-    files: str
-    compiler: str
+    files: str = ""
+    compiler: str = ""
 
 
 # The tests hold these to exact sizes, so their versions are fixed.
@@ -40,6 +42,7 @@ REFERENCE = {
     ),
     "jsoncpp": Project("libjsoncpp=1.9.5-4", "src/lib_json/*.cpp", f"{CXX} -Iinclude"),
 }
+BUILDS = {"expat": Project("expat=2.5.0-1+deb12u2"), "pkgconf": Project("pkgconf")}
 TRAINING = REFERENCE | {
     "bzip2": Project("bzip2", "blocksort.c bzlib.c compress.c decompress.c huffman.c", CC),
     "cjson": Project("cjson", "cJSON.c cJSON_Utils.c", CC),
@@ -69,8 +72,16 @@ UNSEEN = {
     ),
     "pugixml": Project("pugixml", "src/pugixml.cpp", CXX),
 }
-CHOICES = {"reference": REFERENCE, "training": TRAINING, "more": MORE, "unseen": UNSEEN} | {
-    name: {name: project} for name, project in (TRAINING | MORE | UNSEEN).items()
+GROUPS = {
+    "tests": REFERENCE | BUILDS,
+    "reference": REFERENCE,
+    "builds": BUILDS,
+    "training": TRAINING,
+    "more": MORE,
+    "unseen": UNSEEN,
+}
+CHOICES = GROUPS | {
+    name: {name: project} for group in GROUPS.values() for name, project in group.items()
 }
 
 # Tests, programs, wrappers and amalgamations that lie among a library's own files.
@@ -123,10 +134,10 @@ def install(project: Project, destination: Path, configuration: Path) -> None:
         (archive,) = (path for path in staging.glob("*.orig.tar.*") if path.suffix != ".asc")
         shutil.unpack_archive(archive, staging / "unpacked", filter="data")
         (tree,) = (staging / "unpacked").iterdir()
-        entries = compile_commands(project, tree, destination)
-        (tree / "compile_commands.json").write_text(json.dumps(entries, indent=1))
+        if entries := compile_commands(project, tree, destination):
+            (tree / "compile_commands.json").write_text(json.dumps(entries, indent=1))
         tree.rename(destination)
-    print(f"Unpacked {destination}, with {len(entries)} to compile")
+    print(f"Unpacked {destination}" + (f", with {len(entries)} to compile" if entries else ""))
 
 
 def main() -> None:
@@ -135,7 +146,7 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path, help="where to put them; those already there stay")
     parser.add_argument(
-        "names", nargs="*", default=["reference"], help="groups or projects (default: reference)"
+        "names", nargs="*", default=["tests"], help="groups or projects (default: tests)"
     )
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in CHOICES]:
