@@ -21,6 +21,7 @@ BENCHMARKS = (
     "pages",
     "visitors",
     "recording",
+    "targets",
     "optimiser",
     "plugin",
     "lowering",
