@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.measuring import MLGOSCOPE, Figure, command_seconds, reference
 
 ROUNDS = 2
@@ -90,7 +92,7 @@ def run(scratch: Path) -> Iterator[Figure]:
         return command_seconds(MLGOSCOPE, *words, *options), _cpu_seconds() - start
 
     rounds = [(record(), record("--link", ONE_LINK)) for _ in range(ROUNDS)]
-    (time, cpu), (one_time, one_cpu) = map(min, zip(*rounds, strict=True))
+    (time, cpu), (one_time, one_cpu) = np.min(rounds, axis=0)
     yield Figure(
         f"`record` of {PROGRAMS} small programs with their own links, against one link",
         time / one_time,
@@ -105,7 +107,8 @@ def configured_suite(scratch: Path) -> Path:
     source.mkdir()
     for name, text in _files():
         (source / name).write_text(text)
-    options = ("C_COMPILER=clang-22", "BUILD_TYPE=MinSizeRel", "EXPORT_COMPILE_COMMANDS=ON")
+    # At MinSizeRel's -Os the policy would change no object, and so nothing would be linked twice.
+    options = ("C_COMPILER=clang-22", "C_FLAGS=-Oz", "EXPORT_COMPILE_COMMANDS=ON")
     command = ["cmake", f"-S{source}", f"-B{build}", "-GNinja", *(f"-DCMAKE_{o}" for o in options)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return build
