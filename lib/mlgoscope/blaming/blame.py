@@ -3,10 +3,11 @@
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import pandas as pd
 
 from mlgoscope.advisors import DEFAULT_ADVISOR
@@ -20,6 +21,7 @@ from mlgoscope.corpus.recording_format import LinkedSizes, Size, TargetSizes
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
+from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
 from mlgoscope.recording.recorder import advisor_of, record_build
 from mlgoscope.recording.recording import Recording, size_change
@@ -78,6 +80,7 @@ class Blame(Reportable):
     targets: list[TargetSizes]
     harms: list[str]
     lto: bool
+    inputs: BuildInputs = field(compare=False)
 
     @property
     def unattributed_bytes(self) -> int:
@@ -95,7 +98,9 @@ class Blame(Reportable):
         return pd.DataFrame(map(asdict, self.callees), columns=columns)
 
     def to_dict(self) -> dict[str, object]:
-        return asdict(self) | {
+        own = {name: value for name, value in vars(self).items() if name != "inputs"}
+        fields: dict[str, object] = msgspec.to_builtins(own)
+        return fields | {
             "unattributed_bytes": self.unattributed_bytes,
             "unattributed_linked_bytes": self.unattributed_linked_bytes,
         }
@@ -114,6 +119,7 @@ class Blame(Reportable):
             yield LTO_CAVEAT
         else:
             yield objects if self.linked else Heading(objects)
+        yield from self.inputs.notice()
         if self.coverage:
             yield self.coverage
         frame = self.to_frame()
@@ -179,6 +185,7 @@ def blame_recording(recording: Recording, budget: int) -> Blame:
 
 
 def _blamed(recording: Recording, budget: int, workers: Workers) -> Blame:
+    recording.inputs.require_unchanged()
     if not recording.build.is_lto:
         return _traced(recording, recording, budget, workers)
     with tempfile.TemporaryDirectory() as scratch:
@@ -220,6 +227,7 @@ def _traced(real: Recording, searched: Recording, budget: int, workers: Workers)
         targets=real.targets,
         harms=real.harms,
         lto=real.build.is_lto,
+        inputs=real.inputs,
     )
 
 

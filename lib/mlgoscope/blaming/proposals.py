@@ -56,6 +56,7 @@ def proposals(
             measured.append(
                 Proposal(str(rule), after.policy_bytes, before.policy_bytes - after.policy_bytes)
             )
+    recording.inputs.require_unchanged()
     return tuple(sorted(measured, key=lambda proposal: proposal.policy_bytes))
 
 

@@ -23,6 +23,16 @@ class FeatureError(MlgoscopeError):
         return str(self.args[1])
 
 
+class StaleError(MlgoscopeError):
+    """An input changed under a result, or under work in progress. The argument says which."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} has changed since the build was compiled, so its sizes cannot be"
+            " compared with new ones. Run it again, which resumes."
+        )
+
+
 class CrashError(MlgoscopeError):
     """Native code took its worker down."""
 

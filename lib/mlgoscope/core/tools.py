@@ -59,13 +59,14 @@ def cxx() -> tuple[str, ...]:
 
 
 def run_tool(
-    command: Sequence[str], limit: Limit, text: str = ""
+    command: Sequence[str], limit: Limit, text: str = "", directory: Path | None = None
 ) -> subprocess.CompletedProcess[str]:
     with reporting_os_errors(f"run {command[0]}"):
         try:
             return subprocess.run(
                 command,
                 input=text,
+                cwd=directory,
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",

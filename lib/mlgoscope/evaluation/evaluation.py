@@ -17,7 +17,7 @@ from mlgoscope.models.model import Model
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
 from mlgoscope.recording.harms import headline
-from mlgoscope.recording.jobs import CompileInputs
+from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
 from mlgoscope.recording.recorder import advisor_of, record_build
 from mlgoscope.recording.recording import Recording, frame_sentence
@@ -43,11 +43,11 @@ class Evaluation(Reportable):
     results: tuple[Trial, ...]
     findings: Mapping[str, Sequence[Finding]]
     warnings: tuple[str, ...]
+    inputs: BuildInputs
     unchecked: tuple[str, ...] = ()
     """The policies that are Python functions."""
     skipped: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By policy, the codes of the checks that apply but could not run."""
-    compile_inputs: Sequence[CompileInputs] = ()
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each policy and build."""
@@ -124,6 +124,7 @@ class Evaluation(Reportable):
 
     def summary(self) -> Iterator[Block]:
         yield Heading(self.verdict)
+        yield from self.inputs.notice()
         targets = self.by_target()
         is_one_build = targets["build"].nunique() == 1
         yield _in_percent(targets.drop(columns="build") if is_one_build else targets)
@@ -176,7 +177,7 @@ def evaluated(
     trials: list[Trial] = []
     checked: dict[str, Findings] = {}
     warnings: dict[str, list[str]] = {}
-    compile_inputs: list[CompileInputs] = []
+    inputs: list[BuildInputs] = []
 
     def recordings(name: str, policy: AnyPolicy, scratch: str) -> list[Recording]:
         folders = [RecordingFolder(Path(scratch, str(number))) for number in range(len(builds))]
@@ -185,7 +186,10 @@ def evaluated(
             for build, folder in zip(builds, folders, strict=True)
         ]
         warnings[name] = [warning for recording in found for warning in recording.warnings]
-        compile_inputs.extend(each for recording in found for each in recording.compile_inputs)
+        if inputs:  # Each policy must meet the same files as the first.
+            BuildInputs.together(inputs).require_unchanged()
+        else:
+            inputs.extend(recording.inputs for recording in found)
         return found
 
     with tempfile.TemporaryDirectory() as kept:
@@ -209,7 +213,7 @@ def evaluated(
         warnings=tuple(_attributed(warnings)),
         unchecked=tuple(name for name in policies if name not in checked),
         skipped={name: list(found.skipped) for name, found in checked.items()},
-        compile_inputs=compile_inputs,
+        inputs=BuildInputs.together(inputs),
     )
 
 

@@ -1,9 +1,6 @@
 """Keep a converted TFLite model in the cache, as plain data, so that it loads without a worker."""
 
-from dataclasses import dataclass
-from functools import cache as once
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -16,19 +13,10 @@ from mlgoscope.ir.tosa_text import Enumerator
 from mlgoscope.models.model import Source
 
 _CONVERTERS = ("ai-edge-litert", "tosa-converter-for-tflite", "torch-mlir")
-_OUR_PART = ("core", "ir", "advisors", "models")
-
-
-@dataclass(frozen=True)
-class _Sealed:
-    """A cached conversion with its checksum, since damaged weights would still decode."""
-
-    contents: bytes
-    checksum: str
 
 
 def key_for(data: bytes, *options: str | None) -> str:
-    return f"{cache.digest(_versions(), options, data)}.conversion"
+    return f"{cache.digest(*map(version, _CONVERTERS), options, data)}.conversion"
 
 
 def store(key: str, source: Source, graph: Graph) -> None:
@@ -48,14 +36,14 @@ def store(key: str, source: Source, graph: Graph) -> None:
         (source, ops, inputs, numbers[graph.result], graph.result_name, graph.labelled),
         enc_hook=str,  # A spec's dtype.
     )
-    cache.store(key, _Sealed(contents, cache.digest(key, contents)))
+    cache.store(key, contents)
 
 
 def load(key: str) -> tuple[Source, Graph] | None:
-    sealed = cache.load(key, _Sealed)
-    if sealed is None or sealed.checksum != cache.digest(key, sealed.contents):
+    contents = cache.load(key, bytes)
+    if contents is None:
         return None
-    source, described, inputs, result, name, labelled = msgspec.msgpack.decode(sealed.contents)
+    source, described, inputs, result, name, labelled = msgspec.msgpack.decode(contents)
     ops: list[Op] = []
     for kind, operands, dtype, shape, plain in described:
         attributes = {name: _attribute(*value) for name, value in plain.items()}
@@ -64,14 +52,6 @@ def load(key: str) -> tuple[Source, Graph] | None:
         )
     graph = Graph(tuple(ops), tuple(ops[n] for n in inputs), ops[result], name, labelled)
     return _source(source), graph
-
-
-@once
-def _versions() -> str:
-    """Our own code counts by its text, since a checkout changes while its version does not."""
-    package = Path(__file__).parents[1]
-    files = sorted(file for layer in _OUR_PART for file in (package / layer).glob("*.py"))
-    return cache.digest(*map(version, _CONVERTERS), *map(Path.read_bytes, files))
 
 
 def _plain(attribute: Any) -> tuple[Any, ...]:

@@ -9,7 +9,7 @@ from typing import Protocol, runtime_checkable
 
 from mlgoscope.advisors import Advisor, AdvisorSource, load_advisor
 from mlgoscope.advisors.declarations import mismatches
-from mlgoscope.core import cache, limits
+from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line, listing, suggestion, warn_all
 from mlgoscope.core.files import StrPath, reporting_os_errors
 from mlgoscope.core.worker import in_worker
@@ -18,7 +18,7 @@ from mlgoscope.ir.graph import Graph, inputs_of
 from mlgoscope.models import conversions
 from mlgoscope.models.advice import Unpacked, for_saved_model, for_unparsed_tosa
 from mlgoscope.models.archives import archive_kind, unpack
-from mlgoscope.models.model import Model, Source
+from mlgoscope.models.model import Model, Source, stored_digest
 from mlgoscope.models.samples import SAMPLE_MODELS, sample_path
 from mlgoscope.models.tflite_reader import convert_tflite, is_tflite, prepare_tflite
 from mlgoscope.models.tosa_reader import BYTECODE_MAGIC, UnparsedError, read_tosa
@@ -75,7 +75,9 @@ def load_model(source: ModelSource, advisor: AdvisorSource | None = None) -> Mod
 
 def model_of(graph: Graph, name: str, text: str, advisor: Advisor | None = None) -> Model:
     """A model for a graph that was built, not read. `text` is its TOSA."""
-    return load_model(Model(name, "TOSA text", len(text), cache.digest(text), graph, None), advisor)
+    return load_model(
+        Model(name, "TOSA text", len(text), stored_digest(text), graph, None), advisor
+    )
 
 
 def _read_as(model: Model, advisor: Advisor) -> Model:
@@ -90,7 +92,7 @@ def _read_as(model: Model, advisor: Advisor) -> Model:
             f"{model.name} is a policy of the {model.advisor.name} kind, so it cannot answer for"
             f" the {advisor.name} advisor."
         )
-    return replace(model, declared=advisor, digest=cache.digest(model.digest, advisor))
+    return replace(model, declared=advisor, digest=stored_digest(model.digest, advisor))
 
 
 def _found(source: StrPath, advisor: Advisor | None) -> Model:
@@ -150,7 +152,7 @@ def _load(path: Path, name: str, decision: str | None, within: Unpacked | None =
         )
     except UnparsedError as error:
         raise MlgoscopeError(f"{error} {for_unparsed_tosa(path, within)}") from error
-    return Model(name, form, len(data), cache.digest(data), graph, None, tuple(notes))
+    return Model(name, form, len(data), stored_digest(data), graph, None, tuple(notes))
 
 
 def _from_tflite(name: str, data: bytes, decision: str | None, logged_name: str | None) -> Model:
@@ -168,7 +170,7 @@ def _from_tflite(name: str, data: bytes, decision: str | None, logged_name: str 
 
 def _with_source(name: str, form: str, data: bytes, source: Source, graph: Graph | None) -> Model:
     notes = (*source.notes, _STATEFUL) if source.is_stateful else source.notes
-    digest = cache.digest(source.data, source.result)
+    digest = stored_digest(source.data, source.result)
     return Model(name, form, len(data), digest, graph, source, notes)
 
 

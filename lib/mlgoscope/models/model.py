@@ -1,5 +1,6 @@
 """A loaded policy."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -317,3 +318,9 @@ class Model(Reportable):
         yield self.to_frame().drop(columns="meaning")
         if self.structure and self.structure.layers:
             yield self.layers()
+
+
+def stored_digest(*parts: object) -> str:
+    """What recordings, scenarios and tunings know a policy by, and so it can never change."""
+    data = b"".join(part if isinstance(part, bytes) else repr(part).encode() for part in parts)
+    return hashlib.sha256(data).hexdigest()[:32]

@@ -1,19 +1,21 @@
 """A module's plain build and its front end's output, made once for every policy that follows."""
 
-import os
 import re
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mlgoscope.core import cache
-from mlgoscope.corpus.files import stamp
+from mlgoscope.core.errors import StaleError
 from mlgoscope.corpus.recording_format import Size
-from mlgoscope.recording.fingerprints import command_digest, fingerprint, inputs_in, unlisted_inputs
+from mlgoscope.recording.fingerprints import Reading, Snapshot, command_digest, unlisted_inputs
+from mlgoscope.toolchain.build.dependencies import dependencies_in, headers_in
 from mlgoscope.toolchain.build.flags import bare
 from mlgoscope.toolchain.build.modules import Module
+from mlgoscope.toolchain.driver import Driver
+from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.steps import Compile
 
 # With these flags, compiling on from bitcode gives the object that the source gives. Others, such
@@ -26,6 +28,19 @@ _CARRIED_BY_BITCODE = re.compile(
     r"|-f(no-)?(function-sections|data-sections|(asynchronous-)?unwind-tables)"
 )
 _PREPROCESSED = (".c", ".cc", ".cpp", ".cxx", ".C")
+_INTERFACE = "imported.pcm"
+_NOT_FOUND = re.compile(r"'(.+)' file not found")
+
+
+class PlainCompileError(CompileError):
+    """A module that fails without any policy, with the files whose repair may mend it."""
+
+    def __init__(self, message: str, reading: Reading) -> None:
+        super().__init__(message, reading)
+        self.reading = reading
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 @dataclass(frozen=True)
@@ -36,19 +51,14 @@ class Baseline:
     size: Size
     bitcode: bytes = b""
     """Empty where each compile has to start from the source."""
-    inputs: tuple[bytes, ...] = ()
-    fingerprint: str = ""
-
-    @property
-    def input_paths(self) -> list[str]:
-        return list(map(os.fsdecode, self.inputs))
+    reading: Reading = field(default_factory=Reading)
 
     def continued(self, step: Compile) -> Compile:
         """The same compile, without running the front end again."""
         return _from_bitcode(step, self.bitcode) if self.bitcode else step
 
 
-def with_interfaces(step: Compile) -> tuple[Compile, list[str]]:
+def with_interfaces(step: Compile, driver: Driver) -> tuple[Compile, list[str]]:
     """The step, given the C++20 interfaces that it imports; and the files that those read."""
     flags: dict[str, str] = {}
     inputs: list[str] = []
@@ -62,59 +72,73 @@ def with_interfaces(step: Compile) -> tuple[Compile, list[str]]:
                 own = replace(
                     step, scratch=scratch, module=precompiled, interface_flags=(*flags.values(),)
                 )
-                interface = baseline_of(own, inputs)
-                (scratch / "interface.pcm").write_bytes(interface.output)
-                flags[name] = f"-fmodule-file={name}={scratch}/interface.pcm"
-                inputs.extend(interface.input_paths)
+                interface = baseline_of(own, driver, inputs)
+                (scratch / _INTERFACE).write_bytes(interface.output)
+                flags[name] = f"-fmodule-file={name}={scratch / _INTERFACE}"
+                inputs.extend(interface.reading.paths)
 
     compile_imports(step.module)
     return replace(step, interface_flags=(*flags.values(),)), list(dict.fromkeys(inputs))
 
 
-def baseline_of(step: Compile, imported: Sequence[str] = ()) -> Baseline:
+def baseline_of(step: Compile, driver: Driver, imported: Sequence[str] = ()) -> Baseline:
     """`imported` are the files that its C++20 interfaces were compiled from."""
     clang, module = step.clang, step.module
-    key = f"{cache.digest(command_digest(clang, module), step.advisor.cost_remarks)}.baseline"
+    command = command_digest(clang, module, driver)
+    key = f"{cache.digest(command, step.advisor.cost_remarks, step.advisor.is_users)}.baseline"
     kept = cache.load(key, Baseline)
-    if kept and kept.fingerprint == fingerprint(clang, module, kept.input_paths):
+    if kept and kept.reading == Snapshot().reading(clang, module, driver, kept.reading.paths):
         return kept
-    started, rule, bitcode = time.time_ns(), step.scratch / "inputs.d", b""
-    listing = _listing_flags(module, rule)
-    if _splits(step):
-        stop = module.front_end("-disable-llvm-passes", "-emit-llvm-uselists")
-        step.plain([*listing, "-emit-llvm", *stop])
-        bitcode = step.output.read_bytes()
-        _from_bitcode(step, bitcode).plain()
-    else:
-        step.plain(listing)
-    listed = [path for path in inputs_in(rule, module) if not path.endswith("/interface.pcm")]
-    inputs = list(dict.fromkeys([*listed, *imported]))
-    inputs += unlisted_inputs(inputs, module)
-    edited_meanwhile = any(stamp(path).changed > started for path in inputs)
-    baseline = Baseline(
-        step.output.read_bytes(),
-        step.size(),
-        bitcode,
-        tuple(map(os.fsencode, inputs)),
-        "" if edited_meanwhile else fingerprint(clang, module, inputs),
-    )
+    started, inputs = time.time_ns(), [str(module.directory / module.source), *imported]
+    try:
+        bitcode = _compile(step, driver, inputs)
+        size = step.size()
+    except CompileError as error:
+        inputs += [str(module.directory / name) for name in _NOT_FOUND.findall(str(error))]
+        reading = Snapshot().reading(clang, module, driver, inputs)
+        raise PlainCompileError(str(error), reading) from None
+    reading = Snapshot().reading(clang, module, driver, list(dict.fromkeys(inputs)))
+    if edited := reading.edited_since(started):
+        raise StaleError(edited[0])
+    baseline = Baseline(step.output.read_bytes(), size, bitcode, reading)
     cache.store(key, baseline)
     return baseline
 
 
-def _listing_flags(module: Module, rule: Path) -> list[str]:
-    if not module.is_cc1:
-        return ["-MD", "-MF", str(rule)]
-    return ["-dependency-file", str(rule), "-MT", "object", "-sys-header-deps"]
+def _compile(step: Compile, driver: Driver, inputs: list[str]) -> bytes:
+    """Make the plain object, adding what it reads to `inputs` even if it fails. Returns bitcode."""
+    module, rule, headers = step.module, step.scratch / "inputs.d", step.scratch / "headers"
+    listing = (
+        ["-dependency-file", str(rule), "-MT", "o"] if module.is_cc1 else ["-MD", "-MF", str(rule)]
+    )
+    listing += module.front_end("-sys-header-deps", "-header-include-file", str(headers))
+    splits = _splits(step, driver)
+    stop = ["-emit-llvm", *module.front_end("-disable-llvm-passes", "-emit-llvm-uselists")]
+    try:
+        step.plain([*listing, *stop] if splits else listing)
+    finally:
+        names = dict.fromkeys([*dependencies_in(rule), *headers_in(headers)])
+        inputs += [str(module.directory / n) for n in names if not n.endswith(_INTERFACE)]
+        unlisted, assembler_reads = unlisted_inputs(inputs, module, driver)
+        inputs += unlisted
+    if not splits:
+        return b""
+    if assembler_reads:  # It finds its files through -I, which a compile of bitcode does not get.
+        step.plain()
+        return b""
+    bitcode = step.output.read_bytes()
+    _from_bitcode(step, bitcode).plain()
+    return bitcode
 
 
-def _splits(step: Compile) -> bool:
+def _splits(step: Compile, driver: Driver) -> bool:
     """A user's advisor may ask from anywhere in the compiler, the front end included."""
     module = step.module
     carried = all(_CARRIED_BY_BITCODE.fullmatch(bare(option)[0]) for option in module.options)
     is_optimised = module.optimisation != "-O0"
     return (
         carried
+        and not driver.adds_flags
         and is_optimised
         and module.path.suffix in _PREPROCESSED
         and not step.advisor.is_users
@@ -124,5 +148,7 @@ def _splits(step: Compile) -> bool:
 def _from_bitcode(step: Compile, bitcode: bytes) -> Compile:
     path = step.scratch / f"{step.module.path.name}.bc"
     path.write_bytes(bitcode)
-    module = replace(step.module, flags=(*step.module.flags, "-x", "ir"), source=str(path))
+    # An error would otherwise quote the bitcode as its line of source.
+    flags = (*step.module.flags, "-fno-caret-diagnostics", "-x", "ir")
+    module = replace(step.module, flags=flags, source=str(path))
     return replace(step, module=module, interface_flags=())

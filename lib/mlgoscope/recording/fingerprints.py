@@ -2,78 +2,109 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache as once
 from pathlib import Path
 
 from mlgoscope.core import cache
 from mlgoscope.corpus.files import stamp
-from mlgoscope.toolchain.build.dependencies import dependencies_in
+from mlgoscope.toolchain.build.dependencies import content_digest
 from mlgoscope.toolchain.build.flags import bare
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.clang import Clang
+from mlgoscope.toolchain.driver import Driver
 
-_SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "SDKROOT")
 _SEARCHED = re.compile(r"-(?:I|iquote|isystem|idirafter)(.+)")
-_TESTED = re.compile(rb'__has_(?:include|include_next|embed)\s*\(\s*["<]([\w./+-]+)')
+_TESTED = re.compile(rb'__has_(?:include|include_next|embed)\s*\(\s*["<]([^">\n\0]{1,255})')
 _READS_A_FILE = re.compile(rb"\.inc(?:bin|lude)[ \t]")
-_QUOTED = re.compile(rb'"([\w./+-]{1,255})(?=\\?")')
+_QUOTED = re.compile(rb'"([^"\\\n\0]{1,255})(?=\\?")')
 
 
-def command_digest(clang: Clang, module: Module) -> str:
-    settings = [*map(os.environ.get, _SETTINGS), *module.environment]
-    imports = [command_digest(clang, each) for each in module.imports.values()]
-    command = module.directory, module.compiler, module.flags, module.source, module.obstacle
-    return cache.digest(clang, command, settings, imports)
+@dataclass(frozen=True)
+class Reading:
+    """The files that a compile read or looked for, and the fingerprint that they then had."""
+
+    inputs: tuple[bytes, ...] = ()
+    fingerprint: str = ""
+
+    @property
+    def paths(self) -> list[str]:
+        return list(map(os.fsdecode, self.inputs))
+
+    def edited_since(self, nanoseconds: int) -> list[str]:
+        """A time in the future is another machine's clock, and not an edit."""
+        now = time.time_ns()
+        return [path for path in self.paths if nanoseconds < stamp(path).changed <= now]
 
 
-def fingerprint(clang: Clang, module: Module, inputs: Sequence[str]) -> str:
-    """Changes with the compiler, a flag, a file that was read, or a new header that hides one."""
-    named = [
-        module.directory / flag.rpartition("=")[2] for flag in module.flags
-    ]  # Such as a profile.
-    files = [*inputs, *(str(path) for path in named if os.path.isfile(path))]  # noqa: PTH113
-    stamps = list(map(stamp, files))
-    rivals = sorted(
-        set(_rivals(module, inputs))
-    )  # Nested folders may or may not be searched twice.
-    return cache.digest(command_digest(clang, module), stamps, rivals)
+class Snapshot:
+    """The files as they are now. Modules that share a snapshot share its work."""
+
+    def __init__(self) -> None:
+        self._content, self._listing = once(content_digest), once(_listing)
+
+    def reading(
+        self, clang: Clang, module: Module, driver: Driver, inputs: Sequence[str]
+    ) -> Reading:
+        """The fingerprint changes with the command, a file, or a header that hides one."""
+        contents = [self._content(path) for path in (*inputs, *driver.paths)]
+        rivals = sorted(set(self._rivals(module, driver, inputs)))
+        fingerprint = cache.digest(command_digest(clang, module, driver), contents, rivals)
+        return Reading(tuple(map(os.fsencode, inputs)), fingerprint)
+
+    def _rivals(self, module: Module, driver: Driver, inputs: Sequence[str]) -> Iterator[str]:
+        """The files on the search path that have the name of one that was read or looked for."""
+        files = {path.rpartition(os.sep)[2] for path in inputs}
+        folders = {part for path in inputs for part in path.split(os.sep)[:-1]}  # noqa: PTH206
+        # A header in quotes is first looked for beside the file that includes it.
+        homes = {path.rpartition(os.sep)[0] for path in inputs}
+        pending = set(map(os.path.normpath, (*homes, *search_path(module, driver))))
+        seen = set(pending)
+        while pending:
+            folder = pending.pop()
+            names, subfolders = self._listing(folder)
+            yield from (f"{folder}/{name}" for name in names & files)
+            deeper = {f"{folder}/{name}" for name in subfolders & folders} - seen
+            pending |= deeper
+            seen |= deeper
 
 
-def inputs_in(rule: Path, module: Module) -> list[str]:
-    """The source, and the files that a Makefile rule from -MD lists."""
-    names = dependencies_in(rule)
-    return [str(module.directory / name) for name in dict.fromkeys([module.source, *names])]
+def command_digest(clang: Clang, module: Module, driver: Driver) -> str:
+    imports = [command_digest(clang, each, driver) for each in module.imports.values()]
+    command = module.directory, module.environment, module.compiler, module.flags, module.source
+    return cache.digest(clang, driver.digest, command, module.obstacle, imports)
 
 
-def unlisted_inputs(listed: Sequence[str], module: Module) -> list[str]:
-    """What -MD misses: absent files that the sources test for, and those that `.incbin` reads."""
-    texts = [Path(path).read_bytes() for path in listed if Path(path).is_file()]
+def search_path(module: Module, driver: Driver) -> list[str]:
+    joined = ("".join(bare(option)) for option in module.options)
+    own = [found[1] for option in joined if (found := _SEARCHED.fullmatch(option))]
+    return [*(str(module.directory / folder) for folder in own), *driver.search_path]
+
+
+def unlisted_inputs(
+    listed: Sequence[str], module: Module, driver: Driver
+) -> tuple[list[str], bool]:
+    """What clang does not list: absent files that the sources test for, and those that the
+    assembler reads. Also whether it reads any."""
+    texts = [Path(path).read_bytes() for path in listed if content_digest(path)]
     tested = {os.fsdecode(name) for text in texts for name in _TESTED.findall(text)}
     found = {str(module.directory / name) for name in tested}
-    if any(map(_READS_A_FILE.search, texts)):  # A macro may pass the name on, so any string counts.
+    assembler_reads = any(map(_READS_A_FILE.search, texts))
+    if assembler_reads:  # A macro may pass the name on, so any string counts.
         quoted = {os.fsdecode(name) for text in texts for name in _QUOTED.findall(text)}
-        for folder in (str(module.directory), *_search_path(module)):
-            found.update(str(path) for name in quoted if (path := Path(folder, name)).is_file())
-    return sorted(found.difference(listed))
+        for folder in (str(module.directory), str(module.path.parent), *search_path(module, driver)):
+            found.update(path for name in quoted if content_digest(path := str(Path(folder, name))))
+    return sorted(found.difference(listed)), assembler_reads
 
 
-def _search_path(module: Module) -> set[str]:
-    searched = [
-        found[1] for o in module.options if (found := _SEARCHED.fullmatch("".join(bare(o))))
-    ]
-    return {str(module.path.parent), *(os.path.normpath(module.directory / d) for d in searched)}
-
-
-def _rivals(module: Module, inputs: Sequence[str]) -> Iterator[str]:
-    """The files on the build's own search path that have the name of one that was read."""
-    files = {path.rpartition(os.sep)[2] for path in inputs}
-    folders = {part for path in inputs for part in path.split(os.sep)[:-1]}  # noqa: PTH206
-    pending = _search_path(module)
-    while pending:
-        with suppress(OSError), os.scandir(pending.pop()) as entries:
-            for entry in entries:
-                if entry.name in files:
-                    yield entry.path
-                elif entry.name in folders and entry.is_dir(follow_symlinks=False):
-                    pending.add(entry.path)
+def _listing(folder: str) -> tuple[set[str], set[str]]:
+    """A folder's files, and its folders."""
+    files: set[str] = set()
+    folders: set[str] = set()
+    with suppress(OSError, ValueError), os.scandir(folder) as entries:
+        for entry in entries:
+            (folders if entry.is_dir(follow_symlinks=False) else files).add(entry.name)
+    return files, folders

@@ -8,6 +8,7 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
+from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.core.files import reporting_os_errors, written_whole
 from mlgoscope.corpus import recording_format
@@ -21,7 +22,8 @@ from mlgoscope.corpus.recording_format import (
     ModuleState,
     is_link,
 )
-from mlgoscope.recording.jobs import CompileInputs, Job, Outcome
+from mlgoscope.recording.fingerprints import Reading, Snapshot
+from mlgoscope.recording.jobs import Job, Outcome
 
 Side = Literal["heuristic", "policy"]
 
@@ -64,49 +66,41 @@ class RecordingFolder:
             except Timeout:
                 raise MlgoscopeError(f"Another run is recording in {self.path}.") from None
 
-    def finished(self, job: Job) -> Compiled | None:
-        """What an earlier run left, unless the command or a file that it read has changed."""
+    def finished(self, job: Job, snapshot: Snapshot) -> tuple[Compiled, Reading] | None:
+        """What an earlier run left, if it is whole, and its inputs are as they were."""
         module = job.module.name
-        if not job.is_repeatable:
-            return None
         try:
-            record = self.record_of(module)
-        except MlgoscopeError:
+            if not job.is_repeatable or self._seal(module).read_bytes() != self._sealing(
+                job, module
+            ):
+                return None
+        except OSError:
             return None
-        log, objects = (
-            self.file(module, ".log"),
-            [self.object(module, "heuristic"), self.object(module, "policy")],
-        )
-        if (
-            not all(path.is_file() for path in (log, *objects))
-            or log.stat().st_size != record.log_bytes
-        ):
-            return None
-        if CompileInputs(job, record.inputs, record.fingerprint).is_stale():
+        record = self.record_of(module)
+        reading = snapshot.reading(job.clang, job.module, job.driver, record.inputs)
+        if reading.fingerprint != record.fingerprint:
             return None
         if self.keep_objects:
-            _write(self._kept(module), objects[1].read_bytes())
-        return record.state
+            _write(self._kept(module), self.object(module, "policy").read_bytes())
+        return record.state, reading
 
     def store_objects(self, outcome: Outcome) -> None:
-        """Only for the link: of a module that does not count, or that the policy broke."""
+        """A module that does not count, or that the policy broke, has only these, for the link."""
         _write(self.object(outcome.module, "heuristic"), outcome.heuristic_output)
         if not outcome.failure:
             _write(self.object(outcome.module, "policy"), outcome.policy_output)
 
-    def store(self, outcome: Outcome) -> ModuleState:
+    def store(self, job: Job, outcome: Outcome) -> ModuleState:
         if outcome.failure:
             if outcome.failure.by_policy:
                 self.store_objects(outcome)
             return outcome.failure
         record = recording_format.read(ModuleRecord, outcome.record, "A module's record")
         module = record.module
-        # Until the record is replaced too, no later run may take these objects for the old ones.
-        self.object(module, "heuristic").unlink(missing_ok=True)
-        _write(self.object(module, "policy"), outcome.policy_output)
+        self.store_objects(outcome)
         _write(self.file(module, ".log"), outcome.log)
         _write(self.file(module, ".json"), outcome.record)
-        _write(self.object(module, "heuristic"), outcome.heuristic_output)
+        _write(self._seal(module), self._sealing(job, module))
         if self.keep_objects:
             _write(self._kept(module), outcome.policy_output)
             if is_link(module):
@@ -117,6 +111,15 @@ class RecordingFolder:
 
     def save(self, manifest: Manifest) -> None:
         _write(self.path / MANIFEST, recording_format.encoded(manifest))
+
+    def _seal(self, module: str) -> Path:
+        return self.path / ".objects" / f"{module}.seal"
+
+    def _sealing(self, job: Job, module: str) -> bytes:
+        """The digest of a module's files, and of the job that they came from."""
+        paths = [self.file(module, ".log"), self.file(module, ".json")]
+        paths += [self.object(module, "heuristic"), self.object(module, "policy")]
+        return cache.digest(job.digest, *map(Path.read_bytes, paths)).encode()
 
     def _kept(self, module: str) -> Path:
         return self.file(module, ".elf" if is_link(module) else ".o")

@@ -1,26 +1,30 @@
 """Record one module. This is what a pool's or a cluster's worker runs."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from mlgoscope.advisors import Advisor
 from mlgoscope.core import cache
+from mlgoscope.core.errors import StaleError
 from mlgoscope.corpus import recording_format
 from mlgoscope.corpus.log_format import header_line
 from mlgoscope.corpus.recording_format import Failed, ModuleRecord
 from mlgoscope.models.model import Model
-from mlgoscope.recording.baselines import Baseline, baseline_of, with_interfaces
-from mlgoscope.recording.fingerprints import fingerprint
+from mlgoscope.recording.baselines import Baseline, PlainCompileError, baseline_of, with_interfaces
+from mlgoscope.recording.fingerprints import Reading
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.channel import Decider, Exchange
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.toolchain.deciders import Policy
+from mlgoscope.toolchain.driver import Driver
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.python_policies import AnyPolicy, PythonPolicy
 from mlgoscope.toolchain.steps import Compile, Step
@@ -31,6 +35,7 @@ class Outcome:
     """A module's files. They travel back from the worker, which so needs no shared folder."""
 
     module: str
+    reading: Reading
     heuristic_output: bytes = b""
     policy_output: bytes = b""
     record: bytes = b""
@@ -44,32 +49,45 @@ class Job:
 
     module: Module
     clang: Clang
+    driver: Driver
     advisor: Advisor
     policy: AnyPolicy | None
     extra_flags: list[str]
+    expected: str | None = None
+    """The fingerprint that its inputs must still have, where it is measured against a result."""
     cache_home: Path | None = field(default_factory=cache.private_home.get)
 
     @classmethod
     def of(cls, build: Build, module: Module, policy: AnyPolicy | None) -> "Job":
-        return cls(module, build.clang_for(module), build.advisor, policy, build.extra_flags)
+        clang, driver = build.clang_for(module), build.driver_for(module)
+        return cls(module, clang, driver, build.advisor, policy, build.extra_flags)
 
     @contextmanager
     def prepared(self) -> Iterator[tuple[Compile, Baseline]]:
         """The plain build, and a compile that is ready for someone to decide in."""
         with cache.kept_in(self.cache_home), tempfile.TemporaryDirectory() as scratch:
-            step, imported = with_interfaces(self._step(Path(scratch)))
-            baseline = baseline_of(step, imported)
+            started = time.time_ns()
+            try:
+                step, imported = with_interfaces(self._step(Path(scratch)), self.driver)
+                baseline = baseline_of(step, self.driver, imported)
+            except PlainCompileError as error:
+                self._require_expected(error.reading)
+                raise
+            self._require_expected(baseline.reading)
             continued = baseline.continued(step)
             try:
                 yield continued, baseline
             except CompileError as error:  # It names the bitcode, which the user never saw.
                 message = str(error).replace(continued.module.source, self.module.source)
                 raise CompileError(message) from None
+            finally:
+                if not baseline.bitcode and (edited := baseline.reading.edited_since(started)):
+                    raise StaleError(edited[0])
 
     def from_source(self, scratch: Path) -> Compile:
         """A compile that runs the front end again."""
         with cache.kept_in(self.cache_home):
-            return with_interfaces(self._step(scratch))[0]
+            return with_interfaces(self._step(scratch), self.driver)[0]
 
     @property
     def is_repeatable(self) -> bool:
@@ -83,34 +101,26 @@ class Job:
     def decider(self) -> Decider | None:
         return Policy(self.policy, self.advisor) if isinstance(self.policy, Model) else self.policy
 
-    def fingerprint(self, of_baseline: str) -> str:
-        return cache.digest(of_baseline, self.advisor, self.policy and self.policy.digest)
+    @property
+    def digest(self) -> str:
+        """Tells all that an outcome depends on, besides the module's inputs."""
+        policy = self.policy and self.policy.digest
+        return cache.digest(
+            cache.code_digest(), self.module, self.advisor, policy, self.extra_flags
+        )
 
     def plain(self) -> Outcome:
         """The plain object, for both sides."""
-        try:
-            with self.prepared() as (_, baseline):
-                return Outcome(self.module.name, baseline.output, baseline.output)
-        except CompileError as error:
-            return Outcome(self.module.name, failure=Failed(self.module.name, str(error)))
+        return self._outcome(
+            lambda _, plain: Outcome(self.module.name, plain.reading, plain.output, plain.output)
+        )
 
     def run(self, remember: bool = False) -> Outcome:
         """With `remember`, the cache keeps the outcome, for work with no folder to resume from."""
-        name, plain_output = self.module.name, b""
-        try:
-            with self.prepared() as (step, baseline):
-                plain_output = baseline.output
-                if not (remember and baseline.fingerprint and self.is_repeatable):
-                    return self.decided(name, step, baseline)
-                key = f"{cache.digest(self.fingerprint(baseline.fingerprint), self.module)}.outcome"
-                outcome = cache.load(key, Outcome)
-                if outcome is None:
-                    outcome = self.decided(name, step, baseline)
-                    cache.store(key, outcome)
-                return outcome
-        except CompileError as error:
-            failure = Failed(name, str(error), by_policy=bool(self.policy and plain_output))
-            return Outcome(name, plain_output, failure=failure)
+        is_kept = remember and self.is_repeatable
+        return self._outcome(
+            self._remembered if is_kept else partial(self.decided, self.module.name)
+        )
 
     def decided(self, name: str, step: Step, baseline: Baseline) -> Outcome:
         policy = self.decider()
@@ -132,26 +142,38 @@ class Job:
             policy=baseline.size if identical else step.size(),
             call_sites=sites,
             flags=self.extra_flags,
-            fingerprint=self.fingerprint(baseline.fingerprint),
-            inputs=baseline.input_paths,
+            fingerprint=baseline.reading.fingerprint,
+            inputs=baseline.reading.paths,
         )
-        return Outcome(name, baseline.output, output, recording_format.encoded(record), log)
+        encoded = recording_format.encoded(record)
+        return Outcome(name, baseline.reading, baseline.output, output, encoded, log)
+
+    def _outcome(self, work: Callable[[Step, Baseline], Outcome]) -> Outcome:
+        name = self.module.name
+        try:
+            with self.prepared() as (step, baseline):
+                return work(step, baseline)
+        except PlainCompileError as error:
+            return Outcome(name, error.reading, failure=Failed(name, str(error)))
+        except CompileError as error:
+            failure = Failed(name, str(error), by_policy=self.policy is not None)
+            return Outcome(name, baseline.reading, baseline.output, failure=failure)
+
+    def _remembered(self, step: Step, baseline: Baseline) -> Outcome:
+        key, started = f"{cache.digest(self.digest, baseline.reading)}.outcome", time.time_ns()
+        outcome = cache.load(key, Outcome)
+        if outcome is None:
+            outcome = self.decided(self.module.name, step, baseline)
+            if not baseline.reading.edited_since(started):
+                cache.store(key, outcome)
+        return outcome
+
+    def _require_expected(self, reading: Reading) -> None:
+        if self.expected not in (None, reading.fingerprint):
+            raise StaleError(f"{self.module.name}, or a file that it reads,")
 
     def _step(self, scratch: Path) -> Compile:
         return Compile(self.clang, self.advisor, scratch, self.module)
-
-
-@dataclass(frozen=True)
-class CompileInputs:
-    """The files and settings that a module was compiled from."""
-
-    job: Job
-    inputs: list[str]
-    fingerprint: str
-
-    def is_stale(self) -> bool:
-        job = self.job
-        return self.fingerprint != job.fingerprint(fingerprint(job.clang, job.module, self.inputs))
 
 
 def training_log(exchange: Exchange) -> bytes:

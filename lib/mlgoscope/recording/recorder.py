@@ -1,5 +1,6 @@
 """Record a build, module by module, and then link it."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -10,7 +11,6 @@ from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
 from mlgoscope.core.files import StrPath
 from mlgoscope.corpus.recording_format import (
     LINK_MODULE,
-    Failed,
     Manifest,
     ModuleState,
     Pending,
@@ -21,7 +21,9 @@ from mlgoscope.corpus.recording_format import (
 from mlgoscope.models.model import Model
 from mlgoscope.recording.baselines import Baseline
 from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.fingerprints import Snapshot
 from mlgoscope.recording.folder import RecordingFolder
+from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job, Outcome
 from mlgoscope.recording.objects import StoredObjects
 from mlgoscope.recording.planning import planned
@@ -125,7 +127,7 @@ def record_build(
     """With `remember`, the cache keeps each module's outcome. Without `links`, it only compiles."""
     if isinstance(policy, Model):
         _require_flags(build, policy)
-    jobs = [Job.of(build, module, policy) for module in build.modules]
+    began, jobs = time.time_ns(), [Job.of(build, module, policy) for module in build.modules]
     names = [*(module.name for module in build.modules), *_links_that_decide(build).values()]
     states: dict[str, ModuleState] = {name: Pending(name) for name in names}
     manifest = Manifest(
@@ -139,11 +141,17 @@ def record_build(
     )
     with folder.claimed(manifest) as earlier:
         folder.save(manifest)
-        finished = {job.module.name: kept for job in jobs if (kept := folder.finished(job))}
-        states |= finished
-        remaining = [partial(job.run, remember) for job in jobs if job.module.name not in finished]
-        for _, outcome in workers.run("Compiling", remaining):
-            states[outcome.module] = folder.store(outcome)
+        snapshot, readings, remaining = Snapshot(), {}, []
+        for job in jobs:
+            if kept := folder.finished(job, snapshot):
+                states[job.module.name], readings[job.module.name] = kept
+            else:
+                remaining.append(job)
+        for number, outcome in workers.run(
+            "Compiling", [partial(j.run, remember) for j in remaining]
+        ):
+            states[outcome.module] = folder.store(remaining[number], outcome)
+            readings[outcome.module] = outcome.reading
         manifest = replace(manifest, modules=list(states.values()))
         if not (manifest.compiled or any(each.by_policy for each in manifest.failed)):
             folder.save(earlier or manifest)  # Nothing was replaced, so what it said still holds.
@@ -151,13 +159,17 @@ def record_build(
             warn_all(build.notes)  # What was dropped from the commands may be why.
             raise MlgoscopeError(f"No file compiled. For {module}:\n{message}")
         folder.save(manifest)
-        failed = [*manifest.failed, *_support(build, policy, folder, workers)]
+        others = _support(build, policy, folder, workers)
+        failed = [*manifest.failed, *(each.failure for _, each in others if each.failure)]
+        compiles = [(job, readings[job.module.name]) for job in jobs]
+        compiles += [(job, outcome.reading) for job, outcome in others]
         objects = StoredObjects(folder, {each.module: each for each in failed})
         targets = _linked(jobs[0], build, objects, states, workers.count) if links else []
         # A link that failed, or was not tried, has no log.
         states = {name: s for name, s in states.items() if not isinstance(s, Pending)}
         manifest = replace(manifest, modules=list(states.values()))
-        recording = Recording(folder, manifest, build, jobs, objects, targets, len(finished))
+        inputs, resumed = BuildInputs(compiles, build.files, began), len(jobs) - len(remaining)
+        recording = Recording(folder, manifest, build, jobs, objects, targets, inputs, resumed)
         folder.save(recording.final_manifest)
     return recording
 
@@ -172,18 +184,20 @@ def _links_that_decide(build: Build) -> dict[Path | None, str]:
 
 def _support(
     build: Build, policy: AnyPolicy | None, folder: RecordingFolder, workers: Workers
-) -> list[Failed]:
-    """Compile the modules that only a link needs. Returns those that failed."""
-    work: list[Callable[[], Outcome]] = []
-    for module in build.supporting:
-        job = Job.of(build, module, policy)
-        work.append(partial(job.run, True) if policy and module.name in build.chosen else job.plain)
-    failed = []
-    for _, outcome in workers.run("Compiling the rest" if work else None, work):
+) -> list[tuple[Job, Outcome]]:
+    """Compile the modules that only a link needs. Their objects go to the folder."""
+    jobs = [Job.of(build, module, policy) for module in build.supporting]
+    work: list[Callable[[], Outcome]] = [
+        partial(job.run, True) if policy and job.module.name in build.chosen else job.plain
+        for job in jobs
+    ]
+    done = []
+    for number, outcome in workers.run("Compiling the rest" if work else None, work):
         folder.store_objects(outcome)
-        if outcome.failure:
-            failed.append(outcome.failure)
-    return failed
+        done.append(
+            (jobs[number], Outcome(outcome.module, outcome.reading, failure=outcome.failure))
+        )
+    return done
 
 
 def _linked(
@@ -201,7 +215,7 @@ def _linked(
         if name is None or not isinstance(before, Size):  # It is only linked against.
             job.decided(recipe.output.name, link, Baseline(b"", UNMEASURED))
             return link.size()
-        states[name] = objects.folder.store(job.decided(name, link, Baseline(b"", before)))
+        states[name] = objects.folder.store(job, job.decided(name, link, Baseline(b"", before)))
         return objects.folder.record_of(name).policy
 
     return link_decided(build, plain, objects.decided, cache(objects.differ), jobs, decided)

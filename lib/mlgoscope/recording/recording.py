@@ -1,7 +1,7 @@
 """A recording: a folder of logs, with a manifest of what was compiled and how large it came out."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
@@ -26,7 +26,8 @@ from mlgoscope.corpus.recording_format import (
 from mlgoscope.corpus.rows import readable_frame
 from mlgoscope.recording.folder import RecordingFolder
 from mlgoscope.recording.harms import Harm, Sides, headline
-from mlgoscope.recording.jobs import CompileInputs, Job
+from mlgoscope.recording.inputs import BuildInputs
+from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.objects import StoredObjects
 from mlgoscope.recording.replay import opening_with, replay
 from mlgoscope.recording.targets import LinkedTarget, growth, size_table, summed
@@ -69,6 +70,7 @@ class Recording(Reportable):
     jobs: Sequence[Job]
     objects: StoredObjects
     linked_targets: Sequence[LinkedTarget]
+    inputs: BuildInputs
     resumed: int = 0
     """How many modules an earlier run had already finished."""
 
@@ -226,22 +228,19 @@ class Recording(Reportable):
                 " to decide."
             )
 
-    @cached_property
-    def compile_inputs(self) -> list[CompileInputs]:
-        jobs = [job for job in self.jobs if job.module.name not in self.failures]
-        records = [self.folder.record_of(job.module.name) for job in jobs]
-        return [
-            CompileInputs(j, r.inputs, r.fingerprint) for j, r in zip(jobs, records, strict=True)
-        ]
-
     def job_of(self, module: str) -> Job:
-        """The job of a module that compiled."""
-        names = [job.module.name for job in self.jobs if job.module.name not in self.failures]
-        if module not in names:
-            raise MlgoscopeError(
-                f"The recording has no module {module}. {suggestion(module, names)}"
-            )
-        return next(job for job in self.jobs if job.module.name == module)
+        """The job of a module that compiled. It refuses to run on inputs that have changed."""
+        _require_module(module, self._jobs)
+        return self._jobs[module]
+
+    @cached_property
+    def _jobs(self) -> dict[str, Job]:
+        compiled = {state.module for state in self.modules}
+        return {
+            job.module.name: replace(job, expected=reading.fingerprint)
+            for job, reading in self.inputs.compiles
+            if job.module.name in compiled
+        }
 
     def sizes(self) -> pd.DataFrame:
         """Each file's whole object and its .text, those that grew most first."""
@@ -302,6 +301,7 @@ class Recording(Reportable):
 
     def call_sites(self, module: str) -> pd.DataFrame:
         """One module's inlining decisions, the heuristic's, and their rows in `corpus`."""
+        _require_module(module, [state.module for state in self.modules])
         names = ("module", "observation", *CALL_SITE)
         answers = {"decision": self.advisor.decision_name, "heuristic": str(self.advisor.default)}
         rows = self.corpus.to_columns([*names, *answers.values()])
@@ -326,6 +326,7 @@ class Recording(Reportable):
         log = self.folder.log_of(module)
         if not 0 <= observation < len(log):
             raise MlgoscopeError(f"{module} has no observation {observation}; it has {len(log):,}.")
+        self.inputs.require_unchanged()
         *earlier, last = log.to_columns([decision])[decision].ravel()[: observation + 1].tolist()
         # Later decisions are taken afresh, since their features change.
         output = replay(job, opening_with([*earlier, 1 - last]), job.decider()).output
@@ -360,6 +361,7 @@ class Recording(Reportable):
             yield from (f"Also: {cause}" for cause in self.harms[1:])
         files = counted(len(self.jobs) - len(self.failures), "file")
         yield Heading(f"{counted(self.rows, 'row')} from {files}, by {self.manifest.compiler}")
+        yield from self.inputs.notice()
         yield size_table(self.targets)
         yield "\n".join(filter(None, [*self._figures(), self.coverage]))
         if assumed := [f"  {each.name}: {each.assumed}" for each in self.targets if each.assumed]:
@@ -403,6 +405,11 @@ def size_change(before: int, after: int) -> str:
     return (
         f"{before:,} bytes in the plain build, {after:,} as decided ({growth(before, after):+.1%})"
     )
+
+
+def _require_module(module: str, known: Collection[str]) -> None:
+    if module not in known:
+        raise MlgoscopeError(f"The recording has no module {module}. {suggestion(module, known)}")
 
 
 def _changes(

@@ -15,6 +15,7 @@ from mlgoscope.toolchain.build.flags import is_lto
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.targets import Recipe, Target
 from mlgoscope.toolchain.clang import Clang
+from mlgoscope.toolchain.driver import Driver, ask_driver, question_for
 from mlgoscope.toolchain.inference import inferred_targets
 from mlgoscope.toolchain.linkers import given_target
 from mlgoscope.toolchain.symbols import Symbols, symbols_of
@@ -59,11 +60,20 @@ class Build:
     lacks_lto: bool
     """Whether LTO flags were dropped for want of a link, so that no size is the shipped one."""
     notes: list[str]
+    files: dict[str, bytes]
+    """The content of each file that the build was read from, or that one of its links names."""
     directory: Path = field(default_factory=Path.cwd)
     memo: Memo = field(default_factory=Memo, init=False)
 
     def clang_for(self, module: Module) -> Clang:
         return self.compilers[module.compiler]
+
+    def driver_for(self, module: Module) -> Driver:
+        """A compiler that was built for a user's advisor need not have clang's driver."""
+        if self.advisor.is_users:
+            return Driver()
+        clang, question = self.clang_for(module), question_for(module)
+        return self.memo.get((clang, question), lambda: ask_driver(clang, question))
 
     @cached_property
     def supporting(self) -> list[Module]:

@@ -1,6 +1,7 @@
 """From what a build says, and the user's options, to what we will run."""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Collection, Sequence
@@ -13,6 +14,7 @@ from mlgoscope.advisors import Advisor
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.toolchain.build.adjustments import DROPPED_POLICY, Adjustments
 from mlgoscope.toolchain.build.databases import BuildSource, described
+from mlgoscope.toolchain.build.dependencies import content_digest
 from mlgoscope.toolchain.build.flags import (
     Option,
     expanded,
@@ -24,6 +26,8 @@ from mlgoscope.toolchain.build.flags import (
 )
 from mlgoscope.toolchain.build.interfaces import with_imports
 from mlgoscope.toolchain.build.modules import Module
+from mlgoscope.toolchain.build.shell import located
+from mlgoscope.toolchain.build.systems import describing_files
 from mlgoscope.toolchain.build.targets import Recipe, Target
 from mlgoscope.toolchain.builds import Build, BuildOptions, as_list
 from mlgoscope.toolchain.clang import Clang, find_clang
@@ -45,7 +49,8 @@ def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
     linked = chosen if link else {name for target in targets for name in target.required}
     examples = {module.compiler: module.compiler_path for module in found}
     compilers = {name: find_clang(options.clang, path, advisor) for name, path in examples.items()}
-    given = options_of(expanded(as_list(options.flags), Path.cwd()))
+    read = [path for module in found for path in module.response_files]
+    given = options_of(expanded(as_list(options.flags), Path.cwd(), read))
     extra = words_of(_cleaned(given, Path.cwd(), adjustments))
     judges = {clang: FlagJudge(clang, extra) for clang in compilers.values()}
 
@@ -66,6 +71,9 @@ def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
     lld = find_lld(compilers[modules[0].compiler])
     targets = _linking_bitcode(targets, by_name, options.clang, advisor, adjustments)
     shipped, libraries = _shipped(targets, by_name, lld)
+    if isinstance(source, str | os.PathLike):
+        read += map(str, describing_files(Path(source).expanduser().absolute()))
+    read += _named_files(link, Path.cwd()) if link else _read_by_links(targets)
     return Build(
         os.fspath(source) if isinstance(source, str | os.PathLike) else listing(sorted(chosen)),
         advisor,
@@ -80,7 +88,21 @@ def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
         lld,
         lacks_lto=_DROPPED_LTO in adjustments,
         notes=adjustments.sentences(),
+        files={path: content_digest(path) for path in dict.fromkeys(read)},
     )
+
+
+def _read_by_links(targets: Sequence[Target]) -> list[str]:
+    """Such as linker scripts and ready-made libraries, but none of the files that we make."""
+    recipes = [target.recipe for target in targets]
+    made = {str(p) for each in recipes for p in (each.output, *each.aliases, *each.objects)}
+    named = [path for each in recipes for path in _named_files(each.words, each.directory)]
+    return [path for path in named if path not in made]
+
+
+def _named_files(words: Sequence[str], directory: Path) -> list[str]:
+    names = {re.sub(r"^(-T|@|.*=)", "", part) for word in words for part in word.split(",")}
+    return [str(located(directory, name)) for name in names if re.fullmatch("[^-\0][^\0]*", name)]
 
 
 def _cleaned(options: list[Option], directory: Path, adjustments: Adjustments) -> list[Option]:

@@ -8,6 +8,7 @@ it does even on SIGKILL.
 import os
 import re
 import select
+import signal
 import subprocess
 import tempfile
 import time
@@ -22,6 +23,8 @@ from mlgoscope.core.progress import stop_if_cancelled
 
 _GUARD = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 _FAULT = re.compile(r"error: (?!linker command|ld returned)|undefined reference|overflowed|cannot ")
+_CANNOT_WRITE = re.compile("No space left on device|File too large|File size limit|quota exceeded")
+"""The machine's fault, which must pass neither for a module's nor for a policy's."""
 _MESSAGE_BYTES = 4000
 _POLL_MILLISECONDS = 500
 
@@ -77,6 +80,9 @@ def compiling(command: Sequence[str], directory: Path) -> Iterator[RunningCompil
         if status:
             errors.seek(0)
             message = errors.read(_MESSAGE_BYTES).decode(errors="replace").strip()
+            if status == -signal.SIGXFSZ or _CANNOT_WRITE.search(message):
+                cause = gist(message) or "the limit on a file's size was exceeded"
+                raise MlgoscopeError(f"{Path(command[0]).name} cannot write its files: {cause}")
             raise CompileError(message or f"{command[0]} ended with status {status}.")
 
 

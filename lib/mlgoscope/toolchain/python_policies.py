@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from mlgoscope.advisors import DEFAULT_ADVISOR, Advisor, AdvisorSource, load_advisor
-from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, suggestion
 from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.models.loading import ModelSource, load_model
-from mlgoscope.models.model import Model
+from mlgoscope.models.model import Model, stored_digest
 
 PolicyFunction = Callable[[dict[str, Any]], object]
 """From the features by name, as numbers or flat arrays, to a decision or its label."""
@@ -34,7 +33,7 @@ class PythonPolicy:
     @property
     def digest(self) -> str:
         """It tells only the name. What a function depends on is unknown, so it is always run."""
-        return cache.digest("Python", self.name)
+        return stored_digest("Python", self.name)
 
     def __call__(self, header: LogHeader, payload: bytes, index: int) -> float:
         sent, kind = self.advisor.unpacked(header.columns(payload)), self.advisor.decision_kind

@@ -1,9 +1,11 @@
 """The folder that `tune` writes, and resumes from. docs/formats.md describes it."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import pandas as pd
@@ -15,9 +17,12 @@ from mlgoscope.lowering.driver import portable_tosa
 from mlgoscope.models.model import Model
 from mlgoscope.tuning.network import Network
 from mlgoscope.tuning.price_list import PriceList
+from mlgoscope.tuning.subject import TuningSubject
 
 FORMAT = "mlgoscope tuning"
-VERSION = 1
+VERSION = 2
+EARLIER = ".version-1"
+"""Hidden, so that the folder still loads as one model and as one corpus."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +47,12 @@ class Journal:
     version: int = VERSION
     start: str
     """The digest of the model that tuning started from, or "heuristic"."""
-    held_out: list[str]
+    subject: TuningSubject | None = None
+    """Version 1 does not say."""
+    held_out: list[str] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
+    digests: dict[str, list[str]] = field(default_factory=dict)
+    """What each file may hold. A file is entered before it is written, so there are two."""
 
 
 class TuningFolder:
@@ -53,44 +62,86 @@ class TuningFolder:
         self.path = path
         self.tosa, self.onnx = path / "model.tosa.mlir", path / "model.onnx"
         self.priced, self._journal = path / "priced.parquet", path / "tuning.json"
+        self.journal, self.is_resumed = Journal(start=""), False
 
     @contextmanager
-    def claimed(self, start: str) -> Iterator[Journal | None]:
-        """Take an empty folder, or an earlier run from this start. Yields that run's journal."""
+    def claimed(self, fresh: Journal) -> Iterator[None]:
+        """Take an empty folder, or an earlier run from the same start and for the same builds."""
         with reporting_os_errors(f"tune in {self.path}"):
             self.path.mkdir(parents=True, exist_ok=True)
-            earlier = self._earlier()
-            if earlier and earlier.start != start:
-                raise MlgoscopeError(
-                    f"{self.path} holds a tuning from another start. Give the same model to resume"
-                    " it, or choose another folder."
-                )
+            self._earlier()  # Someone else's folder must not even get a lock.
             try:
                 with FileLock(self.path / ".lock", timeout=0):
-                    yield earlier
+                    earlier = self._earlier()
+                    self.is_resumed = earlier is not None
+                    self.journal = self._resumed(earlier, fresh) if earlier else fresh
+                    yield
             except Timeout:
                 raise MlgoscopeError(f"Another run is tuning in {self.path}.") from None
 
-    def prices(self) -> PriceList:
+    def prices(self, logged: list[str]) -> PriceList:
+        """`logged` are the columns of the compiler's rows, which each price must have too."""
         if not self.priced.exists():
             return PriceList()
         try:
-            return PriceList.from_corpus(pd.read_parquet(self.priced))
+            prices = PriceList.from_corpus(pd.read_parquet(self.priced), logged)
         except (ValueError, KeyError, OSError) as error:
-            raise MlgoscopeError(
-                f"{self.priced} is damaged: {first_line(error)}. Remove it to go on without it."
-            ) from error
+            raise _damaged(self.priced, first_line(error)) from error
+        self._require_intact(self.priced)
+        return prices
 
-    def save_journal(self, journal: Journal) -> None:
-        _write(self._journal, msgspec.json.format(msgspec.json.encode(journal), indent=1))
+    def note(self, **changes: Any) -> None:
+        """Change the journal, and save it."""
+        self.journal = replace(self.journal, **changes)
+        _write(self._journal, msgspec.json.format(msgspec.json.encode(self.journal), indent=1))
 
     def save_prices(self, table: pd.DataFrame) -> None:
         if len(table):
-            _write(self.priced, table.to_parquet(index=False))
+            self._save({self.priced: table.to_parquet(index=False)})
 
     def save_model(self, tosa: bytes, onnx: bytes) -> None:
-        _write(self.onnx, onnx)
-        _write(self.tosa, tosa)
+        self._save({self.onnx: onnx, self.tosa: tosa})
+
+    def _save(self, files: Mapping[Path, bytes]) -> None:
+        entered = {p.name: [*_digests_of(p), _digest(data)] for p, data in files.items()}
+        self.note(digests=self.journal.digests | entered)
+        for path, data in files.items():
+            _write(path, data)
+
+    def _resumed(self, earlier: Journal, fresh: Journal) -> Journal:
+        assert fresh.subject
+        if earlier.start != fresh.start:
+            raise MlgoscopeError(
+                f"{self.path} holds a tuning from another start. Give the same model to resume"
+                " it, or choose another folder."
+            )
+        if earlier.subject and (difference := fresh.subject.difference_from(earlier.subject)):
+            raise MlgoscopeError(
+                f"{self.path} holds a tuning for {difference}. Choose another folder; give this"
+                " one as the model to start from its policy."
+            )
+        self.journal = replace(earlier, version=VERSION, subject=fresh.subject)
+        for path, twin in ((self.tosa, self.onnx), (self.onnx, self.tosa)):
+            self._require_intact(path)
+            if twin.exists() and not path.exists():
+                raise MlgoscopeError(
+                    f"{path} is missing. Remove {twin.name} too, to go on without."
+                )
+        if earlier.subject is None:
+            self._keep_copies()
+        return self.journal
+
+    def _keep_copies(self) -> None:
+        """A version 1 folder may be for other builds than these, where its model would be lost."""
+        for path in (self.tosa, self.onnx, self.priced, self._journal):
+            copy = self.path / EARLIER / path.name
+            if path.exists() and not copy.exists():
+                _write(copy, path.read_bytes())
+
+    def _require_intact(self, path: Path) -> None:
+        known = self.journal.digests.get(path.name)
+        if known and not set(_digests_of(path)) <= set(known):
+            raise _damaged(path, "it is not what tuning wrote")
 
     def _earlier(self) -> Journal | None:
         if not self._journal.is_file():
@@ -114,6 +165,19 @@ def name_of_start(start: Model | None) -> str:
 def model_files(network: Network) -> tuple[bytes, bytes]:
     tosa = portable_tosa(network.graph(), "by tuning an inliner")
     return tosa.encode(), network.onnx().SerializeToString()
+
+
+def _damaged(path: Path, cause: str) -> MlgoscopeError:
+    return MlgoscopeError(f"{path} is damaged: {cause}. Remove it to go on without it.")
+
+
+def _digests_of(path: Path) -> list[str]:
+    """One, or none if the file is not there."""
+    return [_digest(path.read_bytes())] if path.exists() else []
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def _write(path: Path, data: bytes) -> None:

@@ -14,7 +14,8 @@ from mlgoscope.models.model import Model
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
 from mlgoscope.recording.harms import Frames, Harm, Sides
-from mlgoscope.recording.jobs import CompileInputs
+from mlgoscope.recording.inputs import BuildInputs
+from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.recorder import record_build
 from mlgoscope.recording.recording import Recording
 from mlgoscope.recording.targets import Linked, LinkedTarget, link_all, link_decided
@@ -58,7 +59,9 @@ class Gauge:
         self.build, self.prefix, self._workers = build, prefix, workers
         self.searched = build.without_lto() if build.is_lto else build
         """The build whose objects are looked into for prices."""
-        self.compile_inputs: list[CompileInputs] = []
+        self.inputs: BuildInputs | None = None
+        """Those of the first recording, which must still hold for every later size."""
+        self.jobs: dict[str, Job] = {}
         self._sizes: dict[Target, Linked] = {}
         self._objects: dict[str, bytes] = {}
         self._frames: dict[str, Frames] = {}
@@ -137,13 +140,16 @@ class Gauge:
             for state in real.modules
             if state.module in held
         }
-        self.compile_inputs = real.compile_inputs
+        self.inputs = self.inputs or real.inputs
 
     def _of_recordings(self, real: Recording, searched: Recording) -> Measured:
         objects, rows = {}, {}
         for state in searched.modules:
             if state.module in self._frames:
                 objects[self.prefix + state.module] = searched.objects.decided(state.module)
+                self.jobs[self.prefix + state.module] = replace(
+                    searched.job_of(state.module), policy=None
+                )
                 if state.rows:
                     log = searched.folder.log_of(state.module)
                     rows[self.prefix + state.module] = pd.DataFrame(
@@ -154,6 +160,8 @@ class Gauge:
     def _measured(
         self, targets: Sequence[LinkedTarget], harms: Sequence[Harm], objects: dict[str, bytes]
     ) -> Measured:
+        assert self.inputs
+        self.inputs.require_unchanged()
         return Measured(
             [(self.build.name, each) for each in targets],
             [replace(harm, module=harm.module and self.prefix + harm.module) for harm in harms],

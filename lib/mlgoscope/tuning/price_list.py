@@ -1,10 +1,12 @@
 """All the decisions that have been priced, as lessons for the network and as a corpus."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_float_dtype, is_integer_dtype, is_string_dtype
 
 from mlgoscope.advisors import INLINER
 from mlgoscope.advisors.reserved import REWARD
@@ -22,7 +24,19 @@ class PriceList:
     """Call sites and features, with the `gain` of inlining, and the `weight` of that figure."""
 
     @classmethod
-    def from_corpus(cls, table: pd.DataFrame) -> Self:
+    def from_corpus(cls, table: pd.DataFrame, logged: list[str]) -> Self:
+        """Raises ValueError unless it is as `as_corpus` writes it, with the `logged` features."""
+        checks: dict[str, Callable[[pd.Series], bool]] = {
+            **dict.fromkeys([*logged, "line", "column"], is_integer_dtype),
+            **dict.fromkeys([*_SITE, "file"], is_string_dtype),
+            INLINER.decision_name: lambda c: is_integer_dtype(c) and bool(c.isin([0, 1]).all()),
+            REWARD: lambda c: is_float_dtype(c) and bool(c.between(0, np.inf, "left").all()),
+        }
+        for name, is_sound in checks.items():
+            if name not in table:
+                raise ValueError(f"it lacks the column {name}")
+            if not is_sound(table[name]) or table[name].isna().any():
+                raise ValueError(f"its column {name} has the wrong type, or values that cannot be")
         sign = 2 * table[INLINER.decision_name] - 1
         rows = table.drop(columns=[INLINER.decision_name, REWARD])
         return cls(rows.assign(gain=sign * table[REWARD], weight=1.0))

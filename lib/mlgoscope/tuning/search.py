@@ -11,7 +11,7 @@ from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.models.loading import load_model
 from mlgoscope.models.model import Model
 from mlgoscope.recording.harms import headline
-from mlgoscope.tuning.folder import Journal, Round, TuningFolder, model_files, name_of_start
+from mlgoscope.tuning.folder import Round, TuningFolder, model_files
 from mlgoscope.tuning.inliner import Inliner
 from mlgoscope.tuning.learner import Learner
 from mlgoscope.tuning.measuring import Measured
@@ -34,11 +34,10 @@ class Search:
         self,
         workload: Workload,
         folder: TuningFolder,
-        journal: Journal | None,
         start: Model | None,
         seed: int,
     ) -> None:
-        self.workload, self.folder, self.prices = workload, folder, folder.prices()
+        self.workload, self.folder = workload, folder
         self.start, self.baseline = start, workload.compiled(start)
         if start and self.baseline.harms:
             warn_all([f"{headline(start.name, self.baseline.harms)}. The heuristic is the start."])
@@ -58,19 +57,18 @@ class Search:
                 "The inliner was never asked, so there is nothing to tune. Is the build optimised?"
                 " Try --flags=-Oz."
             )
-        self._rng = np.random.default_rng([seed, len(journal.rounds) if journal else 0])
-        journal = journal or Journal(
-            start=name_of_start(start),
-            held_out=_some({name: len(rows[name]) for name in self._asking}, self._rng),
-        )
-        held_out = [name for name in journal.held_out if name in self._asking[1:]]
-        self.journal = replace(journal, held_out=held_out)
+        self._rng = np.random.default_rng([seed, len(folder.journal.rounds)])
+        held_out = folder.journal.held_out
+        if not folder.is_resumed:
+            held_out = _some({name: len(rows[name]) for name in self._asking}, self._rng)
+        held_out = [name for name in held_out if name in self._asking[1:]]
+        self.prices = folder.prices(list(rows[self._asking[0]].columns))
+        folder.note(held_out=held_out)
         self._fitted = [name for name in self._asking if name not in held_out]
         self._taught = pd.concat([rows[name] for name in self._fitted])
 
     def rounds(self, began: float, deadline: float) -> Iterator[Round]:
-        earlier = self.journal.rounds[-1].seconds if self.journal.rounds else 0
-        self.folder.save_journal(self.journal)
+        earlier = self.folder.journal.rounds[-1].seconds if self.folder.journal.rounds else 0
         learner, since = Learner(self._taught, int(self._rng.integers(2**31))), time.time()
         inliner, planner = learner.imitate(self._taught), Planner(self.prices.callees(), self._rng)
         while time.time() < deadline:
@@ -114,12 +112,11 @@ class Search:
         return not measured.harms and measured.linked_bytes < self.best.linked_bytes
 
     def _entered(self, done: Round) -> Round:
-        self.journal = replace(self.journal, rounds=[*self.journal.rounds, done])
-        self.folder.save_journal(self.journal)
+        self.folder.note(rounds=[*self.folder.journal.rounds, done])
         return done
 
     def _passes(self) -> int:
-        passes = min(_FEWEST_PASSES + len(self.journal.rounds) // 6, _MOST_PASSES)
+        passes = min(_FEWEST_PASSES + len(self.folder.journal.rounds) // 6, _MOST_PASSES)
         return max(passes, self.workload.jobs // len(self._fitted))
 
     def _keep(self, inliner: Inliner, measured: Measured) -> None:

@@ -19,13 +19,14 @@ from mlgoscope.corpus.loading import load_corpus
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
 from mlgoscope.recording.executors import Workers
-from mlgoscope.recording.jobs import CompileInputs
+from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
 from mlgoscope.recording.recorder import advisor_of
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
-from mlgoscope.tuning.folder import Round, TuningFolder, name_of_start
+from mlgoscope.tuning.folder import Journal, Round, TuningFolder, name_of_start
 from mlgoscope.tuning.search import Search
+from mlgoscope.tuning.subject import TuningSubject
 from mlgoscope.tuning.workload import Workload
 
 
@@ -73,7 +74,7 @@ class Tuning(Reportable):
     held_out: HeldOut | None
     rounds: list[Round]
     interrupted: bool
-    compile_inputs: Sequence[CompileInputs]
+    inputs: BuildInputs
     targets: list[TunedTarget]
     harms: list[str]
     """Why each round that broke a build was not kept."""
@@ -135,6 +136,7 @@ class Tuning(Reportable):
     def _report(self) -> Iterator[Block]:
         headline, *rest = self.summary()
         yield Heading(headline)
+        yield from self.inputs.notice()
         if self.model and len(self.targets) > 1:
             yield self.by_target()
         yield from rest
@@ -193,11 +195,11 @@ def tune(
     folder, interrupted = TuningFolder(Path(output)), False
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(jobs, scheduler))
-        workload = Workload(
-            planned(builds_in(builds), advisor_of(start), options, workers), workers
-        )
-        earlier = stack.enter_context(folder.claimed(name_of_start(start)))
-        search = Search(workload, folder, earlier, start, seed)
+        ready = planned(builds_in(builds), advisor_of(start), options, workers)
+        fresh = Journal(start=name_of_start(start), subject=TuningSubject.of(ready))
+        stack.enter_context(folder.claimed(fresh))
+        workload = Workload(ready, workers)
+        search = Search(workload, folder, start, seed)
         try:
             with heeding_ctrl_c():
                 for done in search.rounds(began, began + 60 * minutes):
@@ -213,9 +215,9 @@ def tune(
         search.baseline.linked_bytes,
         search.best.linked_bytes,
         _held_out(search),
-        search.journal.rounds,
+        search.folder.journal.rounds,
         interrupted,
-        workload.compile_inputs,
+        workload.inputs,
         _targets(search),
         search.harms,
     )
@@ -233,7 +235,7 @@ def _targets(search: Search) -> list[TunedTarget]:
 
 
 def _held_out(search: Search) -> HeldOut | None:
-    names = search.journal.held_out
+    names = search.folder.journal.held_out
     before, after = (
         search.workload.size_apart(m.objects, names) for m in (search.baseline, search.best)
     )

@@ -12,7 +12,8 @@ import pandas as pd
 from mlgoscope.advisors import INLINER
 from mlgoscope.models.model import Model
 from mlgoscope.recording.executors import Workers
-from mlgoscope.recording.jobs import CompileInputs, Job
+from mlgoscope.recording.inputs import BuildInputs
+from mlgoscope.recording.jobs import Job
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.tuning.inliner import Inliner
@@ -48,15 +49,15 @@ class Workload:
                 f"{folder if folders.count(folder) == 1 else place}/" if len(builds) > 1 else ""
             )
             self._gauges.append(Gauge(build, prefix, workers))
-        self.modules = {
-            gauge.prefix + module.name: Member(Job.of(gauge.searched, module, None), gauge)
-            for gauge in self._gauges
-            for module in gauge.searched.modules
-        }
 
     @property
-    def compile_inputs(self) -> list[CompileInputs]:
-        return [each for gauge in self._gauges for each in gauge.compile_inputs]
+    def modules(self) -> dict[str, Member]:
+        """Those that have been compiled, and that a measured target holds."""
+        return {name: Member(job, g) for g in self._gauges for name, job in g.jobs.items()}
+
+    @property
+    def inputs(self) -> BuildInputs:
+        return BuildInputs.together(gauge.inputs for gauge in self._gauges if gauge.inputs)
 
     @property
     def heuristic_bytes(self) -> int:
@@ -79,7 +80,8 @@ class Workload:
         self, inliner: Inliner, names: Sequence[str], deadline: float
     ) -> tuple[dict[str, Rollout], dict[str, str]]:
         """Each module's rollout; and apart, the message for each that the network breaks."""
-        work = [(name, partial(roll_out, self.modules[name].job, inliner)) for name in names]
+        modules = self.modules
+        work = [(name, partial(roll_out, modules[name].job, inliner)) for name in names]
         done = self._run("Measuring", work, deadline)
         if len(done) < len(work):
             raise OutOfTime
@@ -97,9 +99,9 @@ class Workload:
     ) -> list[pd.DataFrame]:
         """As many as there is time for. A reversal that does not compile has no price."""
         sharers: dict[frozenset[str], Counter[str]] = {}
-        work = []
+        work, modules = [], self.modules
         for name, plan in plans:
-            member = self.modules[name]
+            member = modules[name]
             if (linked := member.gauge.linked_with(name)) not in sharers:
                 holding = [rollouts[other] for other in linked & rollouts.keys()]
                 sharers[linked] = Counter(f for r in holding for f in {*r.callees, *r.sizes.shared})

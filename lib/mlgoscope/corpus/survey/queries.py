@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlgoscope.corpus.files import stamp
 from mlgoscope.corpus.rows import Rows
 from mlgoscope.corpus.survey.bins import bin_edges, bin_of, with_ranges
 from mlgoscope.corpus.survey.filters import Filter
@@ -36,7 +37,7 @@ class Store:
 
     def __init__(self, corpus: Rows, verdicts: Verdicts | None) -> None:
         self._corpus, self._verdicts = corpus, verdicts
-        self._path = stored(corpus, verdicts)
+        self._open()
         self._edges: dict[str, Array] = {}
         self._extents: dict[str, pd.DataFrame] = {}
         self._samples: dict[str, Array] = {}
@@ -80,9 +81,14 @@ class Store:
             self._extents[column] = with_ranges(self.query(selected, "GROUP BY ALL ORDER BY ALL"))
         return self._extents[column]
 
+    def _open(self) -> None:
+        """The cache checks the file, and makes it again if it has gone or is damaged."""
+        self._path = stored(self._corpus, self._verdicts)
+        self._size_and_time = stamp(self._path)[:2]
+
     def _run(self, sql: str, chosen: Filter) -> pd.DataFrame:
-        if not self._path.exists():
-            self._path = stored(self._corpus, self._verdicts)
+        if stamp(self._path)[:2] != self._size_and_time:
+            self._open()
         with _database().cursor() as cursor:
             frame: pd.DataFrame = cursor.execute(sql, [str(self._path), *chosen.parameters]).df()
         return frame

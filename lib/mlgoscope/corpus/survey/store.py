@@ -5,7 +5,6 @@ Features are stored as f0, f1, …, so that no one's name is ever part of a quer
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +17,6 @@ from mlgoscope.core.names import demangled
 from mlgoscope.corpus.columns import answers, functions, of_chosen
 from mlgoscope.corpus.rows import Rows
 from mlgoscope.ir.specs import Array, Columns, row_count
-
-_LAYOUT_VERSION = 3
 
 STANDINGS = {"lower": np.less, "equal": np.equal, "higher": np.greater}
 """How the chosen candidate's value may stand to another's."""
@@ -69,9 +66,7 @@ def stored(corpus: Rows, verdicts: Verdicts | None) -> Path:
         if writer:
             writer.close()
 
-    key = cache.digest(
-        version("mlgoscope"), _LAYOUT_VERSION, corpus.digest, verdicts and verdicts.digest
-    )
+    key = cache.digest(corpus.digest, verdicts and verdicts.digest)
     return cache.cached_file(f"{key}.parquet", build)
 
 

@@ -9,6 +9,7 @@ from mlgoscope.recording.baselines import Baseline
 from mlgoscope.recording.jobs import Job
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.clang import Clang
+from mlgoscope.toolchain.driver import ask_driver, question_for
 from mlgoscope.toolchain.steps import Compile
 
 SOURCES = SAMPLES / "sources"
@@ -24,5 +25,6 @@ def text_of(source: str) -> str:
 @contextmanager
 def prepared(clang: Clang, source: str) -> Iterator[tuple[Compile, Baseline]]:
     module = Module(source, SOURCES, "", _FLAGS, source)
-    with Job(module, clang, DEFAULT_ADVISOR, None, []).prepared() as ready:
+    driver = ask_driver(clang, question_for(module))
+    with Job(module, clang, driver, DEFAULT_ADVISOR, None, []).prepared() as ready:
         yield ready

@@ -40,6 +40,7 @@ class Command:
     options: list[Option]
     file: str | None
     """The file that the database says it is about."""
+    response_files: tuple[str, ...] = ()
 
     @classmethod
     def parse(
@@ -48,8 +49,9 @@ class Command:
         """None if it runs no compiler. Ninja lists whole shell lines, as in `cd x && cc -c a.c`."""
         for folder, step in invocations(words, directory):
             if (start := _compiler_in(step)) is not None:
-                options = options_of(expanded(step[start + 1 :], folder))
-                return cls(folder, tuple(step[:start]), step[start], options, file)
+                read: list[str] = []
+                options = options_of(expanded(step[start + 1 :], folder, read))
+                return cls(folder, tuple(step[:start]), step[start], options, file, tuple(read))
         return None
 
     @property
@@ -106,6 +108,7 @@ class Command:
                 source,
                 located(self.directory, output),
                 environment,
+                self.response_files,
             )
             for source, output in outputs.items()
         ]

@@ -21,13 +21,13 @@ from mlgoscope.toolchain.build.flags import Option, bare, options_of, words_of
 from mlgoscope.toolchain.build.link_commands import LinkCommand, link_command
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.shell import split_line
-from mlgoscope.toolchain.build.systems import DATABASE, actions_in, build_folder
+from mlgoscope.toolchain.build.systems import BITCODE_CORPUS, DATABASE, actions_in, build_folder
 from mlgoscope.toolchain.build.targets import Target, declared_targets
 
 BuildSource = StrPath | Sequence[str]
 """A path, or the words of one compile command."""
 
-_DESCRIPTIONS = (DATABASE, "corpus_description.json")
+_DESCRIPTIONS = (DATABASE, BITCODE_CORPUS)
 _HEADERS_READ = "Precompiled headers were read from their sources"
 
 
@@ -64,7 +64,11 @@ def described(
 def _of_command(words: list[str]) -> list[Module]:
     if not words:
         raise MlgoscopeError("The compile command is empty.")
-    command = Command.parse(words, Path.cwd()) or Command.parse([*words, "-c"], Path.cwd())
+    try:
+        _require_passable(words)
+        command = Command.parse(words, Path.cwd()) or Command.parse([*words, "-c"], Path.cwd())
+    except ValueError as error:
+        raise MlgoscopeError(f"The compile command cannot be run: {error}.") from error
     return command.modules() if command else []
 
 
@@ -100,16 +104,20 @@ def _of_description(path: Path, adjustments: Adjustments) -> list[Module]:
             modules = [_bitcode(folder, name, listed) for name in listed.modules]
         else:
             modules = _database(listed, folder, adjustments)
-        if any(
-            "\0" in "".join((str(module.path), module.compiler, *module.flags))
-            for module in modules
-        ):
-            raise ValueError("it holds a NUL character")
+        for module in modules:
+            _require_passable((str(module.path), module.compiler, *module.flags))
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise MlgoscopeError(
             f"{path} is not a compilation database or corpus description: {first_line(error)}."
         ) from error
     return modules
+
+
+def _require_passable(words: Sequence[str]) -> None:
+    """JSON can spell characters that no program can be given."""
+    for word in words:
+        if re.search("[\0\ud800-\udc7f\udd00-\udfff]", word):
+            raise ValueError(f"{word[:80]!a} holds a NUL, or half of a character")
 
 
 def _database(entries: list[_Entry], folder: Path, adjustments: Adjustments) -> list[Module]:
@@ -120,6 +128,7 @@ def _database(entries: list[_Entry], folder: Path, adjustments: Adjustments) -> 
         if entry.command is None and entry.arguments is None:
             raise ValueError(f"the entry for {entry.file} lacks `command` and `arguments`")
         words = entry.arguments or split_line(entry.command or "")
+        _require_passable([entry.directory, entry.file, *words])
         command = Command.parse(words, folder / entry.directory, entry.file)
         if command and command.precompiled_header:
             headers.update([command.precompiled_header])
@@ -129,6 +138,11 @@ def _database(entries: list[_Entry], folder: Path, adjustments: Adjustments) -> 
                 adjustments.note("Launchers were dropped", shlex.join(command.dropped_launcher))
         else:
             adjustments.note("Entries that compile no C, C++ or assembly were skipped", entry.file)
+    if entries and not (compiles or auxiliaries):
+        raise MlgoscopeError(
+            f"None of the build's {len(entries):,} entries compiles C, C++ or assembly. The first,"
+            f" for {entries[0].file}, {_why_skipped(entries[0], folder)}."
+        )
     compiled = {module.path for module in compiles}
     for module in auxiliaries:
         if module.path in compiled:
@@ -143,6 +157,18 @@ def _database(entries: list[_Entry], folder: Path, adjustments: Adjustments) -> 
     for header in headers.values():
         adjustments.note(_HEADERS_READ, header.name)
     return [_without_precompiled(module, headers, adjustments) for module in distinct]
+
+
+def _why_skipped(entry: _Entry, folder: Path) -> str:
+    words = entry.arguments or split_line(entry.command or "")
+    command = Command.parse(words, folder / entry.directory, entry.file)
+    if not words:
+        return "has an empty command"
+    if command is None:
+        return f"runs no compiler: `{shlex.join(words)[:200]}`"
+    if command.precompiled_header:
+        return "only precompiles a header"
+    return f"gives {command.compiler} no source in one of those languages"
 
 
 def _without_precompiled(

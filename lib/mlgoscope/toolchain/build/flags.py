@@ -1,5 +1,6 @@
 """Take out of a compile command what would write to the user's tree, or spoil the measurement."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +11,7 @@ from mlgoscope.core.files import reporting_os_errors
 Option = tuple[str, ...]
 """A flag with its values, as in ("-Xclang", "-include", "-Xclang", "a.h"); or one input file."""
 
+_DEEPEST = 8
 _FORWARDERS = ("-Xclang", "-mllvm", "-Xpreprocessor", "-Xassembler", "-Xlinker")
 OUTPUT_FLAGS = {
     "-o", "--output", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics", "-dependency-file",
@@ -99,11 +101,19 @@ def is_exported_plugin(path: Path) -> bool:
         return path.is_file() and PLUGIN_MARK in path.read_bytes()
 
 
-def expanded(arguments: Sequence[str], directory: Path) -> Iterator[str]:
+def expanded(
+    arguments: Sequence[str], directory: Path, read: list[str] | None = None, depth: int = 0
+) -> Iterator[str]:
+    """With each response file's words in its place. Their paths are added to `read`."""
     for word in arguments:
-        if word.startswith("@") and (directory / word[1:]).is_file():  # Else clang says so.
+        path = directory / word[1:]
+        # Otherwise it is missing or names itself, and clang says so.
+        if word.startswith("@") and depth < _DEEPEST and os.path.isfile(path):  # noqa: PTH113
             with reporting_os_errors(f"read the response file {word[1:]}"):
-                yield from shlex.split((directory / word[1:]).read_text(errors="surrogateescape"))
+                words = shlex.split(path.read_text("utf-8-sig", "surrogateescape"))
+            if read is not None:
+                read.append(str(path))
+            yield from expanded(words, directory, read, depth + 1)
         else:
             yield word
 

@@ -16,8 +16,12 @@ _ASSIGNMENT = re.compile(r"^(\w+) = (.*)$", re.MULTILINE)
 _REFERENCE = re.compile(r"\$\((\w+)\)|\$\$")
 
 
+def target_folders(folder: Path) -> list[Path]:
+    return list(map(Path, _text(folder / TARGET_LIST).splitlines()))
+
+
 def makefile_actions(folder: Path) -> Iterator[Action]:
-    for home in map(Path, _text(folder / TARGET_LIST).splitlines()):
+    for home in target_folders(folder):
         rules = _text(home / "build.make")
         variables = dict(_ASSIGNMENT.findall(rules + _text(home / "flags.make")))
         for line in _COMPILE.findall(rules):

@@ -29,6 +29,8 @@ class Module:
     """Where the build itself would write its object."""
     environment: tuple[str, ...] = ()
     """What its command sets, as in `env NAME=VALUE clang`."""
+    response_files: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    """Those that its flags were read from."""
     imports: Mapping[str, "Module"] = field(default_factory=dict, repr=False, compare=False)
     """The sources of the C++20 modules that it imports, by their names."""
     obstacle: str = ""

@@ -1,5 +1,6 @@
 """Recognise the folder of a build system that knows its own links."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from mlgoscope.core.errors import MlgoscopeError, first_line
@@ -8,6 +9,7 @@ from mlgoscope.toolchain.build import makefiles, ninja
 from mlgoscope.toolchain.build.actions import Action
 
 DATABASE = "compile_commands.json"
+BITCODE_CORPUS = "corpus_description.json"
 
 
 def build_folder(path: Path) -> Path | None:
@@ -32,3 +34,13 @@ def actions_in(folder: Path) -> list[Action]:
 
 def _has_makefiles(folder: Path) -> bool:
     return (folder / "Makefile").is_file() and (folder / makefiles.TARGET_LIST).is_file()
+
+
+def describing_files(path: Path) -> Iterator[Path]:
+    """Those that change when the build is configured anew, and not when it is built."""
+    yield from (path / DATABASE, path / BITCODE_CORPUS) if path.is_dir() else (path,)
+    if folder := build_folder(path):
+        for pattern in ("*.ninja", "*/*.ninja", "build.ninja.stamp", makefiles.TARGET_LIST):
+            yield from sorted(folder.glob(pattern))
+        for home in makefiles.target_folders(folder):
+            yield from (home / name for name in ("build.make", "flags.make", "link.txt"))

@@ -166,7 +166,7 @@ def source(build: ChosenBuild) -> None:
 
 def unless_edited(task: Task[M], result: M | None) -> M | None:
     """A build's sources and headers are known only once it has been compiled."""
-    if result is not None and any(each.is_stale() for each in result.compile_inputs):
+    if result is not None and result.inputs.change():
         stale(task, ["a file of the build"])
         return None
     return result
