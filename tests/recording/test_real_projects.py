@@ -7,19 +7,21 @@ import pytest
 
 import mlgoscope as ms
 from tests.support import logged_rows, run
+from tests.toolchain.projects import sizes_of
 
 SIZES = {
-    "lua": (199_195, 210_982),
+    "lua": (199_163, 210_950),
     "zlib": (69_711, 71_093),
     "leveldb": (157_115, 147_565),
-    "jsoncpp": (108_201, 110_004),
+    "jsoncpp": (108_089, 109_892),
 }
-LINKED = {
-    "lua": (197_418, 209_077),
+ONE_IMAGE = {
+    "lua": (197_386, 209_045),
     "zlib": (68_943, 70_323),
     "leveldb": (134_887, 132_541),
-    "jsoncpp": (104_097, 106_191),
+    "jsoncpp": (103_985, 106_079),
 }
+LUA_PROGRAMS = {"lua": (189_557, 201_144), "luac": (129_570, 137_785)}
 OWN_LINK = (
     "ld.lld-22 --unresolved-symbols=ignore-all --allow-multiple-definition -e 0 {objects} -o"
     " {output}"
@@ -51,10 +53,13 @@ def test_the_trained_inliner_s_sizes(sources, tmp_path, inliner, tool, name):
     recording = ms.record(sources / name, tmp_path, inliner)
     assert (recording.heuristic_bytes, recording.policy_bytes) == SIZES[name]
     assert "" not in set(recording.corpus.to_frame()["callee"])
-    assert astuple(recording.linked) == LINKED[name]
+    if name == "lua":
+        assert sizes_of(recording) == LUA_PROGRAMS
+    else:
+        assert list(sizes_of(recording).values()) == [ONE_IMAGE[name]]
     tool("ld.lld-22")
     relinked = ms.record(sources / name, tmp_path, inliner, link=f"{OWN_LINK} -z norelro")
-    assert astuple(relinked.linked) == LINKED[name] and relinked.resumed == len(recording.jobs)
+    assert astuple(relinked.linked) == ONE_IMAGE[name] and relinked.resumed == len(recording.jobs)
 
 
 def test_call_sites(lcode, tmp_path, expected):
@@ -115,7 +120,7 @@ def test_lua_runs_when_built_under_the_eviction_sample(sources, tmp_path, clang)
 
 
 def test_blame_s_best_proposal_cures_lua(sources, inliner, tmp_path):
-    plain, grown = LINKED["lua"]
+    plain, grown = map(sum, zip(*LUA_PROGRAMS.values(), strict=True))
     best = ms.blame(inliner, sources / "lua", budget=40).proposals[0]
     cured = ms.record(sources / "lua", tmp_path, ms.patch(inliner, rules=best.rule)).linked
     assert best.policy_bytes == cured.policy_bytes == grown - best.saved_bytes
