@@ -49,7 +49,7 @@ class Corpus(Rows, Reportable):
             coverage.update(dict.fromkeys(elements or [spec.name], self.coverage[column]))
 
         def read(part: Part) -> Iterator[Columns]:
-            for batch in part.read():
+            for batch in part.batches(self.specs):
                 yield advisor.unpacked({spelled.get(n, n): v for n, v in batch.items()})
 
         return replace(

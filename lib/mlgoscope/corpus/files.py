@@ -78,7 +78,7 @@ class File:
             with self.opener() as stream:
                 yield stream
         except _DAMAGE as error:
-            raise self._unreadable(error) from error
+            raise MlgoscopeError(f"Cannot read {self.name}: {first_line(error)}.") from error
 
     def read(self, size: int = -1) -> bytes:
         with self.open() as stream:
@@ -91,14 +91,11 @@ class File:
         """The contents of a small log, so that it is opened only once. None for other files."""
         if self.packed or self.stamp.size > _SMALL_BYTES or not self.name.endswith(".log"):
             return None
-        try:
-            with io.FileIO(self.path) as stream:
-                return stream.readall()
-        except OSError as error:
-            raise self._unreadable(error) from error
-
-    def _unreadable(self, error: Exception) -> MlgoscopeError:
-        return MlgoscopeError(f"Cannot read {self.name}: {first_line(error)}.")
+        with suppress(OSError), io.FileIO(self.path) as stream:  # `open` will report the error.
+            contents = stream.read(self.stamp.size + 1)
+            if len(contents) == self.stamp.size:
+                return contents
+        return None
 
     def beside(self, suffix: str) -> "File | None":
         """The file of the same name but for its suffix."""
@@ -214,47 +211,39 @@ def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]
     stream = archive.open(member)
     if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         return stream
-    return io.BufferedReader(_Trickle(cast(zipfile.ZipExtFile, stream)))
-
-
-class _Trickle(io.RawIOBase):
-    """A zip member read in small steps, since 2 kB of bzip2 or LZMA can unpack to gigabytes."""
-
-    def __init__(self, member: zipfile.ZipExtFile) -> None:
-        self._member = member
-        member.MIN_READ_SIZE = _TRICKLE_BYTES
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._member.read1(min(len(buffer), _TRICKLE_BYTES))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def close(self) -> None:
-        self._member.close()
-        super().close()
+    packed = cast(zipfile.ZipExtFile, stream)
+    packed.MIN_READ_SIZE = _TRICKLE_BYTES  # 2 kB of bzip2 or LZMA can unpack to gigabytes.
+    return io.BufferedReader(_Unpacking(stream, lambda n: packed.read1(min(n, _TRICKLE_BYTES))))
 
 
 def gunzipped(file: File) -> File:
-    return replace(file, opener=lambda: io.BufferedReader(_Gunzip(file)), packed=True)
+    def opener() -> IO[bytes]:
+        packed = file.opener()
+        stream = gzip.GzipFile(fileobj=packed)
+
+        def read(size: int) -> bytes:
+            # Unlike a zip member's, its size is not declared beforehand.
+            limits.UNPACKED_BYTES.enforce(stream.tell(), file.name)
+            return stream.read1(size)
+
+        return io.BufferedReader(_Unpacking(packed, read))
+
+    return replace(file, opener=opener, packed=True)
 
 
-class _Gunzip(io.RawIOBase):
-    """A gzip stream that stops at the size limit, since its size is not declared beforehand."""
+class _Unpacking(io.RawIOBase):
+    """A packed stream, read through a function that bounds what it may unpack to."""
 
-    def __init__(self, file: File) -> None:
-        self._name = file.name
-        self._packed = file.opener()
-        self._stream = gzip.GzipFile(fileobj=self._packed)
+    def __init__(self, packed: IO[bytes], read: Callable[[int], bytes]) -> None:
+        self._packed, self._read = packed, read
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        limits.UNPACKED_BYTES.enforce(self._stream.tell(), self._name)
-        return self._stream.readinto1(buffer)
+        data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
     def close(self) -> None:
         self._packed.close()

@@ -10,15 +10,16 @@ import pandas as pd
 
 from mlgoscope.advisors import Advisor
 from mlgoscope.advisors.decisions import DecisionKind
-from mlgoscope.advisors.reserved import NOT_FEATURES, REWARD
+from mlgoscope.advisors.reserved import NOT_FEATURES, ORIGIN, REWARD
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.memo import Memo
 from mlgoscope.core.names import demangled
 from mlgoscope.core.progress import progress
 from mlgoscope.corpus.columns import TEXT, repeated, tensor_name
+from mlgoscope.corpus.readers.records import Batch, Records
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, loose_name, row_count, take
 
-Read = Callable[[], Iterable[Columns]]
+Read = Callable[[], Iterable[Batch]]
 
 _BATCH_VALUES = 1 << 21
 _BATCH_ROWS = 1 << 16
@@ -30,6 +31,14 @@ class Part:
 
     rows: int
     read: Read
+
+    def batches(self, names: Collection[str]) -> Iterator[Columns]:
+        """Its rows, with those of `names` that they have."""
+        for batch in self.read():
+            if isinstance(batch, Records):
+                yield batch.columns(names)
+            else:
+                yield {name: batch[name] for name in names if name in batch}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,19 +132,17 @@ class Rows:
         """The rows of an ascending list, reading only the files that hold them."""
         for index in np.unique(np.searchsorted(self._starts, rows, "right") - 1):
             start = self._starts[index]
-            for batch in self.parts[index].read():
+            for batch in self.parts[index].batches(self.specs):
                 stop = start + row_count(batch)
                 low, high = np.searchsorted(rows, [start, stop])
                 if high > low:
-                    yield take(
-                        {n: batch[n] for n in self.specs if n in batch}, rows[low:high] - start
-                    )
+                    yield take(batch, rows[low:high] - start)
                 start = stop
 
     def rows_in_context_of(self, row: int) -> Array:
         """The rows of the same module and context as `row`."""
         part = int(np.searchsorted(self._starts, row, "right")) - 1
-        places = [(b["module"], b["context"]) for b in self.parts[part].read()]
+        places = [(b["module"], b["context"]) for b in self.parts[part].batches(ORIGIN)]
         modules, contexts = (np.concatenate(column) for column in zip(*places, strict=True))
         start = self._starts[part]
         same = (modules == modules[row - start]) & (contexts == contexts[row - start])
@@ -180,8 +187,9 @@ class Rows:
         for name, spec in self.specs.items():
             if name in present:
                 parts = [p[name] if name in p else blank(spec, row_count(p)) for p in pieces]
-                whole = np.concatenate(parts, None, dtype=spec.dtype)
-                joined[name] = whole.reshape(-1, *spec.shape)
+                if len({part.shape[1:] for part in parts}) > 1:  # Tables flatten their tensors.
+                    parts = [part.reshape(-1, *spec.shape) for part in parts]
+                joined[name] = np.concatenate(parts, dtype=spec.dtype).reshape(-1, *spec.shape)
         return joined
 
     def _as_declared(self, piece: Columns) -> Columns:
@@ -196,8 +204,7 @@ class Rows:
 
 def _pieces(parts: Sequence[Part], names: list[str], size: int) -> Iterator[Columns]:
     for part in parts:
-        for batch in part.read():
-            piece = {name: batch[name] for name in names if name in batch}
+        for piece in part.batches(names):
             rows = row_count(piece)
             for start in range(0, rows, size):
                 yield piece if rows <= size else take(piece, slice(start, start + size))

@@ -66,8 +66,7 @@ class Scanner:
     def in_memory(self, name: str, read: Callable[[Notes], Iterable[Batch]]) -> Scanned:
         """Scan rows that have no file. All are kept, since they cannot be read again."""
         scanned = Scanned(name, True, Notes(), {})
-        batches = self._counted(scanned, read(scanned.notes))
-        scanned.read = partial(iter, [_as_columns(batch) for batch in batches])
+        scanned.read = partial(iter, list(self._counted(scanned, read(scanned.notes))))
         return scanned
 
     def _scan(self, file: File) -> Found:
@@ -77,7 +76,7 @@ class Scanner:
             reader, file = found
             scanned = Scanned(file.name, file.chosen, Notes(), {})
             batches = self._counted(scanned, reader(file, scanned.notes))
-            kept = [_as_columns(batch) for batch in batches if self._kept_bytes <= _KEPT_BYTES]
+            kept = [batch for batch in batches if self._kept_bytes <= _KEPT_BYTES]
         except NotACorpusError as error:
             return error
         if kept and self._kept_bytes <= _KEPT_BYTES:
@@ -103,7 +102,7 @@ class Scanner:
         else:
             key = tuple((name, values.dtype, values.shape[1:]) for name, values in batch.items())
         if key not in self._layouts:
-            columns = _as_columns(batch)
+            columns = batch.columns() if isinstance(batch, Records) else batch
             specs = {name: TensorSpec(name, c.dtype, c.shape[1:]) for name, c in columns.items()}
             row_bytes = sum(column[:1].nbytes for column in columns.values())
             advisor = advisor_for(specs, self.vocabulary.advisors)
@@ -121,16 +120,12 @@ def _narrowed(batch: Columns) -> Columns:
     return batch | narrow
 
 
-def _read_again(file: File, vocabulary: Vocabulary) -> Iterator[Columns]:
+def _read_again(file: File, vocabulary: Vocabulary) -> Iterator[Batch]:
     found = reader_for(file, vocabulary) if stamp(file.path) == file.stamp else None
     if found is None:
         raise MlgoscopeError(f"{file.name} has changed since it was loaded. Load the corpus again.")
     reader, file = found
-    return map(_as_columns, _with_origins(file.name, reader(file, Notes())))
-
-
-def _as_columns(batch: Batch) -> Columns:
-    return batch.columns() if isinstance(batch, Records) else batch
+    return _with_origins(file.name, reader(file, Notes()))
 
 
 def _with_origins(name: str, batches: Iterable[Batch]) -> Iterator[Batch]:

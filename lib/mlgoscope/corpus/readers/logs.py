@@ -75,8 +75,6 @@ class _Parser:
         self._started = False
         self._context = ""
         self._runs: list[RecordRun] = []
-        self._waiting = 0
-        """How many rows `_runs` hold."""
         self._data = b""
         self._position = 0
         self._offset = 0
@@ -158,14 +156,13 @@ class _Parser:
                 own = int(data[tag.start(1) + shift : tag.end(1) + shift])
                 starts = tag.end() + shift, reward and reward + shift
                 self._runs.append(RecordRun(self._context, own, 1, stride, *starts))
-        self._waiting += rows
         self._position += rows * stride
         return True
 
     def _flush(self) -> Iterator[Records]:
         if self._runs:
-            records = Records(self.name, self.header, self._data, self._runs, self._waiting, {})
-            self.rows, self._waiting, self._runs = self.rows + self._waiting, 0, []
+            records = Records(self.name, self.header, self._data, self._runs)
+            self.rows, self._runs = self.rows + records.rows, []
             yield records
 
     @property

@@ -1,14 +1,14 @@
-"""A log's rows as they lie in its bytes.
+"""A log's rows as LLVM packed them.
 
-Making the columns of a small log takes longer than finding its rows, so a log that is only
-counted never gets any.
+A model reads few of a log's columns, so each is made only when it is asked for.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from mlgoscope.advisors.reserved import REWARD
+from mlgoscope.advisors.reserved import ORIGIN, REWARD
 from mlgoscope.corpus.columns import repeated
 from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.ir.specs import Array, Columns, DType
@@ -26,44 +26,52 @@ class RecordRun(NamedTuple):
     """0 if the records have no rewards."""
 
 
-class Records(NamedTuple):
-    """A stretch of a log's bytes, and where its records lie in them."""
+class Records:
+    """The records in a stretch of a log's bytes, packed end to end."""
 
-    module: str
-    header: LogHeader
-    data: bytes
-    runs: list[RecordRun]
-    rows: int
-    extras: Columns
-    """Columns from the files beside the log."""
+    def __init__(self, module: str, header: LogHeader, data: bytes, runs: list[RecordRun]) -> None:
+        self.header, self._module, self._runs = header, module, runs
+        # numpy would copy structured records a field at a time.
+        opaque = np.dtype(f"V{header.record.itemsize}")
+        payloads = [np.ndarray(r.rows, opaque, data, r.payload_start, r.stride) for r in runs]
+        self._packed = np.frombuffer(np.concatenate(payloads), header.record)
+        self.rows = len(self._packed)
+        self.extras: Columns = {}
+        """The rewards, and the columns from the files beside the log."""
+        if score := header.score:
+            self.extras[REWARD] = np.concatenate([_rewards(data, r, score.dtype) for r in runs])
 
     @property
     def kind(self) -> object:
         """A key that is equal for records whose columns have the same names and types."""
-        # One missing reward makes them all floats.
-        has_every_reward = self.header.score and all(run.reward_start for run in self.runs)
-        return self.header, has_every_reward, *self.extras
+        return self.header, *[(name, values.dtype) for name, values in self.extras.items()]
 
-    def columns(self) -> Columns:
-        opaque = np.dtype((np.void, self.header.record.itemsize))
-        payloads = [
-            np.ndarray(run.rows, opaque, self.data, run.payload_start, run.stride)
-            for run in self.runs
-        ]
-        batch = self.header.columns(np.concatenate(payloads))
-        batch["module"] = repeated(self.module, self.rows)
-        contexts = np.array([run.context for run in self.runs], object)
-        batch["context"] = contexts.repeat([run.rows for run in self.runs])
-        ids = [np.arange(run.first_id, run.first_id + run.rows) for run in self.runs]
-        batch["observation"] = np.concatenate(ids)
-        if score := self.header.score:
-            batch[REWARD] = np.concatenate([self._rewards(run, score.dtype) for run in self.runs])
-        return batch | self.extras
+    def columns(self, names: Iterable[str] | None = None) -> Columns:
+        """Those of `names` that it has, or else all."""
+        fields, columns = self.header.record.fields, {}
+        assert fields, "a header lists features"
+        for name in [*fields, *ORIGIN, *self.extras] if names is None else names:
+            if name in self.extras:
+                columns[name] = self.extras[name]
+            elif name in ORIGIN:
+                columns[name] = self._origin(name)
+            elif name in fields:
+                columns[name] = self._packed[name]
+        return columns
 
-    def _rewards(self, run: RecordRun, dtype: DType) -> Array:
-        if not run.reward_start:
-            return np.full(run.rows, np.nan, np.promote_types(dtype, np.float32))
-        return np.ndarray(run.rows, dtype, self.data, run.reward_start, run.stride)
+    def _origin(self, name: str) -> Array:
+        if name == "module":
+            return repeated(self._module, self.rows)
+        if name == "context":
+            contexts = np.array([run.context for run in self._runs], object)
+            return contexts.repeat([run.rows for run in self._runs])
+        return np.concatenate([np.arange(r.first_id, r.first_id + r.rows) for r in self._runs])
+
+
+def _rewards(data: bytes, run: RecordRun, dtype: DType) -> Array:
+    if not run.reward_start:
+        return np.full(run.rows, np.nan, np.promote_types(dtype, np.float32))
+    return np.ndarray(run.rows, dtype, data, run.reward_start, run.stride)
 
 
 Batch = Columns | Records
