@@ -69,4 +69,4 @@ def mistakes(survey: Survey, feature: str) -> pd.DataFrame:
     """For each range of a feature and each decision, the `reward` lost against the logged one."""
     survey.require_prices("logged")
     measures = f"outcome, {reward_lost(disagrees('logged'))} AS reward"
-    return survey.labelled(survey.binned(survey.stored_name(feature), measures))
+    return survey.binned(survey.stored_name(feature), measures)

@@ -38,8 +38,7 @@ class Store:
         self._corpus, self._verdicts = corpus, verdicts
         self._path = stored(corpus, verdicts)
         self._edges: dict[str, Array] = {}
-        self._extents: dict[str, pd.DataFrame] = {}
-        self._samples: dict[str, Array] = {}
+        self.sample, self.extents = cache(self._sample), cache(self.binned)
         # A union takes seconds on millions of rows, and a page often asks for the same one again.
         self._run_once = lru_cache(maxsize=8)(self._run)
 
@@ -55,12 +54,10 @@ class Store:
         sql = f"WITH {table} {' UNION ALL '.join(queries)} ORDER BY ALL"
         return self._run_once(sql, chosen).copy()
 
-    def sample(self, column: str) -> Array:
+    def _sample(self, column: str) -> Array:
         """A column's finite values, in rows spread evenly over the whole corpus."""
-        if column not in self._samples:
-            values = self._sampled([column])[column].to_numpy(float)
-            self._samples[column] = values[np.isfinite(values)]
-        return self._samples[column]
+        values: Array = self._sampled([column])[column].to_numpy(float)
+        return np.asarray(values[np.isfinite(values)])
 
     def bins_of(self, columns: Sequence[str]) -> list[str]:
         """SQL for the number of each column's bin, which is null for NaN."""
@@ -72,13 +69,12 @@ class Store:
             for column in columns
         ]
 
-    def extents(self, column: str) -> pd.DataFrame:
+    def binned(self, column: str, *measures: str, chosen: Filter = _EVERY_ROW) -> pd.DataFrame:
         """The `bin`, `low`, `high` and `range` of each bin that has rows, rising, with NaN last."""
-        if column not in self._extents:
-            (number,) = self.bins_of([column])
-            selected = f"{number} AS bin, min({column}) AS low, max({column}) AS high"
-            self._extents[column] = with_ranges(self.query(selected, "GROUP BY ALL ORDER BY ALL"))
-        return self._extents[column]
+        (number,) = self.bins_of([column])
+        ends = f"min({column}) AS low, max({column}) AS high"
+        selected = ", ".join([f"{number} AS bin", *measures, ends])
+        return with_ranges(self.query(selected, "GROUP BY ALL ORDER BY ALL", chosen))
 
     def _run(self, sql: str, chosen: Filter) -> pd.DataFrame:
         if not self._path.exists():

@@ -15,7 +15,6 @@ from mlgoscope.core.errors import MlgoscopeError, counted, suggestion
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.rows import Rows
-from mlgoscope.corpus.survey.bins import with_ranges
 from mlgoscope.corpus.survey.filters import Filter, as_list, as_numbers, disagrees, reference_column
 from mlgoscope.corpus.survey.queries import Store
 from mlgoscope.corpus.survey.rankings import ranking_query
@@ -107,7 +106,7 @@ class Survey(Reportable):
     def decisions(self) -> pd.DataFrame:
         """Rows for each decision; for a scorer, for each range of scores."""
         if self.is_scorer:
-            return self.labelled(self.binned("decision", "outcome, count(*) AS rows"))
+            return self.binned("decision", "outcome, count(*) AS rows")
         frame = self.query("decision, count(*) AS rows", "GROUP BY ALL ORDER BY decision")
         return frame.assign(label=frame["decision"].map(self.label))
 
@@ -154,10 +153,10 @@ class Survey(Reportable):
         else:
             disagreeing = f"count(*) FILTER (WHERE {disagrees(reference)})" if reference else "0"
             measures = f"outcome, count(*) AS rows, {disagreeing} AS disagreeing"
-        return self.labelled(self.binned(self.stored_name(feature), measures))
+        return self.binned(self.stored_name(feature), measures)
 
     def rewards(self) -> pd.DataFrame:
-        return self.labelled(self.binned("reward", "outcome, count(*) AS rows"))
+        return self.binned("reward", "outcome, count(*) AS rows")
 
     def rows(self, most: int = 200, features: Sequence[str] = ()) -> pd.DataFrame:
         """The first rows of the selection."""
@@ -222,9 +221,7 @@ class Survey(Reportable):
 
     def binned(self, column: str, measures: str) -> pd.DataFrame:
         """The bins are those of the whole corpus, so that they stay put under a filter."""
-        (number,) = self.store.bins_of([column])
-        selected = f"{number} AS bin, {measures}, min({column}) AS low, max({column}) AS high"
-        return with_ranges(self.query(selected, "GROUP BY ALL ORDER BY ALL"))
+        return self.labelled(self.store.binned(column, measures, chosen=self.filter))
 
     def stored_name(self, feature: str) -> str:
         if feature not in self.features:
