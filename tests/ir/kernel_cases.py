@@ -14,6 +14,11 @@ INPUTS = []
 IGNORE = Enumerator("#tosa.nan_mode<IGNORE>")
 
 
+def transposed(x, order):
+    sizes = tuple(x.shape[axis] for axis in order)
+    return Op("tosa.transpose", (x,), x.dtype, sizes, {"perms": np.array(order, np.int32)})
+
+
 def _input(name, dtype, shape=SHAPE):
     INPUTS.append(tosa.feature(name, dtype, shape))
     return INPUTS[-1]
@@ -170,7 +175,7 @@ _REDUCTIONS = {
 
 _LAYOUT = {
     "reshape": tosa.reshape(F, (3, 1, 2)),
-    "transpose": tosa.transpose(FILTERS, (2, 0, 3, 1)),
+    "transpose": transposed(FILTERS, (2, 0, 3, 1)),
     "reverse": _op("reverse", FILTERS, axis=np.int32(2)),
     "tile": _op("tile", F, tosa.shape([3, 2]), shape=(6, 6)),
     "slice": _corner(),

@@ -6,6 +6,7 @@ import pytest
 from mlgoscope.engines.engine import engine_for
 from mlgoscope.ir import builder as tosa
 from mlgoscope.ir.graph import Op
+from tests.ir.kernel_cases import transposed
 from tests.support import built
 
 SHAPE, ROWS = (2, 3), 200
@@ -42,7 +43,7 @@ def _steps(pick):
         tosa.cast(i, np.float32),
         tosa.cast(wide, np.float32),
         tosa.cast(wide, np.int32),
-        tosa.reshape(tosa.transpose(f, (1, 0)), SHAPE),
+        tosa.reshape(transposed(f, (1, 0)), SHAPE),
         _slice_and_rejoin(f),
         _look_up(i, f),
     ]

@@ -1,8 +1,8 @@
 """What a check reports, and the table through which checks are found."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -16,30 +16,25 @@ Remedy = Literal["repair", "export", "lower", "record", "drift", "survey", "rows
 """Where mlgoscope helps further. For "rows", the evidence has a column `row` of the corpus's."""
 
 
-class Problem(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem:
     """What is wrong, what to do about it, and the evidence."""
 
-    what: str
+    problem: str
     fix: str
     features: Sequence[str] = ()
     evidence: pd.DataFrame | None = None
     rows: int | None = None
+    """How many rows show it, where that applies."""
     remedy: Remedy | None = None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Finding(Reportable):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Finding(Problem, Reportable):
     """One problem, with its `code`, `severity`, `message`, `features` and a table of `evidence`."""
 
     code: str
     severity: Severity
-    problem: str
-    fix: str
-    features: tuple[str, ...] = ()
-    evidence: pd.DataFrame | None = field(default=None)
-    rows: int | None = None
-    """How many rows show it, where that applies."""
-    remedy: Remedy | None = None
 
     @property
     def message(self) -> str:
@@ -74,10 +69,9 @@ class Check:
     inspect: Inspect
 
     def findings(self, subject: Subject) -> Iterator[Finding]:
-        for what, fix, features, evidence, rows, remedy in self.inspect(subject):
-            yield Finding(
-                self.code, self.severity, what, fix, tuple(features), evidence, rows, remedy
-            )
+        for problem in self.inspect(subject):
+            fields: dict[str, Any] = vars(problem) | {"features": tuple(problem.features)}
+            yield Finding(**fields, code=self.code, severity=self.severity)
 
 
 def checks(code: str, severity: Severity) -> Callable[[Inspect], Check]:

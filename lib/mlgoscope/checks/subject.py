@@ -116,8 +116,5 @@ class Subject:
 
     @property
     def _most_rows(self) -> int:
-        width = sum(
-            spec.size
-            for spec in (self.corpus.specs.values() if self.corpus else self.model.features)
-        )
+        width = self.corpus.width if self.corpus else sum(s.size for s in self.model.features)
         return max(1, min(_SAMPLED_ROWS, _SAMPLED_VALUES // max(1, width)))

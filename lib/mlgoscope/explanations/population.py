@@ -104,15 +104,12 @@ class Population:
     def median(self) -> Columns:
         """Each feature's median, in the corpus or else in training. Every candidate is legal."""
         row = median_row(self.model)
-        if self.corpus and self.model.mask:
-            for spec in filter(self.per_candidate, self.model.used_features):
-                seen = self.seen(Variable(spec))
-                row[spec.name][...] = (
-                    seen[len(seen) // 2] if len(seen) and spec != self.model.mask else 1
-                )
         for spec in self.model.used_features if self.corpus else ():
             if not self.per_candidate(spec):
                 row[spec.name][0] = np.sort(self.feeds[spec.name], axis=0)[(self.rows - 1) // 2]
+            elif spec != self.model.mask:
+                seen = self.seen(Variable(spec))
+                row[spec.name][...] = seen[len(seen) // 2] if len(seen) else 1
         return row
 
     def background(self, row: Columns, most: int = _BACKGROUND_ROWS) -> tuple[Columns, int]:

@@ -58,11 +58,6 @@ def reshape(x: Op, sizes: Sequence[int]) -> Op:
     )
 
 
-def transpose(x: Op, order: Sequence[int]) -> Op:
-    sizes = tuple(x.shape[axis] for axis in order)
-    return Op("tosa.transpose", (x,), x.dtype, sizes, {"perms": np.array(order, np.int32)})
-
-
 def concat(parts: Sequence[Op], axis: int) -> Op:
     sizes = _resized(parts[0], axis, sum(part.shape[axis] for part in parts))
     return Op("tosa.concat", tuple(parts), parts[0].dtype, sizes, {"axis": np.int32(axis)})

@@ -7,7 +7,6 @@ UNTRACED = -1
 _ORIGIN = re.compile(r'"op(\d+)"')
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _STRING_OR_LOCATION = re.compile(rf"{_STRING}| loc\(")
-_PLAIN_ENDING = re.compile(r'(?:(?:unknown|"op\d+")\))?')
 _STRING_OR_BRACKET = re.compile(rf"{_STRING}|[()]")
 
 
@@ -40,9 +39,6 @@ def split_locations(located: str) -> tuple[str, tuple[int, ...]]:
 
 def _without_locations(line: str) -> tuple[str, str]:
     """The line, and the last location that stood in it."""
-    head, _, location = line.partition(" loc(")
-    if '"' not in head and _PLAIN_ENDING.fullmatch(location):
-        return head, location  # Nearly every line is so, and needs no search for strings.
     location, position = "", 0
     while found := _STRING_OR_LOCATION.search(line, position):
         position = found.end()

@@ -11,12 +11,15 @@ import numpy as np
 
 from mlgoscope.core import cache
 from mlgoscope.ir.graph import Graph, Op
-from mlgoscope.ir.specs import TensorSpec
+from mlgoscope.ir.specs import DType
 from mlgoscope.ir.tosa_text import Enumerator
 from mlgoscope.models.model import Source
 
 _CONVERTERS = ("ai-edge-litert", "tosa-converter-for-tflite", "torch-mlir")
 _OUR_PART = ("core", "ir", "advisors", "models")
+
+_Op = tuple[str, list[int], DType, tuple[int, ...], dict[str, Any]]
+_Contents = tuple[Source, list[_Op], list[int], int, str, bool]
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ def store(key: str, source: Source, graph: Graph) -> None:
         (
             op.kind,
             [numbers[operand] for operand in op.operands],
-            op.dtype.name,
+            op.dtype,
             op.shape,
             {name: _plain(value) for name, value in op.attributes.items()},
         )
@@ -46,7 +49,7 @@ def store(key: str, source: Source, graph: Graph) -> None:
     inputs = [numbers[op] for op in graph.inputs]
     contents = msgspec.msgpack.encode(
         (source, ops, inputs, numbers[graph.result], graph.result_name, graph.labelled),
-        enc_hook=str,  # A spec's dtype.
+        enc_hook=str,  # A dtype.
     )
     cache.store(key, _Sealed(contents, cache.digest(key, contents)))
 
@@ -55,15 +58,15 @@ def load(key: str) -> tuple[Source, Graph] | None:
     sealed = cache.load(key, _Sealed)
     if sealed is None or sealed.checksum != cache.digest(key, sealed.contents):
         return None
-    source, described, inputs, result, name, labelled = msgspec.msgpack.decode(sealed.contents)
+    source, described, inputs, result, name, labelled = msgspec.msgpack.decode(
+        sealed.contents, type=_Contents, dec_hook=lambda _, dtype: np.dtype(dtype)
+    )
     ops: list[Op] = []
     for kind, operands, dtype, shape, plain in described:
         attributes = {name: _attribute(*value) for name, value in plain.items()}
-        ops.append(
-            Op(kind, tuple(ops[n] for n in operands), np.dtype(dtype), tuple(shape), attributes)
-        )
+        ops.append(Op(kind, tuple(ops[n] for n in operands), dtype, shape, attributes))
     graph = Graph(tuple(ops), tuple(ops[n] for n in inputs), ops[result], name, labelled)
-    return _source(source), graph
+    return source, graph
 
 
 @once
@@ -98,16 +101,3 @@ def _attribute(form: str, value: Any, dtype: str = "", shape: tuple[int, ...] = 
         case "array":
             return np.frombuffer(value, dtype).reshape(shape).copy()
     return np.frombuffer(value, dtype)[0]
-
-
-def _source(fields: dict[str, Any]) -> Source:
-    def spec(name: str, dtype: str, shape: list[int]) -> TensorSpec:
-        return TensorSpec(name, np.dtype(dtype), tuple(shape))
-
-    typed: dict[str, Any] = {
-        "inputs": tuple(spec(**each) for each in fields["inputs"]),
-        "used": frozenset(fields["used"]),
-        "result": spec(**fields["result"]),
-        "notes": tuple(fields["notes"]),
-    }
-    return Source(**fields | typed)

@@ -260,15 +260,9 @@ class Model(Reportable):
         for spec in sorted(self.features, key=lambda s: (s not in self.used_features, s.name)):
             table = self.quantiles.get(spec.name)
             spread = () if table is None else np.quantile(table, [0, 0.5, 1], method="lower")
-            rows.append(
-                {
-                    "input": spec.name,
-                    "type": str(spec),
-                    "used": spec in self.used_features,
-                    "training low / median / high": " / ".join(map(number_text, spread)),
-                    "meaning": self.advisor.feature(spec.name).meaning,
-                }
-            )
+            trained = " / ".join(map(number_text, spread))
+            meaning = self.advisor.feature(spec.name).meaning
+            rows.append((spec.name, str(spec), spec in self.used_features, trained, meaning))
         return pd.DataFrame(
             rows, columns=["input", "type", "used", "training low / median / high", "meaning"]
         )
