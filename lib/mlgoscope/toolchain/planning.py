@@ -28,7 +28,7 @@ from mlgoscope.toolchain.build.interfaces import with_imports
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.shell import located
 from mlgoscope.toolchain.build.systems import describing_files
-from mlgoscope.toolchain.build.targets import Recipe, Target
+from mlgoscope.toolchain.build.targets import Recipe, Target, parts_of_others
 from mlgoscope.toolchain.builds import Build, BuildOptions, as_list
 from mlgoscope.toolchain.clang import Clang, find_clang
 from mlgoscope.toolchain.linkers import as_image, find_lld, parse_link
@@ -127,11 +127,11 @@ def _shipped(
     targets: Sequence[Target], modules: dict[str, Module], lld: Sequence[str]
 ) -> tuple[list[Target], list[Target]]:
     """The files that ship, and apart from them those that are only parts of others."""
-    read = {need.output for target in targets for need in target.recipe.needs}
+    held = parts_of_others(targets)
     shipped: list[Target] = []
     parts: list[Target] = []
     for target in targets:
-        is_part = target.kind in ("static library", "image") and target.recipe.output in read
+        is_part = target in held
         if target.kind == "static library":
             target = as_image(target, lld, any(modules[name].is_lto for name in target.modules))
         (parts if is_part else shipped).append(target)

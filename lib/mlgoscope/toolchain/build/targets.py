@@ -90,6 +90,12 @@ def targets_called(name: str, targets: Sequence[Target]) -> list[Target]:
     )
 
 
+def parts_of_others(targets: Sequence[Target]) -> set[Target]:
+    """The static libraries and partial links that other targets hold, and so do not ship."""
+    read = {need.output for target in targets for need in target.recipe.needs}
+    return {t for t in targets if t.kind in ("static library", "image") and t.recipe.output in read}
+
+
 def declared_targets(
     links: Sequence[tuple[Action, LinkCommand]], modules: Sequence[Module], folder: Path
 ) -> Iterator[Target]:
