@@ -15,10 +15,12 @@ from mlgoscope.corpus.readers.choosing import reader_for
 from mlgoscope.corpus.readers.records import Batch, Records
 from mlgoscope.corpus.readers.schema import Vocabulary
 from mlgoscope.corpus.rows import Read
-from mlgoscope.ir.specs import Columns, TensorSpec, row_count
+from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 
 _KEPT_BYTES = 256 << 20
 _NARROWED_ROWS = 1024
+_BLOCK_BYTES = 16 << 20
+"""numpy gets huge pages for an array this large. Small pages take a fifth of a `score`'s time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,7 @@ class Scanner:
         self.vocabulary = Vocabulary([wanted] if wanted.is_users else ADVISORS)
         self._layouts: dict[object, Layout] = {}
         self._kept_bytes = 0
+        self._room: Array = np.empty(0, np.uint8)
 
     def files(self, files: Sequence[File]) -> Iterator[tuple[File, Found]]:
         for file in tracked(files, "Loading", len(files)):
@@ -89,12 +92,22 @@ class Scanner:
             layout = self._layout(batch)
             rows = batch.rows if isinstance(batch, Records) else row_count(batch)
             scanned.layouts[layout] = scanned.layouts.get(layout, 0) + rows
-            if isinstance(batch, Records) or self._kept_bytes > _KEPT_BYTES:
+            if self._kept_bytes > _KEPT_BYTES:
+                pass  # It is read again when it is needed.
+            elif isinstance(batch, Records):
+                batch.packed = self._in_a_block(batch.packed)
                 self._kept_bytes += rows * layout.row_bytes
             else:
                 batch = _narrowed(batch)
                 self._kept_bytes += sum(values.nbytes for values in batch.values())
             yield batch
+
+    def _in_a_block(self, records: Array) -> Array:
+        if records.nbytes > len(self._room):
+            self._room = np.empty(max(records.nbytes, _BLOCK_BYTES), np.uint8)
+        place, self._room = self._room[: records.nbytes], self._room[records.nbytes :]
+        place[:] = records.view(np.uint8)
+        return np.frombuffer(place, records.dtype)
 
     def _layout(self, batch: Batch) -> Layout:
         if isinstance(batch, Records):

@@ -34,8 +34,8 @@ class Records:
         # numpy would copy structured records a field at a time.
         opaque = np.dtype(f"V{header.record.itemsize}")
         payloads = [np.ndarray(r.rows, opaque, data, r.payload_start, r.stride) for r in runs]
-        self._packed = np.frombuffer(np.concatenate(payloads), header.record)
-        self.rows = len(self._packed)
+        self.packed = np.frombuffer(np.concatenate(payloads), header.record)
+        self.rows = len(self.packed)
         self.extras: Columns = {}
         """The rewards, and the columns from the files beside the log."""
         if score := header.score:
@@ -56,7 +56,7 @@ class Records:
             elif name in ORIGIN:
                 columns[name] = self._origin(name)
             elif name in fields:
-                columns[name] = self._packed[name]
+                columns[name] = self.packed[name]
         return columns
 
     def _origin(self, name: str) -> Array:
