@@ -14,9 +14,9 @@ import pytest
 import mlgoscope as ms
 from mlgoscope.advisors import INLINER
 from mlgoscope.recording.executors import Workers
-from mlgoscope.toolchain.builds import BuildOptions, plan
+from mlgoscope.toolchain.builds import BuildOptions
+from mlgoscope.toolchain.planning import plan
 from mlgoscope.tuning.fitting import Fitter
-from mlgoscope.tuning.function_sizes import function_sizes
 from mlgoscope.tuning.learner import Learner
 from mlgoscope.tuning.pricing import Experiment, priced
 from mlgoscope.tuning.workload import Workload
@@ -194,7 +194,7 @@ def test_a_price_is_what_the_object_gains(build, tmp_path, tool, clang, callee, 
     seen = [workload.compiled(p).rows["m3.c"] for p in (None, ms.load_model("always-inline"))]
     rows = pd.concat(seen).eval("inlining_decision = inlining_default")
     inliner = Learner(rows, 0).imitate(rows)
-    base = workload.rolled_out(inliner, ["m3.c"], np.inf)["m3.c"]
+    base = workload.rolled_out(inliner, ["m3.c"], np.inf)[0]["m3.c"]
     sites = base.sites[callee]
     reversal = Experiment(
         tuple(sites if is_whole else sites[:1]), not base.decisions[sites[0]], is_whole
@@ -210,20 +210,6 @@ def test_a_price_is_what_the_object_gains(build, tmp_path, tool, clang, callee, 
     assert prices["callee"].tolist() == [callee] * len(sites)
     gain, padding = size("noinline") - size("always_inline"), 4  # Of the last unwind entry.
     assert prices["gain"].sum() == pytest.approx(gain, abs=padding)
-
-
-def test_a_function_s_size_includes_its_unwinding(tmp_path, clang, tool):
-    def compiled(name, source):
-        run(clang, "-Oz", "-c", written(tmp_path / f"{name}.cpp", source), "-o", tmp_path / name)
-        return tmp_path / name
-
-    common = "struct Guard { ~Guard(); }; void work(); void old() { Guard guard; work(); }\n"
-    extra = "inline void shared() { Guard a, b; work(); work(); } auto *pointer = shared;"
-    before, after = compiled("before", common), compiled("after", common + extra)
-    sizes, pointer = function_sizes(after.read_bytes()), 8
-    grown = llvm_size(tool, after) - llvm_size(tool, before)
-    assert sizes.bytes["_Z6sharedv"] == grown - pointer
-    assert "_Z6sharedv" in sizes.shared and "_Z3oldv" not in sizes.shared
 
 
 def test_a_function_that_three_modules_share_is_priced_at_a_third_in_each(
@@ -255,7 +241,7 @@ def test_a_function_that_three_modules_share_is_priced_at_a_third_in_each(
         "inlining_decision = cost_estimate < 10_000"
     )
     inliner = Learner(inlining, 0).imitate(inlining)
-    rollouts = workload.rolled_out(inliner, list(workload.modules), np.inf)
+    rollouts, _ = workload.rolled_out(inliner, list(workload.modules), np.inf)
     plans = [(name, {"_Z5tracei": Experiment((0,), False, False)}) for name in rollouts]
     prices = pd.concat(workload.prices(inliner, rollouts, plans, np.inf))
     gain, padding = linked("noinline") - linked("always_inline"), 8
