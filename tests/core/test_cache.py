@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import mlgoscope as ms
 from mlgoscope.core import cache, limits
 
 
@@ -59,3 +60,42 @@ def test_two_users_share_one_build():
     with ThreadPoolExecutor() as threads:
         texts = list(threads.map(lambda _: cache.cached_file("a", build).read_text(), range(2)))
     assert (texts, len(builds)) == (["whole", "whole"], 1)
+
+
+def test_parts_do_not_run_together():
+    distinct = [
+        (1, 23),
+        (12, 3),
+        (b"1", b"23"),
+        (b"12", b"3"),
+        ("123",),
+        (123,),
+        (b"123",),
+        (1, 2, 3),
+    ]
+    assert len({cache.digest(*parts) for parts in distinct}) == len(distinct)
+
+
+def test_an_upgrade_serves_nothing_old(monkeypatch):
+    cache.store("kept", "old")
+    assert (cache.load("kept", str), holding("a", "old").read_text()) == ("old", "old")
+    monkeypatch.setattr(cache, "code_digest", lambda: "a later release")
+    assert (cache.load("kept", str), holding("a", "new").read_text()) == (None, "new")
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-1], lambda data: data[:-2] + b"xx"])
+def test_a_damaged_entry_is_made_again(home, damage):
+    cache.store("kept", "whole")
+    holding("a", "whole")
+    for path in home.glob("derived/*"):
+        if not path.suffix:
+            path.write_bytes(damage(path.read_bytes()))
+    assert (cache.load("kept", str), holding("a", "again").read_text()) == (None, "again")
+
+
+def test_a_survey_outlives_damage_to_its_file(home):
+    survey = ms.load_corpus("sample-inliner-logs").survey()
+    whole = survey.decisions()
+    (path,) = home.glob("derived/*.parquet")
+    path.write_bytes(path.read_bytes()[:1000])
+    assert survey.decisions().equals(whole)

@@ -14,7 +14,7 @@ from tests.support import ROOT, logged_rows, refused
 STORED = Path(__file__).with_name("stored")
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_recording(version):
     folder = STORED / f"recording-{version}"
     corpus = ms.load_corpus(folder)
@@ -40,6 +40,17 @@ def test_a_scenario(version):
     assert (scenario.row, scenario.start["callee_users"].item(), unknown) == (7, 2, [])
 
 
+def test_a_tuning_of_version_2_opens_and_knows_its_build(tmp_path, clang):
+    shutil.unpack_archive(STORED / "tuning-2.zip", tmp_path)
+    assert ms.load_model(tmp_path).kind == "chooser" and len(ms.load_corpus(tmp_path))
+    with refused("another build \\(it had /project/emitter.c"):
+        ms.tune(
+            [clang, "-Oz", "-c", str(ROOT / "sample_models/sources/shapes.c")],
+            tmp_path,
+            "always-inline",
+        )
+
+
 def test_a_tuning_opens_and_resumes(tmp_path, clang):
     shutil.unpack_archive(STORED / "tuning-1.zip", tmp_path)
     assert len(ms.load_corpus(tmp_path / "priced.parquet")) == 10
@@ -47,6 +58,14 @@ def test_a_tuning_opens_and_resumes(tmp_path, clang):
     resumed = ms.tune(command, tmp_path, "always-inline", minutes=1e-6)
     assert [done.policy_bytes for done in resumed.rounds] == [687, 653, 537]
     assert (resumed.baseline_bytes, resumed.policy_bytes) == (687, 537)
+
+
+def test_a_tuning_that_does_not_know_its_build_is_copied_before_another_is_tuned(tmp_path, clang):
+    shutil.unpack_archive(STORED / "tuning-1.zip", tmp_path)
+    before = {path.name: path.read_bytes() for path in tmp_path.glob("[!.]*")}
+    command = [clang, "-Oz", "-c", str(ROOT / "sample_models/sources/shapes.c")]
+    ms.tune(command, tmp_path, "always-inline", minutes=1e-6)
+    assert {path.name: path.read_bytes() for path in (tmp_path / ".version-1").iterdir()} == before
 
 
 def test_an_emptied_log_is_noticed(tmp_path):

@@ -82,3 +82,10 @@ def test_a_file_that_clang_does_not_list_counts_too(tmp_path, monkeypatch, code)
     written(tmp_path / "data.bin", "x" * 300)
     written(tmp_path / "extra.h", "")
     assert ms.record(command, "second").heuristic_bytes == 300
+
+
+def test_the_assembler_finds_its_file_through_the_search_path(tmp_path):
+    written(tmp_path / "blobs/data.bin", "x" * 300)
+    source = written(tmp_path / "a.c", r"""asm(".data\n.incbin \"data.bin\"");""")
+    command = ["clang-22", "-Oz", f"-I{tmp_path}/blobs", "-c", str(source)]
+    assert ms.record(command, tmp_path / "out", "always-inline").policy_bytes == 300

@@ -7,13 +7,15 @@ from tests.support import run, written
 FINGERPRINT = """
 from pathlib import Path
 from sys import argv
-from mlgoscope.recording.fingerprints import fingerprint
+from mlgoscope.recording.fingerprints import Snapshot
+from mlgoscope.toolchain.driver import Driver
 from mlgoscope.toolchain.build.modules import Module
 
 root = Path(argv[1])
 headers = sorted(root.glob("*/*.h"))
 flags = ("-I.", *(f"-I{header.parent.name}" for header in headers))
-print(fingerprint(None, Module("a.c", root, "cc", flags, "a.c"), list(map(str, headers))))
+module = Module("a.c", root, "cc", flags, "a.c")
+print(Snapshot().reading(None, module, Driver(), list(map(str, headers))).fingerprint)
 """
 
 

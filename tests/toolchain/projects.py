@@ -41,7 +41,9 @@ def bare_database(folder, commands, **sources):
     """Each command ends with its source. A keyword such as a_c gives the text of a.c."""
     for name, text in sources.items():
         written(folder / ".".join(name.rsplit("_", 1)), text)
-    entries = [{"directory": ".", "file": each.split()[-1], "command": each} for each in commands]
+    entries = [
+        {"directory": ".", "file": each.split(" ")[-1], "command": each} for each in commands
+    ]
     return written(folder / "compile_commands.json", json.dumps(entries))
 
 

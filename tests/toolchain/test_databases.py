@@ -198,3 +198,27 @@ def test_any_database_gives_units_or_a_message(tmp_path, fields):
         assert str(error)
     else:
         assert len({module.name for module in modules}) == len(modules) > 0
+
+
+@pytest.mark.parametrize("prefix", ["env", "", "/usr/bin/cmake -E env"])
+def test_a_command_keeps_its_variables(tmp_path, prefix):
+    written(tmp_path / "far/size.h", "char table[77] = {1};")
+    written(tmp_path / "b.c", "#include <size.h>")
+    build = database(tmp_path, ("b.c", f"{prefix} CPATH=far clang-22 -Oz -c b.c"))
+    assert ms.record(build, tmp_path / "out").heuristic_bytes == 77
+
+
+@pytest.mark.parametrize(
+    ("command", "why"),
+    [("", "has an empty command"), ("cp a.c b.c", "runs no compiler: `cp a.c b.c`")],
+)
+def test_a_build_with_no_usable_entry_says_why(tmp_path, command, why):
+    with refused(f"The first, for a.c, {why}"):
+        ms.record(database(tmp_path, ("a.c", command), ("x.rs", "rustc x.rs")), tmp_path / "out")
+
+
+def test_half_of_a_character_is_refused(tmp_path):
+    with refused("half of a character"):
+        ms.record(database(tmp_path, ("a.c", "cc -D\ud800 -c a.c")), tmp_path / "out")
+    with refused("half of a character"):
+        ms.record(["cc", "-D\ud800", "-c", "a.c"], tmp_path / "out")

@@ -9,6 +9,7 @@ import yaml
 import mlgoscope as ms
 from mlgoscope.ir import builder as tosa
 from mlgoscope.toolchain import linkers
+from mlgoscope.toolchain.build.flags import PLUGIN_MARK
 from tests.support import built, refused, run, written
 from tests.toolchain.projects import llvm_size, loaded_sections, project, stored_bytes
 
@@ -150,3 +151,14 @@ def test_spill_costs_are_those_of_clang_s_own_remarks(tmp_path, policy):
     (line,) = recording.spill_costs().itertuples()
     assert (line.function, line.policy) == ("scramble", recording.to_dict()["spill_cost"]["policy"])
     assert "does not measure it" in str(recording)
+
+
+@pytest.mark.parametrize(
+    "flag", ["-Wl,--load-pass-plugin={}", "-Xlinker --load-pass-plugin -Xlinker {}"]
+)
+def test_an_exported_plugin_is_taken_out_of_the_link(tmp_path, flag):
+    plugin = written(tmp_path / "policy.so", PLUGIN_MARK)  # lld could not load this one.
+    source = str(written(tmp_path / "m.c", "int main(void) { return 0; }"))
+    link = f"clang-22 -fuse-ld=lld {flag.format(plugin)} {{objects}} -o {{output}}"
+    recording = ms.record(["clang-22", "-Oz", "-flto=thin", source], tmp_path / "out", link=link)
+    assert recording.linked and "select a policy were dropped" in recording.warnings[0]

@@ -25,7 +25,7 @@ from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
 from mlgoscope.recording.recorder import advisor_of, record_build
 from mlgoscope.recording.recording import Recording, size_change
-from mlgoscope.recording.targets import link_all, size_table
+from mlgoscope.recording.targets import TargetChange, link_all, size_table
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs
 
@@ -114,7 +114,7 @@ class Blame(Reportable):
                 f"Linked: {size_change(self.linked.heuristic_bytes, self.linked.policy_bytes)}"
             )
         if len(self.targets) > 1:
-            yield size_table(self.targets)
+            yield size_table(map(TargetChange.of, self.targets))
         if self.lto:
             yield LTO_CAVEAT
         else:

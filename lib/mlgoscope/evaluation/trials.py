@@ -1,37 +1,16 @@
 """One policy on one build, against the plain build or against another policy."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
 
 from mlgoscope.core.errors import listing
 from mlgoscope.recording.recording import Recording, SpillCost
-from mlgoscope.recording.targets import growth
+from mlgoscope.recording.targets import TargetChange, growth
 from mlgoscope.toolchain.process import gist
 
 MOVERS = 10
-
-
-@dataclass(frozen=True)
-class TargetTrial:
-    """One target's size under the baseline and under the policy. `problem` says why one is None."""
-
-    name: str
-    kind: str
-    link: str
-    baseline_bytes: int | None
-    policy_bytes: int | None
-    baseline_ram: int | None
-    policy_ram: int | None
-    assumed: str | None
-    problem: str | None
-
-    @property
-    def percent(self) -> float | None:
-        if self.baseline_bytes is None or self.policy_bytes is None:
-            return None
-        return 100 * growth(self.baseline_bytes, self.policy_bytes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +21,7 @@ class Trial:
     build: str
     baseline_bytes: int
     policy_bytes: int
-    targets: list[TargetTrial]
+    targets: list[TargetChange]
     harms: list[str]
     lacks_lto: bool
     spill_cost: SpillCost | None
@@ -116,15 +95,11 @@ class Trial:
 
 def trial_of(name: str, own: Recording, other: Recording | None) -> Trial:
     """Against the policy of another recording of the same build, or else against the plain one."""
-    targets = [TargetTrial(*astuple(sizes)) for sizes in own.targets]
+    baselines = other.targets if other else [None for _ in own.targets]
+    targets = list(map(TargetChange.of, own.targets, baselines))
     spill_cost = own.spill_cost
-    if other:
-        targets = [
-            replace(target, baseline_bytes=base.policy_bytes, baseline_ram=base.policy_ram)
-            for target, base in zip(targets, other.targets, strict=True)
-        ]
-        if spill_cost and other.spill_cost:
-            spill_cost = replace(spill_cost, heuristic=other.spill_cost.policy)
+    if spill_cost and other and other.spill_cost:
+        spill_cost = replace(spill_cost, heuristic=other.spill_cost.policy)
 
     def movers(table: Callable[[Recording], pd.DataFrame], key: str) -> pd.DataFrame:
         decided = table(own).groupby(key)

@@ -30,7 +30,7 @@ from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.objects import StoredObjects
 from mlgoscope.recording.replay import opening_with, replay
-from mlgoscope.recording.targets import LinkedTarget, growth, size_table, summed
+from mlgoscope.recording.targets import LinkedTarget, TargetChange, growth, size_table, summed
 from mlgoscope.toolchain import spills
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.process import gist
@@ -362,7 +362,7 @@ class Recording(Reportable):
         files = counted(len(self.jobs) - len(self.failures), "file")
         yield Heading(f"{counted(self.rows, 'row')} from {files}, by {self.manifest.compiler}")
         yield from self.inputs.notice()
-        yield size_table(self.targets)
+        yield size_table(map(TargetChange.of, self.targets))
         yield "\n".join(filter(None, [*self._figures(), self.coverage]))
         if assumed := [f"  {each.name}: {each.assumed}" for each in self.targets if each.assumed]:
             yield "\n".join(["The build names no link for these, so this was assumed:", *assumed])

@@ -1,7 +1,7 @@
 """Link a build's targets from the plain objects and from the policy's, and measure both."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 
 import pandas as pd
@@ -51,6 +51,37 @@ class LinkedTarget:
             target.assumed or None,
             self.problem or None,
         )
+
+
+@dataclass(frozen=True)
+class TargetChange:
+    """One target's size under a baseline and under a policy. `problem` says why one is None."""
+
+    name: str
+    kind: str
+    link: str
+    baseline_bytes: int | None
+    policy_bytes: int | None
+    baseline_ram: int | None
+    policy_ram: int | None
+    assumed: str | None
+    problem: str | None
+
+    @classmethod
+    def of(cls, own: TargetSizes, baseline: TargetSizes | None = None) -> "TargetChange":
+        """Against the policy of another recording of the build, or else against the plain build."""
+        change = cls(*astuple(own))
+        if baseline is None:
+            return change
+        return replace(
+            change, baseline_bytes=baseline.policy_bytes, baseline_ram=baseline.policy_ram
+        )
+
+    @property
+    def percent(self) -> float | None:
+        if self.baseline_bytes is None or self.policy_bytes is None:
+            return None
+        return 100 * growth(self.baseline_bytes, self.policy_bytes)
 
 
 def link_all(
@@ -123,19 +154,17 @@ def growth(before: float, after: float) -> float:
     return (after - before) / (before or 1)
 
 
-def size_table(targets: Sequence[TargetSizes], baseline: str = "plain") -> pd.DataFrame:
+def size_table(targets: Iterable[TargetChange], baseline: str = "plain") -> pd.DataFrame:
     """The targets as people read them."""
 
-    def row(target: TargetSizes) -> tuple[str, ...]:
-        before, after = target.heuristic_bytes, target.policy_bytes
+    def row(target: TargetChange) -> tuple[str, ...]:
+        before, after = target.baseline_bytes, target.policy_bytes
         named = (target.name, target.kind, target.link)
         if before is None:
             return (*named, "", "", "unmeasured", "")
         if after is None:
-            return (*named, f"{before:,}", "", "broken", f"{target.heuristic_ram:,}")
-        ram = " to ".join(
-            f"{n:,}" for n in dict.fromkeys([target.heuristic_ram, target.policy_ram])
-        )
+            return (*named, f"{before:,}", "", "broken", f"{target.baseline_ram:,}")
+        ram = " to ".join(f"{n:,}" for n in dict.fromkeys([target.baseline_ram, target.policy_ram]))
         return (*named, f"{before:,}", f"{after:,}", f"{growth(before, after):+.1%}", ram)
 
     columns = ["target", "kind", "link", f"{baseline} bytes", "decided bytes", "change", "RAM"]

@@ -9,7 +9,8 @@ from pathlib import Path
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.tools import CLANG_VERSIONS, zig
 from mlgoscope.corpus.recording_format import LINK_MODULE
-from mlgoscope.toolchain.build.link_commands import CACHE_OPTION, LINKER, FileKind
+from mlgoscope.toolchain.build.adjustments import DROPPED_POLICY, Adjustments
+from mlgoscope.toolchain.build.link_commands import LINKER, FileKind, without_policy
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.targets import OUTPUT, TREE, Recipe, Target
 from mlgoscope.toolchain.clang import Clang
@@ -63,9 +64,9 @@ def as_image(library: Target, lld: Sequence[str], is_lto: bool) -> Target:
     return replace(library, origin="inferred", recipe=recipe, assumed="One image of its members.")
 
 
-def parse_link(command: str) -> tuple[str, ...]:
+def parse_link(command: str, adjustments: Adjustments) -> tuple[str, ...]:
     try:
-        words = tuple(shlex.split(command))
+        words, dropped = without_policy(shlex.split(command), Path.cwd())
     except ValueError as error:
         raise MlgoscopeError(f"The link command cannot be split into words: {error}.") from error
     if "{objects}" not in words or not any("{output}" in word for word in words):
@@ -73,7 +74,9 @@ def parse_link(command: str) -> tuple[str, ...]:
             "The link command must hold the words {objects} and {output}, as in 'clang"
             " -fuse-ld=lld {objects} -lm -o {output}'."
         )
-    return words
+    for flag in dropped:
+        adjustments.note(DROPPED_POLICY, flag)
+    return tuple(words)
 
 
 def given_target(link: Sequence[str], directory: Path, modules: Sequence[Module]) -> Target:
@@ -82,8 +85,7 @@ def given_target(link: Sequence[str], directory: Path, modules: Sequence[Module]
     for word in link:
         if word == "{objects}":
             words += [f"{TREE}{path}" for path in objects]
-        else:  # A back end that LTO took from its cache would ask nothing.
-            word = CACHE_OPTION.sub(r"\1--thinlto-cache-dir=", word)
+        else:
             words.append(word.replace("{output}", OUTPUT))
     start = next(place for place, word in enumerate(link) if word[:1] in "-{" or "{output}" in word)
     kind: FileKind = "shared library" if {"-shared", "--shared"} & set(link) else "program"

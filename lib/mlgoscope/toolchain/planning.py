@@ -42,8 +42,8 @@ _DROPPED_LTO = (
 
 
 def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
-    link = () if options.link is None else parse_link(options.link)
     adjustments = Adjustments()
+    link = () if options.link is None else parse_link(options.link, adjustments)
     found, targets = described(source, adjustments, with_links=not link or bool(options.target))
     chosen = _selected(found, options, adjustments)
     linked = chosen if link else {name for target in targets for name in target.required}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from mlgoscope.core.errors import MlgoscopeError, warn_all
-from mlgoscope.corpus.recording_format import Size
+from mlgoscope.corpus.recording_format import Size, TargetSizes
 from mlgoscope.models.model import Model
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
@@ -28,10 +28,9 @@ from mlgoscope.tuning.rollouts import Rollout, numbers
 
 @dataclass(frozen=True)
 class Measured:
-    """Some builds under one policy. Modules have their names in the workload."""
+    """Some builds under one policy. Modules and targets have their names in the workload."""
 
-    targets: list[tuple[str, LinkedTarget]]
-    """Each with the name of its build."""
+    targets: list[TargetSizes]
     harms: list[Harm]
     objects: dict[str, bytes]
     """Without LTO."""
@@ -49,7 +48,7 @@ class Measured:
 
     @property
     def linked_bytes(self) -> int:
-        return sum(each.policy.total for _, each in self.targets if each.policy)
+        return sum(each.policy_bytes or 0 for each in self.targets)
 
 
 class Gauge:
@@ -163,7 +162,7 @@ class Gauge:
         assert self.inputs
         self.inputs.require_unchanged()
         return Measured(
-            [(self.build.name, each) for each in targets],
+            [replace(each.sizes, name=self.prefix + each.target.name) for each in targets],
             [replace(harm, module=harm.module and self.prefix + harm.module) for harm in harms],
             objects,
         )

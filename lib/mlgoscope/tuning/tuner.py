@@ -22,6 +22,7 @@ from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
 from mlgoscope.recording.recorder import advisor_of
+from mlgoscope.recording.targets import TargetChange, size_table
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
 from mlgoscope.tuning.folder import Journal, Round, TuningFolder, name_of_start
@@ -39,17 +40,6 @@ class HeldOut:
     policy_bytes: int
 
 
-@dataclass(frozen=True)
-class TunedTarget:
-    """One target's size at the start and tuned. Both are None if it could not be measured."""
-
-    build: str
-    name: str
-    kind: str
-    baseline_bytes: int | None
-    policy_bytes: int | None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning(Reportable):
     """The best inliner that was found. `tune` makes one.
@@ -57,7 +47,7 @@ class Tuning(Reportable):
     Attributes:
         model: The tuned policy; None if nothing measured smaller than the start.
         baseline_bytes, policy_bytes: The summed size of the targets, at the start and tuned.
-        targets: Each with its `build`, `name`, `kind`, `baseline_bytes` and `policy_bytes`.
+        targets: Each with its `name`, `kind`, `baseline_bytes` and `policy_bytes`.
         heuristic_bytes: That of the plain build, which is the start unless a model was given.
         held_out: The `modules` kept out of the fitting, with their own `baseline_bytes` and
             `policy_bytes`; None if there were too few modules.
@@ -75,7 +65,7 @@ class Tuning(Reportable):
     rounds: list[Round]
     interrupted: bool
     inputs: BuildInputs
-    targets: list[TunedTarget]
+    targets: list[TargetChange]
     harms: list[str]
     """Why each round that broke a build was not kept."""
 
@@ -87,11 +77,6 @@ class Tuning(Reportable):
         """A row for each round."""
         columns = ["seconds", "policy_bytes", "baseline_bytes"]
         return pd.DataFrame(map(asdict, self.rounds), columns=columns)
-
-    def by_target(self) -> pd.DataFrame:
-        frame = pd.DataFrame(map(asdict, self.targets)).rename(columns={"name": "target"})
-        frame = frame.drop(columns="build") if frame["build"].nunique() == 1 else frame
-        return frame.astype({"baseline_bytes": "Int64", "policy_bytes": "Int64"})
 
     def to_dict(self) -> dict[str, object]:
         return {
@@ -138,7 +123,7 @@ class Tuning(Reportable):
         yield Heading(headline)
         yield from self.inputs.notice()
         if self.model and len(self.targets) > 1:
-            yield self.by_target()
+            yield size_table(self.targets, "start")
         yield from rest
         if self.model:
             yield f"The policy is in {self.folder.tosa} and {self.folder.onnx.name}."
@@ -223,15 +208,9 @@ def tune(
     )
 
 
-def _targets(search: Search) -> list[TunedTarget]:
-    tuned = {(build, each.target.name): each.sizes for build, each in search.best.targets}
-    return [
-        TunedTarget(
-            build, start.name, start.kind, start.policy_bytes, tuned[build, start.name].policy_bytes
-        )
-        for build, start in ((build, each.sizes) for build, each in search.baseline.targets)
-        if (build, start.name) in tuned
-    ]
+def _targets(search: Search) -> list[TargetChange]:
+    start = {each.name: each for each in search.baseline.targets}
+    return [TargetChange.of(each, start[each.name]) for each in search.best.targets]
 
 
 def _held_out(search: Search) -> HeldOut | None:

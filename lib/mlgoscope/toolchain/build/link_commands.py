@@ -1,7 +1,7 @@
 """Tell what a link or an archiver's command makes and reads, and take out what else it writes."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -36,8 +36,15 @@ _WRITES = re.compile(
     r"|--?(time-trace|save-temps|lto-obj-path).*"
     r"|--?plugin-opt=(cache-|obj-path|dwo_dir|stats-file|save-temps|opt-remarks-).*"
 )
-CACHE_OPTION = re.compile(r"(-Wl,)?--?(thinlto-cache-dir|plugin-opt[=,]cache-dir)=[^,]*")
-_PASSING_ON = ("-plugin-opt", "--plugin-opt", "-mllvm", "--mllvm", "--load-pass-plugin")
+_CACHES = re.compile(r"--?(thinlto-cache-dir|plugin-opt=cache-dir)=.*")
+_PASSING_ON = (
+    "-plugin-opt",
+    "--plugin-opt",
+    "-mllvm",
+    "--mllvm",
+    "--load-pass-plugin",
+    "-load-pass-plugin",
+)
 
 
 class Word(NamedTuple):
@@ -45,6 +52,10 @@ class Word(NamedTuple):
 
     text: str
     is_forwarded: bool = False
+
+    @property
+    def spelled(self) -> tuple[str, ...]:
+        return ("-Xlinker", self.text) if self.is_forwarded else (self.text,)
 
 
 @dataclass(frozen=True)
@@ -133,15 +144,12 @@ def _archive(directory: Path, arguments: list[str]) -> _Parsed | None:
 def _link(directory: Path, arguments: list[str]) -> _Parsed | None:
     kept: list[Word] = []
     dropped: list[str] = []
-    output, words = None, _unforwarded(arguments, directory)
-    for word in words:
-        text = word.text
-        if not word.is_forwarded and (text in _STOPS_SHORT or _is_compiled(text)):
+    output = None
+    for joined, option in _options(arguments, directory):
+        word = option[0]
+        if not word.is_forwarded and (word.text in _STOPS_SHORT or _is_compiled(word.text)):
             return None
-        has_value = text in (*_PASSING_ON, *OUTPUT_FLAGS, "-wrapper") or _WRITES_TO.fullmatch(text)
-        option = [word, next(words, Word(""))] if has_value else [word]
-        joined = "=".join(each.text for each in option)
-        if text in ("-o", "--output"):
+        if word.text in ("-o", "--output"):
             output = option[1].text
         elif _selects_a_policy(joined, directory):
             dropped.append(joined)
@@ -154,6 +162,29 @@ def _link(directory: Path, arguments: list[str]) -> _Parsed | None:
     elif flags & {"-r", "--relocatable"}:
         kind = "image"
     return (tuple(kept), located(directory, output), kind, tuple(dropped)) if output else None
+
+
+def without_policy(words: Sequence[str], directory: Path) -> tuple[list[str], list[str]]:
+    """A link of the user's own, and the flags taken out of it. It may write what it likes, but
+    not use LTO's cache, where a back end would ask nothing."""
+    kept: list[str] = []
+    dropped = []
+    for joined, option in _options(words, directory):
+        if _selects_a_policy(joined, directory):
+            dropped.append(joined)
+        elif not _CACHES.fullmatch(joined):
+            kept += [text for word in option for text in word.spelled]
+    return kept, dropped
+
+
+def _options(arguments: Iterable[str], directory: Path) -> Iterator[tuple[str, list[Word]]]:
+    """Each option's words, and the same joined as `--name=value`."""
+    words = _unforwarded(arguments, directory)
+    for word in words:
+        text = word.text
+        has_value = text in (*_PASSING_ON, *OUTPUT_FLAGS, "-wrapper") or _WRITES_TO.fullmatch(text)
+        option = [word, next(words, Word(""))] if has_value else [word]
+        yield "=".join(each.text for each in option), option
 
 
 def _unforwarded(arguments: Iterable[str], directory: Path) -> Iterator[Word]:
@@ -180,6 +211,6 @@ def _writes(option: str, is_forwarded: bool) -> bool:
 
 def _selects_a_policy(text: str, directory: Path) -> bool:
     flag, _, value = text.partition("=")
-    if flag in ("-fpass-plugin", "--load-pass-plugin"):
+    if flag in ("-fpass-plugin", "--load-pass-plugin", "-load-pass-plugin"):
         return is_exported_plugin(directory / value)
     return flag in _PASSING_ON and is_mlgo_option(value.lstrip("-").partition("=")[0])

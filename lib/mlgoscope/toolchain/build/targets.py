@@ -161,7 +161,7 @@ class _RecipeBook:
             words[:0] = [Word(f"-rpath-link={TREE}{folder}", link.is_driver) for folder in folders]
             words += [Word("-o"), Word(OUTPUT)]
         for word in words:
-            yield from ("-Xlinker", word.text) if word.is_forwarded else (word.text,)
+            yield from word.spelled
 
     def _mirrored(self, link: LinkCommand, text: str) -> str:
         """A path to one of our files that would lead out of the mirror is made to stay in it."""

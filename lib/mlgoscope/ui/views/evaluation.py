@@ -1,21 +1,18 @@
 """Several policies on one build, by the size that ships."""
 
-from dataclasses import astuple
-
 import pandas as pd
 import streamlit as st
 
 from mlgoscope import plots
 from mlgoscope.core.errors import listing
-from mlgoscope.corpus.recording_format import TargetSizes
 from mlgoscope.evaluation.evaluating import evaluate
 from mlgoscope.evaluation.evaluation import Evaluation
-from mlgoscope.evaluation.trials import Trial
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.recording.recording import frame_sentence
 from mlgoscope.recording.targets import size_table
 from mlgoscope.toolchain import spills
+from mlgoscope.ui.access import allowed
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import model_in, sample_model
 from mlgoscope.ui.views.builds import ChosenBuild, offer_targets, unless_edited
@@ -45,10 +42,13 @@ def chosen_rivals(model: Model) -> list[Item | str]:
 
 def evaluated(build: ChosenBuild, model: Model, rivals: list[Item | str]) -> bool:
     """Returns whether there was a result to show."""
-    space = workspace()
+    space, trusted = workspace(), allowed("compilers")
 
     def run() -> Evaluation:
-        others = [sample_model(r) if isinstance(r, str) else model_in(r) for r in rivals]
+        others = [
+            sample_model(r) if isinstance(r, str) else model_in(r, is_trusted=trusted)
+            for r in rivals
+        ]
         path = build.path_in(space.new_folder())
         return evaluate([model, *others], path, advisor=model.declared, **vars(build.options))
 
@@ -62,10 +62,6 @@ def evaluated(build: ChosenBuild, model: Model, rivals: list[Item | str]) -> boo
     return evaluation is not None
 
 
-def _targets(trial: Trial) -> list[TargetSizes]:
-    return [TargetSizes(*astuple(target)) for target in trial.targets]
-
-
 def _results(evaluation: Evaluation) -> None:
     trials = evaluation.results
     if any(trial.harms for trial in trials):
@@ -73,9 +69,9 @@ def _results(evaluation: Evaluation) -> None:
     else:
         st.markdown(f"**{md(evaluation.verdict)}.**")
     chart(plots.evaluation(evaluation), "sizes")
-    tables = {trial.policy: size_table(_targets(trial)) for trial in trials}
+    tables = {trial.policy: size_table(trial.targets) for trial in trials}
     target_table(pd.concat(tables, names=["policy"]).reset_index("policy"))
-    target_notes(_targets(trials[0]))
+    target_notes(trials[0].targets)
     st.caption("All targets together")
     frame = evaluation.to_frame().drop(columns="build")
     frame = frame.rename(columns=lambda name: name.replace("_", " "))

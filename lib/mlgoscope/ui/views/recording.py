@@ -9,13 +9,13 @@ from mlgoscope.models.model import Model
 from mlgoscope.recording.harms import headline
 from mlgoscope.recording.recorder import record
 from mlgoscope.recording.recording import Recording, frame_sentence
-from mlgoscope.recording.targets import growth, size_table
+from mlgoscope.recording.targets import TargetChange, growth
 from mlgoscope.toolchain import spills
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.views import call_sites
 from mlgoscope.ui.views.blame import blame
 from mlgoscope.ui.views.builds import ChosenBuild, Snippet, offer_targets, source, unless_edited
-from mlgoscope.ui.views.targets import harm, target_notes, target_table
+from mlgoscope.ui.views.targets import harm, show_targets
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.elements import table
 from mlgoscope.ui.widgets.sections import lazy_tabs
@@ -76,8 +76,7 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
 
 def _targets(recording: Recording) -> None:
     if recording.targets:
-        target_table(size_table(recording.targets))
-        target_notes(recording.targets)
+        show_targets(list(map(TargetChange.of, recording.targets)))
 
 
 def _messages(recording: Recording) -> dict[str, str]:

@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from mlgoscope.core.errors import listing
-from mlgoscope.corpus.recording_format import TargetSizes
+from mlgoscope.recording.targets import TargetChange, size_table
 from mlgoscope.toolchain.process import gist
 from mlgoscope.ui.widgets.elements import table
 from mlgoscope.ui.widgets.text import md
@@ -26,6 +26,11 @@ def harm(headline: str, others: Sequence[str] = ()) -> None:
     st.error("  \n".join(lines), icon=":material/error:")
 
 
+def show_targets(targets: Sequence[TargetChange], baseline: str = "plain") -> None:
+    target_table(size_table(targets, baseline))
+    target_notes(targets)
+
+
 def target_table(frame: pd.DataFrame) -> None:
     """A table of sizes that are already text. A long one scrolls, to keep the sum in view."""
     figures = [name for name in frame.columns if name not in _NAMING]
@@ -37,12 +42,12 @@ def target_table(frame: pd.DataFrame) -> None:
     )
 
 
-def target_notes(targets: Iterable[TargetSizes]) -> None:
+def target_notes(targets: Iterable[TargetChange]) -> None:
     """Why a target is unmeasured, and what was assumed of a link: each sentence once."""
     unmeasured: dict[str, list[str]] = defaultdict(list)
     assumed: dict[str, list[str]] = defaultdict(list)
     for target in targets:
-        if target.heuristic_bytes is None:
+        if target.baseline_bytes is None:
             unmeasured[gist(target.problem or "")].append(target.name)
         if target.assumed:
             assumed[target.assumed].append(target.name)

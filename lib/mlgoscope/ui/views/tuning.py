@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import pandas as pd
 import streamlit as st
 
 from mlgoscope import plots
@@ -10,14 +9,13 @@ from mlgoscope.advisors import INLINER
 from mlgoscope.core.progress import progress
 from mlgoscope.models.model import Model
 from mlgoscope.plots.size_charts import size_against_time
-from mlgoscope.recording.targets import growth
 from mlgoscope.tuning.folder import Round
-from mlgoscope.tuning.tuner import TunedTarget, Tuning, tune
+from mlgoscope.tuning.tuner import Tuning, tune
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.workspace import Workspace
 from mlgoscope.ui.views.builds import ChosenBuild, Snippet, offer_targets, unless_edited
 from mlgoscope.ui.views.corpus import MISTAKES
-from mlgoscope.ui.views.targets import target_table
+from mlgoscope.ui.views.targets import show_targets
 from mlgoscope.ui.visit import workspace
 from mlgoscope.ui.widgets.binding import bound, one_of
 from mlgoscope.ui.widgets.live_chart import live_chart
@@ -51,7 +49,7 @@ def outcome(tuning: Tuning, build: ChosenBuild, model: Model | None) -> None:
     headline, *rest = tuning.summary()
     (st.success if tuning.model else st.info)(f"**{md(headline)}**")
     if not isinstance(build, Snippet):
-        target_table(pd.DataFrame(map(_row, tuning.targets)))
+        show_targets(tuning.targets, "start")
     for line in rest:
         st.caption(md(line))
     with st.container(horizontal=True):
@@ -72,15 +70,6 @@ def outcome(tuning: Tuning, build: ChosenBuild, model: Model | None) -> None:
             go_to("Corpus")
     if tuning.rounds:
         live_chart(plots.tuning(tuning).to_dict(), "rounds")
-
-
-def _row(target: TunedTarget) -> dict[str, str]:
-    before, after = target.baseline_bytes, target.policy_bytes
-    sizes = ["", "", "unmeasured"]
-    if before is not None and after is not None:
-        sizes = [f"{before:,}", f"{after:,}", f"{growth(before, after):+.1%}"]
-    columns = ["target", "kind", "bytes at the start", "tuned bytes", "change"]
-    return dict(zip(columns, [target.name, target.kind, *sizes], strict=True))
 
 
 def _run(space: Workspace, build: ChosenBuild, start: Model | None, minutes: float) -> Tuning:
