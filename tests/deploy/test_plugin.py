@@ -48,18 +48,47 @@ def recorded_thin_lua(sources, folder, policy=None):
     return ms.record(sources / "lua", folder, policy, **options), folder / "linked.elf"
 
 
-@pytest.mark.parametrize("name", ["lua", "leveldb"])
-def test_every_object_is_the_recorded_one(sources, tmp_path, policy, plugins, name):
-    objects = compiled(sources / name, tmp_path / "built", f"-fpass-plugin={plugins['trained']}")
-    recording = ms.record(sources / name, tmp_path / "recorded", policy, keep_objects=True)
+def assert_objects_are_recorded_ones(project, folder, policy, plugin, *flags):
+    objects = compiled(project, folder / "built", *flags, f"-fpass-plugin={plugin}")
+    recording = ms.record(project, folder / "recorded", policy, flags=flags, keep_objects=True)
     assert recording.policy_bytes != recording.heuristic_bytes
     assert len(objects) == len(recording.modules)
     differing = [
         source
         for source, path in objects.items()
-        if path.read_bytes() != (tmp_path / f"recorded/{source}.o").read_bytes()
+        if path.read_bytes() != (folder / f"recorded/{source}.o").read_bytes()
     ]
     assert not differing
+
+
+@pytest.mark.parametrize("name", ["lua", "leveldb"])
+def test_every_object_is_the_recorded_one(sources, tmp_path, policy, plugins, name):
+    assert_objects_are_recorded_ones(sources / name, tmp_path, policy, plugins["trained"])
+
+
+@pytest.mark.usefixtures("lld")
+def test_with_a_profile_too(sources, tmp_path, policy, plugins, tool):
+    """The profile fits only if PGO's early inliner decides as it did when that was taken."""
+    generating = f"-fprofile-generate={tmp_path / 'counts'}"
+    objects = compiled(sources / "lua", tmp_path / "counting", generating)
+    assert_lua_works(linked_lua(objects, tmp_path / "lua", generating))
+    profile = tmp_path / "lua.profdata"
+    run(tool("llvm-profdata-22"), "merge", tmp_path / "counts", "-o", profile)
+    using = f"-fprofile-use={profile}"
+    assert_objects_are_recorded_ones(sources / "lua", tmp_path, policy, plugins["trained"], using)
+
+
+@pytest.mark.usefixtures("lld")
+def test_a_full_lto_link_keeps_the_heuristic_as_it_does_on_the_channel(sources, tmp_path, plugins):
+    objects = compiled(sources / "lua", tmp_path, "-flto")
+    plain = linked_lua(objects, tmp_path / "plain")
+    loaded = linked_lua(objects, tmp_path / "lua", f"-Wl,--load-pass-plugin={plugins['trained']}")
+    assert loaded_sections(loaded) == loaded_sections(plain)
+
+
+def test_the_plugin_needs_no_type_information_from_llvm(plugins, tool):
+    """rustc's LLVM has none."""
+    assert "_ZTIN4llvm" not in run(tool("llvm-nm-22"), "--undefined-only", plugins["trained"])
 
 
 @pytest.mark.usefixtures("lld")
