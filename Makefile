@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Container images often set this, and every worker process would then compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-quick setup lint benchmarks
+.PHONY: run test test-quick setup savedmodel lint benchmarks
 
 run: setup
 	$(BIN)/streamlit run app.py $(ARGS)
@@ -15,6 +15,8 @@ test-quick: .venv/.dev
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
 
 setup: .venv/.run
+
+savedmodel: .venv/.savedmodel
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -33,4 +35,8 @@ benchmarks: .venv/.dev
 
 .venv/.dev: .venv/.run requirements-dev.txt
 	$(BIN)/pip install --disable-pip-version-check -r requirements-dev.txt
+	touch $@
+
+.venv/.savedmodel: .venv/.run requirements-savedmodel.txt
+	$(BIN)/pip install --disable-pip-version-check -r requirements-savedmodel.txt
 	touch $@

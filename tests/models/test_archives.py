@@ -1,9 +1,7 @@
-"""Releases as tar files, and what a SavedModel's refusal says to run."""
+"""Releases as tar files."""
 
 import gzip
 import io
-import re
-import shlex
 import tarfile
 import tempfile
 
@@ -12,7 +10,7 @@ import pytest
 import mlgoscope as ms
 from sample_models.scripts.tflite import tflite_bytes
 from tests.models.tflite_models import threshold
-from tests.support import refused, run, written
+from tests.support import refused, written
 
 
 def header(name, **fields):
@@ -68,15 +66,3 @@ def test_a_huge_member_is_refused_by_its_header(tmp_path, kind):
     content = header("model.tflite", size=1 << 32, type=kind).tobuf(tarfile.GNU_FORMAT)
     with refused("Unpacked, it is over the limit on a model file"):
         ms.load_model(written(tmp_path / "m.tar.gz", gzip.compress(content)))
-
-
-def test_the_commands_for_a_saved_model_reach_its_folder(tmp_path):
-    members = {f"{name}/saved_model.pb": b"\x08\x01" for name in ("a collect", "the policy")}
-    with refused("SavedModel") as refusal:
-        ms.load_model(tarred(tmp_path / "a release.tar.gz", members))
-    unpack, install, convert = re.search("`(.*)`", str(refusal.value))[1].split(" && ")
-    run("sh", "-c", unpack.replace("python", "python3", 1), cwd=tmp_path)
-    *_, program, folder = shlex.split(convert)
-    compile(program, "the command", "exec")
-    assert (install, folder) == ("pip install tensorflow", "unpacked/the policy")
-    assert (tmp_path / folder / "saved_model.pb").is_file()

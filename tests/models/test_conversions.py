@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import mlgoscope as ms
+from mlgoscope.core import cache
 from mlgoscope.ir.tosa_text import tosa_text
 from mlgoscope.models import conversions, loading
 from tests.support import written
@@ -59,21 +60,16 @@ def test_another_converter(path, worker_calls, monkeypatch):
     ms.load_model(path)
     worker_calls.clear()
     monkeypatch.setattr(conversions, "version", lambda package: "0")
-    monkeypatch.setattr(conversions, "_versions", conversions._versions.__wrapped__)
     ms.load_model(path)
     assert worker_calls
 
 
-@pytest.mark.parametrize("edited", ["models/tflite_reader.py", "advisors/inliner.py"])
-def test_an_edit_to_what_converts(tmp_path, monkeypatch, edited):
-    """The advisors name the result that is taken for the decision."""
-    monkeypatch.setattr(conversions, "__file__", str(tmp_path / "models/conversions.py"))
-    monkeypatch.setattr(conversions, "_versions", conversions._versions.__wrapped__)
-    keys = set()
-    for text in ("before", "after"):
-        written(tmp_path / edited, text)
-        keys.add(conversions.key_for(b"model"))
-    assert len(keys) == 2
+def test_an_edit_to_our_own_code(path, worker_calls, monkeypatch):
+    ms.load_model(path)
+    worker_calls.clear()
+    monkeypatch.setattr(cache, "code_digest", lambda: "edited")
+    ms.load_model(path)
+    assert worker_calls
 
 
 def test_a_damaged_entry_is_converted_again(path, home):

@@ -62,7 +62,6 @@ def test_a_truncated_model_is_refused(data, tmp_path, form, kept):
         ("m.tflite", b"", "It is empty"),
         ("m.onnx", b"\x89PNG\r\n\0", "not a model"),
         ("m.zip", b"PK\3\4", "damaged zip"),
-        ("saved_model.pb", b"\x08\x01", "SavedModel without a TFLite file.*from_saved_model"),
         ("m.tar.gz", b"\x1f\x8b\x08", "damaged tar"),
         ("m.mlir", THREE_FEATURES.replace("tosa.argmax", "tosa.argmux"), "argmux"),
         (

@@ -43,6 +43,7 @@ DOWNLOAD_CELLS = Limit("a download from the page", 50_000_000, "values")
 CACHE_BYTES = Limit("the cache", 4 << 30, "bytes")
 
 LOAD_SECONDS = Limit("loading a model", 60, "seconds")
+CONVERT_SECONDS = Limit("converting a SavedModel", 300, "seconds")
 LOWER_SECONDS = Limit("lowering a model", 120, "seconds")
 ENGINE_SECONDS = Limit("one batch in a native engine", 300, "seconds")
 BUILD_SECONDS = Limit("listing a build's commands", 600, "seconds")

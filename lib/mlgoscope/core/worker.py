@@ -63,9 +63,32 @@ def in_worker(doing: str, limit: Limit, function: Callable[..., T], *arguments: 
         pool = _idle.get_nowait()
     except queue.Empty:
         pool = process_pool(1)
+    outcome = _outcome(pool, doing, limit, function, *arguments)
+    if _idle.qsize() < _IDLE_WORKERS:
+        _idle.put(pool)
+    else:
+        pool.shutdown()
+    if isinstance(outcome, MlgoscopeError):
+        raise outcome
+    return outcome
+
+
+def in_own_worker(doing: str, limit: Limit, function: Callable[..., T], *arguments: Any) -> T:
+    """As `in_worker`, in a process that serves no other call before or after."""
+    with process_pool(1) as pool:
+        outcome = _outcome(pool, doing, limit, function, *arguments)
+    if isinstance(outcome, MlgoscopeError):
+        raise outcome
+    return outcome
+
+
+def _outcome(
+    pool: Any, doing: str, limit: Limit, function: Callable[..., T], *arguments: Any
+) -> T | MlgoscopeError:
+    """The call's result or refusal. Any other end of it kills the pool."""
     try:
         call = pool.submit(_guarded, limit.most, frozenset(_living), function, *arguments)
-        outcome = _awaited(call, limit.most)
+        return cast("T | MlgoscopeError", _awaited(call, limit.most))
     except BaseException as error:
         pool.shutdown(kill_workers=True)
         if isinstance(error, TimeoutError):
@@ -76,13 +99,6 @@ def in_worker(doing: str, limit: Limit, function: Callable[..., T], *arguments: 
                 "input is probably malformed."
             ) from None
         raise
-    if _idle.qsize() < _IDLE_WORKERS:
-        _idle.put(pool)
-    else:
-        pool.shutdown()
-    if isinstance(outcome, MlgoscopeError):
-        raise outcome
-    return cast(T, outcome)
 
 
 def stop_idle_workers() -> None:

@@ -4,11 +4,6 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-_TO_TFLITE = (
-    "import sys, tensorflow as tf;"
-    " c = tf.lite.TFLiteConverter.from_saved_model(sys.argv[1]); c.allow_custom_ops = True;"
-    ' open(sys.argv[1] + "/model.tflite", "wb").write(c.convert())'
-)
 _UNPACKED = "unpacked"
 
 
@@ -19,15 +14,6 @@ class Unpacked:
     archive: Path
     kind: str
     folder: Path
-
-
-def for_saved_model(folder: Path, within: Unpacked | None) -> str:
-    commands, place = _reaching(folder, within)
-    commands += ["pip install tensorflow", shlex.join(["python", "-c", _TO_TFLITE, place])]
-    return (
-        "It is a TensorFlow SavedModel without a TFLite file, and only TensorFlow converts one."
-        f" Run `{' && '.join(commands)}`, then load {place}."
-    )
 
 
 def for_unparsed_tosa(path: Path, within: Unpacked | None) -> str:

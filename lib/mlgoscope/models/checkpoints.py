@@ -5,8 +5,8 @@ from pathlib import Path
 
 from mlgoscope.models.loading import ModelSource
 
-_MODEL_FILE = re.compile(r"[^.].*\.(tflite|onnx|mlir|mlirbc|zip|tgz|tar\.gz)|saved_model\.pb")
-_OWN_FILE = re.compile(r"model\.(tflite|onnx|tosa\.mlir)|saved_(model\.pb|policy)")
+_MODEL_FILE = re.compile(r"[^.].*\.(tflite|onnx|mlir|mlirbc|zip|tgz|tar\.gz)|saved_model\.pb(txt)?")
+_OWN_FILE = re.compile(r"model\.(tflite|onnx|tosa\.mlir)|saved_(model\.pb(txt)?|policy)")
 
 
 def checkpoints_in(source: ModelSource) -> list[ModelSource]:

@@ -1,5 +1,6 @@
 """Find the model in a file, folder or archive, and tell its format by its contents."""
 
+import itertools
 import json
 import re
 import tempfile
@@ -16,10 +17,11 @@ from mlgoscope.core.worker import in_worker
 from mlgoscope.ir import builder
 from mlgoscope.ir.graph import Graph, inputs_of
 from mlgoscope.models import conversions
-from mlgoscope.models.advice import Unpacked, for_saved_model, for_unparsed_tosa
+from mlgoscope.models.advice import Unpacked, for_unparsed_tosa
 from mlgoscope.models.archives import archive_kind, unpack
 from mlgoscope.models.model import Model, Source, stored_digest
 from mlgoscope.models.samples import SAMPLE_MODELS, sample_path
+from mlgoscope.models.saved_models import GRAPH_FILES, SavedModel
 from mlgoscope.models.tflite_reader import convert_tflite, is_tflite, prepare_tflite
 from mlgoscope.models.tosa_reader import BYTECODE_MAGIC, UnparsedError, read_tosa
 
@@ -43,6 +45,10 @@ _PREFERRED = (
     "model.onnx",
     "*.onnx",
 )
+_UNTRUSTED = (
+    "It is a SavedModel, which is a program, and this server is open to others. Upload it as"
+    " TFLite, ONNX or TOSA, or ask the operator to set `MLGOSCOPE_ALLOW=compilers`."
+)
 _STATEFUL = (
     "It keeps state from one decision to the next, which no row records. Every row is run from a"
     " fresh state, so a long-running copy may decide otherwise."
@@ -54,6 +60,7 @@ def load_model(source: ModelSource, advisor: AdvisorSource | None = None) -> Mod
 
     Args:
         source: A TOSA, ONNX or TFLite file, a policy folder, a release archive, or a sample's name.
+            With the `savedmodel` extra, the folder or archive may hold a SavedModel.
         advisor: "inliner", "eviction", "priority", or the TOML file of your own advisor. By
             default, the names of the model's inputs tell.
 
@@ -69,8 +76,13 @@ def load_model(source: ModelSource, advisor: AdvisorSource | None = None) -> Mod
         if source.model is None:
             raise MlgoscopeError(f"There is no model in {source!r}.")
         source = source.model
-    model = source if isinstance(source, Model) else _found(source, declared)
+    model = source if isinstance(source, Model) else _found(source, declared, is_trusted=True)
     return model if declared is None or declared == model.advisor else _read_as(model, declared)
+
+
+def load_untrusted(source: StrPath) -> Model:
+    """A stranger's model. It may be anything but a SavedModel, which converting would run."""
+    return _found(source, None, is_trusted=False)
 
 
 def model_of(graph: Graph, name: str, text: str, advisor: Advisor | None = None) -> Model:
@@ -95,7 +107,7 @@ def _read_as(model: Model, advisor: Advisor) -> Model:
     return replace(model, declared=advisor, digest=stored_digest(model.digest, advisor))
 
 
-def _found(source: StrPath, advisor: Advisor | None) -> Model:
+def _found(source: StrPath, advisor: Advisor | None, *, is_trusted: bool) -> Model:
     if callable(source):
         raise MlgoscopeError("This needs a model. A function can only `record` or `evaluate`.")
     path = Path(source).expanduser()
@@ -104,11 +116,12 @@ def _found(source: StrPath, advisor: Advisor | None) -> Model:
         hint = suggestion(str(source), SAMPLE_MODELS)
         raise MlgoscopeError(f"{source} is neither a file nor a sample's name. {hint}")
     name = path.absolute().name
-    if name.startswith("model."):
+    if name.startswith("model.") or name in GRAPH_FILES:
         name = f"{path.absolute().parent.name}/{name}"
+    decision = advisor.decision_name if advisor else None
     try:
         with reporting_os_errors("read it"):
-            model = _load(sample or path, name, advisor.decision_name if advisor else None)
+            model = _load(sample or path, name, decision, is_trusted)
     except MlgoscopeError as error:
         raise MlgoscopeError(f"Cannot load {name}. {error}") from error
     if model.source and model.source.is_stateful:
@@ -116,9 +129,13 @@ def _found(source: StrPath, advisor: Advisor | None) -> Model:
     return model
 
 
-def _load(path: Path, name: str, decision: str | None, within: Unpacked | None = None) -> Model:
+def _load(
+    path: Path, name: str, decision: str | None, is_trusted: bool, within: Unpacked | None = None
+) -> Model:
     if path.is_dir():
-        return _load(_model_in(path, within), name, decision, within)
+        path = _model_in(path)
+    elif path.name in GRAPH_FILES:
+        path = _model_in(path.parent)
     if not path.is_file():
         raise MlgoscopeError("It is not a regular file.")
     limits.MODEL_BYTES.enforce(path.stat().st_size, "It")
@@ -126,11 +143,14 @@ def _load(path: Path, name: str, decision: str | None, within: Unpacked | None =
     if within is None and (kind := archive_kind(data)):
         with tempfile.TemporaryDirectory() as folder:
             unpack(path, kind, Path(folder))
-            return _load(Path(folder), name, decision, Unpacked(path, kind, Path(folder)))
+            unpacked = Unpacked(path, kind, Path(folder))
+            return _load(Path(folder), name, decision, is_trusted, unpacked)
     if not data.strip():
         raise MlgoscopeError("It is empty.")
-    if path.name.startswith("saved_model.pb"):
-        return _load(path.parent, name, decision, within)
+    if path.name in GRAPH_FILES:
+        if not is_trusted:
+            raise MlgoscopeError(_UNTRUSTED)
+        return _from_saved_model(name, SavedModel.read(path.parent), decision, _logged_name(path))
     if is_tflite(data):
         return _from_tflite(name, data, decision, _logged_name(path))
     if data.startswith(b"\x08"):  # The tag of ModelProto's first field, ir_version.
@@ -153,6 +173,15 @@ def _load(path: Path, name: str, decision: str | None, within: Unpacked | None =
     except UnparsedError as error:
         raise MlgoscopeError(f"{error} {for_unparsed_tosa(path, within)}") from error
     return Model(name, form, len(data), stored_digest(data), graph, None, tuple(notes))
+
+
+def _from_saved_model(
+    name: str, saved: SavedModel, decision: str | None, logged_name: str | None
+) -> Model:
+    model = _from_tflite(name, saved.to_tflite(), decision, logged_name)
+    assert model.source
+    digest = stored_digest(saved.checksums, model.source.result)
+    return replace(model, format="SavedModel", file_bytes=saved.size, digest=digest)
 
 
 def _from_tflite(name: str, data: bytes, decision: str | None, logged_name: str | None) -> Model:
@@ -229,11 +258,11 @@ def _logged_name(path: Path) -> str | None:
         ) from error
 
 
-def _model_in(folder: Path, within: Unpacked | None) -> Path:
-    """The shallowest model of the most original format."""
+def _model_in(folder: Path) -> Path:
+    """The shallowest model of the most original format, and a SavedModel last of all."""
     levels = [list(folder.glob("*/" * depth + "[!.]*")) for depth in range(4)]
-    for files in levels:
-        for pattern in _PREFERRED:
+    for patterns in (_PREFERRED, GRAPH_FILES):
+        for files, pattern in itertools.product(levels, patterns):
             found = sorted(file for file in files if file.match(pattern) and file.is_file())
             greedy = [
                 file for file in found if "collect" not in str(file.relative_to(folder))
@@ -243,11 +272,8 @@ def _model_in(folder: Path, within: Unpacked | None) -> Path:
                 raise MlgoscopeError(f"It holds several models ({names}). Name one of them.")
             if greedy:
                 return greedy[0]
-    if saved := [
-        f.parent for files in levels for f in files if f.name.startswith("saved_model.pb")
-    ]:
-        greedy_first = min(saved, key=lambda path: ("collect" in path.name, path))
-        raise MlgoscopeError(for_saved_model(greedy_first, within))
     if (folder / "tuning.json").is_file():
         raise MlgoscopeError("It is a tuning that has found no smaller policy. Tune for longer.")
-    raise MlgoscopeError("It holds no .tflite, .mlir or .onnx file. Is it a corpus?")
+    raise MlgoscopeError(
+        "It holds no .tflite, .mlir or .onnx file, and no SavedModel. Is it a corpus?"
+    )

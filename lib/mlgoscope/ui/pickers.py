@@ -9,7 +9,7 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import SAMPLE_CORPORA
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
-from mlgoscope.ui.access import require
+from mlgoscope.ui.access import allowed, require
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import (
     CorpusSelection,
@@ -36,7 +36,7 @@ def pick_model(
     if kind is ItemOrigin.SAMPLE:
         return sample_model(_sample(label, source, list(SAMPLE_MODELS), default))
     item = _item(label, source, kind, _MODELS, several=False)
-    return source.load(item) if item else None
+    return source.load(item, may_run=allowed("compilers")) if item else None
 
 
 def pick_corpus(

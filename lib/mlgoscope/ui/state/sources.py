@@ -9,7 +9,7 @@ from pathlib import Path
 from mlgoscope.advisors import Advisor
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import fingerprint, read_corpus
-from mlgoscope.models.loading import load_model
+from mlgoscope.models.loading import load_model, load_untrusted
 from mlgoscope.models.model import Model
 from mlgoscope.ui.state.results import Kept, kept
 from mlgoscope.ui.state.settings import Setting, setting
@@ -75,8 +75,11 @@ class ModelSelection(Selection):
     loaded: Kept[Model] = kept()
     advised: Kept[Model] = kept()
 
-    def load(self, item: Item) -> Model:
-        return self.loaded.of((item, _stamp(item.paths)), lambda: model_in(item))
+    def load(self, item: Item, *, may_run: bool) -> Model:
+        """`may_run` says whether the visitor may run programs. What the operator gave may run."""
+        trusted = may_run or item == self.given
+        inputs = (item, _stamp(item.paths), trusted)
+        return self.loaded.of(inputs, lambda: model_in(item, is_trusted=trusted))
 
     def read_as(self, model: Model, advisor: Advisor | None) -> Model:
         return self.advised.of((model, advisor), lambda: load_model(model, advisor))
@@ -96,8 +99,9 @@ class CorpusSelection(Selection):
         return self.loaded.of((item, _stamp(item.paths), advisor), read)
 
 
-def model_in(item: Item) -> Model:
-    model = load_model(str(item.paths[0]))
+def model_in(item: Item, *, is_trusted: bool = False) -> Model:
+    path = str(item.paths[0])
+    model = load_model(path) if is_trusted else load_untrusted(path)
     return replace(model, name=item.name or model.name)
 
 
