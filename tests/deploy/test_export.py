@@ -1,4 +1,5 @@
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 
 import mlgoscope as ms
 from mlgoscope.ir import builder as tosa
-from tests.support import built, logged_rows, onnx_file, refused, run
+from tests.support import built, logged_rows, onnx_file, refused, run, written
 
 HERE = Path(__file__).parent
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -66,6 +67,40 @@ def test_the_example_builds_with_cmake_and_without_llvm(tmp_path, tool):
     assert result.plugins == ("a_plugin.so",) and not list(tmp_path.glob("build/*.so"))
     assert result.cmake_line == f"-DLLVM_MLGO_MODELS=a,{tmp_path}/a.tosa.mlir,inliner"
     assert "-mllvm -mlgo-model=a" in result.clang_flags["a"]
+
+
+def export_rounding(folder):
+    value = tosa.feature("weight", "f", (1,))
+    rounded = tosa.cast(tosa.cast(value, np.int32), np.float32)
+    ms.export({"a": built([value], rounded, "priority")}, folder)
+    assert "= roundevenf(" in (folder / "a.inc").read_text()
+
+
+@pytest.mark.parametrize("target", ["aarch64-macos", "x86_64-linux-musl", "x86_64-windows-gnu"])
+@pytest.mark.usefixtures("long_compile")
+def test_an_unoptimised_model_needs_only_what_every_c_library_has(tmp_path, target):
+    """A link would first have zig build the target's libraries, which takes minutes."""
+    export_rounding(tmp_path)
+    unit = """#include "a.h"
+    float decide(mlgo::a_policy::Model &Model) { return Model(); }"""
+    written(tmp_path / "unit.cpp", unit)
+    zig = [sys.executable, "-m", "ziglang", "c++", "-target", target]
+    run(*zig, "-std=c++17", "-O0", "-g0", "-c", "unit.cpp", "-o", "unit.o", cwd=tmp_path)
+    assert b"roundeven" not in (tmp_path / "unit.o").read_bytes()
+
+
+def test_halves_still_round_to_even(tmp_path, tool):
+    export_rounding(tmp_path)
+    program = """#include "a.h"
+    int main() {
+      mlgo::a_policy::Wrapper Policy;
+      for (float Weight : {-2.5f, -1.5f, 0.5f, 1.5f, 2.5f, 2.6f}) {
+        Policy.set_weight(Weight);
+        std::cout << Policy.decide() << " ";
+      }
+    }"""
+    run(tool("g++"), "-std=c++17", written(tmp_path / "main.cpp", program), "-o", tmp_path / "main")
+    assert run(tmp_path / "main").split() == ["-2", "-2", "0", "2", "2", "3"]
 
 
 def test_a_model_of_logits_gets_its_argmax_and_names(tmp_path):

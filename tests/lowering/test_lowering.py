@@ -145,7 +145,8 @@ def test_shifts_are_printed_as_by_mlir_translate(tool):
 def assert_printed_as_by(mlir_translate, lowering):
     theirs = run(mlir_translate, "--mlir-to-cpp", input=_for_llvm_22(lowering))
     theirs = re.sub(r"MEMBER_(\w+)\((\w+), ", r"\2.\1(", theirs)
-    assert lowering.cpp.split("\n", 7)[7] == theirs.rstrip() + "\n#endif\n"
+    ours = re.sub(r"#(define|undef) roundeven.*\n", "", lowering.cpp)
+    assert ours.split("\n", 7)[7] == theirs.rstrip() + "\n#endif\n"
 
 
 def test_the_user_s_own_mlir_translate(monkeypatch, tmp_path):

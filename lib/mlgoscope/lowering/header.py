@@ -14,6 +14,9 @@ from mlgoscope.lowering.provenance import UNTRACED
 from mlgoscope.models.mlir import diagnostic, mlir_context, walk
 
 _INCLUDES = [f"#include <{name}.h>" for name in ("math", "stddef", "stdint", "stdlib", "string")]
+# MLIR calls these C23 functions, which the C libraries of macOS, musl and MinGW lack. In the
+# default rounding mode, on which all of a model's arithmetic relies, the C99 ones give the same.
+_STAND_INS = {"roundeven": "rint", "roundevenf": "rintf"}
 
 
 @dataclass(frozen=True)
@@ -64,12 +67,14 @@ def header_for(emitc: str, mlir_translate: str | None) -> CppHeader:
     if (named := re.search(r"^class (\w+) ", text, re.MULTILINE)) and named[1] != "Model":
         body += f"\nusing Model = {named[1]};"
     guard = f"MLGOSCOPE_MODEL_{zlib.crc32(body.encode()):08X}_H"
+    lacking = [name for name in _STAND_INS if f" {name}(" in body]
     opening = [
         f"#ifndef {guard}  // {SIGNATURE}, which adds the guard and five C headers.",
         f"#define {guard}",
         *_INCLUDES,
+        *(f"#define {name} {_STAND_INS[name]}  // Not every C library has it." for name in lacking),
     ]
-    lines = [*opening, *body.split("\n"), "#endif"]
+    lines = [*opening, *body.split("\n"), *(f"#undef {name}" for name in lacking), "#endif"]
     origins = [UNTRACED] * len(opening) + origins
     origins += [UNTRACED] * (len(lines) - len(origins))
     return CppHeader("\n".join(lines) + "\n", tuple(origins), footprint)
