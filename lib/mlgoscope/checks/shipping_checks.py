@@ -7,7 +7,7 @@ import pandas as pd
 
 from mlgoscope.checks.findings import Problem, checks
 from mlgoscope.checks.subject import CannotCheck, Subject
-from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.core.errors import MlgoscopeError, NoRoomError, listing
 from mlgoscope.engines.drawn_rows import drawn_rows, median_row
 from mlgoscope.engines.engine import engine_for
 from mlgoscope.ir.specs import Array, Columns, take
@@ -132,6 +132,8 @@ def llvm_rejects(subject: Subject) -> Iterator[Problem]:
     try:
         as_it_is = lower_graph(model.graph, "llvm", keep="outcome").llvm_objection
         as_exported = shipped(model)[1].llvm_objection if as_it_is else None
+    except NoRoomError:
+        raise
     except MlgoscopeError as error:
         as_it_is = as_exported = str(error)
     if as_exported:

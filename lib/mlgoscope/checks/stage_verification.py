@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.checks.subject import Subject
-from mlgoscope.core.errors import CrashError, MlgoscopeError
+from mlgoscope.core.errors import CrashError, MlgoscopeError, NoRoomError
 from mlgoscope.core.progress import tracked
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.engines.cpp import CompiledHeader, UncompilableError
@@ -60,6 +60,8 @@ def verify_stages(subject: Subject, lowering: Lowering) -> Verification:
             differing = np.flatnonzero(Outputs.of(run(inputs, rows)).strays_from(expected))
         except (CrashError, UncompilableError) as error:
             return _Outcome("failed", str(error))
+        except NoRoomError:
+            raise
         except MlgoscopeError as error:
             return _Outcome("not run", str(error))
         if len(differing):

@@ -1,17 +1,20 @@
 """Results go to standard output; progress, warnings and errors to standard error."""
 
+import io
 import json
 import math
+import os
 import signal
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
 import click
 
 from mlgoscope.core.errors import MlgoscopeError, MlgoscopeWarning, printable
+from mlgoscope.core.files import reporting_os_errors
 from mlgoscope.core.progress import Advance, showing_progress
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
@@ -61,9 +64,33 @@ def terminal() -> Iterator[None]:
         warnings.simplefilter("always", MlgoscopeWarning)
         warnings.showwarning = show_warning  # type: ignore[assignment]
         try:
-            yield
+            with reporting_os_errors("finish"), _flushed_output():
+                yield
         except MlgoscopeError as error:
             raise UnusableInput(printable(str(error))) from error
+
+
+@contextmanager
+def _flushed_output() -> Iterator[None]:
+    """Left to Python's exit, a failed write gives its own message and exit status."""
+    stdout = sys.stdout
+    if isinstance(getattr(stdout, "buffer", None), io.RawIOBase):
+        # Under PYTHONUNBUFFERED, the rest of a write that was cut short is dropped silently.
+        sys.stdout = os.fdopen(
+            stdout.fileno(), "w", 1, stdout.encoding, stdout.errors, closefd=False
+        )
+    try:
+        yield
+    finally:
+        with reporting_os_errors("write the standard output"):
+            try:
+                sys.stdout.flush()
+            except OSError:
+                with suppress(OSError):  # What is still buffered would fail again.
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                raise
+            finally:
+                sys.stdout = stdout
 
 
 @contextmanager

@@ -37,6 +37,10 @@ class CrashError(MlgoscopeError):
     """Native code took its worker down."""
 
 
+class NoRoomError(MlgoscopeError):
+    """A write failed for want of space, which says nothing about the model or the input."""
+
+
 class MlgoscopeWarning(UserWarning):
     """The result is usable, but not quite what was asked for."""
 

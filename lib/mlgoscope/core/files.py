@@ -1,9 +1,10 @@
 """Write files whole or not at all, and never over someone else's."""
 
+import errno
 import io
 import os
+import sys
 import tempfile
-import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,7 +12,8 @@ from pathlib import Path
 
 import msgspec
 
-from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.errors import MlgoscopeError, NoRoomError
+from mlgoscope.core.partials import partial_file
 
 StrPath = str | os.PathLike[str]
 
@@ -28,7 +30,41 @@ def reporting_os_errors(doing: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
+        if doing.startswith("read"):
+            blame_lack_of_room(error)
+        if cause := _lack_of_room(error):
+            raise NoRoomError(f"Cannot {doing}: {cause}") from error
         raise MlgoscopeError(f"Cannot {doing}: {error.strerror or error}.") from error
+
+
+def blame_lack_of_room(error: BaseException) -> None:
+    """Reading an input may take temporary files. If there is no room for one, say that instead."""
+    if cause := _lack_of_room(error):
+        raise NoRoomError(f"A temporary file could not be written: {cause}") from error
+
+
+def _lack_of_room(error: BaseException) -> str | None:
+    """The cause and the fix, if a write failed for want of space."""
+    if not isinstance(error, OSError):
+        return None
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"{os.strerror(error.errno)}. Free some space on that disk."
+    # tempfile tries to write in each folder, and keeps to itself why it could not.
+    found_no_folder = "No usable temporary directory" in str(error)
+    limit = _file_size_limit()
+    if error.errno == errno.EFBIG or (found_no_folder and limit == 0):
+        fix = "" if limit is None else f" Raise the file size limit (ulimit -f) of {limit:,} bytes."
+        return f"{os.strerror(errno.EFBIG)}.{fix}"
+    return f"{error.strerror}. Free some disk space, or set TMPDIR." if found_no_folder else None
+
+
+def _file_size_limit() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+    return None if limit == resource.RLIM_INFINITY else limit
 
 
 def require_writable(path: Path, *, is_folder: bool = False) -> None:
@@ -51,14 +87,11 @@ def written_whole(path: Path) -> Iterator[Path]:
     if path.exists() and not path.is_file() and not path.is_dir():
         yield path  # Renaming would replace a device or a pipe instead of writing to it.
         return
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
     with reporting_os_errors(f"write {path}"):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with partial_file(path.parent) as scratch:
             yield scratch
             scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
 
 
 def is_ours(path: Path, signature: str = SIGNATURE) -> bool:

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future, wait
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 from mlgoscope.core.errors import CrashError, MlgoscopeError
@@ -36,6 +37,8 @@ _SETTINGS = {
 # A crash fails every job in a pool, so each call borrows a pool of one.
 _idle: queue.LifoQueue[Any] = queue.LifoQueue()
 atexit.register(_idle.queue.clear)  # Collected any later, a pool prints a traceback.
+_scratch: weakref.WeakKeyDictionary[Executor, Path] = weakref.WeakKeyDictionary()
+"""Each pool's folder of temporary files."""
 
 _numbers = itertools.count()
 _living: set[int] = set()
@@ -94,11 +97,19 @@ def _outcome(
         if isinstance(error, TimeoutError):
             raise MlgoscopeError(f"{doing} was stopped at {limit}.") from None
         if isinstance(error, BrokenExecutor):
+            _retry_writes(_scratch[pool])
             raise CrashError(
                 f"{doing} crashed in native code. Nothing else was affected; the model or its "
                 "input is probably malformed."
             ) from None
         raise
+
+
+def _retry_writes(scratch: Path) -> None:
+    """LLVM aborts when a write fails. Adding a byte to the files that it left raises the cause."""
+    for path in filter(Path.is_file, scratch.rglob("*")):
+        with suppress(PermissionError), path.open("ab") as file:
+            file.write(b"\0")
 
 
 def stop_idle_workers() -> None:
@@ -131,6 +142,7 @@ def process_pool(workers: int) -> Executor:
         initargs=(os.getpid(), scratch),
         env=_SETTINGS,
     )
+    _scratch[pool] = Path(scratch)
     weakref.finalize(pool, shutil.rmtree, scratch, ignore_errors=True)
     return pool
 
