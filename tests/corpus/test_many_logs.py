@@ -1,5 +1,6 @@
 """Many small logs make one corpus, whether their rows are kept or read again."""
 
+import os
 import tracemalloc
 
 import numpy as np
@@ -75,7 +76,35 @@ def test_a_link_that_cannot_be_followed_hides_no_log(tmp_path):
     for number in range(20):
         written(tmp_path / f"{number}.log", inliner_log(number, 1))
         (tmp_path / f"{number}.link").symlink_to("x" * 300)
-    assert len(ms.load_corpus(tmp_path)) == 20
+    with pytest.warns(UserWarning, match=r"0.link \(the link leads nowhere"):
+        assert len(ms.load_corpus(tmp_path)) == 20
+
+
+def test_links_are_followed_and_no_log_counts_twice(tmp_path):
+    written(tmp_path / "logs/real/a.log", inliner_log(0, 1))
+    written(tmp_path / "elsewhere/b.log", inliner_log(1, 1))
+    written(tmp_path / "unrelated.log", inliner_log(2, 1))
+    links = {"alias": "real", "far": "../elsewhere", "far/back": "../logs", "up": ".."}
+    for name, target in (links | {"twin.log": "real/a.log", "too": "far"}).items():
+        (tmp_path / "logs" / name).symlink_to(target)
+    with pytest.warns(UserWarning, match=r"up \(the link leads to a folder that holds it"):
+        frame = ms.load_corpus(tmp_path / "logs").to_frame()
+    assert frame["module"].str.partition("/")[0].tolist() == ["far", "real"]
+
+
+def test_an_unreadable_folder_is_named(tmp_path, monkeypatch):
+    def scandir(path, original=os.scandir):  # Permissions do not stop root.
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return original(path)
+
+    written(tmp_path / "locked/a.log", inliner_log(0, 1))
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.raises(ms.MlgoscopeError, match=r"locked \(Permission denied"):
+        ms.load_corpus(tmp_path)
+    written(tmp_path / "b.log", inliner_log(1, 1))
+    with pytest.warns(UserWarning, match=r"locked \(Permission denied"):
+        assert len(ms.load_corpus(tmp_path)) == 1
 
 
 def test_logs_of_little_but_contexts_are_not_all_held_at_once(tmp_path):

@@ -16,8 +16,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple, cast
 
 from mlgoscope.core import limits
-from mlgoscope.core.errors import MlgoscopeError, first_line
-from mlgoscope.core.files import StrPath
+from mlgoscope.core.errors import MlgoscopeError, first_line, listing
+from mlgoscope.core.files import StrPath, blame_lack_of_room
+from mlgoscope.corpus.walking import paths_below
 
 HEAD_BYTES = 512
 _SMALL_BYTES = 1 << 20
@@ -78,6 +79,7 @@ class File:
             with self.opener() as stream:
                 yield stream
         except _DAMAGE as error:
+            blame_lack_of_room(error)
             raise MlgoscopeError(f"Cannot read {self.name}: {first_line(error)}.") from error
 
     def read(self, size: int = -1) -> bytes:
@@ -122,37 +124,8 @@ def stamp(path: StrPath) -> Stamp:
     return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def paths_below(paths: Sequence[Path]) -> dict[str, bool]:
-    """Each file once, with whether it was named itself. Path objects would triple the time."""
-    found: dict[str, bool] = {}
-    for path in paths:
-        if not path.exists():
-            raise MlgoscopeError(f"{path} does not exist.")
-        if path.is_file():
-            found[str(path)] = True
-        elif not path.is_dir():
-            raise MlgoscopeError(f"{path} is not a regular file. Save its contents to one first.")
-        for file in _visible_files(path):
-            found.setdefault(file, False)
-    return found
-
-
-def _visible_files(top: Path) -> Iterator[str]:
-    folders = [str(top)]
-    while folders:
-        with suppress(OSError), os.scandir(folders.pop()) as entries:
-            for entry in entries:
-                if entry.name.startswith("."):
-                    continue
-                with suppress(OSError):  # Such as a link that leads to itself.
-                    if entry.is_file():
-                        yield entry.path
-                    elif entry.is_dir(follow_symlinks=False):
-                        folders.append(entry.path)
-
-
-def files_in(paths: Sequence[Path]) -> list[File]:
-    """Every file below `paths`, in sorted path order."""
+def files_in(paths: Sequence[Path]) -> tuple[list[File], list[str]]:
+    """Every file below `paths`, in sorted path order, and a warning for what could not be read."""
     paths = [Path(os.path.normpath(path.absolute())) for path in paths]
     root = os.path.commonpath([path if path.is_dir() else path.parent for path in paths])
     prefix = len(root.rstrip(os.sep)) + 1
@@ -163,14 +136,17 @@ def files_in(paths: Sequence[Path]) -> list[File]:
         return File(name, partial(_open_on_disk, path), path, stamp(path), chosen, neighbours)
 
     files: list[File] = []
-    for path, chosen in paths_below(paths).items():
+    found = paths_below(paths)
+    for path, chosen in found.files.items():
         files += _unpacked(entry(path, chosen), alone=chosen and len(paths) == 1)
         if chosen:
             companions = (Path(path).with_suffix(suffix) for suffix in (".in", ".json"))
             near = [entry(str(each), False) for each in companions if each.is_file()]
             neighbours |= {file.name: file for file in near}
     neighbours |= {file.name: file for file in files}
-    return sorted(files, key=lambda file: file.name.split("/"))
+    unread = [f"{path} ({why})" for path, why in sorted(found.unread.items())]
+    warnings = [f"Left out, with any rows in it: {listing(unread, 20)}."] if unread else []
+    return sorted(files, key=lambda file: file.name.split("/")), warnings
 
 
 def _open_on_disk(path: str) -> IO[bytes]:

@@ -17,11 +17,12 @@ from mlgoscope.core.errors import MlgoscopeError, counted, listing, warn_all
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.tools import SAMPLES
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.corpus.files import NotACorpusError, files_in, paths_below, stamp
+from mlgoscope.corpus.files import NotACorpusError, files_in, stamp
 from mlgoscope.corpus.readers.companions import recording_warnings
 from mlgoscope.corpus.readers.typed_tables import read_frame
 from mlgoscope.corpus.rows import Part
 from mlgoscope.corpus.scanning import Layout, Scanned, Scanner
+from mlgoscope.corpus.walking import paths_below
 from mlgoscope.ir.specs import TensorSpec
 
 CorpusSource = StrPath | Sequence[StrPath] | pd.DataFrame | Corpus
@@ -71,7 +72,7 @@ def corpus_for(advisor: Advisor, source: CorpusSource) -> Corpus:
 def read_corpus(sources: Sequence[StrPath], advisor: Advisor = GENERIC) -> Corpus:
     paths = _paths(sources)
     name = listing([Path(source).absolute().name for source in sources], 3)
-    files = files_in(paths)
+    files, unread = files_in(paths)
     scanned: list[Scanned] = []
     skipped: dict[str, NotACorpusError] = {}
     for file, found in Scanner(advisor).files(files):
@@ -83,19 +84,22 @@ def read_corpus(sources: Sequence[StrPath], advisor: Advisor = GENERIC) -> Corpu
             scanned.append(found)
     if not scanned:
         why = f" Skipped: {listing(skipped)}. {next(iter(skipped.values()))}" if skipped else ""
-        raise MlgoscopeError(f"{name} holds no logs, remarks, traces or tables.{why}")
+        raise MlgoscopeError(
+            " ".join([f"{name} holds no logs, remarks, traces or tables.{why}", *unread])
+        )
     strays = _strays(scanned)
     scanned = [file for file in scanned if file.name not in strays]
     digest = cache.digest({file.path: file.stamp for file in files}, files[0].name)
     corpus = _corpus(name, scanned, [*skipped, *sorted(strays)], digest).read_as(advisor)
     logs = {file.name.removesuffix(".gz"): file.notes for file in scanned}
     shortfalls = [warning for file in files for warning in recording_warnings(file, logs)]
-    return replace(corpus, warnings=(*corpus.warnings, *shortfalls))
+    return replace(corpus, warnings=(*corpus.warnings, *unread, *shortfalls))
 
 
 def fingerprint(sources: Sequence[StrPath]) -> str:
     """Changes when any of a corpus's files does."""
-    return cache.digest({path: stamp(path) for path in sorted(paths_below(_paths(sources)))})
+    found = paths_below(_paths(sources))
+    return cache.digest({path: stamp(path) for path in sorted([*found.files, *found.unread])})
 
 
 def _listed(source: StrPath | Sequence[StrPath]) -> Sequence[StrPath]:
