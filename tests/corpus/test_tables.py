@@ -95,9 +95,32 @@ def test_names_lose_the_spaces_around_separators(tmp_path):
     ]
 
 
-def test_a_row_of_totals_is_warned_of(tmp_path):
-    with pytest.warns(UserWarning, match="ends in a row called “Total”"):
-        ms.load_corpus(written(tmp_path / "t.csv", "module,callee_users\na,1\nb,2\nTotal,3\n"))
+@pytest.mark.parametrize(
+    "text",
+    [
+        "module,callee_users\na,1\nb,2\nTotal,3\n",
+        "module,callee_users,cost_estimate\na,1,0\nb,2,0\n,,\nTotal,3,\n,,\n",
+        "cost_estimate,callee_users\n0,1\n0,2\nTotal,3\n",
+        ",module,callee_users\n0,a,1\n1,b,2\n,Total,3\n",
+    ],
+)
+def test_a_row_of_totals_is_left_out(tmp_path, text):
+    with pytest.warns(UserWarning, match="ends in a row called “Total”, which was left out"):
+        corpus = ms.load_corpus(written(tmp_path / "t.csv", text))
+    assert corpus.to_frame()["callee_users"].tolist() == [1, 2]
+
+
+def test_a_typed_table_s_totals_are_left_out(tmp_path):
+    frame = pd.DataFrame({"callee_users": [1, 2, 3]}, index=["a", "b", "Total"])
+    frame.reset_index(names="module").to_parquet(tmp_path / "t.parquet")
+    for table in (frame, tmp_path / "t.parquet"):
+        with pytest.warns(UserWarning, match="left out"):
+            assert ms.load_corpus(table).to_frame()["callee_users"].tolist() == [1, 2]
+
+
+def test_a_function_called_sum_is_data(tmp_path):
+    text = "context,callee_users\nsum,1\nsum,2\n"
+    assert len(ms.load_corpus(written(tmp_path / "t.csv", text))) == 2
 
 
 def test_large_integers_keep_their_digits(tmp_path):

@@ -13,11 +13,11 @@ from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.corpus.files import File, NotACorpusError, Notes
 from mlgoscope.corpus.readers.csv_text import Splitter, Stretch, blocks_of
 from mlgoscope.corpus.readers.schema import Schema, Vocabulary
+from mlgoscope.corpus.readers.totals import Piece, without_totals
 from mlgoscope.ir.specs import Array, Columns
 
 _HEADER_SEARCH_ROWS = 50
 _NUMERIC = re.compile(r"[-+]?([\d.,]+(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-_TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 def read_csv(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[Columns]:
@@ -28,9 +28,18 @@ def read_csv(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[Colum
     stretches = splitter.stretches(chain([opening], blocks), usual_width)
     headers, body = _header(splitter, next(stretches), file.name, vocabulary)
     schema = Schema(file.name, headers, notes, vocabulary)
+    pieces = _pieces(splitter, chain([body], stretches), headers, file.name)
+    for piece in without_totals(pieces, file.name, notes):
+        yield from schema.batches(*piece)
+
+
+def _pieces(
+    splitter: Splitter, stretches: Iterable[Stretch], headers: list[str], name: str
+) -> Iterator[Piece]:
+    """The rows below the header, without the blank ones."""
     named = max(position for position, header in enumerate(headers) if header) + 1
-    rows, last_label = 0, ""
-    for stretch in chain([body], stretches):
+    rows = 0
+    for stretch in stretches:
         done = 0
         for table in splitter.tables(stretch, len(headers)):
             filled = np.flatnonzero(~_blank_rows(table.columns, len(table)))
@@ -48,15 +57,10 @@ def read_csv(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[Colum
 
             for index in np.flatnonzero(~_blank_rows(cells[named:], len(kept)))[:1]:
                 raise MlgoscopeError(
-                    f"{file.name}, {describe_row(index)} has more cells than the header."
+                    f"{name}, {describe_row(index)} has more cells than the header."
                 )
-            yield from schema.batches(cells, describe_row)
-            rows, last_label = rows + len(kept), cells[0][-1].as_py().strip()
-    if _TOTALS.fullmatch(last_label):
-        notes.warnings.append(
-            f"{file.name} ends in a row called “{last_label}”, which was read as data. Remove it"
-            " if it holds totals."
-        )
+            yield cells, describe_row
+            rows += len(kept)
 
 
 def _blank_rows(columns: Iterable[pa.Array], rows: int) -> Array:

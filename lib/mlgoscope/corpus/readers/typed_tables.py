@@ -1,7 +1,8 @@
 """Read tables that carry their own types: Parquet, .npz and DataFrames."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import IO
 
 import numpy as np
@@ -13,6 +14,7 @@ from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.corpus.columns import UNKNOWN
 from mlgoscope.corpus.files import File, NotACorpusError, Notes
 from mlgoscope.corpus.readers.schema import Schema, Vocabulary
+from mlgoscope.corpus.readers.totals import Piece, without_totals
 from mlgoscope.ir.specs import Array, Columns
 
 _BATCH_ROWS = 16_384
@@ -27,13 +29,11 @@ def read_parquet(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[C
     with file.seekable() as data:
         try:
             table = pq.ParquetFile(data)
-            schema, rows = Schema(file.name, table.schema_arrow.names, notes, vocabulary), 0
-            for batch in table.iter_batches(_BATCH_ROWS):
-                cells = [
-                    _from_arrow(*pair) for pair in zip(batch.schema, batch.columns, strict=True)
-                ]
-                yield from _typed(schema, cells, rows)
-                rows += len(batch)
+            stretches = (
+                [_from_arrow(*pair) for pair in zip(batch.schema, batch.columns, strict=True)]
+                for batch in table.iter_batches(_BATCH_ROWS)
+            )
+            yield from _typed(file.name, table.schema_arrow.names, stretches, notes, vocabulary)
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise MlgoscopeError(
                 f"{file.name} is not readable Parquet: {first_line(error)}"
@@ -53,7 +53,7 @@ def read_npz(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[Colum
         raise NotACorpusError(
             f"The arrays in {file.name} must have one length: {lengths or 'it has none'}."
         )
-    yield from _typed(Schema(file.name, list(arrays), notes, vocabulary), list(arrays.values()), 0)
+    yield from _typed(file.name, list(arrays), [list(arrays.values())], notes, vocabulary)
 
 
 def _arrays(data: IO[bytes], name: str) -> Columns:
@@ -76,12 +76,32 @@ def read_frame(
     frame: pd.DataFrame, name: str, notes: Notes, vocabulary: Vocabulary
 ) -> Iterator[Columns]:
     cells = [_stacked(column.to_numpy(copy=True)) for _, column in frame.items()]
-    yield from _typed(Schema(name, list(map(str, frame.columns)), notes, vocabulary), cells, 0)
+    headers = list(map(str, frame.columns))
+    if frame.index.inferred_type in ("string", "mixed-integer"):  # As after frame.loc["Total"] = …
+        headers, cells = ["", *headers], [frame.index.to_numpy(), *cells]
+    yield from _typed(name, headers, [cells], notes, vocabulary)
 
 
-def _typed(schema: Schema, cells: Sequence[Array], first_row: int) -> Iterator[Columns]:
-    if cells and len(cells[0]):
-        yield from schema.batches(cells, lambda index: f"row {first_row + index}")
+def _typed(
+    name: str,
+    headers: Sequence[str],
+    stretches: Iterable[Sequence[Array]],
+    notes: Notes,
+    vocabulary: Vocabulary,
+) -> Iterator[Columns]:
+    def pieces() -> Iterator[Piece]:
+        rows = 0
+        for cells in stretches:
+            yield cells, partial(_describe_row, rows)
+            rows += len(cells[0]) if cells else 0
+
+    schema = Schema(name, headers, notes, vocabulary)
+    for piece in without_totals(pieces(), name, notes):
+        yield from schema.batches(*piece)
+
+
+def _describe_row(first: int, index: int) -> str:
+    return f"row {first + index}"
 
 
 def _from_arrow(field: pa.Field, column: pa.Array) -> Array:
