@@ -22,6 +22,7 @@ Engine = Callable[[Columns, int], Outputs]
 
 Native = Callable[[list[Array], int], Array]
 _WORKER_VALUES = 1 << 21
+_MOST_ROUNDING = 0.1
 _PROBE_ROWS = 16
 
 
@@ -72,9 +73,12 @@ def _gives_probabilities(model: Model) -> bool:
     except MlgoscopeError:
         return False  # Made-up rows may divide by zero where real ones do not.
     with np.errstate(all="ignore"):
-        return logits is not None and bool(
-            (logits >= 0).all() and np.allclose(logits.sum(axis=1), 1, atol=1e-4)
-        )
+        if logits is None or not (logits >= 0).all():
+            return False
+        # A quantised softmax rounds each share to a step of 8 or 16 bits.
+        steps = [step for step in (2**-8, 2**-15) if not (logits % step).any()]
+        slack = 1e-4 + logits.shape[1] * max(steps, default=0)
+        return bool(np.allclose(logits.sum(axis=1), 1, atol=min(slack, _MOST_ROUNDING)))
 
 
 def _batch(model: Model) -> Engine:

@@ -20,6 +20,9 @@ from mlgoscope.models.tflite_flow import indices, keeps_state, kind_of, renumber
 from mlgoscope.models.tosa_reader import read_tosa
 
 _AFTER_ARGMAX = {"MINIMUM", "MAXIMUM", "CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "BROADCAST_TO"}
+_QUANTISED = (
+    "Its quantised inputs take real values, as float32, which are scaled, rounded and clipped."
+)
 
 
 def is_tflite(data: bytes) -> bool:
@@ -89,15 +92,21 @@ def _refuse_unsigned(subgraph: Any) -> None:
 def _prepared(model: Any, decision: str | None) -> Source:
     from ai_edge_litert.tools import flatbuffer_utils
 
+    from mlgoscope.models.tflite_quantisation import with_real_edges
+
     subgraph, names = _action(model)
     _enforce_sizes((t.name, t.shape) for each in model.subgraphs for t in each.tensors or ())
     for tensor in subgraph.tensors:
         tensor.shapeSignature = None
+    real = with_real_edges(model, subgraph)
+    names = {real.get(index, index): name for index, name in names.items()}
     feeds, fetches = indices(subgraph.inputs), indices(subgraph.outputs)
     specs = {i: _spec(subgraph.tensors[i], names.get(i)) for i in (*feeds, *fetches)}
     is_stateful, steps = keeps_state(model, subgraph), steps_of(model, subgraph)
     candidates = [ModelOutput.traced(specs[index], index, steps, feeds) for index in fetches]
     chosen, notes = choose_decision(candidates, decision)
+    if not set(feeds).isdisjoint(real.values()):
+        notes.append(_QUANTISED)
     result, needed = fetches[chosen], candidates[chosen].steps
     subgraph.operators = [
         op for op, step in zip(subgraph.operators or (), steps, strict=True) if step in needed
@@ -157,6 +166,8 @@ def _spec(tensor: Any, name: str | None) -> TensorSpec:
 
 
 def _logits(model: Any, subgraph: Any, tensor: int) -> list[int]:
+    from mlgoscope.models.tflite_quantisation import real_operand
+
     for op in reversed(subgraph.operators):
         if tensor in indices(op.outputs):
             kind = kind_of(model, op)
@@ -164,5 +175,6 @@ def _logits(model: Any, subgraph: Any, tensor: int) -> list[int]:
                 break
             tensor = int(op.inputs[0])
             if kind == "ARG_MAX":
+                tensor = real_operand(model, subgraph, op)
                 return [] if _spec(subgraph.tensors[tensor], None).is_integer else [tensor]
     return []
