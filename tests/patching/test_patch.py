@@ -1,11 +1,14 @@
 """A patched policy, against the original's decisions edited with pandas."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mlgoscope as ms
+from mlgoscope.core import limits
 from tests.support import MLGOSCOPE, refused, run
 
 LOGS = "sample-inliner-logs"
@@ -146,14 +149,43 @@ def test_the_command(model, rows, tmp_path, iree_opt):
     assert "tosa.select" in run(iree_opt, path)
 
 
-@pytest.mark.parametrize("element", ["", "[5]"])
+@pytest.mark.parametrize("element", ["", "[5]", "[chosen]"])
 def test_a_rule_on_a_slot_s_feature(element):
     corpus, feature = ms.load_corpus("sample-eviction-logs"), "liverange_size"
     columns = corpus.to_columns(["mask", feature])
     legal, sizes = (columns[name].reshape(len(corpus), -1) for name in ("mask", feature))
     before = decisions("sample-eviction", corpus)
-    tested = sizes[:, 5] if element else sizes[np.arange(len(corpus)), before]
+    tested = sizes[np.arange(len(corpus)), {"": 3, "[5]": 5, "[chosen]": before}[element]]
     forced = (tested > 0.25) & (legal[:, 3] != 0)
     assert 0 < forced.sum() < (legal[:, 3] != 0).sum()
     patched = ms.patch("sample-eviction", rules=f"if {feature}{element} > 0.25 then 3")
     np.testing.assert_array_equal(decisions(patched, corpus), np.where(forced, 3, before))
+    assert patched.rules == [f"if {feature}{element or '[3]'} > 0.25 then 3"]
+
+
+def test_an_undoing_rule_reads_the_slot_that_it_was_found_on():
+    corpus = ms.load_corpus("sample-eviction-logs")
+    network = decisions("sample-eviction", corpus)
+    patched = ms.patch("sample-eviction", rules="if liverange_size[chosen] > 0.25 then 32")
+    found = ms.compare(patched, corpus, "sample-eviction").rules.iloc[0]
+    assert "[chosen]" in found["undo"]
+    frame = {n: v.reshape(len(v), -1) for n, v in corpus.to_columns(corpus.features).items()}
+    chosen = {n: v[np.arange(len(v)), network % v.shape[1]] for n, v in frame.items()}
+    held = pd.DataFrame(chosen).eval(found["rule"].replace("[chosen]", "")).to_numpy()
+    before, slot = decisions(patched, corpus), int(found["undo"].split()[-1])
+    assert found["changed"] == (held & (before != network)).sum()
+    after = decisions(ms.patch(patched, rules=found["undo"]), corpus)
+    np.testing.assert_array_equal(
+        after, np.where(held & (frame["mask"][:, slot] != 0), slot, before)
+    )
+
+
+def test_what_is_written_loads_up_to_the_very_limit(model, tmp_path, monkeypatch):
+    rules = [f"if cost_estimate == {cost} then 1" for cost in range(1000)]
+    patched = ms.patch(model, output=tmp_path / "many.mlir", rules=rules)
+    assert ms.decide(tmp_path / "many.mlir", {"cost_estimate": 999}).decision == 1
+    ops = patched.tosa.count('"tosa.') + patched.tosa.count('"func.')
+    monkeypatch.setattr(limits, "MODEL_OPS", replace(limits.MODEL_OPS, most=ops - 1))
+    with refused(f"limit on a model's graph .* needs {ops:,}"):
+        ms.patch(model, output=tmp_path / "more.mlir", rules=rules)
+    assert not (tmp_path / "more.mlir").exists()

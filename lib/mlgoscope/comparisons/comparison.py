@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,7 +24,8 @@ from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.specs import Array, Columns, row_count
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
-from mlgoscope.rules.language import Rule, conjunction, matches
+from mlgoscope.rules.language import CHOSEN, Conditions, Rule, conjunction, matches
+from mlgoscope.rules.patching import without_rules
 from mlgoscope.rules.search import covering_rules
 from mlgoscope.scoring.scores import scored_batches
 
@@ -140,6 +141,7 @@ class Comparison(Reportable):
             rules = covering_rules(
                 self._scalars(sample, sample["row"], names), self.differs[sample["row"]]
             )
+        rules = list(map(self._indexed, rules))
         used = sorted({condition.feature for rule in rules for condition in rule})
         hits, matched, start = np.zeros(len(rules), int), np.zeros(len(rules), int), 0
         answers: list[Counter[int]] = [Counter() for _ in rules]
@@ -205,9 +207,21 @@ class Comparison(Reportable):
         undoing = rules.assign(rule=rules["undo"]).drop(columns="undo")
         return undoing.rename(columns={"rule": "rule that undoes it"})
 
+    @cached_property
+    def _chosen(self) -> Array:
+        """The candidate that a rule's `[chosen]` reads in each row."""
+        network = without_rules(self.model) if self.model.slots else self.model
+        if network is self.model:
+            return self.after
+        return _choices(Binding(network, self.corpus), self.against)[1]
+
+    def _indexed(self, rule: Conditions) -> Conditions:
+        specs = self.corpus.specs
+        return tuple(replace(c, element=CHOSEN) if specs[c.feature].size > 1 else c for c in rule)
+
     def _scalars(self, batch: Columns, rows: Array, names: list[str]) -> Columns:
         return {
-            n: of_chosen(batch[n], self.after[rows]) if n in batch else np.zeros(len(rows))
+            n: of_chosen(batch[n], self._chosen[rows]) if n in batch else np.zeros(len(rows))
             for n in names
         }
 

@@ -1,6 +1,7 @@
 """Numbers as JSON holds them, as people read them, and as rounding moves them."""
 
 import re
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,14 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 def ungrouped(typed: str) -> str:
     """People type numbers as we write them, so here 1,000 is not ambiguous as in a table."""
     return typed.replace(",", "") if _THOUSANDS.fullmatch(typed.strip()) else typed
+
+
+def typed_number(typed: str) -> Decimal | None:
+    """The number in a rule or an option, exactly. None if it is not one."""
+    try:
+        return Decimal(ungrouped(typed))
+    except InvalidOperation:
+        return None
 
 
 def plain(values: Any) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mlgoscope.core import limits
 from mlgoscope.core.memo import Memo
 from mlgoscope.ir.specs import Array, DType, TensorSpec
 
@@ -96,6 +97,15 @@ def needed_for(results: Iterable[Op], shortcuts: Mapping[Op, Op] | None = None) 
             operands = (shortcuts or {}).get(op, op).operands
             pending.extend((operand, False) for operand in reversed(operands))
     return list(ordered)
+
+
+def require_loadable(graph: Graph, subject: str) -> None:
+    """Refuse to write a graph that would be over a limit when it is read back."""
+    # In a file, inputs are no ops, but the function and its return are.
+    limits.MODEL_OPS.enforce(len(graph.ops) - len(graph.inputs) + 2, subject)
+    sizes = [op.size for op in graph.ops if op.kind != CONST_SHAPE]
+    limits.TENSOR_ELEMENTS.enforce(max(sizes), subject)
+    limits.GRAPH_ELEMENTS.enforce(sum(sizes), subject)
 
 
 def inputs_of(op: Op) -> list[str]:

@@ -12,7 +12,7 @@ from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
 from mlgoscope.core.files import SIGNATURE, reporting_os_errors
 from mlgoscope.core.tools import configured
 from mlgoscope.core.worker import in_worker
-from mlgoscope.ir.graph import Graph
+from mlgoscope.ir.graph import Graph, require_loadable
 from mlgoscope.ir.tosa_text import tosa_text
 from mlgoscope.lowering.backends import bundled_version, tool_version
 from mlgoscope.lowering.fields import with_traced_fields
@@ -99,7 +99,10 @@ def readable_tosa(graph: Graph) -> str:
 
 def portable_tosa(graph: Graph, remark: str) -> str:
     """A signed file's text, in the generic form that older and newer MLIR both parse."""
-    return f"// {SIGNATURE}, {remark}.\n{_printed(graph, generic=True)}"
+    require_loadable(graph, "The model to be written")
+    text = f"// {SIGNATURE}, {remark}.\n{_printed(graph, generic=True)}"
+    limits.MODEL_BYTES.enforce(len(text), "The model to be written")
+    return text
 
 
 def _printed(graph: Graph, generic: bool) -> str:

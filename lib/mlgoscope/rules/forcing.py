@@ -11,7 +11,7 @@ from mlgoscope.ir import builder as tosa
 from mlgoscope.ir.graph import INPUT, Op, through
 from mlgoscope.models.bucketize import CAST, RESHAPE, Constants
 from mlgoscope.models.structure import Structure
-from mlgoscope.rules.language import Condition, Conditions
+from mlgoscope.rules.language import CHOSEN, Condition, Conditions, Element
 
 # Each sign's op, and whether the constant is its first operand. != is the negation of ==.
 _COMPARISONS = {
@@ -70,7 +70,7 @@ def _spelled_test(condition: Condition, feature: Op, network: Op) -> Op:
         return holds
     # An element is picked by a mask, since LLVM's pipeline cannot lower a slice.
     places = np.arange(feature.size, dtype=np.int32)[None]
-    if condition.element is None:
+    if condition.element == CHOSEN:
         winner = tosa.argmax(tosa.reshape(network, (1, network.size)), 1)
         picked = tosa.binary(
             "equal", tosa.reshape(tosa.cast(winner, np.int32), (1, 1)), tosa.const(places)
@@ -82,7 +82,8 @@ def _spelled_test(condition: Condition, feature: Op, network: Op) -> Op:
 
 def _read_tests(test: Op, constants: Constants) -> Conditions:
     """Empty unless every part is one that `_spelled_test` writes."""
-    test, element = through(test, RESHAPE), None
+    test = through(test, RESHAPE)
+    element: Element = None
     if test.kind == "tosa.logical_and":
         left, right = (_read_tests(operand, constants) for operand in test.operands)
         return left + right if left and right else ()
@@ -91,9 +92,11 @@ def _read_tests(test: Op, constants: Constants) -> Conditions:
         if picked in constants and constants[picked].sum() == 1:
             element = int(constants[picked].argmax())
         elif (
-            picked.kind != "tosa.equal"
-            or through(picked.operands[0], RESHAPE, CAST).kind != "tosa.argmax"
+            picked.kind == "tosa.equal"
+            and through(picked.operands[0], RESHAPE, CAST).kind == "tosa.argmax"
         ):
+            element = CHOSEN
+        else:
             return ()
     negated = test.kind == "tosa.logical_not"
     test = test.operands[0] if negated else test

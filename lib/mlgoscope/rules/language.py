@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final, Literal
 
 import numpy as np
 
@@ -17,6 +17,10 @@ SIGNS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
     ">": operator.gt,
 }
+CHOSEN: Final = "chosen"
+"""In place of an index: the candidate that the network chooses, before any rule."""
+
+Element = int | Literal["chosen"] | None
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,8 @@ class Condition:
     feature: str
     sign: str
     value: float
-    element: int | None = None
-    """Without one, a feature that has a value for each candidate stands for the chosen one's."""
+    element: Element = None
+    """Without one, a feature that has a value for each candidate stands for the forced one's."""
 
     def __str__(self) -> str:
         name = self.feature if self.element is None else f"{self.feature}[{self.element}]"

@@ -2,15 +2,14 @@
 
 import math
 import re
-from decimal import Decimal, InvalidOperation
 
 import numpy as np
 
 from mlgoscope.core.errors import MlgoscopeError, suggestion, warn_all
-from mlgoscope.core.numbers import ungrouped
+from mlgoscope.core.numbers import typed_number
 from mlgoscope.ir.specs import TensorSpec
 from mlgoscope.models.model import Model
-from mlgoscope.rules.language import SIGNS, Condition, Rule
+from mlgoscope.rules.language import CHOSEN, SIGNS, Condition, Element, Rule
 from mlgoscope.rules.patching import decisions_of, readable_features
 
 _FORM = "A rule reads `if cost_estimate > 10 and callee_users >= 2 then 0`."
@@ -34,14 +33,17 @@ def parse_rule(text: str, model: Model) -> Rule:
 
 
 def _condition(text: str, model: Model) -> Condition:
-    found = re.fullmatch(rf"(.+?)(?:\[(\d{{1,9}})\])? ?({'|'.join(SIGNS)}|=) ?(\S+)", text)
+    found = re.fullmatch(rf"(.+?)(?:\[(\d{{1,9}}|{CHOSEN})\])? ?({'|'.join(SIGNS)}|=) ?(\S+)", text)
     if not found:
         raise MlgoscopeError(f"“{text}” does not compare a feature with a number. {_FORM}")
     name, sign, features = found[1], "==" if found[3] == "=" else found[3], readable_features(model)
     if name not in features:
         raise MlgoscopeError(f"There is no feature called {name}. {suggestion(name, features)}")
-    spec, element = features[name], None if found[2] is None else int(found[2])
-    is_one_number = spec.size in (1, model.slots) if element is None else element < spec.size
+    spec = features[name]
+    element: Element = CHOSEN if found[2] == CHOSEN else int(found[2]) if found[2] else None
+    is_one_number = (
+        element < spec.size if isinstance(element, int) else spec.size in (1, model.slots)
+    )
     if not is_one_number:
         raise MlgoscopeError(
             f"Name an element of {name}, from {name}[0] to {name}[{spec.size - 1}]."
@@ -51,11 +53,8 @@ def _condition(text: str, model: Model) -> Condition:
 
 def _bound(text: str, sign: str, spec: TensorSpec) -> float:
     """The number, in the feature's own type, for which the comparison means the same."""
-    try:
-        number = Decimal(ungrouped(text))
-    except InvalidOperation:
-        number = Decimal("nan")
-    if number.is_nan():
+    number = typed_number(text)
+    if number is None or number.is_nan():
         raise MlgoscopeError(f"{text} is not a number.")
     if not spec.is_integer:
         if number.is_finite() and number.copy_abs() > float(np.finfo(spec.dtype).max):

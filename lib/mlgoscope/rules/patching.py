@@ -8,7 +8,7 @@ import numpy as np
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.engines.engine import probabilities
 from mlgoscope.ir import builder as tosa
-from mlgoscope.ir.graph import Graph, Op
+from mlgoscope.ir.graph import Graph, Op, require_loadable
 from mlgoscope.ir.semantics import constant_values
 from mlgoscope.ir.specs import Columns, TensorSpec
 from mlgoscope.ir.tosa_text import tosa_text
@@ -16,7 +16,7 @@ from mlgoscope.models.loading import model_of
 from mlgoscope.models.model import Model
 from mlgoscope.rules import forcing
 from mlgoscope.rules.forcing import Forcing
-from mlgoscope.rules.language import Condition, Rule
+from mlgoscope.rules.language import CHOSEN, Condition, Rule
 
 _LEAD = 20.0
 """Enough for a forced choice to be certain, and small enough for charts of the margin."""
@@ -43,6 +43,7 @@ def patched(
         scores = forcing.spelled(each, scores, network, inputs)
     result = graph.replacing({logits: tosa.reshape(scores, logits.shape)})[graph.result]
     new = Graph.of(inputs.values(), result, graph.result_name)
+    require_loadable(new, "The patched model")
     name = f"{model.name.removesuffix(' (patched)')} (patched)"
     return model_of(new, name, tosa_text(new), model.declared)
 
@@ -53,9 +54,12 @@ def rules_of(model: Model) -> list[tuple[Rule, Op]]:
     found = []
     for each in forcings:
         assert each.test
-        conditions = [c for c in each.conditions if c != _slot_is_legal(model, each.index)]
+        conditions = list(each.conditions)
+        if conditions[-1] == _slot_is_legal(model, each.index):
+            conditions.pop()
         for place, condition in enumerate(conditions):
-            if elements := model.advisor.elements_of(condition.feature):
+            elements = model.advisor.elements_of(condition.feature)
+            if elements and condition.element != CHOSEN:
                 conditions[place] = replace(
                     condition, feature=elements[condition.element or 0], element=None
                 )
@@ -63,8 +67,22 @@ def rules_of(model: Model) -> list[tuple[Rule, Op]]:
     return found
 
 
+def without_rules(model: Model) -> Model:
+    """The network beneath a model's rules, whose decision is the `chosen` candidate."""
+    if not rules_of(model):
+        return model
+    graph, _, network, logits = _parts(model)
+    result = graph.replacing({logits: tosa.reshape(network, logits.shape)})[graph.result]
+    new = Graph.of(graph.inputs, result, graph.result_name)
+    return model_of(new, model.name, tosa_text(new), model.declared)
+
+
 def decisions_of(model: Model) -> list[int]:
     """The decision that each logit stands for: its index, unless the model looks up classes."""
+    return model.memo.get("decisions", lambda: _decisions(model))
+
+
+def _decisions(model: Model) -> list[int]:
     graph, _, _, logits = _parts(model)
     if logits is graph.result:
         return list(range(logits.size))
@@ -74,7 +92,7 @@ def decisions_of(model: Model) -> list[int]:
         return int(constant_values(graph.returning(result))[result].item())
 
     one_hot = np.eye(logits.size, dtype=logits.dtype).reshape(-1, *logits.shape)
-    return model.memo.get("decisions", lambda: [decided_by(tosa.const(each)) for each in one_hot])
+    return [decided_by(tosa.const(each)) for each in one_hot]
 
 
 def readable_features(model: Model) -> dict[str, TensorSpec]:
@@ -107,12 +125,17 @@ def _forcing(model: Model, rule: Rule, lead: float) -> Forcing:
         for s in model.inputs
         for i, e in enumerate(model.advisor.elements_of(s.name))
     }
-    conditions = [
-        replace(c, feature=places[c.feature][0], element=places[c.feature][1])
-        if c.feature in places
-        else c
-        for c in rule.conditions
-    ]
+    features = readable_features(model)
+
+    def placed(condition: Condition) -> Condition:
+        if condition.feature in places:
+            name, element = places[condition.feature]
+            return replace(condition, feature=name, element=element)
+        if condition.element is None and features[condition.feature].size > 1:
+            return replace(condition, element=index)
+        return condition
+
+    conditions = list(map(placed, rule.conditions))
     if legal := _slot_is_legal(model, index):
         conditions.append(legal)
     return Forcing(tuple(conditions), index, lead)
