@@ -164,3 +164,41 @@ def test_a_bad_output_is_found_before_the_other_faults(tmp_path, monkeypatch, li
     monkeypatch.chdir(written(tmp_path / "file", "mine").parent)
     assert message in invoke(*line.split(), status=2).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+@pytest.mark.parametrize(
+    ("model", "pin", "said", "status"),
+    [
+        ("three-features", "cost_estimate=1,000", "pinned to 1,000", 0),
+        ("three-features", "cost_estimate=-15,000.0", "pinned to -15,000", 0),
+        ("three-features", "cost_estimate=1.000", "pinned to 1\n", 0),
+        ("three-features", "cost_estimate=1,5", "takes one number", 2),
+        ("sample-eviction", "liverange_size=1,000", "pinned to [1,000, 1,000,", 0),
+        ("sample-eviction", "liverange_size=1" + ",200" * 32, "pinned to [1, 200, 200,", 0),
+        ("sample-eviction", "liverange_size=1" + ",000" * 32, "may be one number or 33", 2),
+    ],
+)
+def test_a_pin_reads_numbers_as_rules_do(tmp_path, model, pin, said, status):
+    result = invoke("patch", model, "--pin", pin, "-o", tmp_path / "p.mlir", status=status)
+    assert said in result.output
+
+
+@pytest.mark.usefixtures("new_python")
+@pytest.mark.parametrize(
+    ("blocks", "words"),
+    [
+        (0, "info three-features"),
+        (8, "check sample-inliner"),
+        (8, "export a=sample-inliner -o out"),
+        (8, "optimize sample-inliner -o out.mlir"),
+        (8, "score sample-inliner sample-inliner-logs -o out.csv"),
+        (8, "score sample-inliner sample-inliner-logs > out.csv"),
+    ],
+)
+def test_a_write_that_fails_is_not_the_model_s_fault(tmp_path, blocks, words):
+    script = f'ulimit -f {blocks}; PYTHONUNBUFFERED=1 "$0" {words}'
+    done = subprocess.run(
+        ["sh", "-c", script, MLGOSCOPE], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 2
+    assert "ulimit -f" in done.stderr and "Traceback" not in done.stderr

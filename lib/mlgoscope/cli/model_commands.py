@@ -210,5 +210,5 @@ def patch(
     )
 
 
-def _values(settings: tuple[str, ...]) -> dict[str, list[str]]:
-    return {name: value.split(",") for name, _, value in (s.partition("=") for s in settings)}
+def _values(settings: tuple[str, ...]) -> dict[str, str]:
+    return {name: value for name, _, value in (s.partition("=") for s in settings)}

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mlgoscope.core.errors import FeatureError, MlgoscopeError, listing, suggestion
+from mlgoscope.core.errors import FeatureError, MlgoscopeError, listing, suggestion, warn_all
+from mlgoscope.core.numbers import typed_number, ungrouped
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.readers.cells import CellError, exactly, numbers
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 from mlgoscope.models.model import Model
 
 _MOST_AXES = 16
+_MOST_DIGITS = 19
 
 
 class Binding:
@@ -117,6 +119,8 @@ def typed_value(model: Model, name: str, value: object) -> Array:
         )
         raise FeatureError(name, f"{model.name} has no input called {name}. {hint}")
     spec = specs[name]
+    if isinstance(value, str):
+        value = _cells_in(value, spec)
     cells = np.array(value, object if not isinstance(value, np.ndarray) else None)
     if cells.ndim > _MOST_AXES:
         raise FeatureError(name, f"{name} is given as lists nested more than {_MOST_AXES} deep.")
@@ -130,6 +134,33 @@ def typed_value(model: Model, name: str, value: object) -> Array:
         )
     except CellError as error:
         raise FeatureError(name, f"{name} {error.problem}.") from None
+
+
+def _cells_in(text: str, spec: TensorSpec) -> str | list[str]:
+    """One number as a rule would read it, or a tensor's numbers with commas between them."""
+    parts, joined = text.split(","), ungrouped(text)
+    if len(parts) == 1 or (joined != text and len(parts) != spec.size):
+        return _cell(text)
+    if spec.size == 1:
+        raise FeatureError(
+            spec.name, f"{spec.name} takes one number, not {text}. Write a fraction with a point."
+        )
+    if joined != text:
+        doubt = f"For {spec.name}, {text} may be one number or {len(parts)}."
+        fix = f"Write {joined} for one, or put a space after each comma."
+        if any(part.startswith("0") for part in parts):
+            raise FeatureError(spec.name, f"{doubt} {fix}")
+        warn_all([f"{doubt} It is taken as {len(parts)}. {fix}"])
+    return list(map(_cell, parts))
+
+
+def _cell(text: str) -> str:
+    """The number in a form that no table's reader would doubt, as it would 1.000."""
+    number = typed_number(text)
+    if number is None or not number.is_finite():
+        return text
+    is_whole = number.adjusted() < _MOST_DIGITS and number == number.to_integral_value()
+    return f"{number.to_integral_value():f}" if is_whole else str(number)
 
 
 def typed_values(model: Model, values: Mapping[str, object]) -> Columns:
