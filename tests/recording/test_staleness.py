@@ -31,8 +31,7 @@ CALLS = """int sink(int);
 static int step(int x) { return sink(x) * sink(x + 1) + sink(x + 2); }
 int walk(int x) { return step(x) + step(x + 7); }
 """
-PROFILED = """int sink(int);
-int hot(int x) { for (int i = 0; i < x; i++) x -= sink(i) * 3 + sink(x) / 5; return x; }"""
+PROFILED = "int hot(int *p, int n) { int sum = 0; while (n--) sum += p[n] * n; return sum; }"
 
 
 def profile(tree, count):
@@ -56,7 +55,7 @@ INPUTS = {
     "a nested response file": lambda tree, n: written(tree / "inner.rsp", f"-DNESTED={n}"),
     "a response file of a config": lambda tree, n: written(tree / "cfg/more", f"-DCONFIGURED={n}"),
     "a header that is included": header("far/beside.h", "beside"),
-    "a profile": lambda tree, n: profile(tree, 1 if n == 10 else 100_000),
+    "a profile": lambda tree, n: profile(tree, 0 if n == 10 else 100_000),
 }
 NEW_FILES = {
     "a header that hides another": header("inner/beside.h", "hiding"),

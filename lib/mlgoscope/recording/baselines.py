@@ -4,6 +4,7 @@ import re
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -106,29 +107,34 @@ def baseline_of(step: Compile, driver: Driver, imported: Sequence[str] = ()) -> 
 
 
 def _compile(step: Compile, driver: Driver, inputs: list[str]) -> bytes:
-    """Make the plain object, adding what it reads to `inputs` even if it fails. Returns bitcode."""
+    """Make the plain object, and add what it reads to `inputs`. Returns the bitcode, if any."""
+    if _splits(step, driver):
+        stop = step.module.front_end("-disable-llvm-passes", "-emit-llvm-uselists")
+        # By way of bitcode the assembler gets no -I, and an error does not quote the source.
+        with suppress(CompileError):
+            if not _listing_inputs(step, driver, ["-emit-llvm", *stop], inputs):
+                bitcode = step.output.read_bytes()
+                _from_bitcode(step, bitcode).plain()
+                return bitcode
+    _listing_inputs(step, driver, [], inputs)
+    return b""
+
+
+def _listing_inputs(step: Compile, driver: Driver, flags: list[str], inputs: list[str]) -> bool:
+    """Compile, and add to `inputs` even if that fails. Returns whether the assembler reads any."""
     module, rule, headers = step.module, step.scratch / "inputs.d", step.scratch / "headers"
     listing = (
         ["-dependency-file", str(rule), "-MT", "o"] if module.is_cc1 else ["-MD", "-MF", str(rule)]
     )
     listing += module.front_end("-sys-header-deps", "-header-include-file", str(headers))
-    splits = _splits(step, driver)
-    stop = ["-emit-llvm", *module.front_end("-disable-llvm-passes", "-emit-llvm-uselists")]
     try:
-        step.plain([*listing, *stop] if splits else listing)
+        step.plain([*listing, *flags])
     finally:
         names = dict.fromkeys([*dependencies_in(rule), *headers_in(headers)])
         inputs += [str(module.directory / n) for n in names if not n.endswith(_INTERFACE)]
         unlisted, assembler_reads = unlisted_inputs(inputs, module, driver)
         inputs += unlisted
-    if not splits:
-        return b""
-    if assembler_reads:  # It finds its files through -I, which a compile of bitcode does not get.
-        step.plain()
-        return b""
-    bitcode = step.output.read_bytes()
-    _from_bitcode(step, bitcode).plain()
-    return bitcode
+    return assembler_reads
 
 
 def _splits(step: Compile, driver: Driver) -> bool:

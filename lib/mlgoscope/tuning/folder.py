@@ -80,7 +80,7 @@ class TuningFolder:
                 raise MlgoscopeError(f"Another run is tuning in {self.path}.") from None
 
     def prices(self, logged: list[str]) -> PriceList:
-        """`logged` are the columns of the compiler's rows, which each price must have too."""
+        """`logged` are the features that the compiler sends, which each price must have too."""
         if not self.priced.exists():
             return PriceList()
         try:

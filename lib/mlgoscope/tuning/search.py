@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from mlgoscope.advisors import INLINER
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.models.loading import load_model
 from mlgoscope.models.model import Model
@@ -62,7 +63,9 @@ class Search:
         if not folder.is_resumed:
             held_out = _some({name: len(rows[name]) for name in self._asking}, self._rng)
         held_out = [name for name in held_out if name in self._asking[1:]]
-        self.prices = folder.prices(list(rows[self._asking[0]].columns))
+        self.prices = folder.prices(
+            [n for n in rows[self._asking[0]].columns if n in INLINER.by_name]
+        )
         folder.note(held_out=held_out)
         self._fitted = [name for name in self._asking if name not in held_out]
         self._taught = pd.concat([rows[name] for name in self._fitted])
