@@ -1,5 +1,5 @@
 from mlgoscope.ui import lessons
 from mlgoscope.ui.page import open_page
 
-with open_page("Learn", on_link=lessons.follow_link):
+with open_page("Learn"):
     lessons.teach(lessons.chosen_lesson())

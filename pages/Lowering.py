@@ -1,6 +1,6 @@
 from mlgoscope.ui.page import chosen_sources, open_page
 from mlgoscope.ui.views import lowering as view
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.sections import lazy_tabs
 
 with open_page("Lowering"):
@@ -8,7 +8,7 @@ with open_page("Lowering"):
     model = sources.need_model()
     pipeline, lowering = view.chosen_lowering(model)
     lazy_tabs(
-        workspace().lowering.tab,
+        this_tab().lowering.tab,
         {
             "Stages and C++": lambda: view.explorer(model, sources.corpus, lowering),
             "What a pass changed": lambda: view.difference(lowering),

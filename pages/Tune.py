@@ -11,6 +11,4 @@ with open_page("Tune"):
         " them, and repeats until its time is up."
     )
     require("compilers")
-    build = builds.chosen_build(None)
-    if result := tuning.tuned(build, model):
-        tuning.outcome(result, build, model)
+    tuning.tuned(builds.chosen_build(None), model)

@@ -2,11 +2,11 @@ import streamlit as st
 
 from mlgoscope.ui.page import chosen_sources, open_page
 from mlgoscope.ui.views import editor, scenarios, what_if
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 
 with open_page("What if", on_link=scenarios.follow_link):
     sources = chosen_sources()
-    population = workspace().population(sources.need_model(), sources.corpus)
+    population = this_tab().population(sources.need_model(), sources.corpus)
     with st.container():
         scenarios.open_awaited(population)
     scenarios.starting_point(population)

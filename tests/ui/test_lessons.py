@@ -44,7 +44,7 @@ def picture_as_widgets(key, data, on_part_change):
 def private_server(monkeypatch, tmp_path):
     """Streamlit leaves a page as `__main__`, and a real keeper would outlive these tests."""
 
-    def admit(ticket, session):
+    def admit(ticket, session, tab):
         ticket = ticket if ticket in workspaces else str(len(workspaces))
         return ticket, workspaces.setdefault(ticket, Workspace(tmp_path))
 
@@ -64,7 +64,7 @@ class Student:
     def settle(self):
         self.app.run()
         assert not self.app.exception
-        while running := [t for t in self.app.session_state.visit.workspace.tasks if t.is_running]:
+        while running := [t for t in self.app.session_state.visit.tab.tasks if t.is_running]:
             running[0].run.wait(120)
             self.app.run()
         assert not (self.app.exception or self.app.error)
@@ -128,7 +128,7 @@ def test_the_game_scores_a_finished_play(clang):
         student.click("Keep the call")
     assert "You did not beat" in student.text
     student.click("Start again")
-    for answer in student.app.session_state.visit.workspace.learn.game.run.value.best.answers:
+    for answer in student.app.session_state.visit.tab.learn.game.run.value.best.answers:
         student.click("Inline" if answer else "Keep the call")
     scores = {metric.label.replace("\\", ""): metric.value for metric in student.app.metric}
     assert "That is the optimum" in student.text
@@ -143,7 +143,7 @@ def test_without_a_compiler_a_lesson_says_so_and_goes_on(lesson, monkeypatch):
     monkeypatch.setattr(access, "is_shared", lambda: True)
     student = Student(lesson)
     assert "MLGOSCOPE_ALLOW=compilers" in student.text
-    assert not any(task.run for task in student.app.session_state.visit.workspace.tasks)
+    assert not any(task.run for task in student.app.session_state.visit.tab.tasks)
     assert "Right." in student.answer(RIGHT_ANSWERS[lesson]).text
 
 

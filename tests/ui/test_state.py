@@ -64,13 +64,14 @@ def test_a_workspace_lasts_while_its_visitor_is_here_and_goes_with_its_work():
     ticket, space = keeper.admit("made up", "session")
     assert ticket != "made up"
     upload = space.corpora.store([("rows.csv", b"a\n1\n")]).paths[0]
-    space.compile.blame.start({}, endless, space.folder)
+    blame = space.open_tab(None)[1].compile.blame
+    blame.start({}, endless, space.folder)
 
     now = time.monotonic() + HOUR
     keeper.sweep(now)
     connected.clear()
     keeper.sweep(now + 60)
-    assert upload.exists() and space.compile.blame.is_running
+    assert upload.exists() and blame.is_running
     keeper.sweep(now + HOUR)
-    assert not (space.folder.exists() or space.compile.blame.is_running)
+    assert not (space.folder.exists() or blame.is_running)
     assert keeper.admit(ticket, "session")[1] is not space

@@ -55,3 +55,9 @@ def close(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
     )
     with np.errstate(all="ignore"):
         return np.asarray(np.isclose(left, right, rtol=1e-4, atol=1e-4 * scale, equal_nan=True))
+
+
+def told_apart(before: Any, after: Any) -> tuple[str, str]:
+    """Two different numbers as text, in full if rounding would make them look the same."""
+    texts = number_text(before), number_text(after)
+    return (str(plain(before)), str(plain(after))) if texts[0] == texts[1] else texts

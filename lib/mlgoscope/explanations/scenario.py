@@ -13,7 +13,7 @@ import pandas as pd
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.files import require_known_version
-from mlgoscope.core.numbers import number_text, plain
+from mlgoscope.core.numbers import plain, told_apart
 from mlgoscope.engines.binding import typed_row, typed_values
 from mlgoscope.explanations.population import Variable
 from mlgoscope.ir.specs import Array, Columns
@@ -128,11 +128,6 @@ def differences(model: Model, before: Columns, after: Columns) -> pd.DataFrame:
     for spec in model.used_features:
         old, new = before[spec.name].ravel(), after[spec.name].ravel()
         for element in np.flatnonzero((old != new) & ~(np.isnan(old) & np.isnan(new))):
-            found.append(
-                (
-                    str(Variable(spec, int(element))),
-                    number_text(old[element]),
-                    number_text(new[element]),
-                )
-            )
+            name = str(Variable(spec, int(element)))
+            found.append((name, *told_apart(old[element], new[element])))
     return pd.DataFrame(found, columns=["feature", "before", "now"])

@@ -1,7 +1,7 @@
 """Rounds of measuring a network, pricing its decisions and fitting it again, keeping the best."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -70,15 +70,15 @@ class Search:
         self._fitted = [name for name in self._asking if name not in held_out]
         self._taught = pd.concat([rows[name] for name in self._fitted])
 
-    def rounds(self, began: float, deadline: float) -> Iterator[Round]:
+    def rounds(self, began: float, deadline: Callable[[], float]) -> Iterator[Round]:
         earlier = self.folder.journal.rounds[-1].seconds if self.folder.journal.rounds else 0
         learner, since = Learner(self._taught, int(self._rng.integers(2**31))), time.time()
         inliner, planner = learner.imitate(self._taught), Planner(self.prices.callees(), self._rng)
-        while time.time() < deadline:
+        while time.time() < deadline():
             try:
-                rollouts, broken = self.workload.rolled_out(inliner, self._asking, deadline)
+                rollouts, broken = self.workload.rolled_out(inliner, self._asking, deadline())
             except OutOfTime:
-                return
+                continue  # The deadline may have been put off meanwhile.
             measured = self.workload.measured(inliner, rollouts, broken)
             if self._is_better(measured):
                 self._keep(
@@ -97,7 +97,7 @@ class Search:
                 )
 
             fitted = {name: rollouts[name] for name in self._fitted if name in rollouts}
-            until = deadline - _SPARE * (now - since)
+            until = deadline() - _SPARE * (now - since)
             if now >= until:
                 return
             plans = planner.plans(fitted, self._passes())

@@ -170,42 +170,58 @@ def tune(
         >>> tuning.policy_bytes <= tuning.baseline_bytes
         True
     """
-    began = time.time()
     if not 0 < minutes < math.inf:
         raise MlgoscopeError("The minutes must be a number above 0.")
     if seed < 0:
         raise MlgoscopeError("The seed cannot be negative.")
     start = None if model is None else load_model(model, INLINER)
     options = BuildOptions(clang, flags, only, exclude, link, target)
-    folder, interrupted = TuningFolder(Path(output)), False
-    with ExitStack() as stack:
-        workers = stack.enter_context(Workers(jobs, scheduler))
-        ready = planned(builds_in(builds), advisor_of(start), options, workers)
-        fresh = Journal(start=name_of_start(start), subject=TuningSubject.of(ready))
-        stack.enter_context(folder.claimed(fresh))
-        workload = Workload(ready, workers)
-        search = Search(workload, folder, start, seed)
-        try:
-            with heeding_ctrl_c():
-                for done in search.rounds(began, began + 60 * minutes):
-                    if on_round:
+    plan = TuningPlan(builds_in(builds), Path(output), start, options, seed, jobs, scheduler)
+    return plan.run(lambda: minutes, on_round or (lambda done: None))
+
+
+@dataclass(frozen=True)
+class TuningPlan:
+    """What `tune` was asked for, but for the time that it may take."""
+
+    sources: Sequence[BuildSource]
+    output: Path
+    start: Model | None
+    options: BuildOptions
+    seed: int = 0
+    jobs: int | None = None
+    scheduler: str | None = None
+
+    def run(self, minutes: Callable[[], float], on_round: Callable[[Round], object]) -> Tuning:
+        """`minutes` is asked again at each step, so that a page can give it more or fewer."""
+        began, folder, interrupted = time.time(), TuningFolder(self.output), False
+        with ExitStack() as stack:
+            workers = stack.enter_context(Workers(self.jobs, self.scheduler))
+            builds = planned(self.sources, advisor_of(self.start), self.options, workers)
+            fresh = Journal(start=name_of_start(self.start), subject=TuningSubject.of(builds))
+            stack.enter_context(folder.claimed(fresh))
+            workload = Workload(builds, workers)
+            search = Search(workload, folder, self.start, self.seed)
+            try:
+                with heeding_ctrl_c():
+                    for done in search.rounds(began, lambda: began + 60 * minutes()):
                         on_round(done)
-        except KeyboardInterrupt:
-            interrupted = True
-    return Tuning(
-        folder,
-        None if search.best is search.baseline else load_model(folder.tosa),
-        search.start.name if search.start else "the heuristic",
-        workload.heuristic_bytes,
-        search.baseline.linked_bytes,
-        search.best.linked_bytes,
-        _held_out(search),
-        search.folder.journal.rounds,
-        interrupted,
-        workload.inputs,
-        _targets(search),
-        search.harms,
-    )
+            except KeyboardInterrupt:
+                interrupted = True
+        return Tuning(
+            folder,
+            None if search.best is search.baseline else load_model(folder.tosa),
+            search.start.name if search.start else "the heuristic",
+            workload.heuristic_bytes,
+            search.baseline.linked_bytes,
+            search.best.linked_bytes,
+            _held_out(search),
+            folder.journal.rounds,
+            interrupted,
+            workload.inputs,
+            _targets(search),
+            search.harms,
+        )
 
 
 def _targets(search: Search) -> list[TargetChange]:

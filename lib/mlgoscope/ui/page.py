@@ -12,8 +12,8 @@ from mlgoscope.engines.binding import Binding
 from mlgoscope.models.model import Model
 from mlgoscope.ui import pickers
 from mlgoscope.ui.state.results import Inputs
-from mlgoscope.ui.visit import arrive, workspace
-from mlgoscope.ui.widgets.browser import hand_over_ticket
+from mlgoscope.ui.visit import arrive, this_tab, workspace
+from mlgoscope.ui.widgets.browser import greet_browser
 from mlgoscope.ui.widgets.sections import NotYet, guarded, progress_here
 from mlgoscope.ui.widgets.tasks import watch
 from mlgoscope.ui.widgets.text import md, warn
@@ -85,10 +85,11 @@ def open_page(
     """`on_link` gets the parameters of the link that led here, before anything is drawn."""
     st.set_page_config(f"{title} · mlgoscope", layout="wide", initial_sidebar_state="expanded")
     st.html(_COMPACT)
+    with st.sidebar:
+        greet_browser()
     if (query := arrive(title)) and on_link:
         on_link(query)
     with st.sidebar:
-        hand_over_ticket()
         with st.container(horizontal=True, horizontal_alignment="distribute"):
             st.markdown("### mlgoscope", width="content")
             if title != "Learn":  # There it stands among the lessons.
@@ -104,16 +105,16 @@ def open_page(
 
 def chosen_sources() -> Sources:
     """Draws the choice in the sidebar. What cannot be loaded is None, and the page says why."""
-    space, errors = workspace(), (st.empty(), st.empty())
+    tab, errors = this_tab(), (st.empty(), st.empty())
     model = corpus = None
     with st.sidebar, progress_here():
         with st.container(key="model_source"), guarded(errors[0]):
-            if plain := pickers.pick_model("Model", space.model, optional=True):
+            if plain := pickers.pick_model("Model", tab.model, optional=True):
                 with st.container(key="advisor_source"):
-                    model = space.model.read_as(plain, pickers.pick_advisor())
+                    model = tab.model.read_as(plain, pickers.pick_advisor(tab.model))
                 st.caption(md(f"{model.name}: {model.advisor.name}, {model.format}"))
         with st.container(key="corpus_source"), guarded(errors[1]):
-            loaded = pickers.pick_corpus("Corpus", space.corpus, model, optional=True)
+            loaded = pickers.pick_corpus("Corpus", tab.corpus, model, optional=True)
             if loaded is not None:
                 rows = counted(len(loaded), f"{loaded.advisor.name} row")
                 st.caption(md(f"{loaded.name}: {rows}"))
@@ -129,7 +130,7 @@ def go_to(page: str) -> None:
 
 
 def open_row(model: Model, corpus: Corpus | None, row: int) -> None:
-    workspace().what_if.begin_at(model, corpus, int(row))
+    this_tab().what_if.begin_at(model, corpus, int(row))
     go_to("What if")
 
 
@@ -143,6 +144,8 @@ def _glossary_link() -> None:
 
 
 def _work_elsewhere(page: str) -> None:
-    for task in workspace().tasks:
-        if task.page != page and (run := task.run) and run.is_running:
-            watch(task, run)
+    """That of other pages, and of the browser's other tabs."""
+    shown_here = [task.run for task in this_tab().tasks if task.page == page]
+    for run in workspace().runs:
+        if run.is_running and run not in shown_here:
+            watch(run, key=f"elsewhere {id(run)}")

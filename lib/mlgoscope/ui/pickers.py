@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from mlgoscope.advisors import GENERIC, Advisor, load_advisor
+from mlgoscope.advisors import GENERIC, Advisor
+from mlgoscope.core import cache
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import SAMPLE_CORPORA
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.ui.access import allowed, require
-from mlgoscope.ui.state.shelves import Item
+from mlgoscope.ui.state.settings import Setting
+from mlgoscope.ui.state.shelves import Item, Shelf
 from mlgoscope.ui.state.sources import (
     CorpusSelection,
     ItemOrigin,
@@ -21,10 +23,11 @@ from mlgoscope.ui.state.sources import (
     sample_model,
     unquoted,
 )
-from mlgoscope.ui.visit import workspace
-from mlgoscope.ui.widgets.binding import bound, one_of
+from mlgoscope.ui.visit import this_tab
+from mlgoscope.ui.widgets.binding import among, bound, one_of, showing
 from mlgoscope.ui.widgets.uploads import uploader
 
+_NO_ITEM = "(none)"
 _MODELS = "A TOSA, ONNX or TFLite file, a policy folder, or a release zip."
 _CORPORA = "Logs, remarks, traces or tables; singly, zipped or in a folder."
 
@@ -57,14 +60,15 @@ def pick_corpus(
     return sample_corpus(name)
 
 
-def pick_advisor() -> Advisor | None:
-    """The one whose file was uploaded, or else named on the command line."""
-    source = workspace().advisor
+def pick_advisor(model: ModelSelection) -> Advisor | None:
+    """The one whose file was chosen for this model, if any was."""
+    choices = this_tab().advisor
+    choice = choices.choice_for(model)
     with st.expander("Your own advisor"):
-        item = _own("Advisor", source, "A TOML file that names its features.", several=False)
-    if chosen := item or source.given:
-        return workspace().declared.of(chosen, lambda: load_advisor(str(chosen.paths[0])))
-    return None
+        item = _shelf("Advisor", choices.shelf, choice, choices.offered, may_be_none=True)
+        accepted = "A TOML file that names this model's features."
+        uploader(accepted, "upload Advisor", lambda files: choice.set(choices.shelf.store(files)))
+    return choices.load(item) if item else None
 
 
 def _kind(label: str, source: Selection, optional: bool) -> ItemOrigin:
@@ -73,9 +77,10 @@ def _kind(label: str, source: Selection, optional: bool) -> ItemOrigin:
         kinds.insert(0, ItemOrigin.GIVEN)
     if optional:
         kinds.append(ItemOrigin.NONE)
-    return one_of(
-        st.segmented_control, f"**{label}**", source.kind, kinds, required=True, wrap=True
-    )
+    kind = among(kinds, source.kind.value)
+    shown = showing(source.kind.key, kind, source.turn_to)
+    st.segmented_control(f"**{label}**", kinds, default=kind, required=True, wrap=True, **shown)
+    return kind
 
 
 def _sample(label: str, source: Selection, names: Sequence[str], default: str | None = None) -> str:
@@ -104,24 +109,43 @@ def _item(
 
 def _own(label: str, source: Selection, accepted: str, several: bool) -> Item | None:
     """The visitor's shelf, and the way to add to it."""
-    shelf, item = source.shelf, None
-    items = shelf.items
+    shelf = source.shelf
+    item = _shelf(label, shelf, source.item, list(reversed(shelf.items.values())))
+    uploader(accepted, f"upload {label}", lambda files: source.use(shelf.store(files)), several)
+    return item
+
+
+def _shelf(
+    label: str,
+    shelf: Shelf,
+    choice: Setting[Item | None],
+    offered: Sequence[Item],
+    may_be_none: bool = False,
+) -> Item | None:
+    """The chosen item, with its bin. Items go by name, since a widget's options must be text."""
+    if not offered:
+        return None
+    by_name = {item.name or item.paths[0].name: item for item in offered}
+    names = [*([_NO_ITEM] if may_be_none else []), *by_name]
+    name = next((name for name, item in by_name.items() if item == choice.value), None)
+    shown = name or (_NO_ITEM if may_be_none else None)
     with st.container(horizontal=True, gap=None, wrap=False):
-        if items:
-            newest_first = list(reversed(items))
-            name = one_of(
-                st.selectbox, f"Your {label.lower()}", source.item, newest_first,
-                label_visibility="collapsed",
-            )  # fmt: skip
-            item = items[name]
+        st.selectbox(
+            f"Your {label.lower()}",
+            names,
+            names.index(shown) if shown else None,
+            placeholder="Choose one",
+            label_visibility="collapsed",
+            **showing(choice.key, shown, lambda new: choice.set(by_name.get(new or ""))),
+        )
+        if name in shelf.items:
             st.button(
                 ":material/delete:",
-                f"delete {label}",
+                f"delete {label} {cache.digest(by_name[name])}",
                 help="Delete it from the server.",
                 on_click=shelf.remove,
-                args=(item,),
+                args=(by_name[name],),
                 type="tertiary",
                 width=32,
             )
-    uploader(accepted, f"upload {label}", lambda files: source.use(shelf.store(files)), several)
-    return item
+    return by_name[name] if name else None

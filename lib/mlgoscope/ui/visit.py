@@ -1,7 +1,7 @@
-"""Find the workspace of the browser that this run is for."""
+"""Find the workspace of the browser that this run is for, and the state of its tab."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import streamlit as st
 from streamlit.runtime import Runtime
@@ -11,20 +11,30 @@ from streamlit.runtime.scriptrunner_utils.script_run_context import (
 )
 
 from mlgoscope.ui.state.keeper import Keeper
+from mlgoscope.ui.state.tab import Tab
 from mlgoscope.ui.state.workspace import Workspace
 
 
 @dataclass
 class Visit:
-    """One tab, until it is reloaded. A browser's tabs share their workspace."""
+    """One load of the dashboard in one tab, until it is reloaded."""
 
     ticket: str
     workspace: Workspace
+    tab_id: str = ""
+    tab: Tab | None = None
+    """None until the browser has said which tab this was before."""
+    follows_link: bool = False
+    """Whether the visitor opened this address, as opposed to finding it in the history."""
     page: str = ""
     arrivals: int = 0
     """How many times it has come to a page."""
-    query: dict[str, str] | None = None
-    """What it last put in the address bar."""
+    shown: dict[str, tuple[int, object]] = field(default_factory=dict)
+    """By name, how often each widget on this page has been made anew, and what it shows."""
+
+    def open_tab(self, parent: str | None, is_new_address: bool) -> None:
+        self.follows_link = is_new_address or parent not in self.workspace.tabs
+        self.tab_id, self.tab = self.workspace.open_tab(parent)
 
 
 def cookie_name() -> str:
@@ -35,9 +45,12 @@ def cookie_name() -> str:
 def visit() -> Visit:
     known: Visit | None = st.session_state.get("visit")
     ticket = known.ticket if known else st.context.cookies.get(cookie_name())
-    ticket, workspace = _keeper().admit(ticket, run_context().session_id)
+    tab_id = known.tab_id if known else None
+    ticket, workspace = _keeper().admit(ticket, run_context().session_id, tab_id)
     if known is None or known.workspace is not workspace:
         known = st.session_state["visit"] = Visit(ticket, workspace)
+        if not workspace.tabs:  # There is nothing to go on from, and so nothing to ask.
+            known.open_tab(None, is_new_address=True)
     return known
 
 
@@ -45,14 +58,22 @@ def workspace() -> Workspace:
     return visit().workspace
 
 
+def this_tab() -> Tab:
+    here = visit()
+    if here.tab is None:  # Its workspace was deleted under an open page.
+        st.rerun()
+    here.workspace.use_tab(here.tab_id, here.tab)
+    return here.tab
+
+
 def arrive(page: str) -> dict[str, str]:
-    """The link's parameters, once. Coming back to our own address is not following a link."""
+    """The parameters of the link that the visitor opened, once."""
     here = visit()
     if here.page == page:
         return {}
-    here.page, here.arrivals = page, here.arrivals + 1
-    query = st.query_params.to_dict()
-    return {} if query == here.query else query
+    is_first, here.page, here.arrivals = not here.page, page, here.arrivals + 1
+    here.shown = {}
+    return st.query_params.to_dict() if is_first and here.follows_link else {}
 
 
 def run_context() -> ScriptRunContext:

@@ -1,12 +1,10 @@
 """Short lessons. Each has a picture to act on, a question, and a way onward."""
 
-from collections.abc import Mapping
-
 import streamlit as st
 
 from mlgoscope.ui.lessons import basics, embedding, game, glossary, linking, practice, training
-from mlgoscope.ui.visit import workspace
-from mlgoscope.ui.widgets.binding import one_of
+from mlgoscope.ui.visit import this_tab, workspace
+from mlgoscope.ui.widgets.binding import among, showing
 from mlgoscope.ui.widgets.browser import show_query
 from mlgoscope.ui.widgets.text import md
 
@@ -25,33 +23,36 @@ LESSONS = {
 _CONTENTS = LESSONS | {"Glossary": glossary.glossary}
 
 
-def follow_link(query: Mapping[str, str]) -> None:
-    for title in _CONTENTS:
-        if _slug(title) == query.get("lesson"):
-            workspace().learn.lesson.set(title)
-
-
 def chosen_lesson() -> str:
-    page = workspace().learn
-    return one_of(
-        st.pills,
+    """The address says which, so that Back and Forward do. Without one, it is the last one open."""
+    lesson, done = this_tab().learn.lesson, workspace().lessons_done
+    named = {_slug(title): title for title in _CONTENTS}.get(st.query_params.get("lesson", ""))
+    title = among(list(_CONTENTS), named, lesson.value)
+    lesson.set(title)
+
+    def go_to(chosen: str) -> None:
+        st.query_params["lesson"] = _slug(chosen)
+
+    st.pills(
         "Lesson",
-        page.lesson,
         list(_CONTENTS),
-        format_func=lambda title: f"{md(title)} :green[✓]" if title in page.done else md(title),
+        default=title,
+        format_func=lambda title: f"{md(title)} :green[✓]" if title in done else md(title),
         required=True,
         label_visibility="collapsed",
         wrap=True,
+        **showing(lesson.key, title, go_to),
     )
+    return title
 
 
 def teach(title: str) -> None:
-    page = workspace().learn
-    page.lesson.set(title)  # The first is open without having been chosen.
     show_query(lesson=_slug(title))
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(title, anchor=False)
-        st.caption(f"{len(page.done)} of {len(LESSONS)} lessons done", width="content")
+        st.caption(
+            f"{len(workspace().lessons_done)} of {len(LESSONS)} lessons done", width="content"
+        )
     _CONTENTS[title]()
 
 

@@ -13,7 +13,7 @@ from mlgoscope.lessons.pictures.dense_layer import dense_layer
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.state.sources import sample_corpus, sample_model
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import bound
 from mlgoscope.ui.widgets.elements import prose_table
 from mlgoscope.ui.widgets.picture import show_picture
@@ -41,7 +41,7 @@ _MODES = [
 
 def where_the_compiler_asks() -> None:
     corpus, model = sample_corpus("sample-inliner-logs"), sample_model("sample-inliner")
-    place = workspace().learn.loop_place
+    place = this_tab().learn.loop_place
     row = -place.value[0] % len(corpus)  # zlib's rows come last, and its names are short.
     site = {name: values.flat[0] for name, values in corpus.take([row]).items()}
     outcome = explain(model, corpus, row).outcome
@@ -74,7 +74,7 @@ def where_the_compiler_asks() -> None:
 def features_and_quantiles() -> None:
     model = sample_model("sample-inliner")
     edges = model.quantiles["cost_estimate"]
-    cost = workspace().learn.cost
+    cost = this_tab().learn.cost
     show_picture(
         "buckets",
         buckets("cost_estimate", edges, cost.value),
@@ -115,7 +115,7 @@ def policy_by_hand() -> None:
     assert model.structure
     (layer,) = model.structure.dense.values()
     typed = {
-        spec.name: workspace().learn.by_hand.setdefault(spec.name, Setting(start))
+        spec.name: this_tab().learn.by_hand.setdefault(spec.name, Setting(start))
         for spec, start in zip(model.inputs, (10, 2, 0), strict=True)
     }
     explanation = explain(model, row={name: setting.value for name, setting in typed.items()})
@@ -146,5 +146,5 @@ def policy_by_hand() -> None:
     )
     worked = Scenario(explanation.features)
     onward(
-        "What if", "Take it further", model.name, lambda: workspace().what_if.begin(model, worked)
+        "What if", "Take it further", model.name, lambda: this_tab().what_if.begin(model, worked)
     )

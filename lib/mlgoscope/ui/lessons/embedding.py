@@ -13,7 +13,7 @@ from mlgoscope.lowering.descent import descent
 from mlgoscope.lowering.driver import lower
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.state.sources import sample_corpus, sample_model
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import among, bound
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.elements import prose_table
@@ -43,7 +43,7 @@ _ROUTES = pd.DataFrame(
 
 
 def tosa_to_cpp() -> None:
-    model, page = sample_model("three-features"), workspace().learn
+    model, page = sample_model("three-features"), this_tab().learn
     assert model.structure
     lowering = page.lowering.of(None, lambda: lower(model))
     followed = among(list(_OPS), page.followed_op.value)
@@ -89,7 +89,7 @@ def tosa_to_cpp() -> None:
 
 def binding_a_model() -> None:
     model, corpus = sample_model("three-features"), sample_corpus("sample-inliner-logs")
-    page = workspace().learn
+    page = this_tab().learn
     call = {"cost_estimate": 120, "callee_users": 6, "nr_ctant_params": 1}
     supplied = {name: value for name, value in call.items() if name not in page.renamed.value}
     others = len(corpus.features) - len(call)

@@ -12,7 +12,7 @@ from mlgoscope.lessons.pictures.call_graph import call_graph
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.ui.lessons.teaching import choose_source, compiler_for, onward, question
 from mlgoscope.ui.state.sources import sample_model
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.elements import metrics, prose_table
 from mlgoscope.ui.widgets.picture import show_picture
@@ -22,7 +22,7 @@ _RIVAL = "sample-size"
 
 
 def beat_the_compiler() -> None:
-    page, game, line = workspace().learn, None, 0
+    page, game, line = this_tab().learn, None, 0
     if clang := compiler_for("Playing"):
         game = unasked(page.game, {"the compiler": clang}, lambda: _solved(clang))
     if game:

@@ -5,13 +5,13 @@ import streamlit as st
 
 from mlgoscope.advisors import ADVISORS
 from mlgoscope.ui.lessons.terms import TERMS
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import bound
 from mlgoscope.ui.widgets.elements import prose_table
 
 
 def glossary() -> None:
-    search = workspace().learn.search
+    search = this_tab().learn.search
     typed = bound(
         st.text_input, "Search names and meanings", search, placeholder="for example: logit"
     )

@@ -14,14 +14,14 @@ from mlgoscope.lessons.experiments.two_files import (
 )
 from mlgoscope.lessons.pictures.link import link
 from mlgoscope.ui.lessons.teaching import compiler_for, onward, question
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.picture import show_picture
 from mlgoscope.ui.widgets.tasks import unasked
 
 
 def why_objects_lie() -> None:
     if clang := compiler_for("Building the two files"):
-        task = workspace().learn.two_files
+        task = this_tab().learn.two_files
         if builds := unasked(task, {"the compiler": clang}, lambda: build_every_way(clang)):
             _compare(builds)
     st.markdown(
@@ -48,7 +48,7 @@ def why_objects_lie() -> None:
 
 
 def _compare(builds: Mapping[Inlined, Built]) -> None:
-    inlined = workspace().learn.inlined
+    inlined = this_tab().learn.inlined
     built, plain = builds[inlined.value], builds[(False,) * len(SOURCES)]
     show_picture(
         "link",

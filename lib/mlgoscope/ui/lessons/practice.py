@@ -11,7 +11,7 @@ from mlgoscope.lessons.pictures.two_checkpoints import two_checkpoints
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.state.pages import Against
 from mlgoscope.ui.state.sources import sample_corpus, sample_model
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import among
 from mlgoscope.ui.widgets.elements import chart, table
 from mlgoscope.ui.widgets.picture import show_picture
@@ -29,7 +29,7 @@ def eviction_and_the_mask() -> None:
     )
     start = explain(model, corpus, row)
     legal = np.flatnonzero(start.features["mask"]).tolist()
-    masked = workspace().learn.masked
+    masked = this_tab().learn.masked
     kept = [slot for slot in legal if slot not in masked.value]
     now = explain(model, corpus, row, {"mask": np.isin(np.arange(model.slots), kept)})
     show_picture(
@@ -58,7 +58,7 @@ def eviction_and_the_mask() -> None:
         "What if",
         "Edit candidates",
         model.name,
-        lambda: workspace().what_if.begin_at(model, corpus, row),
+        lambda: this_tab().what_if.begin_at(model, corpus, row),
     )
 
 
@@ -68,11 +68,11 @@ def debugging_case() -> None:
         sample_model("sample-inliner-next"),
         sample_corpus("sample-inliner-logs"),
     )
-    comparison = workspace().learn.comparison.of(None, lambda: compare_decisions(bad, corpus, good))
+    comparison = this_tab().learn.comparison.of(None, lambda: compare_decisions(bad, corpus, good))
     most = comparison.directions().iloc[0]
     row = int(comparison.most_confident(1)["row"].iloc[0])
     pair = [explain(model, corpus, row) for model in (good, bad)]
-    names, probed = sorted(good.quantiles), workspace().learn.feature
+    names, probed = sorted(good.quantiles), this_tab().learn.feature
     feature = among(names, probed.value)
     show_picture(
         "checkpoints",
@@ -103,7 +103,7 @@ def debugging_case() -> None:
     )
 
     def against_the_good_one() -> None:
-        page = workspace().compare
+        page = this_tab().compare
         page.against.set(Against.MODEL)
         page.other_model.use_sample(good.name)
         page.is_swapped.set(False)

@@ -9,7 +9,7 @@ from mlgoscope.toolchain.clang import Clang, find_clang
 from mlgoscope.ui.access import require
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.settings import Setting
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import showing
 from mlgoscope.ui.widgets.text import md, message
 
@@ -26,19 +26,19 @@ def compiler_for(activity: str) -> Clang | None:
 
 def question(text: str, options: Sequence[str], answer: str, why: str) -> None:
     """The right answer marks the lesson as done."""
-    page = workspace().learn
+    page = this_tab().learn
     given, lesson = page.answers.setdefault((text, answer), Setting(None)), page.lesson.value
 
     def mark(chosen: str | None) -> None:
         given.set(chosen)
         if lesson and chosen == answer:
-            page.done.add(lesson)
+            workspace().lessons_done.add(lesson)
 
     with st.container(border=True):
         st.radio(
             f"**Question.** {text}",
             options,
-            None,
+            options.index(given.value) if given.value in options else None,
             format_func=md,
             horizontal=True,
             **showing(given.key, given.value, mark),
@@ -51,7 +51,7 @@ def question(text: str, options: Sequence[str], answer: str, why: str) -> None:
 
 def choose_source(name: str) -> None:
     """For the Compile and Tune pages."""
-    build = workspace().compile.build
+    build = this_tab().compile.build
     build.kind.set("Sample")
     build.sample.set(name)
 
@@ -60,8 +60,8 @@ def onward(page: str, label: str, sample: str, prepare: Callable[[], object] | N
     """`prepare` sets that page up to carry on where the lesson stops."""
     hint = f"Chooses the sample {sample}, and the sample corpus."
     if st.button(f"{label} on the {page} page", icon=":material/arrow_forward:", help=hint):
-        workspace().model.use_sample(sample)
-        workspace().corpus.use_sample()
+        this_tab().model.use_sample(sample)
+        this_tab().corpus.use_sample()
         if prepare:
             prepare()
         go_to(page)

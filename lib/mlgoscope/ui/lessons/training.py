@@ -10,7 +10,7 @@ from mlgoscope.lessons.pictures.training import training
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.ui.lessons.teaching import choose_source, compiler_for, onward, question
 from mlgoscope.ui.state.sources import sample_corpus
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.elements import prose_table
 from mlgoscope.ui.widgets.picture import show_picture
 from mlgoscope.ui.widgets.tasks import unasked
@@ -71,7 +71,7 @@ def where_a_policy_comes_from() -> None:
 
 
 def _tune(clang: Clang) -> None:
-    page, place = workspace().learn, st.container()
+    page, place = this_tab().learn, st.container()
     start, run = page.start.value, None
     if start:
         inputs = {"the compiler": clang, "the start": start}

@@ -37,7 +37,10 @@ class _Stay:
     """A workspace, the sessions that use it, and when it was last in use."""
 
     workspace: Workspace
-    sessions: set[str] = field(default_factory=set)
+    sessions: dict[str, str | None] = field(default_factory=dict)
+    """The id of each one's tab."""
+    tabs_seen: dict[str, float] = field(default_factory=dict)
+    """When each tab that is not resting was last connected."""
     last_seen: float = 0
     is_resting: bool = False
 
@@ -62,7 +65,9 @@ class Keeper:
             start_new_session=True,
         )
 
-    def admit(self, ticket: str | None, session: str) -> tuple[str, Workspace]:
+    def admit(
+        self, ticket: str | None, session: str, tab: str | None = None
+    ) -> tuple[str, Workspace]:
         """An unknown ticket gets a new one, so that no one can choose another visitor's."""
         with self._lock:
             if ticket is None or ticket not in self._stays:
@@ -70,7 +75,7 @@ class Keeper:
                 # Paths show in messages, so the folder's name is not the ticket.
                 self._stays[ticket] = _Stay(Workspace(Path(tempfile.mkdtemp(dir=self._home.name))))
             stay = self._stays[ticket]
-            stay.sessions.add(session)
+            stay.sessions[session] = tab
             stay.last_seen, stay.is_resting = time.monotonic(), False
             return ticket, stay.workspace
 
@@ -81,17 +86,18 @@ class Keeper:
                 self._return_memory()
 
     def sweep(self, now: float) -> bool:
-        """Rest or delete the workspaces of those who have left. Returns whether there were any."""
+        """Rest closed tabs, and delete deserted workspaces. Returns whether there were any."""
         chores: list[Callable[[], None]] = []
         with self._lock:
             for ticket, stay in list(self._stays.items()):
-                if any(map(self._is_connected, stay.sessions)):
+                connected = {tab for each, tab in stay.sessions.items() if self._is_connected(each)}
+                chores += _resting(stay, connected, now)
+                if connected:
                     stay.last_seen, stay.is_resting = now, False
                 elif now - stay.last_seen > self._keep_seconds:
                     chores.append(self._stays.pop(ticket).workspace.close)
-                elif now - stay.last_seen > _REST_SECONDS and not stay.is_resting:
+                elif now - stay.last_seen > _REST_SECONDS:
                     stay.is_resting = True
-                    chores.append(stay.workspace.rest)
         for chore in chores:
             chore()
         return bool(chores)
@@ -103,6 +109,21 @@ class Keeper:
             stop_idle_workers()
         gc.collect()
         _in_glibc("malloc_trim", 0)
+
+
+def _resting(stay: _Stay, connected: set[str | None], now: float) -> list[Callable[[], None]]:
+    """What frees the memory of the tabs that have now been closed for long enough."""
+    workspace = stay.workspace
+    chores: list[Callable[[], None]] = []
+    tabs, closed_before = workspace.tabs, workspace.closed
+    workspace.closed = frozenset(name for name in tabs if name not in connected)
+    for name, tab in tabs.items():
+        if name in connected or name not in closed_before:
+            stay.tabs_seen[name] = now
+        elif now - stay.tabs_seen.get(name, now) > _REST_SECONDS:
+            del stay.tabs_seen[name]
+            chores.append(tab.rest)
+    return chores
 
 
 def _in_glibc(name: str, *arguments: int) -> None:

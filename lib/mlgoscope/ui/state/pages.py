@@ -22,7 +22,6 @@ from mlgoscope.lessons.experiments.two_files import Built, Inlined
 from mlgoscope.lowering.pipelines import PIPELINES
 from mlgoscope.lowering.stages import Lowering
 from mlgoscope.recording.recording import Recording
-from mlgoscope.tuning.folder import Round
 from mlgoscope.tuning.tuner import Tuning
 from mlgoscope.ui.state.results import Kept, Task, kept, task
 from mlgoscope.ui.state.settings import Setting, setting
@@ -155,8 +154,6 @@ class TunePage:
 
     start: Setting[str | None] = setting(None)
     minutes: Setting[float] = setting(2.0)
-    rounds: list[Round] = field(default_factory=list)
-    """Those of the latest run, as they end."""
     tuning: Task[Tuning] = task("Tuning", "Tune", "Tune again.")
 
 
@@ -179,8 +176,6 @@ class LearnPage:
     lesson: Setting[str | None] = setting(None)
     answers: dict[tuple[str, str], Setting[str | None]] = field(default_factory=dict)
     """By question and right answer, so that a choice lapses when the live part changes that."""
-    done: set[str] = field(default_factory=set)
-    """The lessons whose question has been answered rightly."""
     loop_place: Setting[tuple[int, int]] = setting((20, 0))
     """Which call site, and which stop on the way round."""
     cost: Setting[int] = setting(0)

@@ -16,6 +16,9 @@ class Setting(Generic[T]):
         self.value = value
         self.key = f"setting-{next(_numbers)}"
 
+    def __deepcopy__(self, memo: object) -> "Setting[T]":
+        return Setting(self.value)
+
     def set(self, value: T) -> None:
         self.value = value
 

@@ -35,6 +35,10 @@ class Shelf:
         self._home, self._reserved = home, reserved
         self._lock = threading.Lock()
 
+    def __deepcopy__(self, memo: object) -> "Shelf":
+        """A browser's tabs share it."""
+        return self
+
     def store(self, files: Files, name: str | None = None) -> Item:
         with reporting_os_errors("keep these files"):
             held = sum(path.stat().st_size for item in self.items.values() for path in item.paths)

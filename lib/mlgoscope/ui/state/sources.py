@@ -45,7 +45,8 @@ class Selection:
     kind: Setting[ItemOrigin] = setting(ItemOrigin.SAMPLE)
     sample: Setting[str | None] = setting(None)
     """None until the visitor chooses, so that the default can follow the model."""
-    item: Setting[str | None] = setting(None)
+    item: Setting[Item | None] = setting(None)
+    """Once it is deleted nothing stands in for it, until the visitor chooses again."""
     path: Setting[str] = setting("")
 
     def __post_init__(self) -> None:
@@ -57,13 +58,33 @@ class Selection:
         self.kind.set(ItemOrigin.SAMPLE)
 
     def use(self, item: Item) -> None:
-        self.item.set(item.name)
+        self.item.set(item)
         self.kind.set(ItemOrigin.OWN)
 
-    def use_choice_of(self, other: "Selection") -> None:
+    @property
+    def chosen(self) -> Item | str | None:
+        """What it is set to: an item, a sample's name or a path."""
+        choices = {
+            ItemOrigin.GIVEN: self.given,
+            ItemOrigin.SAMPLE: self.sample.value,
+            ItemOrigin.OWN: self.item.value,
+            ItemOrigin.PATH: at_paths([unquoted(self.path.value)]),
+        }
+        return choices.get(self.kind.value)
+
+    def turn_to(self, kind: ItemOrigin) -> None:
+        """Turning to the shelf chooses its newest item, unless one on it was chosen before."""
+        items = list(self.shelf.items.values())
+        if kind is ItemOrigin.OWN and items and self.item.value not in items:
+            self.item.set(items[-1])
+        self.kind.set(kind)
+
+    def use_choice_of(self, other: "Selection", shown: Model | None) -> None:
+        """`shown` is the other's model, which may be a default that nobody chose."""
         self.given = other.given
         self.kind.set(other.kind.value)
-        self.sample.set(other.sample.value)
+        is_sample = other.kind.value is ItemOrigin.SAMPLE
+        self.sample.set(shown.name if shown and is_sample else other.sample.value)
         self.item.set(other.item.value)
         self.path.set(other.path.value)
 

@@ -40,8 +40,8 @@ class WhatIf:
     """A scenario until the model that it was made with is chosen, or a row until a corpus is."""
     refusal: str | None = None
     """Why the latest link or file could not be opened."""
-    rejected: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """By field, what was typed there and why it was refused."""
+    rejected: dict[tuple[str, int], tuple[str, str]] = field(default_factory=dict)
+    """By feature and element, what was typed there and why it was refused."""
 
     tab: Setting[str | None] = setting(None)
     groups: dict[str, Setting[bool | None]] = field(default_factory=dict)
@@ -84,7 +84,9 @@ class WhatIf:
         for name, value in changes.items():
             draft = draft.changed(name, value)
         self.drafts[model.advisor.name] = draft
-        self.rejected = {name: why for name, why in self.rejected.items() if name not in changes}
+        self.rejected = {
+            field: why for field, why in self.rejected.items() if field[0] not in changes
+        }
 
     def reset(self, model: Model) -> None:
         if draft := self.drafts.get(model.advisor.name):

@@ -1,38 +1,26 @@
-"""Everything that one visitor has chosen, uploaded and computed."""
+"""What one visitor owns: their uploads, results and running work, and their tabs."""
 
-import json
-import os
+import copy
+import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+import threading
 from pathlib import Path
 from typing import Any
 
-from mlgoscope.advisors import Advisor
 from mlgoscope.core.files import reporting_os_errors
-from mlgoscope.core.tools import OPENING_CHOICE
-from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.explanations.population import Population
-from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
-from mlgoscope.ui.state import pages
-from mlgoscope.ui.state.results import Kept, Task
-from mlgoscope.ui.state.settings import Setting
-from mlgoscope.ui.state.shelves import Shelf
-from mlgoscope.ui.state.sources import (
-    DEFAULT_MODEL,
-    CorpusSelection,
-    ModelSelection,
-    Selection,
-    at_paths,
-)
-from mlgoscope.ui.state.what_if import WhatIf
+from mlgoscope.ui.state.results import TaskRun
+from mlgoscope.ui.state.shelves import Item, Shelf
+from mlgoscope.ui.state.tab import Tab
 
 _STOPPING_SECONDS = 30
+_CLOSED_TABS = 30
+"""So many stay, for a reload or for Back to find."""
 
 
 class Workspace:
-    """One visitor's files, selections and page states, which all their tabs share."""
+    """One browser's files and tabs."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -40,31 +28,40 @@ class Workspace:
         self.models = Shelf(folder, reserved=SAMPLE_MODELS)
         self.corpora = Shelf(folder)
         self.advisors = Shelf(folder)
+        self.lessons_done: set[str] = set()
+        self.tabs: dict[str, Tab] = {}
+        """By their ids, the last used last. Replaced whole on each change, as threads share it."""
+        self.closed: frozenset[str] = frozenset()
+        """The ids of the tabs that no browser is connected to."""
+        self._lock = threading.Lock()
 
-        given = json.loads(os.environ.get(OPENING_CHOICE, "{}"))
-        self.model = ModelSelection(self.models, at_paths(given.get("model", ())))
-        self.model.sample.set(DEFAULT_MODEL)
-        self.corpus = CorpusSelection(self.corpora, at_paths(given.get("corpus", ())))
-        self.advisor = Selection(self.advisors, at_paths(given.get("advisor", ())))
-        self.declared: Kept[Advisor] = Kept()
-        self._population: Kept[Population] = Kept()
+    def open_tab(self, parent: str | None) -> tuple[str, Tab]:
+        """Each load of a page starts from a copy: of the tab that it was, or else of the last used.
 
-        self.rule = Setting("")
-        """What was last typed to patch a model."""
+        So a reload goes on where it was, and a duplicated tab parts ways with its original.
+        """
+        with self._lock:
+            earlier = self.tabs.get(parent or "") or next(reversed(self.tabs.values()), None)
+            tab = copy.deepcopy(earlier) or Tab(self.models, self.corpora, self.advisors)
+            gone = [name for name in self.tabs if name in self.closed][:-_CLOSED_TABS]
+            name = secrets.token_urlsafe(9)
+            self.tabs = {n: each for n, each in self.tabs.items() if n not in gone} | {name: tab}
+        return name, tab
 
-        self.overview = pages.OverviewPage()
-        self.corpus_page = pages.CorpusPage()
-        self.what_if = WhatIf()
-        self.compare = pages.ComparePage(ModelSelection(self.models), CorpusSelection(self.corpora))
-        self.compile = pages.CompilePage()
-        self.tune = pages.TunePage()
-        self.lowering = pages.LoweringPage()
-        self.export = pages.ExportPage()
-        self.learn = pages.LearnPage()
+    def use_tab(self, name: str, tab: Tab) -> None:
+        if next(reversed(self.tabs), None) != name:
+            with self._lock:
+                self.tabs = {n: each for n, each in self.tabs.items() if n != name} | {name: tab}
 
     @property
-    def tasks(self) -> list[Task[Any]]:
-        return [part for part in _parts(self) if isinstance(part, Task)]
+    def runs(self) -> list[TaskRun[Any]]:
+        """The work of all its tabs, running or ended, the last used tab's last."""
+        held = (run for tab in self.tabs.values() for task in tab.tasks for run in task.runs)
+        return list(dict.fromkeys(held))
+
+    def is_shown_elsewhere(self, run: TaskRun[Any], here: Tab) -> bool:
+        others = [tab for name, tab in self.tabs.items() if name not in self.closed]
+        return any(task.run is run for tab in others if tab is not here for task in tab.tasks)
 
     @property
     def cache_home(self) -> Path | None:
@@ -72,40 +69,26 @@ class Workspace:
         has_files = self.models.items or self.corpora.items or self.advisors.items
         return self.folder if has_files else None
 
-    def population(self, model: Model, corpus: Corpus | None) -> Population:
-        return self._population.of((model, corpus), lambda: Population.of(model, corpus))
-
-    def adopt(self, name: str, tosa: str, original: ModelSelection) -> None:
-        """Make a model that was made here the current one, and compare it with `original`'s."""
-        item = self.models.store([("model.tosa.mlir", tosa.encode())], name)
-        self.compare.other_model.use_choice_of(original)
-        self.compare.against.set(pages.Against.MODEL)
-        self.compare.is_swapped.set(False)
-        self.model.use(item)
+    def keep_model(self, name: str, tosa: str) -> Item:
+        """Put a model that was made here on the shelf, unless it is there already."""
+        contents = tosa.encode()
+        with reporting_os_errors("keep this model"):
+            for item in self.models.items.values():
+                if (
+                    item.paths[0].stat().st_size == len(contents)
+                    and item.paths[0].read_bytes() == contents
+                ):
+                    return item
+        return self.models.store([("model.tosa.mlir", contents)], name)
 
     def new_folder(self) -> Path:
         with reporting_os_errors("make a folder in the workspace"):
             return Path(tempfile.mkdtemp(dir=self.folder))
 
-    def rest(self) -> None:
-        """Free the memory of whatever a page would compute again unasked."""
-        for part in _parts(self):
-            if isinstance(part, Kept):
-                part.forget()
-
     def close(self) -> None:
-        runs = [task.run for task in self.tasks if task.run]
+        runs = self.runs
         for run in runs:
             run.cancel()
         for run in runs:
             run.wait(_STOPPING_SECONDS)
         shutil.rmtree(self.folder, ignore_errors=True)
-
-
-def _parts(owner: object) -> Iterator[object]:
-    """Its results, wherever they are declared, so that a new page has nothing to register."""
-    for part in vars(owner).values():
-        if isinstance(part, Kept | Task):
-            yield part
-        elif type(part).__module__.startswith(f"{__package__}."):
-            yield from _parts(part)

@@ -12,7 +12,7 @@ from mlgoscope.models.model import Model
 from mlgoscope.recording.recording import Recording, size_change
 from mlgoscope.ui.views.call_sites import open_site
 from mlgoscope.ui.views.rules import offer
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import bound
 from mlgoscope.ui.widgets.elements import chart, ticked_row
 from mlgoscope.ui.widgets.tasks import result_of, start_button
@@ -20,7 +20,7 @@ from mlgoscope.ui.widgets.text import md
 
 
 def blame(recording: Recording, model: Model | None) -> None:
-    state = workspace().compile
+    state = this_tab().compile
     with st.container(horizontal=True, vertical_alignment="bottom"):
         budget = bound(
             st.number_input, "Compiles to spend", state.budget, 0, 100_000, step=50, width=200
@@ -65,7 +65,7 @@ def _proposals(result: Blame, model: Model) -> None:
     size = "linked bytes" if result.linked else "bytes of the objects"
     for proposal in result.proposals:
         note = f"Saves {proposal.saved_bytes:,} {size}, measured by compiling again."
-        offer(model, workspace().model, proposal.rule, note)
+        offer(model, this_tab().model, proposal.rule, note)
 
 
 def _spent(result: Blame) -> None:

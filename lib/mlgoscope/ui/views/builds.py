@@ -22,7 +22,7 @@ from mlgoscope.ui.state.descriptions import declared_names, description_digest
 from mlgoscope.ui.state.results import Inputs, Task
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.state.sources import unquoted
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import bound, one_of, some_of
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.sections import NotYet
@@ -94,7 +94,7 @@ ChosenBuild = Snippet | ServerBuild
 
 
 def chosen_build(model: Model | None) -> ChosenBuild:
-    choice = workspace().compile.build
+    choice = this_tab().compile.build
     inlines = model is None or model.advisor.default is not None
     left, middle, right = st.columns([3, 3, 2], vertical_alignment="bottom")
     kind = bound(left.radio, "Source", choice.kind, ["Sample", "Paste", "Build"], horizontal=True)
@@ -122,7 +122,7 @@ def chosen_build(model: Model | None) -> ChosenBuild:
 
 
 def _server_build(path: Path, flags: tuple[str, ...]) -> ServerBuild:
-    choice, description = workspace().compile.build, description_digest(path)
+    choice, description = this_tab().compile.build, description_digest(path)
     declared = choice.declared.of((path, description), lambda: declared_names(path))
     offered = list(dict.fromkeys([*declared, *choice.found.get(path, ())]))
     left, first, second, right = st.columns([6, 3, 3, 4])
@@ -151,7 +151,7 @@ def _server_build(path: Path, flags: tuple[str, ...]) -> ServerBuild:
 def offer_targets(build: ChosenBuild, names: Iterable[str]) -> None:
     """Put a result's targets on offer, unless it was narrowed or had one link for all."""
     if isinstance(build, ServerBuild) and not (build.options.target or build.options.link):
-        choice, found = workspace().compile.build, list(dict.fromkeys(names))
+        choice, found = this_tab().compile.build, list(dict.fromkeys(names))
         if choice.found.get(build.path) != found:
             choice.found[build.path] = found
             choice.targets[build.path].set(())  # A lapsed choice must not return with its target.

@@ -16,7 +16,7 @@ from mlgoscope.models.model import Model
 from mlgoscope.plots.style import colour_of
 from mlgoscope.recording.recording import Recording
 from mlgoscope.ui.page import open_row
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import bound, one_of
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.elements import table
@@ -27,7 +27,7 @@ Site = dict[Hashable, Any]
 
 
 def call_sites(recording: Recording, model: Model | None) -> None:
-    state, sizes = workspace().compile, recording.sizes()
+    state, sizes = this_tab().compile, recording.sizes()
     modules = list(sizes.loc[sizes["rows"] > 0, "module"])
     module = modules[0]
     if len(modules) > 1:
@@ -65,9 +65,9 @@ def _marked_source(recording: Recording, module: str, sites: pd.DataFrame, site:
 
 
 def use_as_corpus(recording: Recording) -> None:
-    space, policy = workspace(), recording.manifest.policy
+    tab, policy = this_tab(), recording.manifest.policy
     name = f"{recording.build.name} by {policy.name if policy else 'the heuristic'}"
-    space.corpus.use(space.corpora.link(name, recording.folder.path))
+    tab.corpus.use(workspace().corpora.link(name, recording.folder.path))
 
 
 def open_site(recording: Recording, model: Model, row: int) -> None:
@@ -79,7 +79,7 @@ def _chosen_site(
     recording: Recording, model: Model | None, module: str, sites: pd.DataFrame
 ) -> Site:
     """Pick a call site, to open it or to reverse its decision."""
-    state = workspace().compile
+    state = this_tab().compile
     by_observation = {site["observation"]: site for site in sites.to_dict("records")}
 
     def describe(observation: int) -> str:

@@ -14,7 +14,7 @@ from mlgoscope.ui.page import Sources, open_row
 from mlgoscope.ui.pickers import pick_corpus, pick_model
 from mlgoscope.ui.state.pages import Against
 from mlgoscope.ui.views.rules import offer, typed_rule
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import bound, one_of
 from mlgoscope.ui.widgets.elements import chart, table, ticked_row
 from mlgoscope.ui.widgets.sections import NotYet, lazy_tabs, progress_here
@@ -29,7 +29,7 @@ _SAMPLE_PAIRS = {
 
 
 def chosen_comparison(model: Model | None, corpus: Corpus) -> Comparison | Drift:
-    state = workspace().compare
+    state = this_tab().compare
     offered = {
         Against.HEURISTIC: model and corpus.advisor.default in corpus.specs,
         Against.LOGGED: model and corpus.advisor.decision_name in corpus.specs,
@@ -56,7 +56,7 @@ def chosen_comparison(model: Model | None, corpus: Corpus) -> Comparison | Drift
 
 def _other_corpus(model: Model | None) -> Corpus:
     with st.container(border=True, key="other_source"), progress_here():
-        other = pick_corpus("Other corpus", workspace().compare.other_corpus, model)
+        other = pick_corpus("Other corpus", this_tab().compare.other_corpus, model)
     if other is None:
         raise NotYet("Choose what to compare with, above.")
     return other
@@ -64,7 +64,7 @@ def _other_corpus(model: Model | None) -> Corpus:
 
 def _pair(model: Model) -> tuple[Model, Model]:
     """From the other model to the sidebar's, unless the other is known to be the later one."""
-    state = workspace().compare
+    state = this_tab().compare
     earlier, later = _SAMPLE_PAIRS.get(model.advisor.name, ("three-features", "three-features"))
     with st.container(border=True, key="other_source"):
         default = later if model.name == earlier else earlier
@@ -73,6 +73,8 @@ def _pair(model: Model) -> tuple[Model, Model]:
     if other is None:
         raise NotYet("Choose what to compare with, above.")
     other = state.other_model.read_as(other, model.declared)
+    if other.digest == model.digest:
+        raise NotYet(f"{other.name} is the sidebar's model too. Choose another, above.")
     is_other_later = (model.name, other.name) == (earlier, later)
     return (model, other) if is_other_later != is_swapped else (other, model)
 
@@ -100,7 +102,7 @@ def decisions(comparison: Comparison, sources: Sources) -> None:
         ),
     }
     if views := {name: draw for name, (draw, suits) in offered.items() if suits}:
-        lazy_tabs(workspace().compare.tab, views)
+        lazy_tabs(this_tab().compare.tab, views)
 
 
 def drift(result: Drift) -> None:
@@ -109,7 +111,7 @@ def drift(result: Drift) -> None:
         chart(plots.drift(result), "drift")
     with right:
         names = list(result.to_frame()["feature"])
-        feature = one_of(st.selectbox, "Feature", workspace().compare.feature, names)
+        feature = one_of(st.selectbox, "Feature", this_tab().compare.feature, names)
         chart(plots.drift(result, feature), "distributions")
     st.caption(
         "Drift is the largest gap between the two cumulative distributions (Kolmogorov-Smirnov),"
@@ -120,9 +122,9 @@ def drift(result: Drift) -> None:
 
 
 def _rules(comparison: Comparison, sources: Sources) -> None:
-    space, model, rules = workspace(), comparison.model, comparison.rules
-    is_current = model.digest == sources.need_model().digest
-    source = space.model if is_current else space.compare.other_model
+    tab, model, rules = this_tab(), comparison.model, comparison.rules
+    is_current = model is sources.model
+    source = tab.model if is_current else tab.compare.other_model
     if rules.empty:
         st.info("No short rule sets the changed rows apart from the rest.")
     for rule in rules.to_dict("records"):
@@ -143,12 +145,12 @@ def _places(comparison: Comparison) -> None:
     kinds = ["module", "function"]
     if "callee" in comparison.corpus.specs:
         kinds.append("callee")
-    by = one_of(st.radio, "By", workspace().compare.by, kinds, horizontal=True)
+    by = one_of(st.radio, "By", this_tab().compare.by, kinds, horizontal=True)
     chart(plots.changes(comparison, by), "changes")
 
 
 def _most_confident(comparison: Comparison, sources: Sources) -> None:
-    frame = workspace().compare.most_confident.of(comparison, comparison.most_confident)
+    frame = this_tab().compare.most_confident.of(comparison, comparison.most_confident)
     row = int(frame["row"].iloc[ticked_row(frame, ["confidence"])])
     if st.button(f"Open row {row} in What if"):
         open_row(sources.need_model(), sources.corpus, row)

@@ -15,7 +15,7 @@ from mlgoscope.scoring import scores
 from mlgoscope.ui.page import open_row
 from mlgoscope.ui.views import corpus_charts as charts
 from mlgoscope.ui.views.corpus_filters import filtered
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.elements import metrics, ticked_row
 from mlgoscope.ui.widgets.sections import fragment, lazy_tabs, progress_here
 
@@ -27,7 +27,7 @@ _SHOWN_ROWS = 500
 
 def dashboard(model: Model | None, corpus: Corpus) -> None:
     with progress_here():
-        whole = workspace().corpus_page.survey.of(
+        whole = this_tab().corpus_page.survey.of(
             (model, corpus), lambda: scores.survey(model, corpus) if model else corpus.survey()
         )
     fragment("survey", partial(_dashboard, whole, model, corpus))
@@ -55,7 +55,7 @@ def _dashboard(whole: Survey, model: Model | None, corpus: Corpus) -> None:
         "Rows": (partial(_rows, survey, model, corpus, rows), True),
     }
     views = {name: draw for name, (draw, suits) in offered.items() if suits}
-    lazy_tabs(workspace().corpus_page.tab, views)
+    lazy_tabs(this_tab().corpus_page.tab, views)
 
 
 def _summary(survey: Survey) -> int:

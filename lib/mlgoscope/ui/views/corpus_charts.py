@@ -15,7 +15,7 @@ from mlgoscope.models.model import Model
 from mlgoscope.plots.corpus_charts import range_of
 from mlgoscope.plots.density_map import box_ranges
 from mlgoscope.ui.views.corpus_filters import filters_of, limit
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import one_of
 from mlgoscope.ui.widgets.elements import box_chart, chart
 
@@ -37,7 +37,7 @@ def features(survey: Survey) -> None:
 
 def one_feature(survey: Survey, whole: Survey) -> None:
     left, right = st.columns(2)
-    feature = one_of(left.selectbox, "Feature", workspace().corpus_page.feature, _ranked(whole))
+    feature = one_of(left.selectbox, "Feature", this_tab().corpus_page.feature, _ranked(whole))
     with right:
         reference = _reference(survey)
     for column, draw in zip(st.columns(2), (plots.rate, plots.distribution), strict=True):
@@ -50,7 +50,7 @@ def one_feature(survey: Survey, whole: Survey) -> None:
 
 
 def two_features(survey: Survey, whole: Survey) -> None:
-    state, names = workspace().corpus_page, _ranked(whole)
+    state, names = this_tab().corpus_page, _ranked(whole)
     left, right = st.columns([1, 4])
     with left:
         x = one_of(st.selectbox, "Across", state.across, names)
@@ -75,7 +75,7 @@ def candidates(survey: Survey) -> None:
 def mistakes(survey: Survey, whole: Survey) -> None:
     left, right = st.columns(2)
     with left:
-        feature = one_of(st.selectbox, "Feature", workspace().corpus_page.feature, _ranked(whole))
+        feature = one_of(st.selectbox, "Feature", this_tab().corpus_page.feature, _ranked(whole))
         chart(plots.mistakes(survey, feature), "mistakes", partial(_limit, survey, feature))
     with right:
         by = "callee" if "callee" in survey.corpus.specs else "module"
@@ -136,7 +136,7 @@ def places(survey: Survey) -> None:
 
 def influence(model: Model | None, corpus: Corpus) -> None:
     if model:
-        chart(plots.importance(importance(workspace().population(model, corpus))), "importance")
+        chart(plots.importance(importance(this_tab().population(model, corpus))), "importance")
         st.caption("Estimated from a seeded sample of the whole corpus, whatever the filters.")
 
 
@@ -150,20 +150,20 @@ def _ranked(whole: Survey) -> list[str]:
     def rank() -> list[str]:
         return list(dict.fromkeys([*telling(feature_bins(whole)).index, *whole.features]))
 
-    return workspace().corpus_page.ranked.of(whole, rank)
+    return this_tab().corpus_page.ranked.of(whole, rank)
 
 
 def _reference(survey: Survey) -> str | None:
     if len(survey.references) < 2:
         return next(iter(survey.references), None)
-    chosen = workspace().corpus_page.reference
+    chosen = this_tab().corpus_page.reference
     return one_of(st.radio, "Against", chosen, survey.references[::-1], horizontal=True)
 
 
 def _measure(survey: Survey) -> str:
     if not survey.references and survey.decision_kind.idle is None:
         return "count"
-    chosen = workspace().corpus_page.measure
+    chosen = this_tab().corpus_page.measure
     return one_of(st.radio, "Rank by", chosen, ["count", "share"], horizontal=True)
 
 

@@ -10,13 +10,13 @@ from mlgoscope.corpus.survey.bins import range_text
 from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.ui.state.pages import ANY_CONFIDENCE, Filters
 from mlgoscope.ui.state.settings import Setting
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import among, bound, showing, some_of
 from mlgoscope.ui.widgets.text import md
 
 
 def filters_of(survey: Survey) -> Filters:
-    return workspace().corpus_page.filters.setdefault(survey.corpus.digest, Filters())
+    return this_tab().corpus_page.filters.setdefault(survey.corpus.digest, Filters())
 
 
 def limit(survey: Survey, ranges: Mapping[str, tuple[float, float]]) -> None:
@@ -27,7 +27,7 @@ def limit(survey: Survey, ranges: Mapping[str, tuple[float, float]]) -> None:
 def filtered(survey: Survey) -> Survey:
     """Draw the filters, and apply those that suit this survey."""
     filters = filters_of(survey)
-    modules, functions, decisions = workspace().corpus_page.choices.of(
+    modules, functions, decisions = this_tab().corpus_page.choices.of(
         survey, lambda: _choices(survey)
     )
     columns = st.columns(5)
@@ -47,10 +47,10 @@ def filtered(survey: Survey) -> Survey:
     reference = among([None, *survey.references], filters.disagreeing_with.value)
     columns[3].selectbox(
         "Disagrees with",
-        survey.references,
-        None,
+        [None, *survey.references],
+        [None, *survey.references].index(reference),
+        format_func=lambda name: name or "all",
         disabled=not survey.references,
-        placeholder="all",
         **showing(filters.disagreeing_with.key, reference, filters.disagreeing_with.set),
     )
     is_graded = survey.has_policy and not survey.is_scorer
@@ -110,4 +110,4 @@ def _chip(name: str, ends: tuple[float, float], remove: Callable[[], None]) -> N
 
 
 def _clear(survey: Survey) -> None:
-    workspace().corpus_page.filters[survey.corpus.digest] = Filters()
+    this_tab().corpus_page.filters[survey.corpus.digest] = Filters()

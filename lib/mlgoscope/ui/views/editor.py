@@ -13,15 +13,16 @@ import streamlit as st
 
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, counted, listing
-from mlgoscope.core.numbers import number_text, plain, ungrouped
+from mlgoscope.core.numbers import number_text, plain, told_apart, ungrouped
 from mlgoscope.engines.binding import typed_value
+from mlgoscope.engines.decision import decision_for
 from mlgoscope.explanations.counterfactuals import thinned
 from mlgoscope.explanations.population import Population, Variable
 from mlgoscope.explanations.shapley import importance
 from mlgoscope.ir.specs import Array, TensorSpec
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.views.what_if import ANSWER, current_explanation
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import emptied, one_of, showing
 from mlgoscope.ui.widgets.sections import fragment
 from mlgoscope.ui.widgets.text import md
@@ -32,7 +33,7 @@ _LEADING = 3
 
 
 def editor(population: Population) -> None:
-    model, state = population.model, workspace().what_if
+    model, state = population.model, this_tab().what_if
     influence = list(importance(population)["feature"])
     specs = sorted(
         model.used_features,
@@ -49,7 +50,7 @@ def editor(population: Population) -> None:
             is_leading = any(spec in specs[:_LEADING] for spec in members)
             is_open = is_leading if choice.value is None else choice.value
             title = md(group[:1].upper() + group[1:])
-            with st.expander(title, **showing(choice.key, is_open, choice.set)):
+            with st.expander(title, is_open, **showing(choice.key, is_open, choice.set)):
                 for spec in members if is_open else ():
                     if spec.size == 1 or population.per_candidate(spec):
                         variable = Variable(spec, slot if spec.size > 1 else 0)
@@ -65,18 +66,25 @@ def _name(spec: TensorSpec) -> str:
 
 
 def _slot(population: Population) -> int:
-    """The candidate being edited. It stays put while edits move the winner."""
-    model, slot = population.model, workspace().what_if.slot
-    if slot.value is None:
-        slot.set(int(np.clip(current_explanation(population).decision, 0, model.slots - 1)))
+    model, slot = population.model, this_tab().what_if.slot
+    offered, default = range(model.slots), _edited_slot(population)
     return one_of(
-        st.selectbox, "Candidate to edit", slot, range(model.slots), format_func=model.label
+        st.selectbox, "Candidate to edit", slot, offered, default, format_func=model.label
     )
+
+
+def _edited_slot(population: Population) -> int:
+    """The chosen candidate, or else the starting row's winner, which edits do not move."""
+    model, state = population.model, this_tab().what_if
+    if state.slot.value is not None:
+        return state.slot.value
+    winner = decision_for(model, state.start_for(population).features).decision
+    return int(np.clip(winner, 0, model.slots - 1))
 
 
 def _field(population: Population, variable: Variable) -> None:
     """A slider over the values that occur, which suits any skew, and a box for an exact one."""
-    state, name = workspace().what_if, variable.spec.name
+    state, name = this_tab().what_if, variable.spec.name
     scenario = state.scenario(population)
     value, start = variable.of(scenario.features)[0], variable.of(scenario.start)[0]
     percentiles = current_explanation(population).percentiles(str(variable))
@@ -84,28 +92,31 @@ def _field(population: Population, variable: Variable) -> None:
     facts = [f"{share:.0f} in {place}" for place, share in places if not np.isnan(share)]
     facts = [f"percentile {', '.join(facts)}"] if facts else []
     if not np.array_equal(value, start, equal_nan=True):
-        facts.insert(0, f"**was {number_text(start)}**")
+        facts.insert(0, f"**was {told_apart(start, value)[0]}**")
     st.markdown(
         f"**{md(name)}**  \n:small[{md(population.model.advisor.feature(name).meaning)}"
         f" :gray[{' · '.join(facts)}]]"
     )
-    typed, error = state.rejected.get(name, (str(plain(value)), None))
+    typed, error = state.rejected.get((name, variable.element), (str(plain(value)), None))
     edit = partial(_edit, population, variable.spec)
     left, right = st.columns([2, 5 if variable.spec.is_integer else 3], vertical_alignment="center")
     left.text_input(
         md(name),
+        typed,
         label_visibility="collapsed",
         **showing(f"box {variable}", typed, lambda text: edit({variable.element: text})),
     )
     stops = _stops(population, variable, [start, value])
+    label = number_text(value)
     if len(stops) > 1:
         right.select_slider(
             f"Slide {md(name)}",
             list(stops),
+            label,
             label_visibility="collapsed",
             **showing(
                 f"slider {variable}",
-                number_text(value),
+                label,
                 lambda stop: edit({variable.element: stops.get(stop, stop)}),
             ),
         )
@@ -125,7 +136,7 @@ def _stops(population: Population, variable: Variable, own: list[Array]) -> dict
 
 
 def _vector(population: Population, spec: TensorSpec) -> None:
-    state = workspace().what_if
+    state = this_tab().what_if
     st.markdown(
         f"**{md(spec.name)}** :gray[:small[{md(spec)}]] "
         f" \n:small[{md(population.model.advisor.feature(spec.name).meaning)}]"
@@ -148,19 +159,20 @@ def _vector(population: Population, spec: TensorSpec) -> None:
         on_change=callback,
         disabled=["was", "_index"],
     )
-    if spec.name in state.rejected:
-        st.error(md(state.rejected[spec.name][1]))
+    for (name, _), (_, error) in state.rejected.items():
+        if name == spec.name:
+            st.error(md(error))
 
 
 def _edit(population: Population, spec: TensorSpec, elements: dict[int, object]) -> None:
-    state = workspace().what_if
+    state = this_tab().what_if
     values = state.scenario(population).features[spec.name].copy()
     try:
         for element, typed in elements.items():
             values.flat[element] = typed_value(population.model, spec.name, _number(typed)).flat[0]
         state.edit(population, {spec.name: values})
     except MlgoscopeError as error:
-        state.rejected[spec.name] = (str(typed), str(error))
+        state.rejected[spec.name, element] = (str(typed), str(error))
     st.rerun([ANSWER, _name(spec)])
 
 

@@ -17,7 +17,7 @@ from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import model_in, sample_model
 from mlgoscope.ui.views.builds import ChosenBuild, offer_targets, unless_edited
 from mlgoscope.ui.views.targets import harm, target_notes, target_table
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import some_of
 from mlgoscope.ui.widgets.elements import chart, table
 from mlgoscope.ui.widgets.tasks import on_request
@@ -26,13 +26,13 @@ from mlgoscope.ui.widgets.text import md, message, warn
 
 def chosen_rivals(model: Model) -> list[Item | str]:
     """The visitor's own models, and samples by their names."""
-    space = workspace()
-    own = space.models.items
+    tab = this_tab()
+    own = workspace().models.items
     logs = f"sample-{model.advisor.name}-logs"
     samples = [name for name, sample in SAMPLE_MODELS.items() if sample.corpus == logs]
     names = some_of(
         "Other policies",
-        space.compile.rivals,
+        tab.compile.rivals,
         [name for name in (*own, *samples) if name != model.name],
         placeholder=f"Choose other policies to measure beside {model.name}",
         label_visibility="collapsed",
@@ -42,7 +42,7 @@ def chosen_rivals(model: Model) -> list[Item | str]:
 
 def evaluated(build: ChosenBuild, model: Model, rivals: list[Item | str]) -> bool:
     """Returns whether there was a result to show."""
-    space, trusted = workspace(), allowed("compilers")
+    tab, space, trusted = this_tab(), workspace(), allowed("compilers")
 
     def run() -> Evaluation:
         others = [
@@ -54,7 +54,7 @@ def evaluated(build: ChosenBuild, model: Model, rivals: list[Item | str]) -> boo
 
     inputs = {**build.inputs, "the policies": (model.name, model.digest, *rivals)}
     label = f"Compile with each of {len(rivals) + 1} policies"
-    task = space.compile.evaluation
+    task = tab.compile.evaluation
     evaluation = unless_edited(task, on_request(label, task, inputs, run))
     if evaluation:
         offer_targets(build, (target.name for target in evaluation.results[0].targets))

@@ -6,13 +6,14 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from mlgoscope.core import cache
 from mlgoscope.engines.binding import typed_values
 from mlgoscope.explanations.counterfactuals import Counterfactual, variables_for
 from mlgoscope.explanations.explanation import Explanation
 from mlgoscope.explanations.shapley import importance
 from mlgoscope.plots import explanation_sketches as sketches
 from mlgoscope.plots.style import BLUE
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import bound, one_of
 from mlgoscope.ui.widgets.elements import prose_table, table
 from mlgoscope.ui.widgets.live_chart import live_chart
@@ -37,7 +38,7 @@ def views(explanation: Explanation) -> None:
     if suited := {
         name: partial(draw, explanation) for name, (draw, suits) in offered.items() if suits
     }:
-        lazy_tabs(workspace().what_if.tab, suited)
+        lazy_tabs(this_tab().what_if.tab, suited)
 
 
 def _candidates(explanation: Explanation) -> None:
@@ -73,7 +74,7 @@ def _attribution(explanation: Explanation) -> None:
     bound(
         st.toggle,
         "Precise",
-        workspace().what_if.is_precise,
+        this_tab().what_if.is_precise,
         help="Slower, and the same values as `mlgoscope explain` gives.",
     )
 
@@ -81,13 +82,15 @@ def _attribution(explanation: Explanation) -> None:
 def _counterfactuals(explanation: Explanation) -> None:
     def apply(found: Counterfactual) -> None:
         changes = typed_values(explanation.model, found.changes)
-        workspace().what_if.edit(explanation.population, changes)
+        this_tab().what_if.edit(explanation.population, changes)
         st.rerun()
 
+    # With the row in its key, a second click on a button that has acted finds no button.
+    row = cache.digest(*(value.tobytes() for value in explanation.features.values()))
     for index, found in enumerate(explanation.counterfactuals):
         left, right = st.columns([5, 1], vertical_alignment="center")
         left.markdown(f"{md(found.text)} :gray[{found.distance:.1f} percentile points]")
-        right.button("Apply", key=f"apply {index}", on_click=apply, args=(found,))
+        right.button("Apply", key=f"apply {row} {index}", on_click=apply, args=(found,))
     st.caption(explanation.counterfactual_note)
 
 
@@ -98,13 +101,13 @@ def _by_influence(explanation: Explanation) -> list[str]:
 
 
 def _curve(explanation: Explanation) -> None:
-    feature = one_of(st.selectbox, "Feature", workspace().what_if.curve, _by_influence(explanation))
+    feature = one_of(st.selectbox, "Feature", this_tab().what_if.curve, _by_influence(explanation))
     live_chart(sketches.curve(explanation, feature), "curve")
     st.caption("Values are spaced by rank. Every other feature is held as it is in this row.")
 
 
 def _map(explanation: Explanation) -> None:
-    state, names = workspace().what_if, _by_influence(explanation)
+    state, names = this_tab().what_if, _by_influence(explanation)
     left, right = st.columns(2)
     x = one_of(left.selectbox, "Across", state.across, names)
     others = [name for name in names if name != x]
@@ -130,7 +133,7 @@ def _neighbours(explanation: Explanation) -> None:
     with st.container(horizontal=True):
         for row in frame["row"]:
             if st.button(f"Open row {row}"):
-                workspace().what_if.awaited = int(row)
+                this_tab().what_if.awaited = int(row)
                 st.rerun()
 
 

@@ -7,7 +7,7 @@ from mlgoscope.deploy.exporting import Export, export
 from mlgoscope.deploy.optimizer import Optimization, optimize
 from mlgoscope.ui.access import require
 from mlgoscope.ui.page import Sources
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import bound, showing
 from mlgoscope.ui.widgets.elements import metrics, prose_table
 from mlgoscope.ui.widgets.sections import guarded
@@ -21,7 +21,7 @@ _REPAIR_HELP = (
 
 
 def chosen_optimization(sources: Sources) -> Optimization | None:
-    state, model, corpus = workspace().export, sources.need_model(), sources.corpus
+    state, model, corpus = this_tab().export, sources.need_model(), sources.corpus
     model.require_graph("Exporting")
     st.markdown(
         "Rewrites the TOSA so that LLVM's unmodified pipeline makes faster C++ of it, verifies that"
@@ -34,6 +34,7 @@ def chosen_optimization(sources: Sources) -> Optimization | None:
         name = bound(st.text_input, "Name in LLVM", state.name, live=True, width=240)
         st.checkbox(
             "Repair the differences from the trained model",
+            repair,
             disabled=not can_repair,
             help=_REPAIR_HELP,
             **showing(state.repair.key, repair, state.repair.set),
@@ -58,7 +59,7 @@ def outcome(optimization: Optimization) -> None:
 
 
 def download(optimization: Optimization) -> None:
-    state = workspace().export
+    state = this_tab().export
     suffix = "-repaired" if optimization.is_repaired else ""
 
     def packed() -> Export:
@@ -107,7 +108,7 @@ def measurements(optimization: Optimization) -> None:
 def _timings(optimization: Optimization) -> None:
     require("compilers")
     inputs = {"the optimised model": optimization.model.digest}
-    frame = unasked(workspace().export.timing, inputs, optimization.measure)
+    frame = unasked(this_tab().export.timing, inputs, optimization.measure)
     if frame is None:
         return
     frame = frame.set_index("model")

@@ -7,7 +7,7 @@ from mlgoscope.checks.findings import Finding
 from mlgoscope.ui.page import Sources, go_to
 from mlgoscope.ui.state.pages import Against
 from mlgoscope.ui.views.corpus import ONE_FEATURE
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.elements import table
 from mlgoscope.ui.widgets.tasks import on_request, unasked
 from mlgoscope.ui.widgets.text import md, message
@@ -19,7 +19,7 @@ _ALERTS = {"error": st.error, "warning": st.warning, "note": st.success}
 
 def findings(sources: Sources) -> None:
     st.subheader("Checks", anchor=False)
-    model, corpus, task = sources.need_model(), sources.corpus, workspace().overview.findings
+    model, corpus, task = sources.need_model(), sources.corpus, this_tab().overview.findings
     if corpus and len(corpus) > _CHECKED_UNASKED_ROWS:
         label = f"Check on {len(corpus):,} rows"
         found = on_request(label, task, sources.inputs, lambda: check(model, corpus))
@@ -48,34 +48,34 @@ def _finding(finding: Finding, place: int) -> None:
 
 
 def _remedy(finding: Finding, key: str) -> None:
-    space = workspace()
+    tab = this_tab()
 
     def pressed(label: str) -> bool:
         return st.button(label, key, icon=":material/arrow_forward:")
 
     match finding.remedy:
         case "repair" if pressed("Export with Repair"):
-            space.export.repair.set(True)
+            tab.export.repair.set(True)
             go_to("Export")
         case "export" if pressed("Export it"):
             go_to("Export")
         case "lower" if pressed("See where LLVM's pipeline stops"):
-            space.lowering.pipeline.set("llvm")
-            space.lowering.tab.set(None)
+            tab.lowering.pipeline.set("llvm")
+            tab.lowering.tab.set(None)
             go_to("Lowering")
         case "record" if pressed("Record with your compiler"):
             go_to("Compile")
         case "drift" if pressed("Compare with training"):
-            space.compare.against.set(Against.TRAINING)
-            space.compare.feature.set(next(iter(finding.features), None))
+            tab.compare.against.set(Against.TRAINING)
+            tab.compare.feature.set(next(iter(finding.features), None))
             go_to("Compare")
         case "survey" if pressed("See it in the corpus"):
-            space.corpus_page.tab.set(ONE_FEATURE if finding.features else None)
-            space.corpus_page.feature.set(next(iter(finding.features), None))
+            tab.corpus_page.tab.set(ONE_FEATURE if finding.features else None)
+            tab.corpus_page.feature.set(next(iter(finding.features), None))
             go_to("Corpus")
         case "rows" if pressed("Open such a row in What if"):
             assert finding.evidence is not None, "it lists the rows"
-            space.what_if.awaited = int(finding.evidence["row"].iloc[0])
+            tab.what_if.awaited = int(finding.evidence["row"].iloc[0])
             go_to("What if")
         case None:  # It lies outside mlgoscope, as retraining does.
             st.caption(message(finding.fix))

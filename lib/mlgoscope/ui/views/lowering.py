@@ -19,7 +19,7 @@ from mlgoscope.models.model import Model
 from mlgoscope.plots.style import SKY
 from mlgoscope.ui.access import require
 from mlgoscope.ui.page import Sources
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import bound, one_of
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.elements import chart, table
@@ -36,7 +36,7 @@ _PIPELINE_HELP = (
 
 def chosen_lowering(model: Model) -> tuple[str, Lowering]:
     """The pipeline, as a name or as text, and what came of it."""
-    state = workspace().lowering
+    state = this_tab().lowering
     model.require_graph("Lowering")
     names = ["auto", *PIPELINES, "edit"]
     pipeline = bound(
@@ -56,13 +56,13 @@ def chosen_lowering(model: Model) -> tuple[str, Lowering]:
 
 def _lowered(model: Model, pipeline: str) -> Lowering:
     with st.container(), st.spinner("Running the passes…"):
-        return workspace().lowering.lowering.of(
+        return this_tab().lowering.lowering.of(
             (model, pipeline), lambda: lower_graph(model.require_graph("Lowering"), pipeline)
         )
 
 
 def _pipeline_editor(model: Model, pipeline: str) -> None:
-    passes = workspace().lowering.passes
+    passes = this_tab().lowering.passes
     try:
         failed_line = _lowered(model, pipeline).failed_line
     except MlgoscopeError as error:  # Its message follows the editor.
@@ -80,10 +80,10 @@ def _pipeline_editor(model: Model, pipeline: str) -> None:
 
 
 def explorer(model: Model, corpus: Corpus | None, lowering: Lowering) -> None:
-    space = workspace()
+    tab = this_tab()
     stages = {stage.title: stage for stage in lowering.stages}
     names = [*stages, _CPP] if lowering.header else list(stages)
-    sides = (("Left", space.lowering.left, names[0]), ("Right", space.lowering.right, names[-1]))
+    sides = (("Left", tab.lowering.left, names[0]), ("Right", tab.lowering.right, names[-1]))
     panes = []
     for column, (label, side, default) in zip(st.columns(2), sides, strict=True):
         name = one_of(column.selectbox, label, side, names, default)
@@ -96,7 +96,7 @@ def explorer(model: Model, corpus: Corpus | None, lowering: Lowering) -> None:
                 " are traced."
             )
             panes.append(_pane(model, "model.h", lowering.header.text, lowering.header.origins))
-    row = space.what_if.scenario(space.population(model, corpus)).features
+    row = tab.what_if.scenario(tab.population(model, corpus)).features
     show_code("explorer", panes, op_descriptions(model, row))
     with st.container(horizontal=True):
         if lowering.cpp:
@@ -126,7 +126,7 @@ def difference(lowering: Lowering) -> None:
         st.info("No pass has run.")
         return
     stages = {stage.title: stage for stage in lowering.stages[1:]}
-    stage = stages[one_of(st.selectbox, "Pass", workspace().lowering.changed_by, list(stages))]
+    stage = stages[one_of(st.selectbox, "Pass", this_tab().lowering.changed_by, list(stages))]
     st.caption(
         f"{md(stage.description)} {md(stage.facts)} Lines that differ only in the numbers of their"
         " values count as equal."
@@ -148,7 +148,7 @@ def verification(sources: Sources, pipeline: str) -> None:
     require("compilers")
     result = on_request(
         "Verify stages",
-        workspace().lowering.verification,
+        this_tab().lowering.verification,
         {**sources.inputs, "the pipeline": pipeline},
         lambda: verify(sources.need_model(), sources.corpus, pipeline),
     )

@@ -5,7 +5,7 @@ import streamlit as st
 from mlgoscope import plots
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.elements import chart, metrics, prose_table
 from mlgoscope.ui.widgets.text import md, warn
 
@@ -36,7 +36,7 @@ def network(model: Model) -> None:
     if model.structure is None:
         st.caption("There is no picture, because the model does not convert to TOSA.")
         return
-    opened = workspace().overview.layer
+    opened = this_tab().overview.layer
     chart(plots.network(model), "network", lambda boxes: opened.set(boxes[0][0]))
     dense = [layer.title for layer in model.structure.layers if layer.dense]
     hint = "Click a blue layer to see its weights. " if dense else ""

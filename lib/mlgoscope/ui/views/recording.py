@@ -16,7 +16,7 @@ from mlgoscope.ui.views import call_sites
 from mlgoscope.ui.views.blame import blame
 from mlgoscope.ui.views.builds import ChosenBuild, Snippet, offer_targets, source, unless_edited
 from mlgoscope.ui.views.targets import harm, show_targets
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.elements import table
 from mlgoscope.ui.widgets.sections import lazy_tabs
 from mlgoscope.ui.widgets.tasks import on_request
@@ -27,7 +27,7 @@ _SHOWN_FUNCTIONS = 1000
 
 def recorded(build: ChosenBuild, model: Model | None) -> bool:
     """Returns whether there was a result to show."""
-    space = workspace()
+    tab, space = this_tab(), workspace()
 
     def run() -> Recording:
         folder = space.new_folder()
@@ -35,11 +35,11 @@ def recorded(build: ChosenBuild, model: Model | None) -> bool:
 
     recording = on_request(
         f"Compile with {md(model.name) if model else 'the heuristic'} deciding",
-        space.compile.recording,
+        tab.compile.recording,
         {**build.inputs, "the model": model and model.digest},
         run,
     )
-    recording = unless_edited(space.compile.recording, recording)
+    recording = unless_edited(tab.compile.recording, recording)
     if recording is not None:
         offer_targets(build, (target.name for target in recording.targets))
         _results(recording, build, model)
@@ -71,7 +71,7 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
     }
     views = {name: draw for name, (draw, suits) in offered.items() if suits}
     if views:
-        lazy_tabs(workspace().compile.tab, views)
+        lazy_tabs(this_tab().compile.tab, views)
 
 
 def _targets(recording: Recording) -> None:
@@ -128,7 +128,7 @@ def _stack(recording: Recording) -> None:
 
 
 def _spill_costs(recording: Recording) -> None:
-    frame = workspace().compile.functions.of((recording, "spills"), recording.spill_costs)
+    frame = this_tab().compile.functions.of((recording, "spills"), recording.spill_costs)
     if frame.empty:
         st.info("No function spills, reloads or copies, in either build.")
     else:
@@ -139,7 +139,7 @@ def _sizes(recording: Recording, build: ChosenBuild) -> None:
     if isinstance(build, Snippet):
         _targets(recording)
     read = recording.linked_functions if recording.linked else recording.functions
-    functions = workspace().compile.functions.of((recording, "sizes"), read)
+    functions = this_tab().compile.functions.of((recording, "sizes"), read)
     st.caption(f"Each function's code in {'each target' if recording.linked else 'objects'}")
     _size_table(functions.head(_SHOWN_FUNCTIONS))
     if not recording.manifest.lto:

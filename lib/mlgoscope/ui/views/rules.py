@@ -5,7 +5,7 @@ import streamlit as st
 from mlgoscope.models.model import Model
 from mlgoscope.patching.patch import patch
 from mlgoscope.ui.state.sources import ModelSelection
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import bound
 from mlgoscope.ui.widgets.sections import guarded
 from mlgoscope.ui.widgets.text import md
@@ -21,7 +21,9 @@ def offer(model: Model, source: ModelSelection, rule: str, note: str) -> None:
     """A rule that was found for the visitor, with its button."""
     with st.container(horizontal=True, vertical_alignment="center", border=True):
         st.markdown(f"**{md(rule)}**  \n:small[{note}]", width="stretch")
-        is_wanted = can_patch(model) and st.button("Patch it in", f"patch {rule}", help=_HELP)
+        is_wanted = can_patch(model) and st.button(
+            "Patch it in", f"patch {rule} {model.digest}", help=_HELP
+        )
     if is_wanted:
         _apply(model, source, rule)
 
@@ -31,7 +33,7 @@ def typed_rule(model: Model, source: ModelSelection) -> None:
         return
     example = f"if {next((s.name for s in model.used_features), 'feature')} > 10 then 0"
     with st.popover("Patch with a rule", key=f"rule for {model.digest}"):
-        rule = bound(st.text_input, "Rule", workspace().rule, placeholder=example, width=480)
+        rule = bound(st.text_input, "Rule", this_tab().rule, placeholder=example, width=480)
         st.caption(f"Join conditions with `and`. A label may stand for the number. {_HELP}")
         if st.button("Patch the model", type="primary"):
             with guarded():
@@ -41,6 +43,6 @@ def typed_rule(model: Model, source: ModelSelection) -> None:
 def _apply(model: Model, source: ModelSelection, rule: str) -> None:
     with st.spinner("Patching…"):
         result = patch(model, rules=[rule])
-    workspace().adopt(result.model.name, result.tosa, original=source)
+    this_tab().adopt(workspace().keep_model(result.model.name, result.tosa), model, source)
     st.toast(f"The patched model is now the current one. Compare has {md(model.name)} beside it.")
     st.rerun()

@@ -13,7 +13,7 @@ from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.ui.state.shelves import Files
 from mlgoscope.ui.state.sources import sample_model
 from mlgoscope.ui.views.rules import typed_rule
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import showing
 from mlgoscope.ui.widgets.sections import NotYet, guarded
 from mlgoscope.ui.widgets.text import md, warn
@@ -25,12 +25,12 @@ def follow_link(query: Mapping[str, str]) -> None:
     if token := query.get("scenario"):
         _await(lambda: StoredScenario.from_token(token))
     elif row.isdecimal() and len(row) < 19:
-        workspace().what_if.awaited = int(row)
+        this_tab().what_if.awaited = int(row)
 
 
 def open_awaited(population: Population) -> None:
     """Open what a link or a file brought, or ask for the model that it needs."""
-    state, model = workspace().what_if, population.model
+    state, model = this_tab().what_if, population.model
     awaited = state.awaited
     if isinstance(awaited, StoredScenario) and not awaited.was_made_with(model):
         _ask_for_model(awaited, population)
@@ -44,7 +44,7 @@ def open_awaited(population: Population) -> None:
 
 
 def starting_point(population: Population) -> None:
-    state, model, corpus = workspace().what_if, population.model, population.corpus
+    state, model, corpus = this_tab().what_if, population.model, population.corpus
 
     def start(row: int | None) -> None:
         with guarded():
@@ -63,7 +63,7 @@ def starting_point(population: Population) -> None:
                 "Start from row",
                 0,
                 len(corpus) - 1,
-                None,
+                row,
                 width=160,
                 placeholder="not logged",
                 **showing("row", row, start),
@@ -71,22 +71,22 @@ def starting_point(population: Population) -> None:
         st.button("Start from the median", on_click=start, args=(None,))
         with st.popover("Load a scenario"):
             uploader("A scenario saved from this page", "scenario file", load)
-        typed_rule(model, workspace().model)
+        typed_rule(model, this_tab().model)
 
 
 def _await(read: Callable[[], StoredScenario]) -> None:
-    space = workspace()
+    tab = this_tab()
     try:
-        space.what_if.awaited = stored = read()
+        tab.what_if.awaited = stored = read()
     except MlgoscopeError as error:
-        space.what_if.refusal = str(error)
+        tab.what_if.refusal = str(error)
         return
     if stored.model in SAMPLE_MODELS and stored.was_made_with(sample_model(stored.model)):
-        space.model.use_sample(stored.model)
+        tab.model.use_sample(stored.model)
 
 
 def _open(awaited: StoredScenario | int, population: Population) -> None:
-    state, model = workspace().what_if, population.model
+    state, model = this_tab().what_if, population.model
     state.awaited = None
     try:
         if isinstance(awaited, int):
@@ -96,14 +96,12 @@ def _open(awaited: StoredScenario | int, population: Population) -> None:
     except MlgoscopeError as error:
         state.refusal = str(error)
         return
-    # A reload brings our own link, which has only this model's part of the draft.
-    if scenario.to_json(model) != state.scenario(population).to_json(model):
-        given = {name: value for name, value in scenario.start.items() if name in awaited.start}
-        state.begin(model, replace(scenario, start=given))
+    given = {name: value for name, value in scenario.start.items() if name in awaited.start}
+    state.begin(model, replace(scenario, start=given))
 
 
 def _ask_for_model(stored: StoredScenario, population: Population) -> None:
-    state, model = workspace().what_if, population.model
+    state, model = this_tab().what_if, population.model
 
     def discard() -> None:
         state.awaited = None

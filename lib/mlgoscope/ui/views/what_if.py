@@ -11,7 +11,7 @@ from mlgoscope.explanations.population import Population
 from mlgoscope.explanations.scenario import Scenario, differences
 from mlgoscope.ir.specs import Columns
 from mlgoscope.ui.views.explanation import views
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.browser import show_query
 from mlgoscope.ui.widgets.sections import fragment
 from mlgoscope.ui.widgets.text import md
@@ -29,7 +29,7 @@ def answer(population: Population) -> None:
 
 
 def current_explanation(population: Population) -> Explanation:
-    state = workspace().what_if
+    state = this_tab().what_if
     scenario = state.scenario(population)
     row = scenario.row if state.start_for(population).logged else None
     budget = None if state.is_precise.value else _BRISK_ROWS
@@ -41,7 +41,7 @@ def current_explanation(population: Population) -> Explanation:
 
 
 def _answer(population: Population) -> None:
-    state = workspace().what_if
+    state = this_tab().what_if
     scenario, explanation = state.scenario(population), current_explanation(population)
     with st.container(border=True, key="verdict"):
         _verdict(explanation, scenario, state.start_for(population).logged)
@@ -79,7 +79,7 @@ def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> N
 
 
 def _differences(population: Population, scenario: Scenario) -> None:
-    model, pinned = population.model, workspace().what_if.pinned(population)
+    model, pinned = population.model, this_tab().what_if.pinned(population)
     if not (pinned or scenario.changes):
         return
     other = pinned or scenario.start
@@ -94,7 +94,7 @@ def _differences(population: Population, scenario: Scenario) -> None:
 
 
 def _controls(population: Population, scenario: Scenario) -> None:
-    state, model = workspace().what_if, population.model
+    state, model = this_tab().what_if, population.model
     is_pinned = model.advisor.name in state.pins
 
     def reset() -> None:

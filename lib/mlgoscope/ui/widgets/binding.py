@@ -1,6 +1,12 @@
-"""Widgets as views of the workspace. Streamlit's own state is only a copy, and is set from it."""
+"""Widgets as views of a tab's state. Only a visitor's action changes that, and never a drawing.
+
+A widget is made with the state's value as its default, and is made anew whenever something else
+changes that value. Setting Streamlit's own state would instead send the value after the widget,
+and a rerun in between, such as a progress bar's, would report the old one as the visitor's.
+"""
 
 from collections.abc import Callable, Sequence
+from inspect import signature
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -11,13 +17,11 @@ from mlgoscope.ui.visit import visit
 T = TypeVar("T")
 Widget = Callable[..., Any]
 
-_UNSET = object()
-
 
 def bound(widget: Widget, label: str, setting: Setting[T], *arguments: Any, **options: Any) -> T:
     """Draw a widget that shows and sets `setting`, and return its value."""
     value = setting.value
-    widget(label, *arguments, **options, **showing(setting.key, value, setting.set))
+    widget(label, *arguments, **options, value=value, **showing(setting.key, value, setting.set))
     return value
 
 
@@ -31,6 +35,8 @@ def one_of(
 ) -> T:
     """While the choice is not on offer another stands in, and the choice is kept for its return."""
     value = among(offered, setting.value, default)
+    by_index = "index" in signature(widget).parameters
+    options |= {"index": offered.index(value)} if by_index else {"default": value}
     widget(label, offered, **options, **showing(setting.key, value, setting.set))
     return value
 
@@ -43,7 +49,7 @@ def some_of(
 ) -> list[T]:
     """None stands for all that are offered."""
     values = [v for v in (offered if setting.value is None else setting.value) if v in offered]
-    st.multiselect(label, offered, **options, **showing(setting.key, values, setting.set))
+    st.multiselect(label, offered, values, **options, **showing(setting.key, values, setting.set))
     return values
 
 
@@ -53,13 +59,22 @@ def among(offered: Sequence[T], *wishes: T | None) -> T:
 
 
 def showing(name: str, value: T, on_change: Callable[[T], object]) -> dict[str, Any]:
-    """The arguments that make a widget show `value`, and report the visitor's changes."""
+    """The key and the callback of a widget that shows `value`, which must also be its default."""
+    here = visit()
+    made, shown = here.shown.get(name, (0, value))
+    if shown != value:
+        made += 1
+    here.shown[name] = made, value
     # The browser makes its widgets anew on each page, so none may inherit a former one's state.
-    key = f"{name}-{visit().arrivals}"
-    # Setting it needlessly would undo a drag or a keystroke that is on its way here.
-    if st.session_state.get(key, _UNSET) != value:
-        st.session_state[key] = value
-    return {"key": key, "on_change": lambda: on_change(st.session_state[key])}
+    key = f"{name}-{here.arrivals}-{made}"
+
+    def changed() -> None:
+        reported = st.session_state[key]
+        if reported != here.shown.get(name, (made, reported))[1]:
+            here.shown[name] = made, reported
+            on_change(reported)
+
+    return {"key": key, "on_change": changed}
 
 
 def reporting(key: str, on_event: Callable[[Any], object]) -> Callable[[], object]:

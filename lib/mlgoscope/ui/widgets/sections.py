@@ -78,6 +78,10 @@ def lazy_tabs(setting: Setting[str | None], views: Mapping[str, Callable[[], obj
     names = list(views)
     chosen = among(names, setting.value)
     # Other tabs are another widget to Streamlit, which must not pass for the former one.
-    tabs = st.tabs(names, **showing(f"{setting.key}-{cache.digest(names)}", chosen, setting.set))
+    tabs = st.tabs(
+        names,
+        default=chosen,
+        **showing(f"{setting.key}-{cache.digest(names)}", chosen, setting.set),
+    )
     with tabs[names.index(chosen)], guarded():
         views[chosen]()

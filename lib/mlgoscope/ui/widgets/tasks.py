@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from mlgoscope.ui.state.results import Inputs, Task, TaskRun
-from mlgoscope.ui.visit import workspace
+from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.text import md, message
 
 T = TypeVar("T")
@@ -24,6 +24,7 @@ def on_request(label: str, task: Task[T], inputs: Inputs, compute: Callable[[], 
 
 def unasked(task: Task[T], inputs: Inputs, compute: Callable[[], T]) -> T | None:
     """As `on_request`, but it starts by itself whenever its inputs are new."""
+    task.look_among(workspace().runs, inputs)
     if task.run is None or task.run.changed(inputs):
         _start(task, inputs, compute)
     result = result_of(task, inputs)
@@ -40,28 +41,33 @@ def start_button(
         _start(task, inputs, compute)
 
 
-def result_of(
-    task: Task[T], inputs: Inputs, meanwhile: Callable[[], object] | None = None
-) -> T | None:
-    """The result, if it holds. Otherwise this draws why there is none.
-
-    `meanwhile` is drawn below the bar, again and again while the task runs.
-    """
-    run = task.run
-    if run is None:
+def result_of(task: Task[T], inputs: Inputs) -> T | None:
+    """The result, if it holds. Otherwise this draws why there is none."""
+    show_progress(task, inputs)
+    finished = task.finished
+    if finished is None or task.is_running:
         return None
-    if run.is_running:
-        watch(task, run, meanwhile)
-    elif changed := run.changed(inputs):
-        if run.value is not None:
+    if changed := finished.changed(inputs):
+        if task.run is finished or (task.run and task.run.changed(inputs)):
             stale(task, changed)
-    elif run.error:
-        st.error(message(run.error))
-    elif run.value is None:
-        st.info(f"{task.title} was cancelled.")
-    else:
-        return run.value
-    return None
+        return None
+    return finished.value
+
+
+def show_progress(
+    task: Task[Any], inputs: Inputs, meanwhile: Callable[[], object] | None = None
+) -> None:
+    """A bar while the task runs, with `meanwhile` drawn again and again below it; or why it ended
+    without a result."""
+    task.look_among(workspace().runs, inputs)
+    run = task.run
+    if run and run.is_running:
+        watch(run, meanwhile)
+    elif run and run.value is None and not run.changed(inputs):
+        if run.error:
+            st.error(message(run.error))
+        else:
+            st.info(f"{task.title} was cancelled.")
 
 
 def stale(task: Task[Any], changed: list[str]) -> None:
@@ -71,9 +77,7 @@ def stale(task: Task[Any], changed: list[str]) -> None:
     )
 
 
-def watch(
-    task: Task[Any], run: TaskRun[Any], meanwhile: Callable[[], object] | None = None
-) -> None:
+def watch(run: TaskRun[Any], meanwhile: Callable[[], object] | None = None, key: str = "") -> None:
     """A bar that keeps itself up to date, and redraws the page when the work has ended."""
 
     @st.fragment(run_every=_POLL_SECONDS)
@@ -88,9 +92,12 @@ def watch(
                 counts = f"{md(step.label)}: {step.done:,} of {step.total:,}"
                 st.progress(min(1, step.done / step.total), counts)
             else:
-                st.progress(0, f"{task.title}…")
+                st.progress(0, f"{run.title}…")
             st.button(
-                "Cancel", f"cancel {task.title}", on_click=run.cancel, disabled=run.was_cancelled
+                "Cancel",
+                f"cancel {key or run.title}",
+                on_click=run.cancel,
+                disabled=run.was_cancelled,
             )
         if meanwhile:
             meanwhile()
@@ -99,6 +106,7 @@ def watch(
 
 
 def _start(task: Task[T], inputs: Inputs, compute: Callable[[], T]) -> None:
-    task.start(inputs, compute, workspace().folder)
+    is_wanted_elsewhere = task.run and workspace().is_shown_elsewhere(task.run, this_tab())
+    task.start(inputs, compute, workspace().folder, may_cancel=not is_wanted_elsewhere)
     if task.run:
         task.run.wait(_QUICK_SECONDS)

@@ -1,0 +1,41 @@
+"""One run of the Tune page, in the background."""
+
+import shutil
+from dataclasses import dataclass, field
+
+from mlgoscope.models.model import Model
+from mlgoscope.tuning.folder import Round
+from mlgoscope.tuning.tuner import Tuning, TuningPlan
+from mlgoscope.ui.state.shelves import Item
+from mlgoscope.ui.state.workspace import Workspace
+from mlgoscope.ui.views.builds import ChosenBuild
+
+
+@dataclass(eq=False)
+class TuningWork:
+    """What to tune, and how far it has got. Calling it tunes."""
+
+    space: Workspace
+    build: ChosenBuild
+    start: Model | None
+    minutes: float
+    """It may change while the tuning runs."""
+    earlier: Tuning | None
+    """A finished tuning of the same inputs, to carry on from."""
+    rounds: list[Round] = field(default_factory=list)
+
+    def __call__(self) -> Tuning:
+        folder = self.space.new_folder()
+        output = folder / "tuned"
+        if self.earlier:  # In a copy, so that its own files stay as its figures describe them.
+            shutil.copytree(self.earlier.folder.path, output)
+            self.rounds += self.earlier.rounds
+        plan = TuningPlan([self.build.path_in(folder)], output, self.start, self.build.options)
+        tuning = plan.run(lambda: self.minutes, self.rounds.append)
+        if tuning.model:
+            self.keep(tuning)
+        return tuning
+
+    def keep(self, tuning: Tuning) -> Item:
+        """On the visitor's shelf the model outlasts every later tuning."""
+        return self.space.keep_model(f"tuned on {self.build.name}", tuning.folder.tosa.read_text())
