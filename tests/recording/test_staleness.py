@@ -34,9 +34,9 @@ int walk(int x) { return step(x) + step(x + 7); }
 PROFILED = "int hot(int *p, int n) { int sum = 0; while (n--) sum += p[n] * n; return sum; }"
 
 
-def profile(tree, count):
-    """The function is hot if it ran often, and otherwise cold, and so made smaller."""
-    text = f"hot:{count}:{count}\n 0: {count}\nother:100000:100000\n 0: 100000\n"
+def profile(tree, ran):
+    """A function that never ran is cold, and so is made smaller."""
+    text = f"{ran}:100000:100000\n 0: 100000\n"
     written(tree / "samples.txt", text)
     run("llvm-profdata-22", "merge", "--sample", tree / "samples.txt", "-o", tree / "samples.prof")
 
@@ -55,7 +55,7 @@ INPUTS = {
     "a nested response file": lambda tree, n: written(tree / "inner.rsp", f"-DNESTED={n}"),
     "a response file of a config": lambda tree, n: written(tree / "cfg/more", f"-DCONFIGURED={n}"),
     "a header that is included": header("far/beside.h", "beside"),
-    "a profile": lambda tree, n: profile(tree, 0 if n == 10 else 100_000),
+    "a profile": lambda tree, n: profile(tree, "other" if n == 10 else "hot"),
 }
 NEW_FILES = {
     "a header that hides another": header("inner/beside.h", "hiding"),

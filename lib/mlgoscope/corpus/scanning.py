@@ -104,7 +104,8 @@ class Scanner:
 
     def _in_a_block(self, records: Array) -> Array:
         if records.nbytes > len(self._room):
-            self._room = np.empty(max(records.nbytes, _BLOCK_BYTES), np.uint8)
+            wanted = min(8 * self._kept_bytes, _BLOCK_BYTES)  # A small corpus gets small blocks.
+            self._room = np.empty(max(records.nbytes, wanted), np.uint8)
         place, self._room = self._room[: records.nbytes], self._room[records.nbytes :]
         place[:] = records.view(np.uint8)
         return np.frombuffer(place, records.dtype)
