@@ -125,6 +125,16 @@ class Visitor:
     def back(self):
         return self.do(self.page.go_back)
 
+    def forward(self):
+        return self.do(self.page.go_forward)
+
+    def second_tab(self, path=""):
+        return Visitor(self.page.context, self.url).open(path)
+
+    @property
+    def title(self):
+        return self.page.get_by_test_id("stMain").locator("h2").inner_text()
+
     def do(self, action):
         """Take an action that the server hears of, and wait for all that follows."""
         sent = self.page.evaluate("traffic.sent")

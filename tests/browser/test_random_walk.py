@@ -1,0 +1,159 @@
+"""A seeded walk of untidy use, held against a simple model after each step.
+
+The model: a tab has one model, one row, its edits and some pasted code, which only its own user
+changes; and a history, which only says which page or lesson is open.
+"""
+
+import os
+import random
+from dataclasses import dataclass, field, replace
+
+import pytest
+
+import mlgoscope as ms
+from tests.browser.driver import Visitor
+
+SEEDS = range(int(os.environ.get("MLGOSCOPE_TEST_WALKS", 2)))
+STEPS = 24
+MODELS = ("three-features", "sample-inliner")
+LESSONS = ("1. Where the compiler asks", "2. Features and quantiles", "3. A policy by hand")
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return ms.load_corpus("sample-inliner-logs").to_frame()
+
+
+@dataclass
+class Walker:
+    """One real tab, and what it should show."""
+
+    tab: Visitor
+    chance: random.Random
+    model: str = MODELS[0]
+    row: int = 0
+    cost: int | None = None
+    code: str = "int start;"
+    lesson: str = LESSONS[0]
+    history: list[str] = field(default_factory=lambda: ["What if"])
+    place: int = 0
+
+    @property
+    def page(self):
+        return self.history[self.place]
+
+    def steps(self):
+        own = {
+            "What if": [
+                self.edit,
+                self.edit,
+                self.choose_row,
+                self.choose_model,
+                self.double_click,
+            ],
+            "Compile": [self.paste, self.look_at_a_sample, self.choose_model],
+        }.get(self.page, [self.choose_lesson])
+        back = [self.back] * 2 * (self.place > 0)
+        forward = [self.forward] * 3 * (self.place < len(self.history) - 1)
+        return [*own, *back, *forward, self.go, self.go, self.tab.reload]
+
+    def edit(self):
+        self.cost = self.chance.randrange(1000, 9000) * self.chance.choice([-1, 1])
+        self.tab.type("cost_estimate", self.cost)
+
+    def choose_row(self):
+        self.row, self.cost = self.row + self.chance.randrange(1, 30), None
+        self.tab.type("Start from row", self.row)
+
+    def choose_model(self):
+        self.model = MODELS[1 - MODELS.index(self.model)]
+        self.tab.choose("Model sample", self.model)
+
+    def double_click(self):
+        """The button becomes Unpin, so a second click would undo the first."""
+        self.tab.do(lambda: self.tab.button("Pin").dblclick(delay=150))
+        self.tab.press("Unpin")
+
+    def paste(self):
+        self.code = f"int n{self.chance.randrange(10**6)};"
+        self.tab.type("Code", self.code, "Control+Enter")
+
+    def look_at_a_sample(self):
+        self.tab.tick("Sample").tick("Paste")
+
+    def choose_lesson(self):
+        lesson = self.chance.choice([each for each in LESSONS if each != self.page])
+        self.tab.pick_lesson(lesson)
+        self.arrive(lesson)
+
+    def go(self):
+        pages = {"What if": "What if", "Compile": "Compile", "Learn": self.lesson}
+        name = self.chance.choice([name for name in pages if pages[name] != self.page])
+        self.tab.go(name)
+        self.arrive(pages[name])
+
+    def back(self):
+        self.place -= 1
+        self.tab.back()
+
+    def forward(self):
+        self.place += 1
+        self.tab.forward()
+
+    def arrive(self, page):
+        self.history[self.place + 1 :] = [page]
+        self.place += 1
+
+    def check(self, rows):
+        tab = self.tab
+        if self.page in LESSONS:
+            self.lesson = self.page
+            assert tab.title == "Learn"
+            assert tab.page.get_by_test_id("stMain").locator("h3").first.inner_text() == self.page
+            return
+        assert (tab.title, tab.value("Model sample")) == (self.page, self.model)
+        if self.page == "Compile":
+            assert tab.value("Code") == self.code
+            return
+        names = [spec.name for spec in ms.load_model(self.model).used_inputs]
+        features = rows.loc[self.row, names].to_dict()
+        if self.cost is not None:
+            features["cost_estimate"] = self.cost
+        assert int(tab.value("Start from row")) == self.row
+        for name in ("cost_estimate", "callee_users"):
+            if name == "cost_estimate" or tab.field(name).count():
+                assert int(tab.value(name)) == features[name]
+        decision = ms.decide(self.model, features)
+        assert tab.metric("Decision") == decision.label
+        assert tab.metric("Probability") == f"{decision.confidence:.1%}"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_promises_hold_on_a_random_walk(visitor, rows, clang, lld, seed):
+    chance = random.Random(seed)
+    first = Walker(visitor, chance)
+    visitor.open("Tune").sample(first.model).type("Minutes", 30).awaits_tasks = False
+    visitor.press("Tune").go("Compile").tick("Paste").type("Code", first.code, "Control+Enter")
+    walkers, here, trail = [first], first, []
+    visitor.go("What if")
+    try:
+        for number in range(STEPS):
+            if number == STEPS // 4:
+                tab = Visitor(visitor.page.context, visitor.url)
+                tab.awaits_tasks = False
+                walkers.append(replace(here, tab=tab.open("What_if"), history=["What if"], place=0))
+            if chance.random() < 0.3:
+                here = chance.choice(walkers)
+            step = chance.choice(here.steps())
+            trail.append(f"{walkers.index(here)} {step.__name__}")
+            step()
+            for walker in walkers:
+                walker.check(rows)
+        for walker in walkers:  # A tab that is not redrawn could hide a change.
+            walker.tab.reload()
+            walker.check(rows)
+    finally:
+        print(*trail, sep="\n")
+        for walker in walkers[1:]:
+            walker.tab.close()
+        visitor.press("Cancel").finish()
