@@ -97,7 +97,7 @@ def chosen_build(model: Model | None) -> ChosenBuild:
     choice = this_tab().compile.build
     inlines = model is None or model.advisor.default is not None
     left, middle, right = st.columns([3, 3, 2], vertical_alignment="bottom")
-    kind = bound(left.radio, "Source", choice.kind, ["Sample", "Paste", "Build"], horizontal=True)
+    kind = one_of(left.radio, "Source", choice.kind, ["Sample", "Paste", "Build"], horizontal=True)
     default = "" if kind == "Build" else "-Oz" if inlines else "-O2"
     flags = bound(
         right.text_input, "Extra flags", choice.flags.setdefault(default, Setting(default))
@@ -108,7 +108,7 @@ def chosen_build(model: Model | None) -> ChosenBuild:
         )
         return Snippet(name, (SAMPLES / "sources" / name).read_text(), _words(flags))
     if kind == "Paste":
-        language = bound(middle.selectbox, "Language", choice.language, list(_PASTED))
+        language = one_of(middle.selectbox, "Language", choice.language, list(_PASTED))
         code = bound(st.text_area, "Code", choice.code, height=220)
         if not code.strip():
             raise NotYet("Paste some code, then press Ctrl+Enter.")
