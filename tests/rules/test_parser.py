@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlgoscope as ms
-from mlgoscope.rules.parser import parse_rule
+from mlgoscope.rules.parser import labelled, parse_rule
 
 
 @pytest.fixture(scope="module")
@@ -24,3 +24,17 @@ def test_a_rule_is_refused_or_reads_back_as_it_prints(model, words, answer):
     with suppress(ms.MlgoscopeError):
         rule = parse_rule(f"if {' '.join(words)} then {answer}", model)
     assert rule is None or parse_rule(str(rule), model) == rule
+    assert rule is None or parse_rule(labelled(str(rule), model), model) == rule
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "wanted"),
+    [
+        ("three-features", "if callee_users > 1 then 0", "if callee_users > 1 then do not inline"),
+        ("first-unmasked", "if mask[0] > 0 then 32", "if mask[0] > 0 then evict nothing"),
+    ],
+)
+def test_a_labelled_rule_means_the_same(name, rule, wanted):
+    model = ms.load_model(name)
+    assert labelled(rule, model) == wanted
+    assert parse_rule(wanted, model) == parse_rule(rule, model)

@@ -14,6 +14,7 @@ from mlgoscope.rules.patching import decisions_of, readable_features
 
 _FORM = "A rule reads `if cost_estimate > 10 and callee_users >= 2 then 0`."
 _LONGEST = 2000
+_QUOTES = "\"'“”"
 
 
 def parse_rule(text: str, model: Model) -> Rule:
@@ -30,6 +31,17 @@ def parse_rule(text: str, model: Model) -> Rule:
         return Rule(tuple(_condition(part, model) for part in parts), _decision(found[2], model))
     except MlgoscopeError as error:
         raise MlgoscopeError(f"The rule “{words[:200]}” cannot be used. {error}") from None
+
+
+def labelled(rule: str, model: Model) -> str:
+    """A rule that was found, with its decision's label wherever that reads back as the number."""
+    conditions, _, number = rule.rpartition(" then ")
+    labels = {str(decision): model.label(decision) for decision in decisions_of(model)}
+    label = labels.get(number, number)
+    spellings = [*labels, *(each.lower() for each in labels.values())]
+    is_plain = label == " ".join(label.strip(_QUOTES).split())
+    is_readable = is_plain and spellings.count(label.lower()) == 1
+    return f"{conditions} then {label}" if conditions and label and is_readable else rule
 
 
 def _condition(text: str, model: Model) -> Condition:
@@ -71,7 +83,7 @@ def _bound(text: str, sign: str, spec: TensorSpec) -> float:
 def _decision(text: str, model: Model) -> int:
     decisions = decisions_of(model)
     labels, numbers = {model.label(d).lower(): d for d in decisions}, {str(d): d for d in decisions}
-    word = text.strip("\"'“”").lower()
+    word = text.strip(_QUOTES).lower()
     named = labels | numbers if word == text else numbers | labels
     if word not in named:
         raise MlgoscopeError(f"{text} is none of the model's decisions. {suggestion(word, named)}")

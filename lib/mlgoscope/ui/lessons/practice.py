@@ -8,6 +8,7 @@ from mlgoscope.comparisons.comparison import compare_decisions
 from mlgoscope.explanations.explanation import explain
 from mlgoscope.lessons.pictures.live_ranges import live_ranges
 from mlgoscope.lessons.pictures.two_checkpoints import two_checkpoints
+from mlgoscope.rules.parser import labelled
 from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.state.pages import Against
 from mlgoscope.ui.state.sources import sample_corpus, sample_model
@@ -92,7 +93,8 @@ def debugging_case() -> None:
             st.caption(md(explanation.model.name))
             chart(plots.curve(explanation, feature), f"lesson {explanation.model.name}")
     with st.expander("A hint: rules that describe the changed rows"):
-        table(comparison.rules, ["coverage", "precision"])
+        undo = comparison.rules["undo"].map(lambda rule: labelled(rule, comparison.model))
+        table(comparison.rules.assign(undo=undo), ["coverage", "precision"])
     culprit = comparison.model_differences().iloc[0]
     question(
         "Which feature is at fault?",

@@ -4,6 +4,7 @@ import streamlit as st
 
 from mlgoscope.models.model import Model
 from mlgoscope.patching.patch import patch
+from mlgoscope.rules.parser import labelled
 from mlgoscope.ui.state.sources import ModelSelection
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import bound
@@ -17,10 +18,15 @@ def can_patch(model: Model) -> bool:
     return model.kind == "chooser" and model.graph is not None
 
 
+def shown(rule: str, model: Model) -> str:
+    """A rule as Markdown, with the decision as the pages name it."""
+    return md(labelled(rule, model) if can_patch(model) else rule)
+
+
 def offer(model: Model, source: ModelSelection, rule: str, note: str) -> None:
     """A rule that was found for the visitor, with its button."""
     with st.container(horizontal=True, vertical_alignment="center", border=True):
-        st.markdown(f"**{md(rule)}**  \n:small[{note}]", width="stretch")
+        st.markdown(f"**{shown(rule, model)}**  \n:small[{note}]", width="stretch")
         is_wanted = can_patch(model) and st.button(
             "Patch it in", f"patch {rule} {model.digest}", help=_HELP
         )
@@ -31,10 +37,11 @@ def offer(model: Model, source: ModelSelection, rule: str, note: str) -> None:
 def typed_rule(model: Model, source: ModelSelection) -> None:
     if not can_patch(model):
         return
-    example = f"if {next((s.name for s in model.used_features), 'feature')} > 10 then 0"
+    feature = next((spec.name for spec in model.used_features), "feature")
+    example = labelled(f"if {feature} > 10 then 0", model)
     with st.popover("Patch with a rule", key=f"rule for {model.digest}"):
         rule = bound(st.text_input, "Rule", this_tab().rule, placeholder=example, width=480)
-        st.caption(f"Join conditions with `and`. A label may stand for the number. {_HELP}")
+        st.caption(f"Join conditions with `and`. A decision is its label or number. {_HELP}")
         if st.button("Patch the model", type="primary"):
             with guarded():
                 _apply(model, source, rule)
