@@ -44,12 +44,13 @@ def views(explanation: Explanation) -> None:
 def _candidates(explanation: Explanation) -> None:
     frame = explanation.candidates().drop(columns="slot").rename(columns={"meaning": "choice"})
     legal = frame[frame["status"] != "masked"]
+    legal = legal.sort_values("status", key=lambda status: status != "chosen", kind="stable")
 
     def shade(row: pd.Series) -> list[str]:
         return [f"background-color: {BLUE}44" if row["status"] == "chosen" else ""] * len(row)
 
     formats = {
-        name: st.column_config.NumberColumn(format="%.4g")
+        name: st.column_config.NumberColumn(format="%.6g")
         for name in frame.select_dtypes(["float32", "float64"])
     }
     options: dict[str, Any] = {
