@@ -79,7 +79,7 @@ def _edited_slot(population: Population) -> int:
     if state.slot.value is not None:
         return state.slot.value
     winner = decision_for(model, state.start_for(population).features).decision
-    return int(np.clip(winner, 0, model.slots - 1))
+    return int(np.clip(np.nan_to_num(winner), 0, model.slots - 1))
 
 
 def _field(population: Population, variable: Variable) -> None:
