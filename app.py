@@ -1,17 +1,23 @@
-"""The overview page. Start the dashboard with `streamlit run app.py`."""
+"""The dashboard's server, and its first page. Start it with `streamlit run app.py`."""
 
 import streamlit as st
 
-from mlgoscope.ui.page import chosen_sources, open_page
-from mlgoscope.ui.views import findings, overview
+from mlgoscope.ui.origins import origin_check
 
-with open_page("Overview"):
-    sources = chosen_sources()
-    model = sources.need_model()
-    overview.facts(model)
-    left, right = st.columns(2, gap="medium")
-    with left:
-        overview.network(model)
-    with right:
-        findings.findings(sources)
-    overview.inputs(model)
+# Streamlit imports this file once, for the server, and then runs it as the page for each visit.
+if __name__ != "__main__":
+    app = st.App(__file__, middleware=[origin_check()])
+else:
+    from mlgoscope.ui.page import chosen_sources, open_page
+    from mlgoscope.ui.views import findings, overview
+
+    with open_page("Overview"):
+        sources = chosen_sources()
+        model = sources.need_model()
+        overview.facts(model)
+        left, right = st.columns(2, gap="medium")
+        with left:
+            overview.network(model)
+        with right:
+            findings.findings(sources)
+        overview.inputs(model)

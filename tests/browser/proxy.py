@@ -7,8 +7,8 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 
 @contextmanager
-def proxying(port, prefix):
-    """Yields its own port. It takes the prefix off each path, and leaves the Host header."""
+def proxying(port, prefix, own_port=0, rewrites_host=False):
+    """Yields its own port. It takes the prefix off each path."""
 
     class Handler(StreamRequestHandler):
         def handle(self):
@@ -20,6 +20,9 @@ def proxying(port, prefix):
                 self.wfile.write(b"HTTP/1.1 404 Not Found\r\nConnection: close\r\n\r\n")
                 return
             headers = lines[1:]
+            if rewrites_host:
+                headers = [line for line in headers if not line.startswith(b"Host:")]
+                headers.append(b"Host: 127.0.0.1:%d" % port)
             if b"Connection: Upgrade" not in headers:  # Only a first request gets its path mended.
                 headers = [line for line in headers if not line.startswith(b"Connection:")]
                 headers.append(b"Connection: close")
@@ -29,7 +32,7 @@ def proxying(port, prefix):
                 threading.Thread(target=_pump, args=(self.rfile.read1, site), daemon=True).start()
                 _pump(site.recv, self.connection)
 
-    with ThreadingTCPServer(("127.0.0.1", 0), Handler) as proxy:
+    with ThreadingTCPServer(("127.0.0.1", own_port), Handler) as proxy:
         proxy.daemon_threads = True
         proxy.socket.listen(128)
         threading.Thread(target=proxy.serve_forever, daemon=True).start()

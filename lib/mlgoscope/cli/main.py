@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import tomllib
 from typing import Any
 
@@ -51,8 +52,6 @@ def app(
     advisor: str | None,
 ) -> None:
     """Open the dashboard."""
-    import streamlit
-
     from mlgoscope.advisors import load_advisor
 
     # A mistake is better told here than in the browser.
@@ -75,7 +74,7 @@ def app(
     config |= {
         key: value for key, value in {"server.port": port, "server.address": host}.items() if value
     }
-    streamlit.App(HOME / "app.py").run(config=config)
+    runpy.run_path(str(HOME / "app.py"))["app"].run(config=config)
 
 
 for _module in (model_commands, compiler_commands):

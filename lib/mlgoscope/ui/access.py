@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import streamlit as st
 
+from mlgoscope.ui.origins import proxy_origin
 from mlgoscope.ui.widgets.sections import NotYet
 
 Ability = Literal["paths", "pipelines", "compilers"]
@@ -22,7 +23,8 @@ def is_shared() -> bool:
     """A visitor who came by another name came through a proxy, or through a rebound DNS name."""
     visited = urlsplit(f"//{st.context.headers.get('Host', 'localhost')}").hostname
     private = st.get_option("server.address") in _LOOPBACK and visited in _LOOPBACK
-    return not private or os.environ.get("MLGOSCOPE_SHARED", "0") not in ("", "0")
+    declared = os.environ.get("MLGOSCOPE_SHARED", "0") not in ("", "0")
+    return not private or declared or proxy_origin() is not None
 
 
 def allowed(ability: Ability) -> bool:
