@@ -31,10 +31,15 @@ def test_a_rule_is_refused_or_reads_back_as_it_prints(model, words, answer):
     ("name", "rule", "wanted"),
     [
         ("three-features", "if callee_users > 1 then 0", "if callee_users > 1 then do not inline"),
-        ("first-unmasked", "if mask[0] > 0 then 32", "if mask[0] > 0 then evict nothing"),
+        ("sample-eviction", "if mask[0] > 0 then 32", "if mask[0] > 0 then evict nothing"),
     ],
 )
 def test_a_labelled_rule_means_the_same(name, rule, wanted):
     model = ms.load_model(name)
     assert labelled(rule, model) == wanted
     assert parse_rule(wanted, model) == parse_rule(rule, model)
+
+
+def test_a_rule_copied_from_a_page_is_read(model):
+    copied = "if callee_users ≥ 2 and cost_estimate ≤ 5 then inline"
+    assert str(parse_rule(copied, model)) == "if callee_users >= 2 and cost_estimate <= 5 then 1"

@@ -14,11 +14,13 @@ from mlgoscope.rules.patching import decisions_of, readable_features
 
 _FORM = "A rule reads `if cost_estimate > 10 and callee_users >= 2 then 0`."
 _LONGEST = 2000
+_TYPESET = str.maketrans({"≥": ">=", "≤": "<="})
+"""Pages show these signs, and a rule may be copied from one."""
 _QUOTES = "\"'“”"
 
 
 def parse_rule(text: str, model: Model) -> Rule:
-    words = " ".join(text.split())
+    words = " ".join(text.translate(_TYPESET).split())
     found = (
         re.fullmatch(r"if (.+?) then (.+)", words, re.IGNORECASE) if len(words) < _LONGEST else None
     )
@@ -36,7 +38,10 @@ def parse_rule(text: str, model: Model) -> Rule:
 def labelled(rule: str, model: Model) -> str:
     """A rule that was found, with its decision's label wherever that reads back as the number."""
     conditions, _, number = rule.rpartition(" then ")
-    labels = {str(decision): model.label(decision) for decision in decisions_of(model)}
+    try:
+        labels = {str(decision): model.label(decision) for decision in decisions_of(model)}
+    except MlgoscopeError:  # No rule can be patched into this model.
+        return rule
     label = labels.get(number, number)
     spellings = [*labels, *(each.lower() for each in labels.values())]
     is_plain = label == " ".join(label.strip(_QUOTES).split())

@@ -18,15 +18,10 @@ def can_patch(model: Model) -> bool:
     return model.kind == "chooser" and model.graph is not None
 
 
-def shown(rule: str, model: Model) -> str:
-    """A rule as Markdown, with the decision as the pages name it."""
-    return md(labelled(rule, model) if can_patch(model) else rule)
-
-
 def offer(model: Model, source: ModelSelection, rule: str, note: str) -> None:
     """A rule that was found for the visitor, with its button."""
     with st.container(horizontal=True, vertical_alignment="center", border=True):
-        st.markdown(f"**{shown(rule, model)}**  \n:small[{note}]", width="stretch")
+        st.markdown(f"**{md(labelled(rule, model))}**  \n:small[{note}]", width="stretch")
         is_wanted = can_patch(model) and st.button(
             "Patch it in", f"patch {rule} {model.digest}", help=_HELP
         )

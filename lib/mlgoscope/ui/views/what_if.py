@@ -10,8 +10,8 @@ from mlgoscope.explanations.explanation import Explanation
 from mlgoscope.explanations.population import Population
 from mlgoscope.explanations.scenario import Scenario, differences
 from mlgoscope.ir.specs import Columns
+from mlgoscope.rules.parser import labelled
 from mlgoscope.ui.views.explanation import views
-from mlgoscope.ui.views.rules import shown
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.browser import show_query
 from mlgoscope.ui.widgets.sections import fragment
@@ -75,7 +75,7 @@ def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> N
         for label, value in figures.items():
             st.metric(label, md(value), width="content")
     if explanation.rule:
-        rule = shown(explanation.rule, model)
+        rule = md(labelled(explanation.rule, model))
         st.markdown(f":blue-badge[rule] A rule decided, not the network: {rule}")
     st.caption(md(place_of(logged)) if logged else "Not a logged row.")
 
