@@ -36,15 +36,14 @@ def plain(values: Any) -> Any:
 
 
 def number_text(value: Any) -> str:
-    """A value for people to read; floats are rounded."""
+    """A value for people to read. A float keeps four digits, or all before its point."""
     array = np.asarray(value)
     if array.size != 1:
         shown = ", ".join(number_text(item) for item in array.flat[:6])
         return f"[{shown}{', …' if array.size > 6 else ''}]"
     number = array.item()
-    return (
-        f"{int(number):,}" if float(number).is_integer() and abs(number) < 1e19 else f"{number:.4g}"
-    )
+    is_whole = float(number).is_integer() or abs(number) >= 1000
+    return f"{round(number):,}" if is_whole and abs(number) < 1e19 else f"{number:.4g}"
 
 
 def close(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:

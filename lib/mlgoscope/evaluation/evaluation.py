@@ -96,7 +96,7 @@ class Evaluation(Reportable):
                 opening = f"Smallest: {best},"
             is_linked = all(trial.is_linked or trial.harms for trial in self.results)
             measure = "linked" if is_linked else "partly unlinked"
-            sentences.append(f"{opening} {least:+.2f}% against {self.baseline}, {measure}")
+            sentences.append(f"{opening} {least:+z.2f}% against {self.baseline}, {measure}")
         return ". ".join(sentences)
 
     @property
@@ -226,5 +226,5 @@ def _attributed(warnings: Mapping[str, Sequence[str]]) -> Iterator[str]:
 
 def _in_percent(frame: pd.DataFrame) -> pd.DataFrame:
     shares = [name for name in frame.columns if name.endswith("percent")]
-    texts = {name: frame[name].map("{:+.2f}%".format, na_action="ignore") for name in shares}
+    texts = {name: frame[name].map("{:+z.2f}%".format, na_action="ignore") for name in shares}
     return frame.assign(**texts).astype(object).fillna("none")

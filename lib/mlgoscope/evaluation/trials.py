@@ -71,7 +71,7 @@ class Trial:
                     f" threshold. {gist(target.problem or '')}"
                 )
             elif target.percent is not None and target.percent > most_percent:
-                change = f"{target.percent:+.2f}%, above {most_percent:+g}%"
+                change = f"{target.percent:+z.2f}%, above {most_percent:+g}%"
                 yield f"{self.place}: {target.name} is {change}."
 
     def to_dict(self) -> dict[str, object]:

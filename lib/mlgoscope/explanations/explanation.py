@@ -25,6 +25,7 @@ from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
 from mlgoscope.rules.patching import rules_of
 
+NO_WINNER = "Every candidate is masked, so none wins. Unmask one to get a decision."
 _SHOWN_FEATURES = 12
 
 
@@ -62,7 +63,7 @@ class Explanation(Reportable):
     @cached_property
     def rule(self) -> str | None:
         """In a patched model, the rule that decided, if one did."""
-        rules = rules_of(self.model)
+        rules = [] if self.outcome.is_void else rules_of(self.model)
         matched = inside.values_of(self.model, self.features, [test for _, test in rules])
         return next(
             (str(rule) for (rule, _), held in zip(rules, matched, strict=True) if held.all()), None
@@ -105,10 +106,12 @@ class Explanation(Reportable):
                 if self.model.kind == "scorer"
                 else "the output (this model has no logits)"
             )
+        if self.outcome.is_void:
+            return "0, since no choice is legal"
         if self.contest.winner == self.contest.runner_up:
             return "0, since only one choice is legal"
         winner, runner_up = (
-            self._choice(index) for index in (self.contest.winner, self.contest.runner_up)
+            self.choice_label(index) for index in (self.contest.winner, self.contest.runner_up)
         )
         return f"the logit of “{winner}” minus that of “{runner_up}”"
 
@@ -119,7 +122,7 @@ class Explanation(Reportable):
 
     @property
     def charted_label(self) -> str:
-        return self._choice(self.charted_choice)
+        return self.choice_label(self.charted_choice)
 
     @property
     def counterfactual_note(self) -> str:
@@ -133,6 +136,7 @@ class Explanation(Reportable):
 
     def curve(self, feature: str) -> pd.DataFrame:
         """The output along one feature. `name[3]` is an element; a bare name, the winner's."""
+        self._require_winner()
         return surroundings.curve(
             self.population, self.features, self.contest, self.variable(feature)
         )
@@ -140,6 +144,7 @@ class Explanation(Reportable):
     def decision_map(self, x: str, y: str) -> surroundings.DecisionMap:
         if self.variable(x) == self.variable(y):
             raise MlgoscopeError("A decision map needs two different features.")
+        self._require_winner()
         return surroundings.decision_map(
             self.population, self.features, self.contest, self.variable(x), self.variable(y)
         )
@@ -153,6 +158,10 @@ class Explanation(Reportable):
 
     def activations(self) -> dict[str, Array]:
         return inside.activations(self.model, self.features)
+
+    def unit_names(self, layer: str) -> tuple[str, ...]:
+        """The advisor's names for a layer's values, where they are its elements or its choices."""
+        return inside.unit_names(self.model, layer)
 
     def candidates(self) -> pd.DataFrame:
         return inside.candidates(self.model, self.features, self.outcome.logits, self.decision)
@@ -221,7 +230,7 @@ class Explanation(Reportable):
     def to_dict(self) -> dict[str, object]:
         return {
             "row": self.row,
-            "decision": self.decision,
+            "decision": None if self.outcome.is_void else self.decision,
             "label": self.outcome.label,
             "tie": self.outcome.tie,
             "rule": self.rule,
@@ -232,19 +241,27 @@ class Explanation(Reportable):
             "counterfactuals": [asdict(found) for found in self.counterfactuals],
         }
 
-    def _choice(self, index: int) -> str:
+    def choice_label(self, index: int) -> str:
         """A logit's index is its decision, unless the model looks up class labels."""
-        return self.model.label(index) if self.decision == self.contest.winner else f"class {index}"
+        is_decision = self.outcome.is_void or self.decision == self.contest.winner
+        return self.model.label(index) if is_decision else f"class {index}"
+
+    def _require_winner(self) -> None:
+        if self.outcome.is_void:
+            raise MlgoscopeError(NO_WINNER)
 
     def _report(self) -> Iterator[Block]:
         yield Heading(f"{'This row' if self.row is None else f'Row {self.row}'}: {self.outcome}")
         if self.population.corpus and self.row is not None:
             yield place_of(self.population.corpus.take([self.row]))
+        if self.outcome.is_void:
+            yield NO_WINNER
+            return
         if self.rule:
             yield f"A rule decided, not the network: {self.rule}."
         yield (
-            f"The margin, {self.margin:.4g}, is {self.margin_meaning}. The background's mean is "
-            f"{self.baseline:.4g}; the features make up the difference."
+            f"The margin, {number_text(self.margin)}, is {self.margin_meaning}. The background's "
+            f"mean is {number_text(self.baseline)}; the features make up the difference."
         )
         yield self.to_frame().head(_SHOWN_FEATURES)
         yield "\n".join([*(found.text for found in self.counterfactuals), self.counterfactual_note])

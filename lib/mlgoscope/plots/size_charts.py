@@ -105,7 +105,7 @@ def _rows(frame: pd.DataFrame) -> pd.DataFrame:
 def _outcome(is_measured: bool, percent: float) -> str:
     if not is_measured:
         return "unmeasured"
-    return "broken" if pd.isna(percent) else f"{percent:+.2f}%"
+    return "broken" if pd.isna(percent) else f"{percent:+z.2f}%"
 
 
 def tuning(result: Tuning) -> go.Figure:
@@ -130,7 +130,7 @@ def size_against_time(rounds: Sequence[Round], start: int) -> go.Figure:
         name="each round",
         mode="markers",
         marker={"color": SKY, "size": 8},
-        hovertext=[f"{size / start - 1:+.2%}" for size in measured],
+        hovertext=[f"{size / start - 1:+z.2%}" for size in measured],
     )
     drawn = figure("minutes", "linked bytes", best, tried, yaxis={"tickformat": ",d"})
     return drawn.add_hline(start, line={"color": GREY, "dash": "dot"}, annotation_text="start")

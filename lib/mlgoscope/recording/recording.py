@@ -381,7 +381,7 @@ class Recording(Reportable):
         if cost := self.spill_cost:
             yield (
                 f"Spill cost: {cost.heuristic:,.1f} in the plain build, {cost.policy:,.1f} as"
-                f" decided ({growth(cost.heuristic, cost.policy):+.1%})"
+                f" decided ({growth(cost.heuristic, cost.policy):+z.1%})"
             )
         if linked := self.linked:
             yield f"Linked: {size_change(linked.heuristic_bytes, linked.policy_bytes)}"
@@ -403,7 +403,7 @@ def frame_sentence(largest: Mapping[str, object]) -> str:
 
 def size_change(before: int, after: int) -> str:
     return (
-        f"{before:,} bytes in the plain build, {after:,} as decided ({growth(before, after):+.1%})"
+        f"{before:,} bytes in the plain build, {after:,} as decided ({growth(before, after):+z.1%})"
     )
 
 

@@ -165,7 +165,7 @@ def size_table(targets: Iterable[TargetChange], baseline: str = "plain") -> pd.D
         if after is None:
             return (*named, f"{before:,}", "", "broken", f"{target.baseline_ram:,}")
         ram = " to ".join(f"{n:,}" for n in dict.fromkeys([target.baseline_ram, target.policy_ram]))
-        return (*named, f"{before:,}", f"{after:,}", f"{growth(before, after):+.1%}", ram)
+        return (*named, f"{before:,}", f"{after:,}", f"{growth(before, after):+z.1%}", ram)
 
     columns = ["target", "kind", "link", f"{baseline} bytes", "decided bytes", "change", "RAM"]
     return pd.DataFrame(map(row, targets), columns=columns)

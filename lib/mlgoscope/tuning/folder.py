@@ -36,7 +36,7 @@ class Round:
 
     def __str__(self) -> str:
         change = self.policy_bytes / self.baseline_bytes - 1
-        return f"{self.seconds:5.0f} s: {self.policy_bytes:,} bytes linked ({change:+.2%})"
+        return f"{self.seconds:5.0f} s: {self.policy_bytes:,} bytes linked ({change:+z.2%})"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -238,4 +238,4 @@ def _held_out(search: Search) -> HeldOut | None:
 
 
 def _change(before: int, after: int) -> str:
-    return f"{before:,} to {after:,} bytes ({after / before - 1:+.2%})"
+    return f"{before:,} to {after:,} bytes ({after / before - 1:+z.2%})"

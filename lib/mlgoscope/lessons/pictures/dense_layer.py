@@ -29,7 +29,7 @@ def dense_layer(explanation: Explanation) -> Picture[Mapping[str, int]]:
         weight, product = layer.weights[index, 1], Box(372, row.y - 6, 170, 48)
         term = ranks[index] * weight + 0  # Adding 0 turns -0 into 0.
         picture.arrow(row.at(1, 0.5), product.at(0, 0.5))
-        picture.card(product, [f"{term:+.2f}", f"rank {ranks[index]:g} × weight {weight:g}"])
+        picture.card(product, [f"{term:+z.2f}", f"rank {ranks[index]:g} × weight {weight:g}"])
         picture.arrow(
             product.at(1, 0.5),
             inline.at(0, 0.25 * (index + 1)),

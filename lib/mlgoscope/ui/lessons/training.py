@@ -111,7 +111,7 @@ def _show_outcome(run: Training) -> None:
         )
         return
     st.info(
-        f"From {first} bytes to **{last}**, which is {last / run.heuristic_size - 1:+.1%} against"
+        f"From {first} bytes to **{last}**, which is {last / run.heuristic_size - 1:+z.1%} against"
         f" `-Oz`, at a limit of {weights.limit:.0f} and a bonus of {weights.bonus:.0f}. It took"
         f" {run.compiles} compiles, since variations that decide alike share one. These weights"
         " suit this one file; a real policy is judged on code that it never saw."
