@@ -22,6 +22,7 @@ from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.elements import table
 from mlgoscope.ui.widgets.sections import NotYet
 from mlgoscope.ui.widgets.tasks import result_of, start_button
+from mlgoscope.ui.widgets.text import reworded
 
 Site = dict[Hashable, Any]
 
@@ -66,7 +67,7 @@ def _marked_source(recording: Recording, module: str, sites: pd.DataFrame, site:
 
 def use_as_corpus(recording: Recording) -> None:
     tab, policy = this_tab(), recording.manifest.policy
-    name = f"{recording.build.name} by {policy.name if policy else 'the heuristic'}"
+    name = f"{reworded(recording.build.name)} by {policy.name if policy else 'the heuristic'}"
     tab.corpus.use(workspace().corpora.link(name, recording.folder.path))
 
 

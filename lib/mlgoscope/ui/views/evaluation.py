@@ -67,7 +67,7 @@ def _results(evaluation: Evaluation) -> None:
     if any(trial.harms for trial in trials):
         harm(evaluation.verdict, [f"{t.policy}: {cause}" for t in trials for cause in t.harms[1:]])
     else:
-        st.markdown(f"**{md(evaluation.verdict)}.**")
+        st.markdown(f"**{message(evaluation.verdict)}.**")
     chart(plots.evaluation(evaluation), "sizes")
     tables = {trial.policy: size_table(trial.targets) for trial in trials}
     target_table(pd.concat(tables, names=["policy"]).reset_index("policy"))
@@ -75,8 +75,9 @@ def _results(evaluation: Evaluation) -> None:
     st.caption("All targets together")
     frame = evaluation.to_frame().drop(columns="build")
     frame = frame.rename(columns=lambda name: name.replace("_", " "))
+    shares = frame.filter(like="percent").astype(float).round(2) + 0.0  # The sum turns -0 into 0.
     percent = st.column_config.NumberColumn(format="%+.2f%%")
-    table(frame, column_config={"percent": percent, "spill percent": percent})
+    table(frame.assign(**shares), column_config=dict.fromkeys(shares, percent))
     warn([*(caveat for trial in trials for caveat in trial.caveats()), *evaluation.warnings])
     if trials[0].spill_cost:
         st.caption(spills.CAVEAT)

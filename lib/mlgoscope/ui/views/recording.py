@@ -58,7 +58,7 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
         if st.button("Open this recording as the corpus", disabled=not recording.rows):
             call_sites.use_as_corpus(recording)
             go_to("Corpus")
-        st.caption(md(f"{recording.manifest.compiler}. {recording.coverage}"))
+        st.caption(message(f"{recording.manifest.compiler}. {recording.coverage}"))
     inlines = recording.advisor.call_site_remarks and recording.rows
     offered = {
         "Errors": (partial(_errors, recording), _messages(recording)),
@@ -108,7 +108,7 @@ def _figures(recording: Recording) -> None:
         pairs["Of which .text"] = totals["heuristic_text"], totals["policy_text"], "{:,} bytes"
     *columns, last = st.columns(len(pairs) + 1)
     for column, (label, (before, after, form)) in zip(columns, pairs.items(), strict=True):
-        change = f"{round(after - before, 1):+,} ({growth(before, after):+.1%})"
+        change = f"{round(after - before, 1) or 0:+,} ({growth(before, after):+z.1%})"
         with column.container(gap=None):
             st.metric(label, form.format(after), change if after != before else None, "inverse")
             st.caption(f"Plain build: {form.format(before)}")

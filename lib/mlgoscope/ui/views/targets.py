@@ -10,7 +10,7 @@ from mlgoscope.core.errors import listing
 from mlgoscope.recording.targets import TargetChange, size_table
 from mlgoscope.toolchain.process import gist
 from mlgoscope.ui.widgets.elements import table
-from mlgoscope.ui.widgets.text import md
+from mlgoscope.ui.widgets.text import md, reworded
 
 _SHOWN_ROWS = 8
 _SHOWN_NOTES = 3
@@ -20,7 +20,8 @@ _NAMING = ("policy", "target", "kind", "link")
 
 
 def harm(headline: str, others: Sequence[str] = ()) -> None:
-    lines = [f"**{md(headline.strip())}**", *(f"Also: {md(c)}" for c in others[:_SHOWN_NOTES])]
+    lines = [f"**{md(reworded(headline.strip()))}**"]
+    lines += [f"Also: {md(reworded(cause))}" for cause in others[:_SHOWN_NOTES]]
     if rest := others[_SHOWN_NOTES:]:
         lines.append(f"And {len(rest):,} more.")
     st.error("  \n".join(lines), icon=":material/error:")
@@ -48,9 +49,9 @@ def target_notes(targets: Iterable[TargetChange]) -> None:
     assumed: dict[str, list[str]] = defaultdict(list)
     for target in targets:
         if target.baseline_bytes is None:
-            unmeasured[gist(target.problem or "")].append(target.name)
+            unmeasured[gist(reworded(target.problem or ""))].append(target.name)
         if target.assumed:
-            assumed[target.assumed].append(target.name)
+            assumed[reworded(target.assumed)].append(target.name)
     notes = [
         *(md(f"Unmeasured, {listing(names)}: {why}") for why, names in unmeasured.items()),
         *(md(f"Assumed for {listing(names)}: {what}") for what, names in assumed.items()),

@@ -1,23 +1,44 @@
-"""Names and messages as Markdown that shows them as they are."""
+"""Names and messages as Markdown that shows them as they are, in the visitor's terms."""
 
 import re
+import tempfile
 from collections.abc import Iterable
 
 import streamlit as st
 
 _SHOWN_WARNINGS = 3
+_OWN_FOLDERS = r"/mlgoscope-(workspaces-)?\w{8}(/tmp\w{8})*(/uploaded)?/"
+"""Where the server keeps a visitor's files, below the temporary folder."""
+_CONTROLS = {
+    r"--flags=([\w=-]+)": r"\1 under “Extra flags”",
+    r"--link(?![\w=-])": "“Link command”",
+    r"--only and --exclude": "“Only modules” and “Exclude modules”",
+    r"one compiler command, or with -p ": "",
+    r"--advisor FILE\.toml(?!`)": "“Your own advisor” in the sidebar",
+    r"`mlgoscope export --advisor FILE\.toml`": "with that as “Your own advisor”, the Export page",
+    r"^`mlgoscope optimize --repair`": "The Export page's “Repair”",
+    r"`mlgoscope optimize --repair`": "the Export page's “Repair”",
+}
+"""The library's messages name the command line's options. These are the pages' words for them."""
 
 
 def md(text: object) -> str:
     """Text that Markdown shows as it is, so that a name cannot become an image or a link."""
-    return re.sub(r"(?!(?<=[a-z0-9])_[a-z0-9])[!-/:-@\[-`{-~]", r"\\\g<0>", str(text)).replace(
-        "\n", "  \n"
-    )
+    escaped = re.sub(r"(?!(?<=[a-z0-9])_[a-z0-9])[!-/:-@\[-`{-~]", r"\\\g<0>", str(text))
+    return escaped.replace("\n", "  \n")
+
+
+def reworded(text: object) -> str:
+    """A message of the library's, naming the visitor's files and the page's controls."""
+    words = re.sub(re.escape(tempfile.gettempdir()) + _OWN_FOLDERS, "", str(text))
+    for option, control in _CONTROLS.items():
+        words = re.sub(option, control, words)
+    return words
 
 
 def message(text: object) -> str:
-    """As `md`, but keeping our code spans. Lines after the first are a tool's, and monospaced."""
-    sentence, *output = str(text).splitlines() or [""]
+    """As `md`, but reworded, and keeping our code spans. Later lines are a tool's: monospaced."""
+    sentence, *output = reworded(text).splitlines() or [""]
     parts = re.split(r"(`[\w .,=/'\[\]-]+`)", sentence)
     prose = "".join(part if index % 2 else md(part) for index, part in enumerate(parts))
     if not output:
