@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.support import written
 from tests.toolchain.projects import bare_database, configured
@@ -90,7 +91,9 @@ def test_tuning_counts_only_the_chosen_target(visitor, cmake_build):
 
 
 def test_compile_blame_and_open_the_recording(visitor):
-    visitor.open("Compile").sample("always-inline").press("Compile with")
+    visitor.open("Compile").sample("always-inline").choose("File", "emitter.c").press(
+        "Compile with"
+    )
     assert visitor.text.index("Linked") < visitor.text.index("Objects")
     decisions = visitor.metric("Decisions")
     visitor.page.get_by_label("Search emitter.c").fill("emit(")
@@ -102,11 +105,21 @@ def test_compile_blame_and_open_the_recording(visitor):
 
 
 def test_a_proposal_of_blames_becomes_the_model_and_saves_bytes(visitor):
-    visitor.open("Compile").sample("sample-inliner-next")
+    visitor.open("Compile").sample("sample-inliner-next").choose("File", "emitter.c")
     before = linked_bytes(visitor.press("Compile with"))
-    visitor.tab("Blame").press("Find the callees").press("Patch it in")
+    assert "then do not inline" in visitor.tab("Blame").press("Find the callees").text
+    expect(visitor.button("Patch it in")).to_be_in_viewport(ratio=1)
+    visitor.press("Patch it in")
     assert "the model changed" in visitor.text
     assert linked_bytes(visitor.press("Compile with")) < before
+
+
+def test_the_first_sample_shrinks_and_its_recording_shows_no_path_of_the_servers(visitor):
+    visitor.open("Compile").press("Compile with")
+    assert "-" in visitor.page.get_by_test_id("stMetricDelta").first.inner_text()
+    visitor.sample("sample-inliner-next").choose("File", "emitter.c").press("Compile with")
+    visitor.press("Open this recording as the corpus")
+    assert "\nemitter.c by sample-inliner-next: " in visitor.page.inner_text("body")
 
 
 def test_register_allocation_is_judged_by_its_spills(visitor):

@@ -15,8 +15,9 @@ from mlgoscope.ui.views.rules import offer
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import bound
 from mlgoscope.ui.widgets.elements import chart, ticked_row
+from mlgoscope.ui.widgets.sections import brought_into_view
 from mlgoscope.ui.widgets.tasks import result_of, start_button
-from mlgoscope.ui.widgets.text import md
+from mlgoscope.ui.widgets.text import md, message
 
 
 def blame(recording: Recording, model: Model | None) -> None:
@@ -28,7 +29,11 @@ def blame(recording: Recording, model: Model | None) -> None:
         inputs = {"the recording": recording, "the budget": budget}
         find = partial(blame_recording, recording, budget)
         start_button("Find the callees that cost the bytes", state.blame, inputs, find)
-    result = result_of(state.blame, inputs)
+    run = state.blame.run
+    with brought_into_view("blame_outcome", run and (id(run), run.is_running)):
+        result = result_of(state.blame, inputs)
+        if result and model:
+            _proposals(result, model)
     if result is None:
         return
     if result.lto:
@@ -46,9 +51,7 @@ def blame(recording: Recording, model: Model | None) -> None:
     if not result.lto:
         st.caption(f"Objects: {size_change(result.heuristic_bytes, result.policy_bytes)}.")
     if result.coverage:
-        st.caption(md(result.coverage))
-    if model:
-        _proposals(result, model)
+        st.caption(message(result.coverage))
     chart(plots.blame(result), "blame")
     st.caption(ORDER_CAVEAT)
     titles = {"linked_bytes": "linked bytes", "bytes": "object bytes"}

@@ -30,7 +30,8 @@ from mlgoscope.ui.widgets.tasks import stale
 
 M = TypeVar("M", Recording, Evaluation, Tuning)
 
-_SAMPLES = ("emitter.c", "constants.c", "layers.cpp", "pressure.c", "shapes.c", "game.c")
+_SAMPLES = ("shapes.c", "emitter.c", "constants.c", "layers.cpp", "pressure.c", "game.c")
+"""On the first, the default policy changes the size."""
 _PASTED = {"C": "pasted.c", "C++": "pasted.cpp"}
 
 

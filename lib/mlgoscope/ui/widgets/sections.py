@@ -16,6 +16,9 @@ from mlgoscope.ui.widgets.binding import among, showing
 from mlgoscope.ui.widgets.text import message
 
 _QUIET_SECONDS = 0.5
+# The browser runs it again when its text changes. It waits for a double click to end.
+_SCROLL = """<script>/* %s */ setTimeout(
+  () => document.querySelector('.st-key-%s')?.scrollIntoView({block: 'nearest'}), 500)</script>"""
 
 
 class NotYet(MlgoscopeError):
@@ -60,6 +63,17 @@ def progress_here() -> Iterator[None]:
 
     with showing_progress(bar):
         yield
+
+
+@contextmanager
+def brought_into_view(key: str, occasion: object) -> Iterator[None]:
+    """A part to which the page scrolls, by as little as it takes, on each new `occasion`."""
+    with st.container(key=key):
+        yield
+    if occasion is not None:
+        with st.container(key=f"unseen scroll to {key}"):
+            script = _SCROLL % (cache.digest(repr(occasion)), key)
+            st.html(script, unsafe_allow_javascript=True)
 
 
 def fragment(name: str, draw: Callable[[], object]) -> None:
