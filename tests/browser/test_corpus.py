@@ -1,4 +1,5 @@
 import io
+from itertools import pairwise
 
 import pandas as pd
 
@@ -32,3 +33,15 @@ def test_every_view_of_each_kind_of_corpus(visitor):
     assert "Importance" not in visitor.source("model", "None").every_tab()
     visitor.sample("sample-inliner-next").tab("Modules and functions")
     assert "share unlike" in visitor.tick("share").text
+
+
+def test_titles_and_a_modules_name_can_be_read_in_a_narrow_window(visitor):
+    visitor.page.set_viewport_size({"width": 1024, "height": 800})
+    visitor.open("Corpus").choose("Module", "jsoncpp")
+    name = visitor.page.locator("[data-tag] [title]:visible").first
+    shown, whole = name.evaluate("name => [name.clientWidth, name.scrollWidth]")
+    assert shown == whole
+    titles = visitor.page.locator("[class*=st-key-features-] .textpoint", has_text="bits")
+    titles.first.wait_for()
+    boxes = titles.evaluate_all("all => all.map(title => title.getBoundingClientRect().toJSON())")
+    assert all(a["right"] < b["left"] for a, b in pairwise(boxes) if a["left"] < b["left"])

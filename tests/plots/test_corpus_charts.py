@@ -65,7 +65,8 @@ def test_the_most_telling_feature_comes_first(survey, frame):
         apart = entropy(table.sum(0), base=2) + entropy(table.sum(1), base=2)
         bits[feature] = apart - entropy(table.ravel(), base=2)
     wanted = [f"<b>{n}</b><br>{b:.2f} bits" for n, b in pd.Series(bits).nlargest(5).items()]
-    assert list(plots.features(survey, most=5).data[-2].text) == wanted
+    titles = plots.features(survey, most=5).data[-2].text
+    assert [title.replace("_<br>", "_") for title in titles] == wanted
 
 
 def test_a_scorer_s_panels_are_split_by_quarter():

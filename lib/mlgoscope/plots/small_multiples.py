@@ -4,6 +4,8 @@ All panels lie on one pair of hidden axes, a unit apart. A subplot for each woul
 seconds to build and to draw.
 """
 
+import re
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -19,13 +21,14 @@ _PANEL_PIXELS = 150
 _WIDTH, _HEIGHT = 0.88, 0.56
 _FEWEST_PLACES = 4  # So that a lone bar is not as wide as its panel.
 _TICKS = 4
+_TITLE_WIDTH = 22  # The characters that fit a panel in a window of 1,024 pixels.
 
 
 def features(survey: Survey, most: int | None = None, columns: int = 4) -> go.Figure:
     """Each used feature's distribution, split by decision, with the heuristic's split beside it.
 
     The most telling comes first, by the mutual information of its bins with the decision.
-    `most` keeps so many panels; each needs about 230 pixels of width, and has its own scale. A
+    `most` keeps so many panels; each needs about 150 pixels of width, and has its own scale. A
     bar's `customdata` is `[feature, low, high, rows]`, for `where(ranges={feature: (low, high)})`.
     """
     if columns < 1 or (most is not None and most < 1):
@@ -52,7 +55,7 @@ def features(survey: Survey, most: int | None = None, columns: int = 4) -> go.Fi
         hovermode="closest",
         legend={"y": 1, "itemclick": False, "itemdoubleclick": False},
         xaxis=hidden | {"range": [-0.08, columns - 0.06]},
-        yaxis=hidden | {"range": [0.8 - lines, 0.82]},
+        yaxis=hidden | {"range": [0.8 - lines, 0.92]},
     )
 
 
@@ -118,7 +121,7 @@ def _captions(panels: pd.DataFrame, bins: pd.DataFrame) -> list[go.Scatter]:
         x=panels["left"],
         y=panels["floor"] + _HEIGHT + 0.03,
         text=[
-            f"<b>{text(name)}</b><br>{bits:.2f} bits"
+            f"<b>{_title(name)}</b><br>{bits:.2f} bits"
             for name, bits in zip(panels["feature"], panels["bits"], strict=True)
         ],
         textposition="top right",
@@ -134,6 +137,14 @@ def _captions(panels: pd.DataFrame, bins: pd.DataFrame) -> list[go.Scatter]:
         **common,
     )
     return [titles, values]
+
+
+def _title(name: str) -> str:
+    """At most two lines, broken after an underscore. A longer name loses its middle."""
+    lines = re.findall(rf".{{1,{_TITLE_WIDTH}}}(?:$|(?<=_))|.{{{_TITLE_WIDTH}}}", name)
+    if len(lines) > 2:
+        lines = [lines[0], f"…{name[1 - _TITLE_WIDTH :]}"]
+    return "<br>".join(map(text, lines))
 
 
 def _tick(low: float) -> str:

@@ -67,7 +67,7 @@ def _summary(survey: Survey) -> int:
             figures["Nothing evicted"] = f"{summary['declined']:.1%}"
         if survey.has_policy and not survey.is_scorer:
             figures["Ties"] = f"{summary['ties']:,.0f}"
-    metrics(figures, columns=5)
+    metrics(figures, columns=4)
     return int(summary["rows"])
 
 

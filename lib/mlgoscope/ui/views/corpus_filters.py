@@ -30,12 +30,15 @@ def filtered(survey: Survey) -> Survey:
     modules, functions, decisions = this_tab().corpus_page.choices.of(
         survey, lambda: _choices(survey)
     )
-    columns = st.columns(5)
-    with columns[0]:
+    left, right = st.columns(2)
+    with left:
         modules = _names("Module", filters.modules, modules)
-    with columns[1]:
+    with right:
         functions = _names("Function", filters.functions, functions)
-    with columns[2]:
+    reference = among([None, *survey.references], filters.disagreeing_with.value)
+    is_graded = survey.has_policy and not survey.is_scorer
+    margin = filters.margin.value if is_graded else None
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         decisions = some_of(
             "Decision",
             filters.decisions,
@@ -43,27 +46,26 @@ def filtered(survey: Survey) -> Survey:
             format_func=survey.label,
             disabled=not decisions,
             placeholder="all",
+            width=220,
         )
-    reference = among([None, *survey.references], filters.disagreeing_with.value)
-    columns[3].selectbox(
-        "Disagrees with",
-        [None, *survey.references],
-        [None, *survey.references].index(reference),
-        format_func=lambda name: name or "all",
-        disabled=not survey.references,
-        **showing(filters.disagreeing_with.key, reference, filters.disagreeing_with.set),
-    )
-    is_graded = survey.has_policy and not survey.is_scorer
-    confidence = bound(
-        columns[4].slider,
-        "Confidence",
-        filters.confidence,
-        *ANY_CONFIDENCE,
-        step=0.01,
-        disabled=not is_graded,
-    )
-    margin = filters.margin.value if is_graded else None
-    with st.container(horizontal=True):
+        st.selectbox(
+            "Disagrees with",
+            [None, *survey.references],
+            [None, *survey.references].index(reference),
+            format_func=lambda name: name or "all",
+            disabled=not survey.references,
+            width=150,
+            **showing(filters.disagreeing_with.key, reference, filters.disagreeing_with.set),
+        )
+        confidence = bound(
+            st.slider,
+            "Confidence",
+            filters.confidence,
+            *ANY_CONFIDENCE,
+            step=0.01,
+            disabled=not is_graded,
+            width=170,
+        )
         ranges = _ranges(survey)
         if margin:
             _chip("margin", margin, partial(filters.margin.set, None))
