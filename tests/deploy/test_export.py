@@ -7,6 +7,7 @@ import pytest
 
 import mlgoscope as ms
 from mlgoscope.ir import builder as tosa
+from tests.advisors.unroll import ELEMENTS, LABELS, unroll_files
 from tests.support import built, logged_rows, onnx_file, refused, run, written
 
 HERE = Path(__file__).parent
@@ -146,3 +147,12 @@ def test_what_cannot_be_embedded_is_refused(tmp_path, models, message):
 def test_an_unrepaired_model_is_exported_with_a_warning(eviction):
     with pytest.warns(UserWarning, match="optimize --repair"):
         ms.export({"evict": eviction})
+
+
+def test_an_advisors_labels_and_elements_are_exported(tmp_path, tool):
+    files = ms.export({"u": ms.load_model(*unroll_files(tmp_path))}, tmp_path / "out").files
+    assert all(name in files["README.md"] for name in LABELS + ELEMENTS)
+    body = "mlgo::u_policy::Wrapper W; W.set_trip_count(25); std::cout << W.label(W.decide());"
+    source = written(tmp_path / "out/main.cpp", f'#include "registry.h"\nint main() {{ {body} }}')
+    run(tool("g++"), "-std=c++17", source, "-o", tmp_path / "main")
+    assert run(tmp_path / "main") == "four times"

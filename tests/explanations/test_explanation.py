@@ -181,3 +181,13 @@ def test_an_eviction_s_percentiles_can_be_compared():
         wanted = percentileofscore(values[np.isfinite(values)], value, "mean")
         assert logged == pytest.approx(wanted, abs=0.5)
         assert logged == pytest.approx(training, abs=10)
+
+
+def test_with_every_candidate_masked_none_wins():
+    why = ms.explain("sample-eviction", "sample-eviction-logs", 0, {"mask": [0] * 33})
+    assert np.isnan(why.decision) and str(why.outcome) == "no legal candidate"
+    assert set(why.candidates()["status"]) == {"masked"} and "none wins" in str(why)
+    assert why.to_dict()["decision"] is None and not why.counterfactuals
+    assert ms.decide("first-unmasked").label == "no legal candidate"
+    with pytest.raises(ms.MlgoscopeError, match="none wins"):
+        why.curve("liverange_size")

@@ -18,7 +18,8 @@ class Decision(Reportable):
     """One answer. `decide` makes one.
 
     Attributes:
-        decision: The number that LLVM gets; `label` says it in words.
+        decision: The number that LLVM gets; `label` says it in words. It is NaN if every
+            candidate is masked, and then there are no probabilities.
         logits, probabilities: One for each choice. None unless the model is a chooser.
         tie: Whether the two best logits lie within 1e-5.
     """
@@ -28,6 +29,8 @@ class Decision(Reportable):
     logits: Array | None
     probabilities: Array | None
     tie: bool
+    is_void: bool = False
+    """Whether every candidate is masked, so that none wins."""
 
     @property
     def confidence(self) -> float | None:
@@ -35,7 +38,11 @@ class Decision(Reportable):
 
     def _report(self) -> Iterator[Block]:
         sureness = "" if self.confidence is None else f", with probability {self.confidence:.1%}"
-        if self.logits is not None and np.isnan(self.logits).any():
+        if (
+            self.probabilities is not None
+            and self.logits is not None
+            and np.isnan(self.logits).any()
+        ):
             sureness = ", because a logit is NaN, and argmax takes the first NaN"
         yield f"{self.label}{sureness}{' (a tie)' if self.tie else ''}"
 
@@ -63,8 +70,13 @@ def decide(
 
 def decision_for(model: Model, row: Columns, engine: str = "batch") -> Decision:
     outputs = engine_for(model, engine)(row, 1)
-    value = outputs.decisions[0].item()
+    value, logits = (
+        outputs.decisions[0].item(),
+        None if outputs.logits is None else outputs.logits[0],
+    )
+    if model.mask and model.mask in model.used_inputs and not row[model.mask.name].any():
+        return Decision(np.nan, "no legal candidate", logits, None, tie=False, is_void=True)
     if outputs.logits is None:
         return Decision(value, model.label(value), None, None, tie=False)
     chances = probabilities(model, outputs.logits)[0]
-    return Decision(value, model.label(value), outputs.logits[0], chances, bool(outputs.ties[0]))
+    return Decision(value, model.label(value), logits, chances, bool(outputs.ties[0]))

@@ -23,7 +23,10 @@ def op_descriptions(model: Model, row: Columns) -> list[str]:
         return []
     ops = list(model.structure.graph.ops)
     try:
-        values = [f" = {number_text(value)}" for value in values_of(model, row, ops)]
+        values = [
+            f" = {_value_text(model, op, value)}"
+            for op, value in zip(ops, values_of(model, row, ops), strict=True)
+        ]
     except MlgoscopeError:
         values = [""] * len(ops)
     return [
@@ -31,6 +34,23 @@ def op_descriptions(model: Model, row: Columns) -> list[str]:
         f" {op.dtype.name}{list(op.shape)}{value}"
         for op, value in zip(ops, values, strict=True)
     ]
+
+
+def _value_text(model: Model, op: Op, value: Array) -> str:
+    if names := model.names_of(op):
+        pairs = zip(names, value.flat, strict=True)
+        return ", ".join(f"{name}: {number_text(each)}" for name, each in pairs)
+    is_decision = model.graph and op is model.graph.result and model.labels and value.size == 1
+    return (
+        f"{number_text(value)}, “{model.label(value.item())}”"
+        if is_decision
+        else number_text(value)
+    )
+
+
+def unit_names(model: Model, title: str) -> tuple[str, ...]:
+    layers = model.structure.layers if model.structure else ()
+    return next((model.names_of(layer.result) for layer in layers if layer.title == title), ())
 
 
 def buckets(model: Model, row: Columns, slot: int) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.memo import Memo
 from mlgoscope.core.numbers import number_text
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.ir.graph import Graph
+from mlgoscope.ir.graph import Graph, Op
 from mlgoscope.ir.specs import Array, Columns, TensorSpec
 from mlgoscope.models.bucketize import Bucketize
 from mlgoscope.models.results import are_logits
@@ -218,6 +218,28 @@ class Model(Reportable):
     def label(self, decision: float) -> str:
         return self.decision_kind.label(decision)
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The advisor's name for each decision, by its number; none for slots and scores."""
+        return self.decision_kind.labels if isinstance(self.decision_kind, Choice) else ()
+
+    @property
+    def legend(self) -> list[str]:
+        """Sentences that say what each packed input holds, and what each answer means."""
+        packed = [
+            f"{spec.name} holds {', '.join(self.features_in(spec.name))}."
+            for spec in self._packed_inputs
+        ]
+        answers = ", ".join(f"{number} is “{label}”" for number, label in enumerate(self.labels))
+        return [*packed, f"As a decision, {answers}."] if answers else packed
+
+    def names_of(self, op: Op) -> tuple[str, ...]:
+        """The advisor's name for each of an op's values, if they are its elements or choices."""
+        assert self.structure, "an op belongs to a graph"
+        if op in self.structure.choice_ops and op.size == len(self.labels):
+            return self.labels
+        return self.advisor.elements_of(self.structure.input_behind(op) or "")
+
     def packed(self, features: Columns) -> Columns:
         """From features to inputs, for the engines."""
         feeds = dict(features)
@@ -306,6 +328,7 @@ class Model(Reportable):
         used = f"{len(self.used_inputs)} of {counted(len(self.inputs), 'input')} used"
         yield Heading(f"{self.name}: {self.advisor.name} policy, {self.format}, {used}")
         yield self.advisor.purpose
+        yield from self.legend
         yield from self.notes
         if self.undecided:
             yield f"It cannot be run: {self.undecided}."

@@ -15,6 +15,10 @@ from mlgoscope.models.dense import Dense
 from mlgoscope.models.results import are_logits
 
 _VIEWS = (RESHAPE, "tosa.identity")
+_ELEMENTWISE = (
+    *_VIEWS, CAST, "tosa.add", "tosa.sub", "tosa.mul", "tosa.clamp", "tosa.maximum", "tosa.minimum",
+    "tosa.log", "tosa.exp", "tosa.tanh", "tosa.sigmoid",
+)  # fmt: skip
 _ACTIVATIONS = {
     "tosa.tanh": "tanh",
     "tosa.sigmoid": "sigmoid",
@@ -202,6 +206,28 @@ class Structure:
                 if operand in self.constants:
                     owners[operand] = owners.get(op, "result")
         return {op: owners.get(op, "result") for op in self.graph.ops}
+
+    def input_behind(self, op: Op) -> str | None:
+        """The input of which `op` holds each value in its place, if only scaled or bucketed."""
+        while op.kind != INPUT:
+            varying = [o for o in self.shortcuts.get(op, op).operands if o not in self.constants]
+            keeps_places = op.kind in _ELEMENTWISE or op in self.buckets
+            if not keeps_places or [operand.size for operand in varying] != [op.size]:
+                return None
+            (op,) = varying
+        return op.name
+
+    @cached_property
+    def choice_ops(self) -> list[Op]:
+        """The ops that hold one value for each decision, in order: the logits, and their layer."""
+        answer = through(self.graph.result, *_VIEWS, CAST, "tosa.maximum", "tosa.minimum")
+        # Where a class's label is looked up, a logit's index is not its decision.
+        if self.logits is None or not (
+            self.logits is self.graph.result or answer.kind == "tosa.argmax"
+        ):
+            return []
+        last = [layer.result for layer in self.layers if layer.dense][-1:]
+        return [op for op in (self.logits, *last) if op.size == self.logits.size]
 
     def _activation(self, op: Op) -> tuple[str, Op]:
         """Name the function that follows a product, and find its result."""

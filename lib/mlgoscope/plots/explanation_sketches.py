@@ -133,8 +133,15 @@ def activations(explanation: Explanation, layer: str) -> Sketch:
     if len(values) > 1:
         cells = {"type": "heatmap", "z": values.tolist(), "colorscale": "Cividis"}
         return sketch(f"unit of {layer}", "slot", cells, height=300)
-    bars = {"type": "bar", "y": values[0].tolist(), "marker": {"color": SKY}}
-    return sketch(f"unit of {layer}", "value", bars, height=200)
+    units = axis_names(explanation.unit_names(layer), values.size)
+    bars = {"type": "bar", "x": units, "y": values[0].tolist(), "marker": {"color": SKY}}
+    return sketch(f"unit of {layer}", "value", bars, height=220, xaxis={"type": "category"})
+
+
+def axis_names(names: Sequence[str], count: int) -> list[str]:
+    """The categories for so many units: their names if each has its own, or else their numbers."""
+    shown = [text(name) for name in names]
+    return shown if len(set(shown)) == len(shown) == count else [str(n) for n in range(count)]
 
 
 def _ground(explanation: Explanation, cells: pd.DataFrame, shape: tuple[int, int]) -> Sketch:

@@ -8,10 +8,11 @@ import plotly.graph_objects as go
 from mlgoscope.core.errors import MlgoscopeError, counted, suggestion
 from mlgoscope.ir.specs import TensorSpec
 from mlgoscope.models.model import Model
+from mlgoscope.plots.explanation_sketches import axis_names
 from mlgoscope.plots.style import DOWN, GREY, SKY, UP, figure, text
 
 _LINE_CHARACTERS = 62
-_NAMED_INPUTS = 16
+_LISTED_NAMES = 16
 _LINE_PIXELS = 15
 _PADDING_PIXELS = 10
 _GAP_PIXELS = 14
@@ -24,7 +25,8 @@ def network(model: Model) -> go.Figure:
         count = f" · {layer.parameters:,} parameters" if layer.parameters else ""
         heading = f"<b>{layer.title}</b> {list(layer.result.shape)}{count}"
         boxes.append(([heading, layer.detail], layer.title if layer.dense else None))
-    boxes.append(([f"<b>decision</b> {text(model.result.name)}, {model.result}"], None))
+    decision = f"<b>decision</b> {text(model.result.name)}, {model.result}"
+    boxes.append(([decision, *_listed([text(label) for label in model.labels])], None))
 
     heights = np.array([_PADDING_PIXELS + _LINE_PIXELS * len(lines) for lines, _ in boxes])
     ends = np.cumsum(heights + _GAP_PIXELS) - _GAP_PIXELS
@@ -56,19 +58,25 @@ def network(model: Model) -> go.Figure:
 def weights(model: Model, layer: str) -> go.Figure:
     """A dense layer's weights, and its bias. `layer` is a title from `model.layers()`."""
     layers = model.structure.layers if model.structure else ()
-    products = {each.title: each.dense for each in layers if each.dense}
+    products = {each.title: (each.dense, each.result) for each in layers if each.dense}
     if layer not in products:
         raise MlgoscopeError(
             f"{model.name} has no dense layer called {layer}. {suggestion(layer, products)}"
         )
-    product = products[layer]
-    table, rows = product.weights, [str(row) for row in range(len(product.weights))]
+    product, result = products[layer]
+    table = product.weights
+    rows = axis_names(model.names_of(product.value), table.shape[0])
     if product.bias is not None:
-        table, rows = np.vstack([table, product.bias.ravel()]), [*rows, "bias"]
+        table, rows = np.vstack([table, product.bias.ravel()]), [*rows, "(bias)"]
+    # A large bias, or a few large weights, would leave all the other cells pale.
+    sizes = np.abs(product.weights[np.isfinite(product.weights) & (product.weights != 0)])
+    fullest = float(np.quantile(sizes, 0.99)) if sizes.size else 1.0
     cells = go.Heatmap(
         z=table.tolist(),
+        x=axis_names(model.names_of(result), table.shape[1]),
         y=rows,
-        zmid=0,
+        zmin=-fullest,
+        zmax=fullest,
         colorscale=[[0, DOWN], [0.5, "#F4F4F4"], [1, UP]],
         texttemplate="%{z:.3g}" if table.size <= 100 and table.shape[1] <= 10 else None,
         hovertemplate="input %{y}, unit %{x}: %{z:.4g}<extra></extra>",
@@ -79,11 +87,13 @@ def weights(model: Model, layer: str) -> go.Figure:
 
 def _inputs(model: Model) -> list[str]:
     used = sorted(model.used_features, key=lambda spec: spec.name)
-    names = [_named(spec) for spec in used[:_NAMED_INPUTS]]
-    if len(used) > _NAMED_INPUTS:
-        names.append(f"and {len(used) - _NAMED_INPUTS:,} more")
-    lines = textwrap.wrap(", ".join(names), _LINE_CHARACTERS, break_long_words=False)
-    return [f"<b>{counted(len(used), 'input')}</b>", *lines]
+    return [f"<b>{counted(len(used), 'input')}</b>", *_listed([_named(spec) for spec in used])]
+
+
+def _listed(names: list[str]) -> list[str]:
+    if len(names) > _LISTED_NAMES:
+        names = [*names[:_LISTED_NAMES], f"and {len(names) - _LISTED_NAMES:,} more"]
+    return textwrap.wrap(", ".join(names), _LINE_CHARACTERS, break_long_words=False)
 
 
 def _named(spec: TensorSpec) -> str:

@@ -9,7 +9,7 @@ import streamlit as st
 from mlgoscope.core import cache
 from mlgoscope.engines.binding import typed_values
 from mlgoscope.explanations.counterfactuals import Counterfactual, variables_for
-from mlgoscope.explanations.explanation import Explanation
+from mlgoscope.explanations.explanation import NO_WINNER, Explanation
 from mlgoscope.explanations.shapley import importance
 from mlgoscope.plots import explanation_sketches as sketches
 from mlgoscope.plots.style import BLUE
@@ -23,6 +23,9 @@ from mlgoscope.ui.widgets.text import md
 
 def views(explanation: Explanation) -> None:
     model = explanation.model
+    if explanation.outcome.is_void:
+        st.info(NO_WINNER)
+        return
     variables = variables_for(explanation.population, explanation.contest)
     offered = {
         "Candidates": (_candidates, model.slots),
@@ -152,6 +155,7 @@ def _inside(explanation: Explanation) -> None:
             pd.DataFrame(
                 {
                     "index": range(len(outcome.logits)),
+                    "choice": map(explanation.choice_label, range(len(outcome.logits))),
                     "logit": outcome.logits,
                     "probability": outcome.probabilities,
                 }

@@ -23,7 +23,7 @@ def facts(model: Model) -> None:
     metrics(
         {
             "Advisor": model.advisor.name,
-            "Inputs used": f"{len(model.used_inputs)} of {len(model.inputs)}",
+            "Inputs used": f"{len(model.used_features)} of {len(model.features)}",
             "Output": _KINDS[model.kind].format(choices=model.choices),
             "Parameters": parameters,
             "File": f"{model.file_bytes / 1000:,.1f} kB",
@@ -53,5 +53,6 @@ def network(model: Model) -> None:
 
 def inputs(model: Model) -> None:
     st.subheader("Inputs", anchor=False)
+    st.caption(md(" ".join(model.legend)))
     frame = model.to_frame()
     prose_table(frame.assign(used=frame["used"].map({True: "yes", False: "no"})))
