@@ -66,3 +66,9 @@ def test_a_network_on_raw_floats_keeps_its_logits(data, name):
     model = ms.optimize(data / "models/unroll-acpo" / name).model
     rows = pd.DataFrame({model.inputs[0].name: list(wanted["input.1"])})
     np.testing.assert_allclose(ms.score(model, rows).logits, wanted["expected_logits"], atol=1e-4)
+
+
+def test_a_repair_that_changes_nothing_is_not_claimed():
+    result = ms.optimize("sample-priority.onnx", repair=True)
+    assert not result.is_repaired and "repair" not in result.headline.lower()
+    assert "repaired" not in ms.export({"p": result}).files["README.md"]

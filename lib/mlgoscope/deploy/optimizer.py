@@ -55,6 +55,15 @@ class Optimization(Reportable):
     corpus: Corpus | None = None
     notes: tuple[str, ...] = ()
     is_repaired: bool = False
+    """Whether a repair changed anything, and not merely whether one was asked for."""
+    is_optimised: bool = False
+    """Whether a rewrite for speed did."""
+
+    @property
+    def headline(self) -> str:
+        if self.is_repaired:
+            return "Optimised and repaired" if self.is_optimised else "Repaired"
+        return "Optimised" if self.is_optimised else "Found nothing to change in"
 
     def save(self, path: StrPath) -> None:
         require_tosa_path(Path(path))
@@ -72,7 +81,7 @@ class Optimization(Reportable):
         }
 
     def _report(self) -> Iterator[Block]:
-        yield Heading(f"Optimised {self.original.name}")
+        yield Heading(f"{self.headline} {self.original.name}")
         yield self.rewrites
         yield self.verification
 
@@ -152,7 +161,11 @@ def _finished(
         notes += (
             f"{vectorise_dense.name} was left out: reordered sums gave other results on some rows.",
         )
-    origin = "as a repair of a model" if repair else "from a model of the same inputs and decisions"
+    is_repaired = any(counts[rewrite] for rewrite in repairs)
+    is_optimised = any(counts.get(rewrite) for rewrite in speedups)
+    origin = (
+        "as a repair of a model" if is_repaired else "from a model of the same inputs and decisions"
+    )
     text = portable_tosa(rewritten, origin)
     reread = in_worker("Reading the result", limits.LOAD_SECONDS, read_tosa, text)[0]
     result = model_of(reread, f"{original.name} (optimised)", text, original.declared)
@@ -168,7 +181,16 @@ def _finished(
         columns=["rewrite", "changes", "what it does"],
     )
     optimization = Optimization(
-        original, result, text, applied, verification, rows, loaded, notes, repair
+        original,
+        result,
+        text,
+        applied,
+        verification,
+        rows,
+        loaded,
+        notes,
+        is_repaired,
+        is_optimised,
     )
     if output is not None:
         optimization.save(output)

@@ -14,6 +14,8 @@ from mlgoscope.ui.widgets.sections import guarded
 from mlgoscope.ui.widgets.tasks import on_request, unasked
 from mlgoscope.ui.widgets.text import md, warn
 
+_NOISE = 1.15
+"""Two times whose ratio is below this are not told apart."""
 _REPAIR_HELP = (
     "Bucket NaN and fractional boundaries as the trained model does, which needs the TFLite or ONNX"
     " file to verify against; and put a threshold after a lone probability."
@@ -53,7 +55,7 @@ def chosen_optimization(sources: Sources) -> Optimization | None:
 
 
 def outcome(optimization: Optimization) -> None:
-    done = "Optimised and repaired" if optimization.is_repaired else "Optimised, not repaired"
+    done = md(f"{optimization.headline} {optimization.original.name}")
     st.success(f"**{done}.** {md(optimization.verification)}")
     warn(optimization.notes)
 
@@ -111,20 +113,35 @@ def _timings(optimization: Optimization) -> None:
     frame = unasked(this_tab().export.timing, inputs, optimization.measure)
     if frame is None:
         return
-    frame = frame.set_index("model")
-    for column, (name, figures) in zip(st.columns(2), frame.iterrows(), strict=True):
+    # Two timings of the same code would differ only by noise.
+    is_changed = optimization.is_optimised or optimization.is_repaired
+    frame = frame.set_index("model").head(2 if is_changed else 1)
+    for column, (name, figures) in zip(st.columns(2), frame.iterrows(), strict=False):
         with column.container(border=True):
             st.markdown(f"**{str(name).capitalize()}**")
             metrics(
                 {
-                    "Per decision": f"{figures['µs per decision']:.3g} µs",
-                    "Allocations": f"{figures['heap allocations']:.0f}",
-                    "C++": f"{figures['bytes of C++'] / 1000:,.0f} kB",
+                    "Per decision": _time_text(figures["µs per decision"]),
+                    "Allocations": f"{figures['heap allocations']:,.0f}",
+                    "C++": f"{figures['bytes of C++'] / 1000:,.1f} kB",
                 }
             )
             speedup = frame["µs per decision"].iloc[0] / figures["µs per decision"]
-            gain = f"; **{speedup:.1f} times as fast**" if name == "optimised" else ""
+            gain = f"; **{_speed_text(speedup)}**" if name == "optimised" else ""
             st.caption(
                 f"{figures['lines of C++']:,.0f} lines, {figures['weight bytes']:,.0f} bytes of"
                 f" weights{gain}"
             )
+
+
+def _time_text(microseconds: float) -> str:
+    for unit, size in (("ms", 1000), ("µs", 1)):
+        if microseconds >= size:
+            return f"{microseconds / size:,.1f} {unit}"
+    return f"{microseconds * 1000:,.0f} ns"
+
+
+def _speed_text(speedup: float) -> str:
+    if speedup >= _NOISE:
+        return f"{speedup:,.1f} times as fast"
+    return f"{1 / speedup:,.1f} times as slow" if speedup <= 1 / _NOISE else "about as fast"
