@@ -30,12 +30,19 @@ def findings(sources: Sources) -> None:
     worst = next((finding.severity for finding in found), "note")
     _ALERTS[worst](f"**{found.summary}.** {message(found.scope)}")
     for place, finding in enumerate(found):
-        _finding(finding, place)
+        card(finding, place)
     for code, why in found.skipped.items():
         st.caption(f"Skipped {md(code)}. {message(why)}")
 
 
-def _finding(finding: Finding, place: int) -> None:
+def known_differences(sources: Sources) -> list[Finding]:
+    """What the checks have found, if they have run, of C++ that departs from the trained model."""
+    finished = this_tab().overview.findings.finished
+    found = finished.value if finished and not finished.changed(sources.inputs) else None
+    return [f for f in found or () if f.code in ("engines-disagree", "rounded-boundaries")]
+
+
+def card(finding: Finding, place: int) -> None:
     with st.container(border=True, gap="xsmall"):
         badge = f":{_COLOURS[finding.severity]}-badge[{finding.severity}]"
         st.markdown(f"{badge} {message(finding.problem)}")

@@ -9,7 +9,6 @@ from mlgoscope.checks.checking import verify
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.files import zipped
 from mlgoscope.core.report import shorten_literals
-from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.explanations.inside import op_descriptions
 from mlgoscope.lowering.driver import lower_graph
 from mlgoscope.lowering.fields import declarations
@@ -19,8 +18,9 @@ from mlgoscope.models.model import Model
 from mlgoscope.plots.style import SKY
 from mlgoscope.ui.access import require
 from mlgoscope.ui.page import Sources
+from mlgoscope.ui.views import findings
 from mlgoscope.ui.visit import this_tab
-from mlgoscope.ui.widgets.binding import bound, one_of
+from mlgoscope.ui.widgets.binding import one_of
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.elements import chart, table
 from mlgoscope.ui.widgets.tasks import on_request
@@ -28,6 +28,8 @@ from mlgoscope.ui.widgets.text import md, message, warn
 from mlgoscope.ui.widgets.text_editor import text_editor
 
 _CPP = "C++"
+_PANE_PIXELS = 484
+"""What a screen 800 high has left for the code."""
 _PIPELINE_HELP = (
     "**llvm** is what LLVM's build runs. **draft** is its first proposal. **extended** also lowers "
     "slices, tanh and the like. **auto** tries llvm, then extended."
@@ -39,15 +41,18 @@ def chosen_lowering(model: Model) -> tuple[str, Lowering]:
     state = this_tab().lowering
     model.require_graph("Lowering")
     names = ["auto", *PIPELINES, "edit"]
-    pipeline = bound(
-        st.radio, "Pipeline", state.pipeline, names, horizontal=True, help=_PIPELINE_HELP
+    line = st.container(horizontal=True, vertical_alignment="center")
+    pipeline = one_of(
+        line.radio, "Pipeline", state.pipeline, names, horizontal=True, label_visibility="collapsed"
     )
     if pipeline == "edit":
         require("pipelines")
         pipeline = state.passes.value
         _pipeline_editor(model, pipeline)
     lowering = _lowered(model, pipeline)
-    st.caption(f"The **{lowering.pipeline}** pipeline, on {md(lowering.mlir)}.")
+    line.caption(
+        f"The **{lowering.pipeline}** pipeline, on {md(lowering.mlir)}.", help=_PIPELINE_HELP
+    )
     warn(lowering.notes)
     if lowering.failure:
         (st.info if lowering.stops_early else st.error)(message(lowering.failure))
@@ -79,25 +84,39 @@ def _pipeline_editor(model: Model, pipeline: str) -> None:
         )
 
 
-def explorer(model: Model, corpus: Corpus | None, lowering: Lowering) -> None:
-    tab = this_tab()
+def explorer(sources: Sources, lowering: Lowering) -> None:
+    """The panes come first, and all that describes them below, so that they fill the screen."""
+    tab, model = this_tab(), sources.need_model()
+    differences = findings.known_differences(sources)
+    title = (
+        "model.h, which differs from the trained model"
+        if differences or model.caveats
+        else "model.h"
+    )
     stages = {stage.title: stage for stage in lowering.stages}
     names = [*stages, _CPP] if lowering.header else list(stages)
     sides = (("Left", tab.lowering.left, names[0]), ("Right", tab.lowering.right, names[-1]))
-    panes = []
+    panes, captions = [], []
     for column, (label, side, default) in zip(st.columns(2), sides, strict=True):
-        name = one_of(column.selectbox, label, side, names, default)
+        name = one_of(column.selectbox, label, side, names, default, label_visibility="collapsed")
         if name in stages:
-            column.caption(f"{md(stages[name].description)} {md(stages[name].facts)}")
+            captions.append(f"{md(stages[name].description)} {md(stages[name].facts)}")
             panes.append(_pane(model, name, stages[name].text, stages[name].origins))
         elif lowering.header:
-            column.caption(
+            captions.append(
                 f"{lowering.footprint or ''} {lowering.traced_share:.0%} of the function's lines"
                 " are traced."
             )
-            panes.append(_pane(model, "model.h", lowering.header.text, lowering.header.origins))
-    row = tab.what_if.scenario(tab.population(model, corpus)).features
-    show_code("explorer", panes, op_descriptions(model, row))
+            panes.append(_pane(model, title, lowering.header.text, lowering.header.origins))
+    row = tab.what_if.scenario(tab.population(model, sources.corpus)).features
+    show_code("explorer", panes, op_descriptions(model, row), _PANE_PIXELS)
+    for column, caption in zip(st.columns(2), captions, strict=True):
+        column.caption(caption)
+    st.caption(md(" ".join(model.legend)))
+    if lowering.cpp:
+        warn(() if differences else model.caveats)
+        for place, finding in enumerate(differences):
+            findings.card(finding, place)
     with st.container(horizontal=True):
         if lowering.cpp:
             st.download_button("Download model.h", lowering.cpp, "model.h", on_click="ignore")
@@ -112,9 +131,12 @@ def explorer(model: Model, corpus: Corpus | None, lowering: Lowering) -> None:
 def _pane(model: Model, title: str, text: str, origins: Sequence[int]) -> Pane:
     """Each field and weight bears the name of the feature or the layer that it is for."""
     assert model.structure, "it was lowered"
-    owners = list(model.structure.owners.values())
+    owners = [
+        ", ".join(model.features_in(owner.removeprefix("feature ")))
+        for owner in model.structure.owners.values()
+    ]
     badges = {
-        line + 1: [(owners[origins[line]].removeprefix("feature "), SKY)]
+        line + 1: [(owners[origins[line]], SKY)]
         for line in declarations(text).values()
         if origins[line] >= 0
     }
