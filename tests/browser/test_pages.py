@@ -3,7 +3,11 @@
 import io
 import zipfile
 
-from tests.support import ROOT, written
+import numpy as np
+
+import mlgoscope as ms
+from tests.advisors.unroll import ELEMENTS, LABELS, unroll_files
+from tests.support import ROOT, log_bytes, written
 
 
 def test_an_uploaded_model_and_a_folder_of_logs_serve_every_page(visitor, data):
@@ -81,9 +85,47 @@ def test_a_comparisons_rule_becomes_the_model(visitor):
 def test_export(visitor, tool):
     tool("g++")
     text = visitor.open("Export").sample("three-features").press("Optimise").text
-    assert "times as fast" in text and "-fpass-plugin=build/" in text
+    assert "Optimised three-features" in text and "repaired" not in text
+    assert " as fast" in text and "-fpass-plugin=build/" in text
     names = zipfile.ZipFile(io.BytesIO(visitor.download("Download the zip"))).namelist()
     assert {"my-policy.h", "my-policy.tosa.mlir", "registry.h"} <= set(names)
+
+
+def test_export_claims_nothing_for_a_model_that_it_leaves_as_it_is(visitor, tool):
+    tool("g++")
+    text = visitor.open("Export").sample("always-inline").press("Optimise").text
+    assert "Found nothing to change" in text and "Per decision" in text and "as fast" not in text
+
+
+def test_lowerings_panes_fill_most_of_a_laptops_screen(visitor):
+    page = visitor.open("Lowering").page
+    box = page.locator(".pane").first.bounding_box()
+    assert box["height"] > 500 and box["y"] + box["height"] <= 800
+    assert "differs from the trained model" not in page.locator(".pane").last.inner_text()
+    visitor.source("corpus", "None").give_path("model", "sample-priority.tflite")
+    assert "differs from the trained model" in page.locator(".pane").last.inner_text()
+    assert visitor.go("Overview").go("Lowering").press("Export with Repair").title == "Export"
+
+
+def test_an_advisors_names_are_on_each_page(visitor, tmp_path):
+    model, advisor = unroll_files(tmp_path)
+    visitor.open().source("corpus", "None").upload("model", model).upload_advisor(advisor)
+    assert visitor.metric("Inputs used") == "3 of 3"
+    assert all(name in visitor.text for name in ELEMENTS + LABELS)
+    visitor.go("Lowering")
+    assert all(name in visitor.text for name in ELEMENTS + LABELS)
+    assert visitor.page.locator(".badge", has_text=", ".join(ELEMENTS)).count()
+    table = visitor.go("What if").tab("Inside").page.get_by_test_id("stDataFrame").last
+    table.get_by_text("eight times").wait_for(state="attached")
+
+
+def test_with_every_candidate_masked_none_wins(visitor, tmp_path):
+    specs = ms.load_model("sample-eviction").used_inputs
+    zeros = {spec.name: np.zeros((1, *spec.shape), spec.dtype) for spec in specs}
+    rows = written(tmp_path / "a.log", log_bytes(zeros | {"index_to_evict": [32]}))
+    visitor.open("What_if").sample("sample-eviction").upload("corpus", rows)
+    assert visitor.metric("Decision") == "no legal candidate"
+    assert "none wins" in visitor.text and "Probability" not in visitor.text
 
 
 def test_a_picture_takes_clicks_and_keys_and_a_right_answer_ticks_its_lesson(visitor):
