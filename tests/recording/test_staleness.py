@@ -36,7 +36,7 @@ PROFILED = "int hot(int *p, int n) { int sum = 0; while (n--) sum += p[n] * n; r
 
 def profile(tree, ran):
     """A function that never ran is cold, and so is made smaller."""
-    text = f"{ran}:100000:100000\n 0: 100000\n"
+    text = f"{ran}:100000:100000\n 0: 100000\n 0.1: 9000000\n 0.2: 9000000\n"
     written(tree / "samples.txt", text)
     run("llvm-profdata-22", "merge", "--sample", tree / "samples.txt", "-o", tree / "samples.prof")
 
