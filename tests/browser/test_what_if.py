@@ -42,7 +42,10 @@ def test_a_typed_rule_decides_and_says_so(visitor):
     assert "cost_estimate" in visitor.press("Patch the model").errors[0]
     visitor.field("Rule").fill("if cost_estimate < -800 then do not inline")
     assert visitor.press("Patch the model").metric("Decision") == "do not inline"
-    assert "A rule decided, not the network: if cost_estimate < -800 then do not inline" in visitor.text
+    assert (
+        "A rule decided, not the network: if cost_estimate < -800 then do not inline"
+        in visitor.text
+    )
     assert "A rule decided" not in visitor.type("cost_estimate", -700).text
     assert "From three-features to three-features" in visitor.go("Compare").text
 
