@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from mlgoscope.toolchain.channel import Decider, Exchange
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.toolchain.deciders import Policy
 from mlgoscope.toolchain.driver import Driver
+from mlgoscope.toolchain.listings import Form
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.python_policies import AnyPolicy, PythonPolicy
 from mlgoscope.toolchain.steps import Compile, Step
@@ -63,8 +64,11 @@ class Job:
         return cls(module, clang, driver, build.advisor, policy, build.extra_flags)
 
     @contextmanager
-    def prepared(self) -> Iterator[tuple[Compile, Baseline]]:
-        """The plain build, and a compile that is ready for someone to decide in."""
+    def prepared(self, form: Form | None = None) -> Iterator[tuple[Compile, Baseline]]:
+        """The plain build, and a compile that is ready for someone to decide in.
+
+        With a `form` it writes text and no object. It then starts from the source, for its lines.
+        """
         with cache.kept_in(self.cache_home), tempfile.TemporaryDirectory() as scratch:
             started = time.time_ns()
             try:
@@ -74,14 +78,18 @@ class Job:
                 self._require_expected(error.reading)
                 raise
             self._require_expected(baseline.reading)
-            continued = baseline.continued(step)
+            if form:
+                continued = replace(step, module=step.module.writing(form))
+            else:
+                continued = baseline.continued(step)
+            reads_source = continued.module.source == step.module.source
             try:
                 yield continued, baseline
             except CompileError as error:  # It names the bitcode, which the user never saw.
                 message = str(error).replace(continued.module.source, self.module.source)
                 raise CompileError(message) from None
             finally:
-                if not baseline.bitcode and (edited := baseline.reading.edited_since(started)):
+                if reads_source and (edited := baseline.reading.edited_since(started)):
                     raise StaleError(edited[0])
 
     def from_source(self, scratch: Path) -> Compile:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -24,17 +24,21 @@ from mlgoscope.corpus.recording_format import (
     is_link,
 )
 from mlgoscope.corpus.rows import readable_frame
+from mlgoscope.recording.diffs import CodeDiff, code_diff
+from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
 from mlgoscope.recording.harms import Harm, Sides, headline
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job
+from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.objects import StoredObjects
-from mlgoscope.recording.replay import opening_with, replay
+from mlgoscope.recording.reversal import Reversal, is_shared, relinked, reverse_callee, reverse_one
 from mlgoscope.recording.targets import LinkedTarget, TargetChange, growth, size_table, summed
+from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
 from mlgoscope.toolchain import spills
 from mlgoscope.toolchain.builds import Build
+from mlgoscope.toolchain.listings import Form
 from mlgoscope.toolchain.process import gist
-from mlgoscope.toolchain.sizes import measure
 
 _SHOWN = 10
 _FOR_SPEED = ("-O2", "-O3", "-O4", "-Ofast")
@@ -317,20 +321,58 @@ class Recording(Reportable):
         )
 
     def override(self, module: str, observation: int) -> int:
-        """The bytes by which a module's object changes if one inlining decision is reversed."""
-        job, decision = self.job_of(module), self.advisor.decision_name
+        """The bytes by which the linked targets change if one inlining decision is reversed."""
+        return self.reverse(module, observation).linked_bytes
+
+    def reverse(self, module: str, observation: int, whole_callee: bool = False) -> Reversal:
+        """With `whole_callee`, every call of that decision's callee gets the reversed answer."""
+        if self.manifest.lto:
+            raise MlgoscopeError(
+                "Under LTO the link decides again, so a reversal cannot be priced."
+            )
+        own = self._reversible(module, observation)
+        if not whole_callee:
+            return relinked(self.build, self.linked_targets, [reverse_one(own, observation)])
+        assert own.record.call_sites
+        callee, answer = own.record.call_sites.callee[observation], 1 - own.answers[observation]
+        if not callee:
+            raise MlgoscopeError("The compiler did not name this decision's callee.")
+        modules = map(self.module, self._jobs) if is_shared(callee) else [own]
+        with Workers(as_threads=True) as workers:
+            work = [partial(reverse_callee, each, callee, answer) for each in modules]
+            changed = list(filter(None, workers.results("Reversing", work)))
+        return relinked(self.build, self.linked_targets, changed)
+
+    def diff(self, module: str, *, observation: int | None = None, form: Form = "asm") -> CodeDiff:
+        """How a module's code changes: from the heuristic's to the policy's, or with one reversal.
+
+        Args:
+            module: As `sizes()` names it.
+            observation: The inlining decision to reverse, as `call_sites(module)` numbers them.
+            form: "asm" for assembly, or "ir" for optimised IR.
+
+        Returns:
+            The functions that differ. It prints as a diff, and is false if there are none.
+        """
+        if is_link(module) or self.job_of(module).module.is_lto:
+            raise MlgoscopeError(NO_CODE_UNDER_LTO)
+        if observation is not None:
+            return reverse_one(self._reversible(module, observation), observation).diff(form)
+        own = self.module(module)
+        return code_diff(own.plain, own.decided("the policy's"), form)
+
+    def module(self, name: str) -> RecordedModule:
+        return RecordedModule(self.job_of(name), self.objects)
+
+    def _reversible(self, module: str, observation: int) -> RecordedModule:
+        own = self.module(module)
         if not self.advisor.call_site_remarks:
             raise MlgoscopeError("Only an inlining decision can be reversed.")
-        if job.module.is_lto:
-            raise MlgoscopeError("Under LTO an object has no size, so a reversal cannot be priced.")
-        log = self.folder.log_of(module)
-        if not 0 <= observation < len(log):
-            raise MlgoscopeError(f"{module} has no observation {observation}; it has {len(log):,}.")
+        if not 0 <= observation < own.record.rows:
+            rows = own.record.rows
+            raise MlgoscopeError(f"{module} has no observation {observation}; it has {rows:,}.")
         self.inputs.require_unchanged()
-        *earlier, last = log.to_columns([decision])[decision].ravel()[: observation + 1].tolist()
-        # Later decisions are taken afresh, since their features change.
-        output = replay(job, opening_with([*earlier, 1 - last]), job.decider()).output
-        return measure(output).total - self.folder.record_of(module).policy.total
+        return own
 
     def to_dict(self) -> dict[str, object]:
         return {

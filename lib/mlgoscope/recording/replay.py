@@ -1,7 +1,7 @@
 """Compile a module again, with some of its answers overridden.
 
 Compiles are deterministic, so the same first answers bring the same next question. Blame,
-reversal and pricing all rest on that.
+reversal, pricing and the code views all rest on that.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,6 +11,9 @@ from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.corpus.recording_format import CallSites
 from mlgoscope.recording.jobs import Job
 from mlgoscope.toolchain.channel import Decider, Exchange
+from mlgoscope.toolchain.frames import frame_sizes
+from mlgoscope.toolchain.inlinings import INLINER_REMARKS
+from mlgoscope.toolchain.listings import Form
 
 Overrides = Callable[[LogHeader, bytes, int], float | None]
 """As a `Decider`, but None leaves the question to someone else."""
@@ -23,8 +26,12 @@ class Replay:
     exchange: Exchange
     call_sites: CallSites | None
     output: bytes
-    frames: dict[str, int]
-    """Each function's stack frame, if the replay was `named`."""
+    remarks: bytes
+
+    @property
+    def frames(self) -> dict[str, int]:
+        """Each function's stack frame, if the replay was `named`."""
+        return frame_sizes(self.remarks)
 
 
 def opening_with(answers: Sequence[float]) -> Overrides:
@@ -32,13 +39,18 @@ def opening_with(answers: Sequence[float]) -> Overrides:
 
 
 def replay(
-    job: Job, overrides: Overrides, otherwise: Decider | None, named: bool = False
+    job: Job,
+    overrides: Overrides,
+    otherwise: Decider | None,
+    named: bool = False,
+    form: Form | None = None,
 ) -> Replay:
     """`otherwise` takes the other decisions; if it is None, the heuristic does.
 
     With `named`, the result has each decision's call site, which makes the compile slower.
+    With a `form`, its output is that text, and its remarks tell what was inlined where.
     """
-    with job.prepared() as (step, _):
+    with job.prepared(form) as (step, _):
         fallback = otherwise or step.heuristic
 
         def decide(header: LogHeader, payload: bytes, index: int) -> float:
@@ -47,8 +59,10 @@ def replay(
 
         is_capped = bool(job.policy or otherwise)
         flags = step.for_llvm(job.llvm_flags) if is_capped else step.uncapping_flags
+        if form:
+            flags += step.remark_flags(INLINER_REMARKS)
         if named:
             exchange, sites = step.logged(decide, flags, reads_default=otherwise is None)
         else:
             exchange, sites = step.ask(decide, otherwise is None, flags), None
-        return Replay(exchange, sites, step.output.read_bytes(), step.frames() if named else {})
+        return Replay(exchange, sites, step.output.read_bytes(), step.remarks())

@@ -4,6 +4,7 @@ import os
 import re
 
 from mlgoscope.toolchain.build.dependencies import dependencies_in
+from mlgoscope.toolchain.llvm_ir import unescaped
 from mlgoscope.toolchain.steps import Compile
 
 _INSTALLED = re.compile(r"/usr/(local/)?(include|lib\w*)/")
@@ -22,7 +23,7 @@ def is_written_in_project(symbol: str, step: Compile) -> bool:
     described = file and re.search(rf'^{file} = .*filename: "(.*?)", directory: "(.*?)"', ir, re.M)
     if not described:
         return False
-    name, folder = map(_unescaped, described.groups())
+    name, folder = map(unescaped, described.groups())
     path = os.path.normpath(module.directory / folder / name)
     own = {os.path.normpath(module.directory / each) for each in dependencies_in(rule)}
     return path in own and not _INSTALLED.match(path)
@@ -31,12 +32,3 @@ def is_written_in_project(symbol: str, step: Compile) -> bool:
 def _found(pattern: str, ir: str) -> str | None:
     found = re.search(pattern, ir, re.MULTILINE)
     return found[1] if found else None
-
-
-def _unescaped(text: str) -> str:
-    """LLVM writes a backslash as two, and any byte that is not printable ASCII as \\XX."""
-
-    def byte(escape: re.Match[bytes]) -> bytes:
-        return bytes.fromhex(escape[1].decode()) if escape[1] else b"\\"
-
-    return os.fsdecode(re.sub(rb"\\(?:([0-9A-F]{2})|\\)", byte, os.fsencode(text)))

@@ -53,6 +53,19 @@ def measure(content: bytes, functions: bool = True) -> Size:
     )
 
 
+def function_bytes(content: bytes) -> dict[str, bytes]:
+    """The machine code of each function in an object, before relocation."""
+    sections = sections_of(content)
+    code = {n: s.data() for n, s in enumerate(sections) if s["sh_flags"] & EXECUTABLE}
+    found = {}
+    for table in (s for s in sections if s["sh_type"] == "SHT_SYMTAB"):
+        is_arm = table.elffile["e_machine"] == "EM_ARM"
+        for name, (section, start), size, _ in functions_in(table):
+            start &= ~1 if is_arm else ~0  # A Thumb function's address is odd.
+            found[name] = code.get(section, b"")[start : start + size]
+    return found
+
+
 def is_bitcode(content: bytes) -> bool:
     """As an object is under LTO, and a compiled C++20 interface."""
     return content.startswith((b"BC\xc0\xde", b"CPCH"))

@@ -69,7 +69,7 @@ class Step(ABC):
     @property
     def hit_size_cap(self) -> bool:
         """Whether, in `logged`, LLVM stopped asking because the module had doubled."""
-        return bool(re.search(rb"\nName: +ForceStop\n", self._remarks()))
+        return bool(re.search(rb"\nName: +ForceStop\n", self.remarks()))
 
     def plain(self, flags: Sequence[str] = ()) -> None:
         """The build as it is."""
@@ -104,24 +104,24 @@ class Step(ABC):
             exchange = self.ask(decide, flags=flags)
         if not self.advisor.call_site_remarks:
             return exchange, None
-        return exchange, call_sites(exchange, list(parse_remarks(self._remarks())))
+        return exchange, call_sites(exchange, list(parse_remarks(self.remarks())))
 
     def size(self) -> Size:
-        content, remarks = self.output.read_bytes(), self._remarks()
+        content, remarks = self.output.read_bytes(), self.remarks()
         if is_bitcode(content):
             return UNMEASURED
         costs = spill_costs(remarks) if self.advisor.cost_remarks else {}
         return replace(measure(content), spill_costs=costs, frames=frame_sizes(remarks))
 
     def frames(self) -> dict[str, int]:
-        return frame_sizes(self._remarks())
+        return frame_sizes(self.remarks())
 
     def _asking_for_remarks(self) -> list[str]:
         """A user's advisor names no pass, and its compiler need not be one that has remarks."""
         own = self.advisor.call_site_remarks or self.advisor.cost_remarks
         return self.remark_flags(f"{own}|{FRAME_REMARKS}") if own else []
 
-    def _remarks(self) -> bytes:
+    def remarks(self) -> bytes:
         """lld writes a file for each module, and numbers them."""
         paths = sorted(self.scratch.glob(f"{_REMARKS}*"), key=lambda p: (len(p.name), p.name))
         return b"".join(path.read_bytes() for path in paths)

@@ -60,7 +60,7 @@ def is_remarks(head: bytes) -> bool:
 
 def parse_remarks(data: bytes) -> Iterator[Remark]:
     """The remarks that report a decision. Those of other passes, and `ForceStop`, do not."""
-    scalar = cache(_scalar)
+    text_of = cache(scalar)
     for document in data.decode(errors="replace").replace("\r\n", "\n").split("\n--- !"):
         match = _REMARK.search(document)
         if not match or match["name"] not in OUTCOMES:
@@ -71,9 +71,9 @@ def parse_remarks(data: bytes) -> Iterator[Remark]:
             raise ValueError(f"the remark on {match['caller']} lacks its features")
         names, values = zip(*features, strict=True)
         yield Remark(
-            scalar(match["caller"]),
-            scalar(match["callee"]),
-            tidy_path(scalar(match["file"] or "")),
+            text_of(match["caller"]),
+            text_of(match["callee"]),
+            tidy_path(text_of(match["file"] or "")),
             int(match["line"] or 0),
             int(match["column"] or 0),
             OUTCOMES[match["name"]],
@@ -122,7 +122,8 @@ def _columns(remarks: list[Remark]) -> Columns:
     return batch
 
 
-def _scalar(text: str) -> str:
+def scalar(text: str) -> str:
+    """A YAML string's value."""
     if not text.startswith(("'", '"')):
         return text
     import yaml

@@ -5,9 +5,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from mlgoscope.toolchain.build.flags import Option, options_of, words_of
+from mlgoscope.toolchain.listings import Form
 
 INTERFACE_SUFFIXES = (".cppm", ".ccm", ".cxxm", ".c++m", ".ixx")
 
@@ -88,6 +90,27 @@ class Module:
         return (
             list(flags) if self.is_cc1 else [word for flag in flags for word in ("-Xclang", flag)]
         )
+
+    def writing(self, form: Form) -> "Module":
+        """The same compile, stopped at assembly or IR that names its source lines."""
+        flags = ["-S", "-emit-llvm"] if form == "ir" else ["-S"]
+        if form == "ir":  # Code generation depends on the order of a value's uses.
+            flags += self.front_end("-emit-llvm-uselists")
+        if not self.is_cc1:
+            flags += ["-gline-tables-only", "-gcolumn-info", "-gno-split-dwarf"]
+            flags += ["-fverbose-asm", "-fno-discard-value-names"]
+        return replace(self, flags=(*self.flags, *flags))
+
+    def reading(self, form: Form) -> "Module":
+        """The rest of the compile, from what `writing` gave."""
+        if form == "ir":
+            flags = [*self.flags, *self.front_end("-disable-llvm-passes"), "-x", "ir"]
+        elif self.is_cc1:  # The front end does not assemble.
+            triples = [f"--target={b}" for a, b in pairwise(self.flags) if a == "-triple"]
+            flags = [*triples, "-x", "assembler"]
+        else:
+            flags = [*self.flags, "-g0", "-x", "assembler"]
+        return replace(self, flags=tuple(flags))
 
     def _last(self, pattern: re.Pattern[str]) -> str:
         return next((flag for flag in reversed(self.flags) if pattern.fullmatch(flag)), "")

@@ -1,0 +1,82 @@
+"""One module of a recording: its two compiles, its source files and its calls."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+from pathlib import Path
+
+from mlgoscope.corpus.columns import tidy_path
+from mlgoscope.corpus.recording_format import ModuleRecord
+from mlgoscope.recording.jobs import Job
+from mlgoscope.recording.objects import StoredObjects
+from mlgoscope.recording.replay import opening_with, replay
+from mlgoscope.recording.versions import Version
+from mlgoscope.toolchain.inlinings import INLINER_REMARKS, CallRemark, call_remarks
+
+
+@dataclass(frozen=True)
+class RecordedModule:
+    """A module that compiled, ready to be compiled again."""
+
+    job: Job
+    objects: StoredObjects
+
+    @property
+    def name(self) -> str:
+        return self.job.module.name
+
+    @cached_property
+    def record(self) -> ModuleRecord:
+        return self.objects.folder.record_of(self.name)
+
+    @cached_property
+    def answers(self) -> list[float]:
+        if not self.record.rows:
+            return []
+        decision = self.job.advisor.decision_name
+        column = self.objects.folder.log_of(self.name).to_columns([decision])[decision]
+        return list(column.ravel().tolist())
+
+    @property
+    def plain(self) -> Version:
+        return Version("the heuristic's", self.job, self.objects.plain(self.name))
+
+    def decided(self, title: str) -> Version:
+        output = self.objects.decided(self.name)
+        return Version(title, self.job, output, self.answers, self.job.decider())
+
+    def source_file(self, name: str) -> Path | None:
+        """The file that debug information means, among those that the compile read.
+
+        clang drops what a path shares with the working folder, and a build may map the rest.
+        """
+        wanted = Path(tidy_path(name)).parts[::-1]
+
+        def shared_ending(path: str) -> tuple[int, int]:
+            parts = Path(tidy_path(path)).parts[::-1]
+            same = takewhile(lambda pair: pair[0] == pair[1], zip(parts, wanted, strict=False))
+            return len(list(same)), -len(parts)
+
+        best = max(self.record.inputs, key=shared_ending, default=None)
+        is_text = best and shared_ending(best)[0] and not best.endswith(".bc")
+        return Path(best) if best and is_text else None
+
+    def unasked_calls(self) -> list[CallRemark]:
+        """The calls that were settled without the policy.
+
+        LLVM's ML advisor passes over most of them in silence. The heuristic says why, so it is run.
+        """
+        with self.job.prepared() as (step, _):
+            step.plain(step.remark_flags(INLINER_REMARKS))
+            remarks = step.remarks()
+        if self.record.capped:
+            again = replay(self.job, opening_with(self.answers), self.job.decider(), named=True)
+            remarks += b"\n" + again.remarks
+        sites = self.record.call_sites
+        asked = set(zip(sites.file, sites.line, sites.column, strict=True)) if sites else set()
+        calls: dict[tuple[str, int, int], CallRemark] = {}
+        for call in call_remarks(remarks):
+            place = call.location._replace(file=tidy_path(call.location.file))
+            if call.name == "ForceStop" or (call.why_unasked and place not in asked):
+                calls.setdefault(place, call._replace(location=place))
+        return list(calls.values())

@@ -1,0 +1,193 @@
+"""Reverse inlining decisions, and see what follows: in the targets, the functions and later on.
+
+Earlier decisions stay as they were. Later ones are taken afresh, since their features change.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import pandas as pd
+
+from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.names import demangled
+from mlgoscope.core.progress import stop_if_cancelled
+from mlgoscope.corpus.recording_format import CallSites, Size
+from mlgoscope.recording.diffs import CodeDiff, code_diff
+from mlgoscope.recording.modules import RecordedModule
+from mlgoscope.recording.replay import Replay, opening_with, replay
+from mlgoscope.recording.targets import LinkedTarget, link_all
+from mlgoscope.recording.versions import Version
+from mlgoscope.toolchain.builds import Build
+from mlgoscope.toolchain.listings import Form
+from mlgoscope.toolchain.sizes import measure
+
+_INTERNAL = re.compile(r"_Z(N\w*?)?L\d|.*_GLOBAL__N")
+
+
+class Question(NamedTuple):
+    """A call that the inliner asked about, in terms that hold from one compile to the next."""
+
+    caller: str
+    callee: str
+    file: str
+    line: int
+    column: int
+    repeat: int
+
+
+@dataclass(frozen=True)
+class ReversedModule:
+    """A module, compiled again with some of its decisions reversed."""
+
+    recorded: RecordedModule
+    again: Replay
+    reversed: Sequence[int]
+    """Their numbers in the new compile."""
+
+    @cached_property
+    def size(self) -> Size:
+        return measure(self.again.output)
+
+    def diff(self, form: Form) -> CodeDiff:
+        job, answers = self.recorded.job, self.again.exchange.decisions
+        after = Version("reversed", job, self.again.output, answers, job.decider())
+        return code_diff(self.recorded.decided("as decided"), after, form)
+
+    def functions(self) -> Iterator[tuple[str, str, str, int, int]]:
+        before, after = self.recorded.record.policy.functions, self.size.functions
+        for symbol in before | after:
+            old, new = before.get(symbol, 0), after.get(symbol, 0)
+            if old != new:
+                how = (
+                    "came" if not old else "went" if not new else "grew" if new > old else "shrank"
+                )
+                yield self.recorded.name, demangled(symbol), how, old, new
+
+    def consequences(self) -> Iterator[tuple[object, ...]]:
+        before = _answers(self.recorded.record.call_sites, self.recorded.answers)
+        after = _answers(self.again.call_sites, self.again.exchange.decisions)
+        questions, label = list(after), self.recorded.job.advisor.decision_kind.label
+        meant = {questions[number] for number in self.reversed}
+        for call in before | after:
+            if call not in meant and before.get(call) != after.get(call):
+                said = [label(s[call]) if call in s else "not asked" for s in (before, after)]
+                yield demangled(call.caller), demangled(call.callee), call.file, call.line, *said
+
+
+@dataclass(frozen=True)
+class Reversal:
+    """What reversing did. Each change is against the recording as it was decided."""
+
+    modules: Mapping[str, ReversedModule]
+    targets: Sequence[LinkedTarget]
+    """Those that hold a module: `heuristic` is the size as decided, and `policy` reversed."""
+
+    @property
+    def decisions(self) -> int:
+        return sum(len(each.reversed) for each in self.modules.values())
+
+    @property
+    def object_bytes(self) -> int:
+        return sum(m.size.total - m.recorded.record.policy.total for m in self.modules.values())
+
+    @property
+    def target_bytes(self) -> dict[str, int]:
+        return {
+            each.target.name: each.policy.total - each.heuristic.total
+            for each in self.targets
+            if each.heuristic and each.policy
+        }
+
+    @property
+    def problems(self) -> list[str]:
+        if not self.targets:
+            return ["No target that was measured holds this module."]
+        return [
+            f"{each.target.name} does not link with the reversal: {first_line(each.problem)}"
+            for each in self.targets
+            if each.problem
+        ]
+
+    @property
+    def linked_bytes(self) -> int:
+        if self.problems:
+            objects = f"The object changes by {self.object_bytes:+,} bytes."
+            raise MlgoscopeError(f"{self.problems[0]} {objects}")
+        return sum(self.target_bytes.values())
+
+    def functions(self) -> pd.DataFrame:
+        """Those that grew, shrank, came or went in the objects."""
+        rows = [row for each in self.modules.values() for row in each.functions()]
+        frame = pd.DataFrame(rows, columns=["module", "function", "it", "as decided", "reversed"])
+        frame["change"] = frame["reversed"] - frame["as decided"]
+        return frame.sort_values("change", ascending=False, kind="stable", ignore_index=True)
+
+    def consequences(self) -> pd.DataFrame:
+        """The other decisions that changed, came or went."""
+        rows = [row for each in self.modules.values() for row in each.consequences()]
+        columns = ["caller", "callee", "file", "line", "as decided", "reversed"]
+        return pd.DataFrame(rows, columns=columns)
+
+
+def reverse_one(module: RecordedModule, observation: int) -> ReversedModule:
+    answers = [*module.answers[:observation], 1 - module.answers[observation]]
+    return ReversedModule(module, _replayed(module, answers), [observation])
+
+
+def reverse_callee(module: RecordedModule, callee: str, answer: float) -> ReversedModule | None:
+    """Give `answer` at every call of `callee`. None if the policy did so itself.
+
+    The channel does not say whose call it asks about, so each site takes a compile.
+    """
+    sites, answers = module.record.call_sites, module.answers
+    forced: list[int] = []
+    again = None
+    while sites:
+        calls = enumerate(zip(sites.callee, answers, strict=True))
+        first = next((i for i, (name, given) in calls if name == callee and given != answer), None)
+        if first is None:
+            break
+        stop_if_cancelled()
+        forced.append(first)
+        again = _replayed(module, [*answers[:first], answer])
+        sites, answers = again.call_sites, again.exchange.decisions
+    return ReversedModule(module, again, forced) if again else None
+
+
+def is_shared(callee: str) -> bool:
+    """Whether the same symbol in another module is the same function, as a C++ inline one is."""
+    return callee.startswith("_Z") and not _INTERNAL.match(callee)
+
+
+def relinked(
+    build: Build, targets: Sequence[LinkedTarget], modules: Sequence[ReversedModule]
+) -> Reversal:
+    by_name = {each.recorded.name: each for each in modules}
+    stored = modules[0].recorded.objects
+
+    def object_of(name: str) -> bytes:
+        return by_name[name].again.output if name in by_name else stored.decided(name)
+
+    holders = {t.target: t.policy for t in targets if t.policy and t.target.required & set(by_name)}
+    sizes = link_all(build, list(holders), object_of, jobs=2, label=None)
+    return Reversal(by_name, [LinkedTarget.of(t, size, sizes[t]) for t, size in holders.items()])
+
+
+def _replayed(module: RecordedModule, answers: Sequence[float]) -> Replay:
+    return replay(module.job, opening_with(answers), module.job.decider(), named=True)
+
+
+def _answers(sites: CallSites | None, answers: Sequence[float]) -> dict[Question, float]:
+    if sites is None:
+        return {}
+    calls = zip(sites.caller, sites.callee, sites.file, sites.line, sites.column, strict=True)
+    seen: Counter[object] = Counter()
+    found = {}
+    for call, answer in zip(calls, answers, strict=True):
+        seen[call] += 1
+        found[Question(*call, seen[call])] = answer
+    return found

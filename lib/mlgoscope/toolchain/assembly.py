@@ -1,0 +1,81 @@
+"""Read the assembly that clang writes for an ELF target."""
+
+import re
+from collections.abc import Iterator
+
+from mlgoscope.core import cache
+from mlgoscope.toolchain.listings import Line, Listing, Location
+
+_FUNCTION = re.compile(
+    r"(?P<marker>\S+) -- Begin function (?P<symbol>.+)\n(?P<body>(?s:.*?))^\.Lfunc_end\d+:", re.M
+)
+_LOCATION = re.compile(r"(?:^|@\[ )(.*?):(\d+)(?::(\d+))?(?= @\[| \]|$)")
+_DATA = re.compile(r"\.(inst\S*|insn|byte|short|hword|half|long|word|quad|xword|zero)\b")
+_LOCAL_LABEL = re.compile(r"\.L[\w$]+")
+_FUNCTION_NUMBER = re.compile(r"(\.L[A-Z]+)\d+_")
+_OUTLINED = re.compile(r"\bOUTLINED_FUNCTION_\d+\b")
+
+
+def read_assembly(text: str) -> dict[str, Listing]:
+    """Each function, under a name that is the same in every compile of the module."""
+    listings = []
+    for found in _FUNCTION.finditer(text):
+        # Constant pools come first, and are left out with the function's own label.
+        body = re.split(rf'(?m)^"?{re.escape(found["symbol"])}"?:.*\n', found["body"])[-1]
+        lines = _without_unused_labels(list(_lines(body, found["marker"])))
+        listings.append(Listing(found["symbol"], lines))
+    return _with_outlined_named_by_content(listings)
+
+
+def _lines(body: str, marker: str) -> Iterator[Line]:
+    """`marker` starts a comment. It differs between machines."""
+    locations: tuple[Location, ...] = ()
+    for written in body.splitlines():
+        code, _, comment = written.partition(f"{marker} ")
+        code = _FUNCTION_NUMBER.sub(r"\1", code.strip())
+        if code.startswith(".loc\t"):
+            places = _LOCATION.findall(comment)
+            locations = tuple(Location(f, int(n), int(c or 0)) for f, n, c in places)
+        elif code.endswith(":"):
+            yield Line(code)
+        elif _DATA.match(code):
+            yield Line(_indented(code))
+        elif code and not code.startswith((".", marker)):
+            remark = f"  {marker} {comment}" if comment.endswith(("Spill", "Reload")) else ""
+            yield Line(_indented(code) + remark, locations)
+
+
+def _indented(code: str) -> str:
+    operation, _, operands = code.partition("\t")
+    return f"  {operation:7} {' '.join(operands.split())}".rstrip()
+
+
+def _without_unused_labels(lines: list[Line]) -> list[Line]:
+    """Debug information needs labels of its own. A block's may be used by a jump table alone."""
+    used = {
+        name for line in lines if line.text[-1] != ":" for name in _LOCAL_LABEL.findall(line.text)
+    }
+    return [
+        line
+        for line in lines
+        if not line.text.startswith(".L") or line.text.startswith(".LBB") or line.text[:-1] in used
+    ]
+
+
+def _with_outlined_named_by_content(listings: list[Listing]) -> dict[str, Listing]:
+    """The machine outliner numbers its functions, so one more would rename all the others."""
+    names = {
+        each.symbol: f"OUTLINED_{cache.digest([line.text for line in each.lines])[:6]}"
+        for each in listings
+        if _OUTLINED.fullmatch(each.symbol)
+    }
+
+    def renamed(text: str) -> str:
+        return _OUTLINED.sub(lambda found: names.get(found[0], found[0]), text)
+
+    return {
+        renamed(each.symbol): Listing(
+            each.symbol, [line._replace(text=renamed(line.text)) for line in each.lines]
+        )
+        for each in listings
+    }
