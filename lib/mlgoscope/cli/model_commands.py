@@ -133,7 +133,8 @@ def check(
 @click.command()
 @click.argument("model")
 @_CORPUS
-@click.option("--row", required=True, type=int, help="Counted from 0.")
+@click.option("--row", type=int, help="Counted from 0.")
+@click.option("--at", metavar="FILE:LINE", help="In place of --row: a call in a recording.")
 @click.option(
     "--set", "changes", multiple=True, metavar="FEATURE=VALUE", help="Change a feature first."
 )
@@ -143,14 +144,18 @@ def check(
 def explain(
     model: str,
     corpus: tuple[str, ...],
-    row: int,
+    row: int | None,
+    at: str | None,
     changes: tuple[str, ...],
     seed: int,
     advisor: str | None,
     as_json: bool,
 ) -> None:
     """Say why a row gets its decision, and what would change it."""
-    show(ms.explain(ms.load_model(model, advisor), corpus, row, _values(changes), seed), as_json)
+    if (row is None) == (at is None):
+        raise click.UsageError("Give either --row or --at.")
+    policy = ms.load_model(model, advisor)
+    show(ms.explain(policy, corpus, row, _values(changes), seed, at=at), as_json)
 
 
 @click.command()

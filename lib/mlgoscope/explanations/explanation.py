@@ -14,6 +14,7 @@ from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.columns import place_of
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import CorpusSource, corpus_for
+from mlgoscope.corpus.places import row_at
 from mlgoscope.engines.binding import Binding, typed_row, typed_values
 from mlgoscope.engines.decision import Decision, decision_for
 from mlgoscope.explanations import inside, surroundings
@@ -273,6 +274,8 @@ def explain(
     row: int | Mapping[str, object] | None = None,
     changes: Mapping[str, object] | None = None,
     seed: int = 0,
+    *,
+    at: str | None = None,
 ) -> Explanation:
     """Say why a row gets its decision, and what would change it.
 
@@ -282,6 +285,7 @@ def explain(
         row: A row's number in the corpus, a dict of features, or None for the median row.
         changes: Features to set first, by name.
         seed: For the rows that are drawn.
+        at: In place of `row`, the "FILE:LINE" of a call in a recording.
 
     Returns:
         An `Explanation`, with `attributions`, `counterfactuals`, `curve(feature)` and more.
@@ -295,6 +299,12 @@ def explain(
     loaded = None if corpus is None else corpus_for(model.advisor, corpus)
     if loaded is not None:
         warn_all(Binding(model, loaded).warnings)
+    if at is not None:
+        if loaded is None or row is not None:
+            raise MlgoscopeError(
+                "A line of source needs a corpus to look in, and replaces the row."
+            )
+        row = row_at(loaded, at)
     population = Population.of(model, loaded, seed)
     if isinstance(row, Mapping):
         features, row = typed_row(model, row), None

@@ -78,7 +78,7 @@ class ReversedModule:
                 yield demangled(call.caller), demangled(call.callee), call.file, call.line, *said
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reversal:
     """What reversing did. Each change is against the recording as it was decided."""
 

@@ -1,14 +1,19 @@
 """Compile a sample source at -Oz, with anyone deciding."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
 
 from mlgoscope.advisors import DEFAULT_ADVISOR
 from mlgoscope.core.tools import SAMPLES
 from mlgoscope.recording.baselines import Baseline
+from mlgoscope.recording.diffs import CodeDiff, code_diff
 from mlgoscope.recording.jobs import Job
+from mlgoscope.recording.replay import opening_with, replay
+from mlgoscope.recording.versions import Version
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.clang import Clang
+from mlgoscope.toolchain.deciders import scripted
 from mlgoscope.toolchain.driver import ask_driver, question_for
 from mlgoscope.toolchain.steps import Compile
 
@@ -22,9 +27,28 @@ def text_of(source: str) -> str:
     return (SOURCES / source).read_text()
 
 
-@contextmanager
-def prepared(clang: Clang, source: str) -> Iterator[tuple[Compile, Baseline]]:
+def path_of(source: str) -> Path | None:
+    path = SOURCES / Path(source).name
+    return path if path.is_file() else None
+
+
+def prepared(clang: Clang, source: str) -> AbstractContextManager[tuple[Compile, Baseline]]:
+    return _job(clang, source).prepared()
+
+
+def assembly_change(
+    clang: Clang, source: str, before: Sequence[bool], after: Sequence[bool]
+) -> CodeDiff:
+    """Between two lists of first answers. Nothing more is inlined after either."""
+    job, declining = _job(clang, source), scripted((), lambda *_: False)
+
+    def version(title: str, answers: Sequence[bool]) -> Version:
+        made = replay(job, opening_with(answers), declining)
+        return Version(title, job, made.output, made.exchange.decisions, declining)
+
+    return code_diff(version("left as a call", before), version("inlined", after), "asm")
+
+
+def _job(clang: Clang, source: str) -> Job:
     module = Module(source, SOURCES, "", _FLAGS, source)
-    driver = ask_driver(clang, question_for(module))
-    with Job(module, clang, driver, DEFAULT_ADVISOR, None, []).prepared() as ready:
-        yield ready
+    return Job(module, clang, ask_driver(clang, question_for(module)), DEFAULT_ADVISOR, None, [])

@@ -15,7 +15,7 @@ from mlgoscope.ui.lessons.teaching import onward, question
 from mlgoscope.ui.state.sources import sample_corpus, sample_model
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import among, bound
-from mlgoscope.ui.widgets.code_viewer import Pane, show_code
+from mlgoscope.ui.widgets.code_viewer import Pane, Tracing, show_code
 from mlgoscope.ui.widgets.elements import prose_table
 from mlgoscope.ui.widgets.picture import show_picture
 from mlgoscope.ui.widgets.text import md
@@ -68,7 +68,9 @@ def tosa_to_cpp() -> None:
     panes = [
         Pane(each.title, shorten_literals(each.text), each.origins) for each in (stages[0], stage)
     ]
-    show_code("lesson stages", panes, op_descriptions(model, explain(model).features), height=340)
+    show_code(
+        "lesson stages", panes, Tracing(op_descriptions(model, explain(model).features)), height=340
+    )
     st.markdown(
         "This is the **EmitC** route, the newer of two. Released compilers still embed their"
         " policies by **TensorFlow's ahead-of-time compiler**, so building one takes TensorFlow."

@@ -10,7 +10,13 @@ from mlgoscope.lessons.experiments.game import SOURCE, Game, Play, solve
 from mlgoscope.lessons.experiments.samples import text_of
 from mlgoscope.lessons.pictures.call_graph import call_graph
 from mlgoscope.toolchain.clang import Clang
-from mlgoscope.ui.lessons.teaching import choose_source, compiler_for, onward, question
+from mlgoscope.ui.lessons.teaching import (
+    choose_source,
+    compiler_for,
+    onward,
+    question,
+    show_inlining,
+)
 from mlgoscope.ui.state.sources import sample_model
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
@@ -25,7 +31,7 @@ def beat_the_compiler() -> None:
     page, game, line = this_tab().learn, None, 0
     if clang := compiler_for("Playing"):
         game = unasked(page.game, {"the compiler": clang}, lambda: _solved(clang))
-    if game:
+    if clang and game:
         moves = page.moves.value
         show_picture(
             "calls",
@@ -38,6 +44,11 @@ def beat_the_compiler() -> None:
             line = play.asked[len(moves)].line
         else:
             _score(game, play)
+        if moves:
+            call = play.asked[len(moves) - 1]
+            did = "You inlined" if moves[-1] else "You declined to inline"
+            st.caption(f"{did} `{call.callee}` into `{call.caller}`. This is what that decides:")
+            show_inlining(clang, SOURCE, moves[:-1], call.caller)
     st.markdown(
         "You are the advisor. Inlining saves a call and lets constant arguments fold, but it copies"
         " the callee's body, with any calls in it. A `static` function is deleted when its last"

@@ -13,8 +13,10 @@ from mlgoscope.lessons.experiments.two_files import (
     build_every_way,
 )
 from mlgoscope.lessons.pictures.link import link
-from mlgoscope.ui.lessons.teaching import compiler_for, onward, question
+from mlgoscope.toolchain.clang import Clang
+from mlgoscope.ui.lessons.teaching import compiler_for, onward, question, show_inlining
 from mlgoscope.ui.visit import this_tab
+from mlgoscope.ui.widgets.binding import one_of
 from mlgoscope.ui.widgets.picture import show_picture
 from mlgoscope.ui.widgets.tasks import unasked
 
@@ -24,6 +26,7 @@ def why_objects_lie() -> None:
         task = this_tab().learn.two_files
         if builds := unasked(task, {"the compiler": clang}, lambda: build_every_way(clang)):
             _compare(builds)
+            _assembly(clang)
     st.markdown(
         "A C++ `inline` function or template is compiled into every object that calls it, in a"
         " section marked **COMDAT**, and the linker keeps one copy. Inline a file's only call, and"
@@ -61,3 +64,13 @@ def _compare(builds: Mapping[Inlined, Built]) -> None:
             f"Against inlining nothing, the objects change by **{built.summed - plain.summed:+}**"
             f" bytes, and the program by **{built.linked.total - plain.linked.total:+}**."
         )
+
+
+def _assembly(clang: Clang) -> None:
+    page = this_tab().learn
+    inlining = [s for s, inlines in zip(SOURCES, page.inlined.value, strict=True) if inlines]
+    if inlining:
+        source = one_of(
+            st.radio, "The assembly of", page.code.module, inlining, inlining[-1], horizontal=True
+        )
+        show_inlining(clang, source, ())

@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 import streamlit as st
 
 from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.lessons.experiments.samples import assembly_change, path_of
 from mlgoscope.toolchain.clang import Clang, find_clang
 from mlgoscope.ui.access import require
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.settings import Setting
+from mlgoscope.ui.views.code_diff import chosen_function, show_function
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import showing
 from mlgoscope.ui.widgets.text import md, message
@@ -65,3 +67,14 @@ def onward(page: str, label: str, sample: str, prepare: Callable[[], object] | N
         if prepare:
             prepare()
         go_to(page)
+
+
+def show_inlining(clang: Clang, source: str, earlier: Sequence[bool], caller: str = "") -> None:
+    """What inlining the call after the `earlier` answers does to a sample's assembly."""
+    page = this_tab().learn
+    diff = page.diff.of(
+        (clang, source, *earlier),
+        lambda: assembly_change(clang, source, [*earlier, False], [*earlier, True]),
+    )
+    if function := chosen_function(page.code, diff, caller):
+        show_function("lesson code", diff, function, path_of)

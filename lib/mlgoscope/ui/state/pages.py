@@ -16,12 +16,18 @@ from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.deploy.exporting import Export
 from mlgoscope.deploy.optimizer import Optimization
 from mlgoscope.evaluation.evaluation import Evaluation
+from mlgoscope.explanations.explanation import Explanation
+from mlgoscope.explanations.population import Population
 from mlgoscope.lessons.experiments.evolution import Training, Weights
 from mlgoscope.lessons.experiments.game import Game
 from mlgoscope.lessons.experiments.two_files import Built, Inlined
 from mlgoscope.lowering.pipelines import PIPELINES
 from mlgoscope.lowering.stages import Lowering
+from mlgoscope.recording.diffs import CodeDiff
 from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.reversal import Reversal
+from mlgoscope.toolchain.inlinings import CallRemark
+from mlgoscope.toolchain.listings import Form
 from mlgoscope.tuning.tuner import Tuning
 from mlgoscope.ui.state.results import Kept, Task, kept, task
 from mlgoscope.ui.state.settings import Setting, setting
@@ -130,6 +136,16 @@ class BuildChoice:
 
 
 @dataclass(eq=False)
+class CodeChoice:
+    """What a view of two compiles' code shows."""
+
+    module: Setting[str | None] = setting(None)
+    form: Setting[Form] = setting("asm")
+    function: Setting[str | None] = setting(None)
+    diff: Task[CodeDiff] = task("Reading the code", "Compile")
+
+
+@dataclass(eq=False)
 class CompilePage:
     """The Compile page's choices and results."""
 
@@ -137,14 +153,23 @@ class CompilePage:
     rivals: Setting[Sequence[str]] = setting(())
     tab: Setting[str | None] = setting(None)
     module: Setting[str | None] = setting(None)
+    file: Setting[str | None] = setting(None)
+    caller: Setting[str | None] = setting(None)
+    callee: Setting[str | None] = setting(None)
     only_departures: Setting[bool] = setting(False)
     site: Setting[int | None] = setting(None)
     budget: Setting[int] = setting(DEFAULT_BUDGET)
     call_sites: Kept[pd.DataFrame] = kept()
+    unasked: Kept[list[CallRemark]] = kept()
+    population: Kept[Population] = kept()
+    explanation: Kept[Explanation] = kept()
     functions: Kept[pd.DataFrame] = kept()
+    policys_code: CodeChoice = field(default_factory=CodeChoice)
+    reversed_code: CodeChoice = field(default_factory=CodeChoice)
     recording: Task[Recording] = task("Compiling", "Compile", "Compile again.")
     evaluation: Task[Evaluation] = task("Measuring the policies", "Compile", "Compile again.")
-    override: Task[int] = task("Recompiling", "Compile")
+    reversal: Task[Reversal] = task("Recompiling", "Compile")
+    costliest: Task[tuple[int, Reversal]] = task("Finding the costliest decision", "Compile")
     blame: Task[Blame] = task("Blaming", "Compile")
 
 
@@ -193,4 +218,6 @@ class LearnPage:
     moves: Setting[tuple[bool, ...]] = setting(())
     game: Task[Game] = task("Trying every way to inline", "Learn")
     inlined: Setting[Inlined] = setting((False, False))
+    code: CodeChoice = field(default_factory=CodeChoice)
+    diff: Kept[CodeDiff] = kept()
     two_files: Task[dict[Inlined, Built]] = task("Compiling and linking", "Learn")

@@ -5,12 +5,14 @@ from functools import partial
 import streamlit as st
 
 from mlgoscope import plots
-from mlgoscope.blaming.blame import LTO_CAVEAT, ORDER_CAVEAT, Blame, blame_recording
+from mlgoscope.blaming.blame import LTO_CAVEAT, ORDER_CAVEAT, Blame, BlamedCallee, blame_recording
+from mlgoscope.blaming.costliest import costliest_reversal
 from mlgoscope.core.errors import counted
 from mlgoscope.core.names import short_name
 from mlgoscope.models.model import Model
 from mlgoscope.recording.recording import Recording, size_change
 from mlgoscope.ui.views.call_sites import open_site
+from mlgoscope.ui.views.code import show_reversal
 from mlgoscope.ui.views.rules import offer
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import bound
@@ -58,10 +60,26 @@ def blame(recording: Recording, model: Model | None) -> None:
     part = result.callees[ticked_row(result.to_frame().rename(columns=titles))]
     if result.lto:  # The callees' decisions are another compile's, and have no rows here.
         return
-    if model and st.button(f"Open a call of {md(short_name(part.callee))} in What if"):
-        sites = recording.call_sites(part.module).replace({"callee": {"": "(unnamed)"}})
-        own = (sites["callee"] == part.callee) & (sites["decision"] != sites["heuristic"])
-        open_site(recording, model, sites["row"][own].iloc[0])
+    _callee(recording, model, part)
+
+
+def _callee(recording: Recording, model: Model | None, part: BlamedCallee) -> None:
+    task, name = this_tab().compile.costliest, md(short_name(part.callee))
+    inputs = {"the recording": recording, "the callee": (part.module, part.callee)}
+    with st.container(horizontal=True):
+        find = partial(costliest_reversal, recording, part.module, part.callee)
+        start_button(f"Show the code of {name}'s costliest decision", task, inputs, find, False)
+        if model and st.button(f"Open a call of {name} in What if"):
+            sites = recording.call_sites(part.module).replace({"callee": {"": "(unnamed)"}})
+            own = (sites["callee"] == part.callee) & (sites["decision"] != sites["heuristic"])
+            open_site(recording, model, sites["row"][own].iloc[0])
+    if task.run and not task.run.changed(inputs) and (found := result_of(task, inputs)):
+        observation, reversal = found
+        sites = recording.call_sites(part.module)
+        site = sites[sites["observation"] == observation].iloc[0]
+        place = f"{short_name(site['caller'])}, at {site['file']}:{site['line']}"
+        st.caption(f"The decision: {site['decision']} {name} in {md(place)}")
+        show_reversal(reversal, part.module, observation)
 
 
 def _proposals(result: Blame, model: Model) -> None:

@@ -1,6 +1,5 @@
-"""A recording's inlining decisions, in the source, and what reversing one costs."""
+"""A recording's inlining decisions: find one in the source, see its reasons, and reverse it."""
 
-import os
 from collections.abc import Hashable
 from functools import partial
 from pathlib import Path
@@ -9,60 +8,65 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from mlgoscope.advisors import Advisor
 from mlgoscope.core.names import short_name
+from mlgoscope.core.numbers import number_text
 from mlgoscope.corpus.recording_format import is_link
+from mlgoscope.explanations.explanation import Explanation, logged_row
+from mlgoscope.explanations.population import Population
 from mlgoscope.models.model import Model
-from mlgoscope.plots.style import colour_of
+from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
 from mlgoscope.ui.page import open_row
+from mlgoscope.ui.state.results import Inputs
+from mlgoscope.ui.state.settings import Setting
+from mlgoscope.ui.views.code import chosen_module, show_reversal
+from mlgoscope.ui.views.marked_source import marked_source
+from mlgoscope.ui.views.what_if import BRISK_ROWS
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import bound, one_of
-from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.elements import table
-from mlgoscope.ui.widgets.sections import NotYet
+from mlgoscope.ui.widgets.sections import NotYet, brought_into_view
 from mlgoscope.ui.widgets.tasks import result_of, start_button
-from mlgoscope.ui.widgets.text import reworded
+from mlgoscope.ui.widgets.text import md, reworded
 
 Site = dict[Hashable, Any]
+
+_ANY = ""
+_STRONGEST = 3
 
 
 def call_sites(recording: Recording, model: Model | None) -> None:
     state, sizes = this_tab().compile, recording.sizes()
-    modules = list(sizes.loc[sizes["rows"] > 0, "module"])
-    module = modules[0]
-    if len(modules) > 1:
-        module = one_of(st.selectbox, "File to show", state.module, modules)
-    listed = sites = state.call_sites.of((recording, module), partial(recording.call_sites, module))
-    label = "Only where the policy departs from the heuristic"
-    if bound(st.toggle, label, state.only_departures, disabled=model is None) and model:
-        listed = sites[sites["decision"] != sites["heuristic"]]
-    if listed.empty:
-        raise NotYet("The policy follows the heuristic throughout this file.")
-    site = _chosen_site(recording, model, module, listed)
-    if not is_link(module):
-        _marked_source(recording, module, sites, site)
-    st.caption(
-        "A call that was itself inlined is asked about again in each caller, so a line may have"
-        " several decisions."
-    )
-    columns = ["observation", "caller", "callee", "file", "line", "decision", "heuristic"]
-    table(
-        listed[[*columns, "outcome"]],
-        height=250,
-        column_config={"outcome": st.column_config.TextColumn(width=190)},
-    )
-
-
-def _marked_source(recording: Recording, module: str, sites: pd.DataFrame, site: Site) -> None:
-    compiled = recording.job_of(module).module
-    # Remarks name a file as the compiler was given it, which for a header is seldom the module.
-    path = Path(os.path.normpath(compiled.directory / (site["file"] or compiled.source)))
-    if path.suffix != ".bc" and path.is_file():
-        badges = _badges(recording.advisor, sites[sites["file"] == site["file"]])
-        text = path.read_text(errors="replace")
-        pane = Pane(site["file"] or module, text, badges=badges, focus=int(site["line"]))
-        show_code("source", [pane], height=420)
+    with brought_into_view("call_sites", id(recording)):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            name = chosen_module(list(sizes.loc[sizes["rows"] > 0, "module"]))
+            sites = state.call_sites.of((recording, name), partial(recording.call_sites, name))
+            module = None if is_link(name) else recording.module(name)
+            place_for_file = st.container()
+            listed = _filtered(sites, can_depart=model is not None)
+        if listed.empty:
+            raise NotYet("No decision in this module passes these filters.")
+        with place_for_file:
+            file = _chosen_file(module, listed, is_whole=len(listed) == len(sites))
+        in_file = listed[listed["file"] == file]
+        left, right = st.columns([5, 2])
+        with right:
+            site = _chosen_site(in_file)
+            if site:
+                _about(recording, model, name, site)
+        with left:
+            if module:
+                chosen = site["observation"] if site else None
+                marked_source(module, file, in_file, chosen, is_whole=len(listed) == len(sites))
+            st.caption("Click a marked line to choose its decision. ≠ is unlike the heuristic.")
+    if (
+        site
+        and state.reversal.run
+        and not state.reversal.run.changed(_inputs(recording, name, site))
+    ):
+        _reversal(recording, name, site)
+    _listing(listed)
 
 
 def use_as_corpus(recording: Recording) -> None:
@@ -76,47 +80,116 @@ def open_site(recording: Recording, model: Model, row: int) -> None:
     open_row(model, recording.corpus, row)
 
 
-def _chosen_site(
-    recording: Recording, model: Model | None, module: str, sites: pd.DataFrame
-) -> Site:
-    """Pick a call site, to open it or to reverse its decision."""
+def _filtered(sites: pd.DataFrame, can_depart: bool) -> pd.DataFrame:
     state = this_tab().compile
+
+    def by(label: str, setting: Setting[str | None], column: str) -> "pd.Series[bool]":
+        names = sites[column].map({name: short_name(name) for name in set(sites[column])})
+        offered = [_ANY, *sorted(set(names) - {_ANY})]
+        name = one_of(st.selectbox, label, setting, offered, format_func=lambda n: n or "Any")
+        return (names == name) | (name == _ANY)
+
+    passes = by("In function", state.caller, "caller") & by("Callee", state.callee, "callee")
+    label = "Differs from the heuristic"
+    if bound(st.toggle, label, state.only_departures, disabled=not can_depart) and can_depart:
+        passes &= sites["decision"] != sites["heuristic"]
+    return sites[passes]
+
+
+def _chosen_file(module: RecordedModule | None, listed: pd.DataFrame, is_whole: bool) -> str:
+    """The module's own source comes first, then the project's headers, then the system's."""
+    counts = listed["file"].value_counts(sort=False).to_dict()
+    files = sorted(map(str, counts), key=lambda file: (file.startswith("/usr/"), file))
+    if module:
+        source = module.source_file(module.job.module.source)
+        own = [file for file in files if source and module.source_file(file) == source]
+        if source and is_whole and not own:
+            own = [module.job.module.source]
+        files = list(dict.fromkeys([*own, *files]))
+
+    def describe(file: str) -> str:
+        return f"{Path(file).name or 'Unknown'} ({counts.get(file, 0):,})"
+
+    return one_of(st.selectbox, "In file", this_tab().compile.file, files, format_func=describe)
+
+
+def _chosen_site(sites: pd.DataFrame) -> Site | None:
     by_observation = {site["observation"]: site for site in sites.to_dict("records")}
+    if not by_observation:
+        st.info("The policy was asked about no call in this file. Choose one of its headers.")
+        return None
+    departures = [n for n, site in by_observation.items() if site["decision"] != site["heuristic"]]
 
     def describe(observation: int) -> str:
         site = by_observation[observation]
         caller, callee = short_name(site["caller"]), short_name(site["callee"])
-        place = f"{Path(site['file']).name}:{site['line']}"
-        return f"{observation}: {caller} calls {callee}, {place} ({site['decision']})"
+        return f"{observation}: {site['decision']} {callee} in {caller}, line {site['line']}"
 
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        observation = one_of(
-            st.selectbox, "Call site", state.site, list(by_observation), format_func=describe
+    return by_observation[
+        one_of(
+            st.selectbox,
+            "Call site",
+            this_tab().compile.site,
+            list(by_observation),
+            next(iter(departures), None),
+            format_func=describe,
+            label_visibility="collapsed",
         )
+    ]
+
+
+def _about(recording: Recording, model: Model | None, module: str, site: Site) -> None:
+    """Why the decision was taken, and what can be done with it."""
+    state = this_tab().compile
+    if model:
+        _reasons(recording, model, site)
+    if recording.manifest.lto:
+        st.caption(NO_CODE_UNDER_LTO)
+    inputs, task = _inputs(recording, module, site), state.reversal
+    reverse = partial(recording.reverse, module, site["observation"])
+    with st.container(horizontal=True, gap="xsmall"):
+        if not recording.manifest.lto:
+            start_button("Reverse it", task, inputs, reverse)
+            every = partial(reverse, whole_callee=True)
+            start_button("Reverse for every caller", task, inputs, every, primary=False)
         if st.button("Open in What if", disabled=model is None) and model:
-            open_site(recording, model, by_observation[observation]["row"])
-        inputs = {"the recording": recording, "the call site": (module, observation)}
-        reverse = partial(recording.override, module, observation)
-        if not (is_link(module) or recording.job_of(module).module.is_lto):  # Bitcode has no size.
-            start_button("Reverse it and recompile", state.override, inputs, reverse, primary=False)
-    if (cost := result_of(state.override, inputs)) is not None:
-        st.success(
-            f"Reversing this decision changes the object by **{cost:+,} bytes**. Later decisions"
-            " were taken afresh."
-        )
-    return by_observation[observation]
+            open_site(recording, model, site["row"])
 
 
-def _badges(advisor: Advisor, sites: pd.DataFrame) -> dict[int, list[tuple[str, str]]]:
-    badges: dict[int, list[tuple[str, str]]] = {}
-    kind = advisor.decision_kind
-    colours = {kind.label(choice): colour_of(kind, choice) for choice in range(kind.choices)}
-    counts = sites.groupby(["line", "callee", "decision", "heuristic"], sort=False).size()
-    for line, callee, decision, heuristic, count in counts.reset_index().itertuples(index=False):
-        label = f"{short_name(callee)}: {decision}"
-        if count > 1:
-            label += f" ×{count}"
-        if decision != heuristic:
-            label += ", unlike the heuristic"
-        badges.setdefault(int(line), []).append((label, colours[decision]))
-    return badges
+def _reasons(recording: Recording, model: Model, site: Site) -> None:
+    state, row = this_tab().compile, site["row"]
+    population = state.population.of(recording, lambda: Population.of(model, recording.corpus, 0))
+    why = state.explanation.of(
+        (population, row),
+        lambda: Explanation(population, logged_row(model, recording.corpus, row), row, BRISK_ROWS),
+    )
+    sure = "" if why.outcome.confidence is None else f", {why.outcome.confidence:.1%} sure"
+    st.markdown(f"**{site['decision']}**{sure}  \nThe heuristic: {site['heuristic']}")
+    strongest = [(name, pull) for name, pull in why.attributions.items() if pull][:_STRONGEST]
+    lines = [
+        f"{md(name)} = {number_text(why.features[name].flat[0])}:"
+        f" {'for' if pull > 0 else 'against'}"
+        for name, pull in strongest
+    ]
+    st.caption("  \n".join(lines) or "No feature sways this model.")
+
+
+def _inputs(recording: Recording, module: str, site: Site) -> Inputs:
+    return {"the recording": recording, "the call site": (module, site["observation"])}
+
+
+def _reversal(recording: Recording, module: str, site: Site) -> None:
+    task = this_tab().compile.reversal
+    with brought_into_view("reversing", id(task.run) if task.is_running else None):
+        reversal = result_of(task, _inputs(recording, module, site))
+    if reversal:
+        show_reversal(reversal, module, site["observation"])
+
+
+def _listing(sites: pd.DataFrame) -> None:
+    st.caption(
+        "A call that was itself inlined is asked about again in each caller, so a line may have"
+        " several decisions."
+    )
+    columns = ["observation", "decision", "heuristic", "outcome", "line", "file"]
+    table(sites[[*columns, "caller", "callee"]], height=250)

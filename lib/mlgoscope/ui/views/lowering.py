@@ -21,7 +21,7 @@ from mlgoscope.ui.page import Sources
 from mlgoscope.ui.views import findings
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import one_of
-from mlgoscope.ui.widgets.code_viewer import Pane, show_code
+from mlgoscope.ui.widgets.code_viewer import Pane, Tracing, show_code
 from mlgoscope.ui.widgets.elements import chart, table
 from mlgoscope.ui.widgets.tasks import on_request
 from mlgoscope.ui.widgets.text import md, message, warn
@@ -109,7 +109,7 @@ def explorer(sources: Sources, lowering: Lowering) -> None:
             )
             panes.append(_pane(model, title, lowering.header.text, lowering.header.origins))
     row = tab.what_if.scenario(tab.population(model, sources.corpus)).features
-    show_code("explorer", panes, op_descriptions(model, row), _PANE_PIXELS)
+    show_code("explorer", panes, Tracing(op_descriptions(model, row)), _PANE_PIXELS)
     for column, caption in zip(st.columns(2), captions, strict=True):
         column.caption(caption)
     st.caption(md(" ".join(model.legend)))
@@ -154,7 +154,9 @@ def difference(lowering: Lowering) -> None:
         " values count as equal."
     )
     if stage.changed:
-        show_code("difference", [Pane(stage.title, lowering.diff(stage.index), is_diff=True)])
+        text = lowering.diff(stage.index)
+        signs = "".join(line[:1] or " " for line in text.split("\n"))
+        show_code("difference", [Pane(stage.title, text, signs=signs)])
 
 
 def passes(lowering: Lowering) -> None:

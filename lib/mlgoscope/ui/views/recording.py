@@ -15,6 +15,7 @@ from mlgoscope.ui.page import go_to
 from mlgoscope.ui.views import call_sites
 from mlgoscope.ui.views.blame import blame
 from mlgoscope.ui.views.builds import ChosenBuild, Snippet, offer_targets, source, unless_edited
+from mlgoscope.ui.views.code import policys_code
 from mlgoscope.ui.views.targets import harm, show_targets
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.elements import table
@@ -64,6 +65,7 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
         "Errors": (partial(_errors, recording), _messages(recording)),
         "Spill costs": (partial(_spill_costs, recording), recording.spill_cost),
         "Call sites": (partial(call_sites.call_sites, recording, model), inlines),
+        "Code": (partial(policys_code, recording), model and recording.modules),
         "Sizes": (partial(_sizes, recording, build), recording.modules),
         "Stack": (partial(_stack, recording), recording.largest_frame),
         "Blame": (partial(blame, recording, model), inlines and model),

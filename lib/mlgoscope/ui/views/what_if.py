@@ -20,7 +20,7 @@ from mlgoscope.ui.widgets.text import md
 ANSWER = "answer"
 """The fragment that every edit redraws."""
 
-_BRISK_ROWS = 12_500
+BRISK_ROWS = 12_500
 """What an attribution may evaluate while a slider is being dragged."""
 _LISTED_DIFFERENCES = 6
 
@@ -33,7 +33,7 @@ def current_explanation(population: Population) -> Explanation:
     state = this_tab().what_if
     scenario = state.scenario(population)
     row = scenario.row if state.start_for(population).logged else None
-    budget = None if state.is_precise.value else _BRISK_ROWS
+    budget = None if state.is_precise.value else BRISK_ROWS
     values = tuple(value.tobytes() for value in scenario.features.values())
     return state.explanation.of(
         (population, row, values, budget),

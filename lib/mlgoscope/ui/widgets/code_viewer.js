@@ -27,11 +27,12 @@ function colour(line, row) {
 }
 
 class Pane {
-  constructor(data, parent, height, onPick) {
-    Object.assign(this, data, { lines: data.text.replace(/\n+$/, "").split("\n"), lit: -1, found: data.focus - 1 });
-    const pane = element("div", "pane", parent);
+  constructor(data, parent, height, events) {
+    Object.assign(this, data, { lines: data.text.replace(/\n+$/, "").split("\n"), lit: -1, found: -1 });
+    const pane = element("div", this.banner_height ? "pane banner" : "pane", parent);
     const bar = element("div", "bar", pane);
-    element("span", "title", bar, `${this.title} · ${this.lines.length.toLocaleString("en")} lines`);
+    const length = this.signs || this.numbers.length ? "" : ` · ${this.lines.length.toLocaleString("en")} lines`;
+    element("span", "title", bar, this.title + length).title = this.title;
     this.tally = element("span", "tally", bar);
     const search = Object.assign(element("input", "search", bar), { placeholder: "Search", ariaLabel: `Search ${this.title}` });
     search.oninput = () => this.search(search.value, 0);
@@ -39,17 +40,29 @@ class Pane {
       event.stopPropagation(); // Streamlit has shortcuts on plain letters.
       if (event.key === "Enter") this.search(search.value, this.found + 1);
     };
-    this.height = height;
-    this.scroller = element("div", "scroller", pane);
-    this.scroller.style.height = `${height}px`;
-    this.scroller.onscroll = () => this.draw();
+    this.height = this.banner_height || height;
+    const sheet = element("div", "sheet", pane);
+    sheet.style.height = `${this.height}px`;
+    this.scroller = element("div", "scroller", sheet);
+    this.scroller.onscroll = () => (this.draw(), events.scrolled(this));
     this.body = element("div", "lines", this.scroller);
     this.body.style.height = `${this.lines.length * LINE_HEIGHT}px`;
-    this.body.onclick = (event) => {
-      const row = event.target.closest(".line");
-      if (row && this.origins.length) onPick(this, this.origins[row.dataset.number - 1] ?? -1);
+    this.margin = element("div", "margin", sheet);
+    this.margin.hidden = !Object.keys(this.badges).length;
+    this.margin.onwheel = (event) => (event.preventDefault(), this.scroller.scrollBy(0, event.deltaY));
+    sheet.onclick = (event) => {
+      const number = Number(event.target.closest("[data-number]")?.dataset.number);
+      if (this.badges[number]) events.badge(number, Number(event.target.dataset.badge ?? 0));
+      if (number && this.origins.length) events.picked(this, this.origins[number - 1] ?? -1);
     };
-    this.reveal(this.found);
+  }
+
+  setFocus(number) {
+    if (number === this.focused) return;
+    this.focused = number;
+    this.found = number - 1;
+    const top = this.found * LINE_HEIGHT - this.scroller.scrollTop;
+    this.reveal(top < 0 || top > this.height - 2 * LINE_HEIGHT ? this.found : -1);
   }
 
   draw() {
@@ -57,20 +70,30 @@ class Pane {
     const last = Math.min(this.lines.length, first + Math.ceil(this.height / LINE_HEIGHT) + 2 * MARGIN_LINES);
     this.body.style.paddingTop = `${first * LINE_HEIGHT}px`;
     this.body.replaceChildren();
+    this.margin.replaceChildren();
     for (let index = first; index < last; index++) {
       const line = this.lines[index];
       const row = element("div", "line", this.body);
-      row.dataset.number = index + 1;
-      row.classList.toggle("traced", this.origins[index] >= 0);
+      Object.assign(row.dataset, { number: index + 1, label: this.numbers[index] ?? index + 1 });
+      row.classList.toggle("traced", this.origins[index] >= 0 || index + 1 in this.badges);
       row.classList.toggle("lit", this.lit >= 0 && this.origins[index] === this.lit);
       row.classList.toggle("found", index === this.found);
-      row.classList.toggle("added", this.is_diff && line.startsWith("+"));
-      row.classList.toggle("removed", this.is_diff && line.startsWith("-"));
+      row.classList.toggle("added", this.signs[index] === "+");
+      row.classList.toggle("removed", this.signs[index] === "-");
       colour(line, row);
-      for (const [label, hue] of this.badges[index + 1] ?? []) {
-        Object.assign(element("span", "badge", row, label), { title: label }).style.setProperty("--colour", hue);
-      }
+      if (index + 1 in this.badges) this.drawBadges(index + 1);
     }
+  }
+
+  drawBadges(number) {
+    const row = element("div", "badges", this.margin);
+    row.dataset.number = number;
+    row.style.top = `${(number - 1) * LINE_HEIGHT - this.scroller.scrollTop}px`;
+    this.badges[number].forEach(([label, hue], index) => {
+      const badge = Object.assign(element("span", "badge", row, label), { title: label });
+      badge.dataset.badge = index;
+      badge.style.setProperty("--colour", hue);
+    });
   }
 
   reveal(index) {
@@ -87,7 +110,7 @@ class Pane {
       count += run > 0;
       if (run > longest) [best, longest] = [index - run + 1, run];
     });
-    this.tally.textContent = origin < 0 ? "" : count ? `${count} lit` : "folded away here";
+    this.tally.textContent = origin < 0 ? "" : count ? `${count} lit` : "none here";
     this.reveal(scroll ? best : -1);
   }
 
@@ -100,18 +123,34 @@ class Pane {
   }
 }
 
-export default function ({ data, parentElement }) {
-  const earlier = parentElement.querySelector(".viewer");
-  if (earlier?.dataset.digest === data.digest) return;
-  earlier?.remove();
+function build(data, parentElement) {
   const viewer = element("div", "viewer", parentElement);
   viewer.dataset.digest = data.digest;
-  const hint = "Click a line to light up everything that came from the same TOSA op.";
-  const about = data.origins.length ? element("div", "about", viewer, hint) : null;
+  const about = data.tracing && element("div", "about", viewer, data.tracing.hint);
   const holder = element("div", "panes", viewer);
-  const pick = (clicked, origin) => {
-    about.textContent = data.origins[origin] ?? "This line belongs to no single TOSA op.";
-    for (const pane of panes) pane.light(origin, pane !== clicked);
+  const events = {
+    badge: (...place) => data.reports && viewer.report("badge", place),
+    picked(clicked, origin) {
+      if (about) about.textContent = data.tracing.origins[origin] ?? data.tracing.untraced;
+      for (const pane of viewer.panes) pane.light(origin, pane !== clicked && !(pane.signs && clicked.signs));
+    },
+    // The two sides of a diff have the same rows, and move as one.
+    scrolled(moved) {
+      for (const pane of viewer.panes) {
+        if (pane !== moved && pane.signs && moved.signs) pane.scroller.scrollTop = moved.scroller.scrollTop;
+      }
+    },
   };
-  const panes = data.panes.map((pane) => new Pane(pane, holder, data.height, pick));
+  viewer.panes = data.panes.map((pane) => new Pane(pane, holder, data.height, events));
+  return viewer;
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  let viewer = parentElement.querySelector(".viewer");
+  if (viewer?.dataset.digest !== data.digest) {
+    viewer?.remove();
+    viewer = build(data, parentElement);
+  }
+  viewer.report = setTriggerValue;
+  viewer.panes.forEach((pane, index) => pane.setFocus(data.foci[index]));
 }

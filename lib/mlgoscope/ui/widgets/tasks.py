@@ -37,7 +37,9 @@ def start_button(
     label: str, task: Task[T], inputs: Inputs, compute: Callable[[], T], primary: bool = True
 ) -> None:
     # Not a callback, which would have the inputs from before an edit that came with the click.
-    if st.button(label, key=f"start {task.title}", type="primary" if primary else "secondary"):
+    if st.button(
+        label, key=f"start {task.title} {label}", type="primary" if primary else "secondary"
+    ):
         _start(task, inputs, compute)
 
 

@@ -1,0 +1,122 @@
+"""A function's assembly or IR in two compiles, side by side, under the source that it came from."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import streamlit as st
+
+from mlgoscope.core.errors import counted
+from mlgoscope.core.names import short_name
+from mlgoscope.corpus.columns import tidy_path
+from mlgoscope.plots.style import SKY
+from mlgoscope.recording.diffs import UNCONFIRMED, CodeDiff, FunctionCode, FunctionDiff, is_changed
+from mlgoscope.toolchain.listings import FORMS, Form, Line
+from mlgoscope.ui.state.pages import CodeChoice
+from mlgoscope.ui.widgets.binding import one_of
+from mlgoscope.ui.widgets.code_viewer import Pane, Tracing, show_code
+
+SourceFile = Callable[[str], Path | None]
+"""From a file's name in the debug information to the file."""
+SourceLine = tuple[str, int]
+
+_SOURCE_PIXELS, _CODE_PIXELS = 110, 270
+_HINT = "Click an instruction to light its source line, or a source line to light its code."
+_UNTRACED = "The compiler ties this line to no line of the source."
+
+
+def chosen_form(choice: CodeChoice, forms: Sequence[Form] = tuple(FORMS)) -> Form:
+    names = {"asm": "Assembly", "ir": "IR"}
+    return one_of(
+        st.radio,
+        "Form",
+        choice.form,
+        forms,
+        format_func=names.get,
+        horizontal=True,
+        label_visibility="collapsed",
+        width="content",
+    )
+
+
+def chosen_function(choice: CodeChoice, diff: CodeDiff, first: str = "") -> FunctionDiff | None:
+    """`first` is the symbol to open on, if it changed."""
+    functions = {each.before.key: each for each in diff.functions}
+    if not functions:
+        st.info(f"No function's {FORMS[diff.form]} differs.")
+        return None
+
+    def describe(key: str) -> str:
+        return f"{short_name(functions[key].name)}: {functions[key].sizes}"
+
+    label = counted(len(functions), "changed function")
+    key = one_of(
+        st.selectbox,
+        label,
+        choice.function,
+        list(functions),
+        first,
+        format_func=describe,
+        label_visibility="collapsed",
+    )
+    return functions[key]
+
+
+def show_function(key: str, diff: CodeDiff, function: FunctionDiff, find: SourceFile) -> None:
+    before, after = zip(*function.pairs, strict=True)
+    places = sorted({_place(line) for line in (*before, *after)} - {("", 0)})
+    origins = {place: number for number, place in enumerate(places)}
+    changed = list(map(is_changed, function.pairs))
+
+    def pane(title: str, code: FunctionCode, lines: Sequence[Line | None], sign: str) -> Pane:
+        return Pane(
+            f"{title.capitalize()}: {f'{code.size:,} bytes' if code.lines else 'no such function'}",
+            "\n".join(line.text if line else " " for line in lines),
+            [origins.get(_place(line), -1) for line in lines],
+            _inlined_marks(code, lines),
+            "".join(sign if line and c else " " for line, c in zip(lines, changed, strict=True)),
+            focus=changed.index(True) + 1 if any(changed) else 0,
+        )
+
+    first_changed = [line for pair in function.pairs if is_changed(pair) for line in pair]
+    panes = [
+        _excerpts(function.name, origins, find, [_place(line) for line in first_changed]),
+        pane(diff.titles[0], function.before, before, "-"),
+        pane(diff.titles[1], function.after, after, "+"),
+    ]
+    descriptions = [f"{tidy_path(file)}, line {line}" for file, line in places]
+    show_code(key, panes, Tracing(descriptions, _HINT, _UNTRACED), _CODE_PIXELS)
+    if not function.is_confirmed:
+        st.warning(UNCONFIRMED)
+
+
+def _place(line: Line | None) -> SourceLine:
+    return line.locations[0][:2] if line and line.locations and line.locations[0].line else ("", 0)
+
+
+def _inlined_marks(
+    code: FunctionCode, lines: Sequence[Line | None]
+) -> dict[int, list[tuple[str, str]]]:
+    callees = [code.callees_of(line) if line else "" for line in lines]
+    return {number: [(name, SKY)] for number, name in enumerate(callees, 1) if name}
+
+
+def _excerpts(
+    title: str, origins: dict[SourceLine, int], find: SourceFile, changed: list[SourceLine]
+) -> Pane:
+    """The lines that have code in the function, each with its neighbours, file by file."""
+    rows: list[tuple[SourceLine, str]] = []
+    for file in dict.fromkeys(file for file, _ in origins):
+        path = find(file)
+        text = path.read_text(errors="replace").split("\n") if path else []
+        near = {line + step for name, line in origins if name == file for step in (-1, 0, 1)}
+        rows.append(((file, 0), f"// {tidy_path(file)}"))
+        rows += [((file, n), text[n - 1]) for n in sorted(near) if 0 < n <= len(text)]
+    numbers = {place: number for number, (place, _) in enumerate(rows, 1)}
+    return Pane(
+        title,
+        "\n".join(text or " " for _, text in rows),
+        [origins.get(place, -1) for place, _ in rows],
+        focus=next((numbers[place] for place in changed if place in numbers), 0),
+        numbers=[str(line or "") for (_, line), _ in rows],
+        banner_height=_SOURCE_PIXELS,
+    )
