@@ -22,6 +22,7 @@ BENCHMARKS = (
     "visitors",
     "recording",
     "targets",
+    "reversing",
     "optimiser",
     "plugin",
     "lowering",

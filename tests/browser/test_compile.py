@@ -98,7 +98,7 @@ def test_compile_blame_and_open_the_recording(visitor):
     decisions = visitor.metric("Decisions")
     visitor.page.get_by_label("Search emitter.c").fill("emit(")
     assert "inline" in visitor.page.locator(".badge").first.inner_text()
-    assert "Reversing this decision changes" in visitor.press("Reverse it and recompile").text
+    assert "Reversing this decision changes" in visitor.press("Reverse it").text
     assert "compile order" in visitor.tab("Blame").press("Find the callees").text
     assert "calls put" in visitor.press("Open a call of put in What if").text
     assert visitor.go("Compile").press("Open this recording as the corpus").rows == int(decisions)

@@ -33,6 +33,15 @@ def side_by_side(before: Sequence[Line], after: Sequence[Line]) -> list[Pair]:
     return pairs
 
 
+def with_locations_of(located: Sequence[Line], lines: Sequence[Line]) -> list[Line]:
+    """`lines`, each with the place in the source of the same instruction in `located`."""
+    found = list(lines)
+    texts = [[line.text for line in side] for side in (located, lines)]
+    for start, own_start, size in _matcher(*texts).get_matching_blocks():
+        found[own_start : own_start + size] = located[start : start + size]
+    return found
+
+
 def _names_from(before: Sequence[Line], after: Sequence[Line]) -> dict[str, str]:
     """For each name that `after` defines, its counterpart's, or else one that is free."""
     shapes = [_texts(side, dict.fromkeys(_defined(side), "")) for side in (before, after)]

@@ -108,7 +108,7 @@ class CodeDiff(Reportable):
     form: Form
     titles: tuple[str, str]
     functions: list[FunctionDiff]
-    """Those that changed most in size come first."""
+    """Those in both compiles come first, by their change in size."""
 
     def __bool__(self) -> bool:
         return bool(self.functions)
@@ -137,7 +137,7 @@ def code_diff(before: Version, after: Version, form: Form) -> CodeDiff:
         for key in old.functions | new.functions
     ]
     changed = [each for each in both if not is_same_code(each.before.lines, each.after.lines)]
-    changed.sort(key=lambda each: -abs(each.change))
+    changed.sort(key=lambda each: (not (each.before.lines and each.after.lines), -abs(each.change)))
     return CodeDiff(after.job.module.name, form, (before.title, after.title), changed)
 
 

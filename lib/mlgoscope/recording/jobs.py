@@ -25,7 +25,7 @@ from mlgoscope.toolchain.channel import Decider, Exchange
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.toolchain.deciders import Policy
 from mlgoscope.toolchain.driver import Driver
-from mlgoscope.toolchain.listings import Form
+from mlgoscope.toolchain.listings import Text
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.python_policies import AnyPolicy, PythonPolicy
 from mlgoscope.toolchain.steps import Compile, Step
@@ -64,7 +64,7 @@ class Job:
         return cls(module, clang, driver, build.advisor, policy, build.extra_flags)
 
     @contextmanager
-    def prepared(self, form: Form | None = None) -> Iterator[tuple[Compile, Baseline]]:
+    def prepared(self, form: Text | None = None) -> Iterator[tuple[Compile, Baseline]]:
         """The plain build, and a compile that is ready for someone to decide in.
 
         With a `form` it writes text and no object. It then starts from the source, for its lines.

@@ -13,7 +13,7 @@ from mlgoscope.recording.jobs import Job
 from mlgoscope.toolchain.channel import Decider, Exchange
 from mlgoscope.toolchain.frames import frame_sizes
 from mlgoscope.toolchain.inlinings import INLINER_REMARKS
-from mlgoscope.toolchain.listings import Form
+from mlgoscope.toolchain.listings import Text
 
 Overrides = Callable[[LogHeader, bytes, int], float | None]
 """As a `Decider`, but None leaves the question to someone else."""
@@ -43,7 +43,7 @@ def replay(
     overrides: Overrides,
     otherwise: Decider | None,
     named: bool = False,
-    form: Form | None = None,
+    form: Text | None = None,
 ) -> Replay:
     """`otherwise` takes the other decisions; if it is None, the heuristic does.
 

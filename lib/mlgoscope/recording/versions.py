@@ -11,12 +11,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.recording.alignment import with_locations_of
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.replay import opening_with, replay
 from mlgoscope.toolchain.assembly import read_assembly
 from mlgoscope.toolchain.channel import Decider
 from mlgoscope.toolchain.inlinings import INLINER_REMARKS, call_remarks
-from mlgoscope.toolchain.listings import Form, Listing, Location
+from mlgoscope.toolchain.listings import Form, Listing, Location, Text
 from mlgoscope.toolchain.llvm_ir import read_ir
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.sizes import function_bytes
@@ -59,6 +60,21 @@ class Version:
         if self.job.module.is_lto:
             raise MlgoscopeError(NO_CODE_UNDER_LTO)
         written, remarks = self._written(form)
+        inlined = {each.location: each.callee for each in call_remarks(remarks) if each.was_inlined}
+        code = self._checked(written, form, inlined)
+        if form == "ir" or not code.unconfirmed:
+            return code
+        # Line tables bring frame directives, which AArch64's scheduler does not move code across.
+        exact = self._checked(self._written("asm without lines")[0], form, inlined)
+        located = {
+            name: replace(
+                own, lines=with_locations_of(code.functions.get(name, own).lines, own.lines)
+            )
+            for name, own in exact.functions.items()
+        }
+        return replace(exact, functions=located)
+
+    def _checked(self, written: bytes, form: Form, inlined: dict[Location, str]) -> ModuleCode:
         text, measured = os.fsdecode(written), function_bytes(self.output)
         rebuilt = self._rebuilt(written, form)
         return ModuleCode(
@@ -66,10 +82,10 @@ class Version:
             read_assembly(text) if form == "asm" else read_ir(text),
             {symbol: len(body) for symbol, body in measured.items()},
             {symbol for symbol, body in measured.items() if rebuilt.get(symbol) != body},
-            {each.location: each.callee for each in call_remarks(remarks) if each.was_inlined},
+            inlined,
         )
 
-    def _written(self, form: Form) -> tuple[bytes, bytes]:
+    def _written(self, form: Text) -> tuple[bytes, bytes]:
         """The text, and the inliner's remarks."""
         if self.answers is None:
             with self.job.prepared(form) as (step, _):

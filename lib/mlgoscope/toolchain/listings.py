@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Form = Literal["asm", "ir"]
+Text = Form | Literal["asm without lines"]
+"""What a compile can write in place of an object."""
 FORMS: dict[Form, str] = {"asm": "assembly", "ir": "optimised IR"}
 
 

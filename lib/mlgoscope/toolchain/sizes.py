@@ -1,6 +1,7 @@
 """The size of an object or a linked image, and of the functions in it."""
 
 import io
+import re
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ _WRITABLE, _ALLOCATED, EXECUTABLE = 0x1, 0x2, 0x4
 _PADDING = ".relro_padding"
 """lld reserves the rest of a page with it, which no program uses."""
 _FUNCTION, _WEAK, _TYPE_BITS = 2, 2, 0xF
+_X86_NO_OP = re.compile(rb"\x66*\x2e?\x0f\x1f(\0|\x40\0|\x44\0\0|\x80\0{4}|\x84\0{5})|\x66\x90")
 _SYMBOL_FIELDS = {
     32: {"name": "u4", "value": "u4", "size": "u4", "info": "u1", "other": "u1", "section": "u2"},
     64: {"name": "u4", "info": "u1", "other": "u1", "section": "u2", "value": "u8", "size": "u8"},
@@ -54,15 +56,21 @@ def measure(content: bytes, functions: bool = True) -> Size:
 
 
 def function_bytes(content: bytes) -> dict[str, bytes]:
-    """The machine code of each function in an object, before relocation."""
+    """The machine code of each function in an object, before relocation.
+
+    x86's padding is given as one-byte no-ops, since the assembler spells it unlike the compiler.
+    """
     sections = sections_of(content)
     code = {n: s.data() for n, s in enumerate(sections) if s["sh_flags"] & EXECUTABLE}
     found = {}
     for table in (s for s in sections if s["sh_type"] == "SHT_SYMTAB"):
-        is_arm = table.elffile["e_machine"] == "EM_ARM"
+        machine = table.elffile["e_machine"]
         for name, (section, start), size, _ in functions_in(table):
-            start &= ~1 if is_arm else ~0  # A Thumb function's address is odd.
+            if machine == "EM_ARM":  # A Thumb function's address is odd.
+                start &= ~1
             found[name] = code.get(section, b"")[start : start + size]
+            if machine in ("EM_X86_64", "EM_386"):
+                found[name] = _X86_NO_OP.sub(lambda no_op: b"\x90" * len(no_op[0]), found[name])
     return found
 
 

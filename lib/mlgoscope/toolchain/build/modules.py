@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from mlgoscope.toolchain.build.flags import Option, options_of, words_of
-from mlgoscope.toolchain.listings import Form
+from mlgoscope.toolchain.listings import Form, Text
 
 INTERFACE_SUFFIXES = (".cppm", ".ccm", ".cxxm", ".c++m", ".ixx")
 
@@ -91,14 +91,14 @@ class Module:
             list(flags) if self.is_cc1 else [word for flag in flags for word in ("-Xclang", flag)]
         )
 
-    def writing(self, form: Form) -> "Module":
+    def writing(self, form: Text) -> "Module":
         """The same compile, stopped at assembly or IR that names its source lines."""
         flags = ["-S", "-emit-llvm"] if form == "ir" else ["-S"]
         if form == "ir":  # Code generation depends on the order of a value's uses.
             flags += self.front_end("-emit-llvm-uselists")
         if not self.is_cc1:
-            flags += ["-gline-tables-only", "-gcolumn-info", "-gno-split-dwarf"]
-            flags += ["-fverbose-asm", "-fno-discard-value-names"]
+            flags += ["-fverbose-asm", "-fno-discard-value-names", "-gno-split-dwarf"]
+            flags += [] if form == "asm without lines" else ["-gline-tables-only", "-gcolumn-info"]
         return replace(self, flags=(*self.flags, *flags))
 
     def reading(self, form: Form) -> "Module":

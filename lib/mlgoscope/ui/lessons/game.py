@@ -47,7 +47,7 @@ def beat_the_compiler() -> None:
         if moves:
             call = play.asked[len(moves) - 1]
             did = "You inlined" if moves[-1] else "You declined to inline"
-            st.caption(f"{did} `{call.callee}` into `{call.caller}`. This is what that decides:")
+            st.caption(f"{did} `{call.callee}` into `{call.caller}`. The assembly, either way:")
             show_inlining(clang, SOURCE, moves[:-1], call.caller)
     st.markdown(
         "You are the advisor. Inlining saves a call and lets constant arguments fold, but it copies"

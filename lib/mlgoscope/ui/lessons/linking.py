@@ -69,8 +69,7 @@ def _compare(builds: Mapping[Inlined, Built]) -> None:
 def _assembly(clang: Clang) -> None:
     page = this_tab().learn
     inlining = [s for s, inlines in zip(SOURCES, page.inlined.value, strict=True) if inlines]
-    if inlining:
-        source = one_of(
-            st.radio, "The assembly of", page.code.module, inlining, inlining[-1], horizontal=True
-        )
+    if len(inlining) > 1:
+        inlining = [one_of(st.radio, "The assembly of", page.code.module, SOURCES, horizontal=True)]
+    for source in inlining:
         show_inlining(clang, source, ())

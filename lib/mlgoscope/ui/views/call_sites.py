@@ -110,7 +110,7 @@ def _chosen_file(module: RecordedModule | None, listed: pd.DataFrame, is_whole: 
     def describe(file: str) -> str:
         return f"{Path(file).name or 'Unknown'} ({counts.get(file, 0):,})"
 
-    return one_of(st.selectbox, "In file", this_tab().compile.file, files, format_func=describe)
+    return one_of(st.selectbox, "Written in", this_tab().compile.file, files, format_func=describe)
 
 
 def _chosen_site(sites: pd.DataFrame) -> Site | None:
@@ -167,8 +167,8 @@ def _reasons(recording: Recording, model: Model, site: Site) -> None:
     st.markdown(f"**{site['decision']}**{sure}  \nThe heuristic: {site['heuristic']}")
     strongest = [(name, pull) for name, pull in why.attributions.items() if pull][:_STRONGEST]
     lines = [
-        f"{md(name)} = {number_text(why.features[name].flat[0])}:"
-        f" {'for' if pull > 0 else 'against'}"
+        f"{'For' if pull > 0 else 'Against'}:"
+        f" {md(name)} = {number_text(why.features[name].flat[0])}"
         for name, pull in strongest
     ]
     st.caption("  \n".join(lines) or "No feature sways this model.")

@@ -77,7 +77,10 @@ def show_reversal(reversal: Reversal, module: str, observation: int) -> None:
 
 def _outcome(reversal: Reversal) -> None:
     changes = sorted(reversal.target_bytes.items(), key=lambda each: -abs(each[1]))
-    parts = [f"{md(name)} by **{change:+,} bytes**" for name, change in changes[:_NAMED_TARGETS]]
+    parts = [
+        f"the linked {md(name)} by **{change:+,} bytes**"
+        for name, change in changes[:_NAMED_TARGETS]
+    ]
     if others := changes[_NAMED_TARGETS:]:
         parts.append(f"{counted(len(others), 'other')} by {sum(c for _, c in others):+,} in all")
     what = "this decision" if reversal.decisions == 1 else counted(reversal.decisions, "decision")

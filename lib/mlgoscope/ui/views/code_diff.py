@@ -5,7 +5,6 @@ from pathlib import Path
 
 import streamlit as st
 
-from mlgoscope.core.errors import counted
 from mlgoscope.core.names import short_name
 from mlgoscope.corpus.columns import tidy_path
 from mlgoscope.plots.style import SKY
@@ -48,10 +47,9 @@ def chosen_function(choice: CodeChoice, diff: CodeDiff, first: str = "") -> Func
     def describe(key: str) -> str:
         return f"{short_name(functions[key].name)}: {functions[key].sizes}"
 
-    label = counted(len(functions), "changed function")
     key = one_of(
         st.selectbox,
-        label,
+        "Changed function",
         choice.function,
         list(functions),
         first,

@@ -1,0 +1,60 @@
+from playwright.sync_api import expect
+
+from tests.recording.test_reversal import CHAIN
+
+
+def pane(visitor, title):
+    return visitor.page.locator(".pane", has=visitor.page.locator(".title", has_text=title))
+
+
+def click_in_view(visitor, place):
+    """Playwright would scroll to it. A person must find it without."""
+    expect(place).to_be_in_viewport(ratio=0.9)
+    return visitor.do(place.click)
+
+
+def test_a_reversed_decision_s_assembly_is_three_clicks_away(visitor):
+    click_in_view(visitor, visitor.open("Compile").button("Compile with"))
+    click_in_view(visitor, visitor.page.locator(".badge", has_text="do not inline ×2: holds"))
+    assert "do not inline holds in touches" in visitor.value("Call site")
+    assert "% sure" in visitor.text and "For: " in visitor.text
+    click_in_view(visitor, visitor.button("Reverse it"))
+    before, after = pane(visitor, "As decided"), pane(visitor, "Reversed")
+    expect(before.locator(".removed", has_text="holds").first).to_be_in_viewport()
+    expect(after.locator(".badge", has_text="holds").first).to_be_in_viewport()
+    assert "Reversing this decision changes the linked image by" in visitor.text
+
+    before.locator(".removed", has_text="holds").first.click()
+    expect(visitor.page.locator(".banner .lit")).to_contain_text("return holds(one")
+    visitor.page.locator(".banner .traced", has_text="return x >=").click()
+    expect(after.locator(".lit").first).to_be_visible()
+    expect(pane(visitor.tick("IR"), "As decided")).to_contain_text("@holds(")
+    visitor.press("Reverse for every caller").choose("Changed function", "holds: went")
+    expect(pane(visitor, "Reversed: no such function")).to_be_visible()
+
+
+def test_cxx_opens_on_its_own_file_and_no_mark_covers_code(visitor):
+    code = "#include <vector>\nvoid add(std::vector<int> &v) { v.push_back(1); v.push_back(2); }"
+    visitor.open("Compile").sample("always-inline").tick("Paste").choose("Language", "C++")
+    visitor.type("Code", code, "Control+Enter").press("Compile with")
+    assert ".cpp" in visitor.value("Written in")
+    code = visitor.page.locator(".scroller").bounding_box()
+    assert visitor.page.locator(".badge").first.bounding_box()["x"] >= code["x"] + code["width"]
+    visitor.choose("Written in", "stl_vector.h")
+    expect(pane(visitor, "stl_vector.h")).to_be_visible()
+    expect(pane(visitor.tab("Code"), "The heuristic's")).to_be_visible()
+
+
+def test_calls_without_a_question_say_why_and_filters_narrow_the_marks(visitor):
+    visitor.open("Compile").tick("Paste").type("Code", CHAIN, "Control+Enter").press("Compile with")
+    marks = visitor.page.locator(".badge")
+    for reason in ("recursion: again", "noinline: kept", "always_inline: forced"):
+        expect(marks.filter(has_text=f"not asked, {reason}")).to_have_count(1)
+    visitor.choose("Callee", "outer")
+    expect(marks).to_have_count(1)
+
+
+def test_a_blamed_callee_opens_on_its_costliest_decision(visitor):
+    visitor.open("Compile").sample("always-inline").choose("File", "emitter.c")
+    visitor.press("Compile with").tab("Blame").press("Find the callees").press("Show the code of")
+    expect(pane(visitor, "Reversed").locator(".added", has_text="put").first).to_be_in_viewport()
