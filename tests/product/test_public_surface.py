@@ -22,7 +22,7 @@ FUNCTIONS = {
     "decide": "model, features=None, engine='batch'",
     "evaluate": "models, builds, output=None, *, baseline=None, advisor=None, clang=None, "
     f"flags=(), jobs=None, scheduler=None, {SELECTION}",
-    "explain": "model, corpus=None, row=None, changes=None, seed=0",
+    "explain": "model, corpus=None, row=None, changes=None, seed=0, *, at=None",
     "export": "models, output=None",
     "load_corpus": "source, *more",
     "load_model": "source, advisor=None",
@@ -82,7 +82,7 @@ RESULTS = {
     "Verification": "first_difference ok stages",
     "Drift": "to_frame distributions",
     "Recording": "rows heuristic_bytes policy_bytes failures corpus sizes "
-    "functions call_sites override linked spill_cost targets harms",
+    "functions call_sites override diff linked spill_cost targets harms",
     "Blame": "heuristic_bytes policy_bytes callees unattributed_bytes to_frame linked proposals",
     "Optimization": "model tosa rewrites verification measure save",
     "Evaluation": "results findings to_frame totals",
@@ -97,7 +97,7 @@ COMMANDS = {
     "lower": "model --advisor -o --output --pipeline --verify --json",
     "score": "model --advisor corpus -o --output --engine --json",
     "check": "model --advisor corpus --seed --strict --json",
-    "explain": "model --advisor corpus --row --set --seed --json",
+    "explain": "model --advisor corpus --row --at --set --seed --json",
     "compare": "model --advisor corpus --against --against-corpus --json",
     "record": f"-o --output --policy --advisor command {BUILD} --scheduler --keep-objects --json",
     "blame": f"model --advisor command {BUILD} --budget --scheduler --json",
