@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.recording.test_reversal import CHAIN
@@ -17,7 +18,7 @@ def test_a_reversed_decision_s_assembly_is_three_clicks_away(visitor):
     click_in_view(visitor, visitor.open("Compile").button("Compile with"))
     click_in_view(visitor, visitor.page.locator(".badge", has_text="do not inline ×2: holds"))
     assert "do not inline holds in touches" in visitor.value("Call site")
-    assert "% sure" in visitor.text and "For: " in visitor.text
+    assert "% sure" in visitor.text and "callee_users = " in visitor.text
     click_in_view(visitor, visitor.button("Reverse it"))
     before, after = pane(visitor, "As decided"), pane(visitor, "Reversed")
     expect(before.locator(".removed", has_text="holds").first).to_be_in_viewport()
@@ -58,3 +59,13 @@ def test_a_blamed_callee_opens_on_its_costliest_decision(visitor):
     visitor.open("Compile").sample("always-inline").choose("File", "emitter.c")
     visitor.press("Compile with").tab("Blame").press("Find the callees").press("Show the code of")
     expect(pane(visitor, "Reversed").locator(".added", has_text="put").first).to_be_in_viewport()
+
+
+@pytest.mark.parametrize(
+    ("lesson", "callee"), [("Can you beat the compiler?", "clamp"), ("Why objects lie", "digest")]
+)
+def test_a_lesson_shows_the_assembly_of_an_answer(visitor, lesson, callee):
+    visitor.open("Learn").pick_lesson(lesson)
+    visitor.do(visitor.page.locator(".picture [role=button]").first.click)
+    expect(pane(visitor, "Left as a call").locator(".removed", has_text=callee)).to_have_count(1)
+    expect(pane(visitor, "Inlined").locator(".badge", has_text=callee).first).to_be_visible()

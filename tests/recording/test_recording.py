@@ -57,6 +57,9 @@ def test_a_bitcode_corpus(tmp_path, clang, tool):
     )
     assert ours.corpus.to_frame()["callee"].tolist() == wanted.corpus.to_frame()["callee"].tolist()
     assert ours.modules[0].policy_text == wanted.modules[0].policy_text
+    for form in ("asm", "ir"):
+        changed = ours.diff(ours.modules[0].module, observation=0, form=form).functions
+        assert changed and all(function.is_confirmed for function in changed)
 
 
 def test_a_failing_file_is_reported_and_a_second_run_resumes(tmp_path):

@@ -1,6 +1,5 @@
 """A recording: a folder of logs, with a manifest of what was compiled and how large it came out."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
@@ -24,6 +23,7 @@ from mlgoscope.corpus.recording_format import (
     is_link,
 )
 from mlgoscope.corpus.rows import readable_frame
+from mlgoscope.recording import cautions
 from mlgoscope.recording.diffs import CodeDiff, code_diff
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
@@ -41,7 +41,6 @@ from mlgoscope.toolchain.listings import Form
 from mlgoscope.toolchain.process import gist
 
 _SHOWN = 10
-_FOR_SPEED = ("-O2", "-O3", "-O4", "-Ofast")
 _SIZES = ("heuristic_bytes", "policy_bytes", "heuristic_text", "policy_text")
 
 
@@ -182,55 +181,14 @@ class Recording(Reportable):
 
     @cached_property
     def warnings(self) -> list[str]:
-        found = self.build.notes + [
-            f"{each.module} failed, and is left out:\n{each.error}"
-            for each in self.objects.failed.values()
-            if not each.by_policy
+        return [
+            *self.build.notes,
+            *cautions.of_failures(self.objects),
+            *cautions.of_answers(self.advisor, self.modules),
+            *cautions.of_targets(self.targets),
+            *self.sides.warnings(),
+            *cautions.of_flags(self.build, self.manifest),
         ]
-        if replaced := sum(state.illegal_choices for state in self.modules):
-            found.append(self.advisor.decision_kind.illegal_replies(replaced))
-        if capped := [state.module for state in self.modules if state.capped]:
-            found.append(
-                f"Inlining doubled the IR of {listing(capped)}, so LLVM stopped asking, and "
-                "inlined nothing more there. The calls that it then left alone are counted "
-                "against the last decision."
-            )
-        if missing := sorted({name for state in self.modules for name in state.missing_features}):
-            found.append(f"The compiler lacks {listing(missing, 40)}: taken as 0, as LLVM would.")
-        links = [state for state in self.modules if is_link(state.module)]
-        if links and self.rows and not any(link.rows for link in links):
-            found.append(
-                "The link asked nothing. Under full LTO it inlines by the heuristic alone; a policy"
-                " needs -flto=thin, and a link command that passes its flags on to lld."
-            )
-        found += [
-            f"{target.name} is unmeasured:\n{target.problem}"
-            for target in self.targets
-            if target.heuristic_bytes is None
-        ]
-        return [*found, *self.sides.warnings(), *self._hints_from_flags()]
-
-    def _hints_from_flags(self) -> Iterator[str]:
-        modules = self.build.modules
-        levels = sorted({module.optimisation for module in modules}.intersection(_FOR_SPEED))
-        if levels and self.manifest.policy and self.advisor.call_site_remarks:
-            yield (
-                f"The baseline is built with {listing(levels)}, which inlines for speed, so any"
-                " size policy looks good against it. Add --flags=-Oz for a fair comparison."
-            )
-        skipping = [
-            f for module in modules for f in module.flags if re.search("-skip-policy=(?!never)", f)
-        ]
-        if skipping and self.advisor.heuristic:
-            yield (
-                f"With the build's {skipping[0]}, the heuristic decides some calls without asking,"
-                " and those have no rows. Without a profile, that may be all of them."
-            )
-        elif not self.rows:
-            yield (
-                "The compiler asked nothing. It needs optimisation on (such as -Oz), and something"
-                " to decide."
-            )
 
     def job_of(self, module: str) -> Job:
         """The job of a module that compiled. It refuses to run on inputs that have changed."""

@@ -93,12 +93,13 @@ class Module:
 
     def writing(self, form: Text) -> "Module":
         """The same compile, stopped at assembly or IR that names its source lines."""
-        flags = ["-S", "-emit-llvm"] if form == "ir" else ["-S"]
-        if form == "ir":  # Code generation depends on the order of a value's uses.
-            flags += self.front_end("-emit-llvm-uselists")
-        if not self.is_cc1:
-            flags += ["-fverbose-asm", "-fno-discard-value-names", "-gno-split-dwarf"]
-            flags += [] if form == "asm without lines" else ["-gline-tables-only", "-gcolumn-info"]
+        # Code generation depends on the order of a value's uses.
+        stop = ["-emit-llvm", *self.front_end("-emit-llvm-uselists")] if form == "ir" else ["-S"]
+        if self.is_cc1:  # It takes one action, and its bitcode has what lines it has.
+            return replace(self, flags=(*(f for f in self.flags if f != "-emit-obj"), *stop))
+        flags = ["-S", *stop, "-fverbose-asm", "-fno-discard-value-names", "-gno-split-dwarf"]
+        if form != "asm without lines":
+            flags += ["-gline-tables-only", "-gcolumn-info"]
         return replace(self, flags=(*self.flags, *flags))
 
     def reading(self, form: Form) -> "Module":

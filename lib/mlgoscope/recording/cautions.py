@@ -1,0 +1,66 @@
+"""What a recording's reader should know before trusting its figures."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from mlgoscope.advisors import Advisor
+from mlgoscope.core.errors import listing
+from mlgoscope.corpus.recording_format import Compiled, Manifest, TargetSizes, is_link
+from mlgoscope.recording.objects import StoredObjects
+from mlgoscope.toolchain.builds import Build
+
+_FOR_SPEED = ("-O2", "-O3", "-O4", "-Ofast")
+
+
+def of_failures(objects: StoredObjects) -> Iterator[str]:
+    for each in objects.failed.values():
+        if not each.by_policy:
+            yield f"{each.module} failed, and is left out:\n{each.error}"
+
+
+def of_answers(advisor: Advisor, modules: Sequence[Compiled]) -> Iterator[str]:
+    if replaced := sum(state.illegal_choices for state in modules):
+        yield advisor.decision_kind.illegal_replies(replaced)
+    if capped := [state.module for state in modules if state.capped]:
+        yield (
+            f"Inlining doubled the IR of {listing(capped)}, so LLVM stopped asking, and "
+            "inlined nothing more there. The calls that it then left alone are counted "
+            "against the last decision."
+        )
+    if missing := sorted({name for state in modules for name in state.missing_features}):
+        yield f"The compiler lacks {listing(missing, 40)}: taken as 0, as LLVM would."
+    links = [state for state in modules if is_link(state.module)]
+    if links and any(state.rows for state in modules) and not any(link.rows for link in links):
+        yield (
+            "The link asked nothing. Under full LTO it inlines by the heuristic alone; a policy"
+            " needs -flto=thin, and a link command that passes its flags on to lld."
+        )
+
+
+def of_targets(targets: Sequence[TargetSizes]) -> Iterator[str]:
+    for target in targets:
+        if target.heuristic_bytes is None:
+            yield f"{target.name} is unmeasured:\n{target.problem}"
+
+
+def of_flags(build: Build, manifest: Manifest) -> Iterator[str]:
+    modules = build.modules
+    levels = sorted({module.optimisation for module in modules}.intersection(_FOR_SPEED))
+    if levels and manifest.policy and build.advisor.call_site_remarks:
+        yield (
+            f"The baseline is built with {listing(levels)}, which inlines for speed, so any"
+            " size policy looks good against it. Add --flags=-Oz for a fair comparison."
+        )
+    skipping = [
+        f for module in modules for f in module.flags if re.search("-skip-policy=(?!never)", f)
+    ]
+    if skipping and build.advisor.heuristic:
+        yield (
+            f"With the build's {skipping[0]}, the heuristic decides some calls without asking,"
+            " and those have no rows. Without a profile, that may be all of them."
+        )
+    elif not manifest.totals["rows"]:
+        yield (
+            "The compiler asked nothing. It needs optimisation on (such as -Oz), and something"
+            " to decide."
+        )
