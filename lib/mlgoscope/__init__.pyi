@@ -16,6 +16,8 @@ from .deploy.exporting import Export as Export
 from .deploy.exporting import export as export
 from .deploy.optimizer import Optimization as Optimization
 from .deploy.optimizer import optimize as optimize
+from .distilling.distill import distill as distill
+from .distilling.distillation import Distillation as Distillation
 from .engines.decision import Decision as Decision
 from .engines.decision import decide as decide
 from .evaluation.evaluating import evaluate as evaluate

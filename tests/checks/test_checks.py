@@ -76,6 +76,7 @@ CASES = {
     "illegal-decision": lambda: (_unmasked(), evictions(3)),
     "llvm-rejects": lambda: (_of_one("x", "f", "tanh"), None),
     "missing-feature": lambda: ("three-features", HEALTHY.drop(columns="callee_users")),
+    "module-wide": lambda: ("sample-size", "sample-inliner-logs"),
     "constant-decision": lambda: ("three-features", HEALTHY.assign(cost_estimate=200)),
     "non-finite": lambda: ("sample-eviction", evictions(3, np.nan)),
     "out-of-range": lambda: ("three-features", HEALTHY.assign(callee_users=500)),
@@ -208,3 +209,8 @@ def test_a_tie_excuses_two_engines_only_if_their_logits_agree():
     tied = Outputs.of(np.array([[1, 1], [1, 1]], "f"))
     other = Outputs.of(np.array([[1, 1.000001], [1, 3]], "f"))
     assert tied.contradicts(other, Choice()).tolist() == [False, True]
+
+
+def test_a_policy_that_recognises_modules_is_told_from_one_that_does_not(inliner, inliner_logs):
+    assert "module-wide" in found("sample-size", inliner_logs)
+    assert "module-wide" not in found(inliner, inliner_logs)

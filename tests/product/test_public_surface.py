@@ -20,6 +20,8 @@ FUNCTIONS = {
     "check": "model, corpus=None, seed=0",
     "compare": "model, corpus, against='heuristic'",
     "decide": "model, features=None, engine='batch'",
+    "distill": "model, corpus, output=None, *, rules=12, builds=(), clang=None, flags=(), "
+    f"jobs=None, {SELECTION}",
     "evaluate": "models, builds, output=None, *, baseline=None, advisor=None, clang=None, "
     f"flags=(), jobs=None, scheduler=None, {SELECTION}",
     "explain": "model, corpus=None, row=None, changes=None, seed=0, *, at=None",
@@ -86,6 +88,7 @@ RESULTS = {
     "Blame": "heuristic_bytes policy_bytes callees unattributed_bytes to_frame linked proposals",
     "Optimization": "model tosa rewrites verification measure save",
     "Evaluation": "results findings to_frame totals",
+    "Distillation": "rules otherwise agreement heuristic_agreement model cpp to_frame save",
     "Patch": "model tosa rules comparison save",
     "Tuning": "model baseline_bytes policy_bytes heuristic_bytes held_out rounds corpus to_frame",
     "Export": "files cmake_line clang_flags to_zip",
@@ -102,6 +105,7 @@ COMMANDS = {
     "record": f"-o --output --policy --advisor command {BUILD} --scheduler --keep-objects --json",
     "blame": f"model --advisor command {BUILD} --budget --scheduler --json",
     "evaluate": f"models --advisor {BUILD} --baseline --fail-above -o --output --scheduler --json",
+    "distill": f"model --advisor corpus --rules -o --output {BUILD} --json",
     "patch": "model --advisor corpus -o --output --rule --pin --bias --json",
     "tune": f"model --advisor {BUILD} -o --output --minutes --seed --scheduler --json",
     "optimize": "model --advisor corpus -o --output --repair --json",

@@ -113,6 +113,11 @@ class Advisor:
         """The column that holds the heuristic's answer, if LLVM reports one."""
         return self.heuristic.feature if self.heuristic else None
 
+    @property
+    def module_wide(self) -> list[str]:
+        """The features that describe the whole module, by which a policy can tell files apart."""
+        return [feature.name for feature in self.features if feature.group == "module"]
+
     @cached_property
     def by_name(self) -> dict[str, Feature]:
         """Every feature, and every element of a packed one."""

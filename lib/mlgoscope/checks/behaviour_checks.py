@@ -10,11 +10,13 @@ from mlgoscope.checks.findings import Problem, checks
 from mlgoscope.checks.subject import CannotCheck, Subject
 from mlgoscope.core.errors import listing
 from mlgoscope.corpus.columns import legal_values
+from mlgoscope.engines.engine import engine_for
 
 _CONSTANT_SHARE = 0.98
 _FEWEST_ROWS = 10
 _OUTSIDE_SHARE = 0.10
 _RUNAWAY_EVICTIONS = 1000
+_MODULE_WIDE_SHARE = 0.02
 
 
 @checks("constant-decision", "warning")
@@ -93,6 +95,29 @@ def out_of_range(subject: Subject) -> Iterator[Problem]:
             features,
             pd.DataFrame(evidence, columns=columns),
             remedy="drift",
+        )
+
+
+@checks("module-wide", "warning")
+def module_wide(subject: Subject) -> Iterator[Problem]:
+    """The decisions depend on which module a call is in."""
+    model = subject.model
+    names = [spec.name for spec in model.used_features if spec.name in model.advisor.module_wide]
+    if not (names and subject.has_real_rows):
+        return
+    feeds, count = subject.rows.feeds, len(subject.rows)
+    order = np.random.default_rng(subject.seed).permutation(count)
+    shuffled = engine_for(model)(feeds | {name: feeds[name][order] for name in names}, count)
+    changed = int(shuffled.differs_from(subject.outputs, model.decision_kind).sum())
+    if changed >= max(_FEWEST_ROWS, _MODULE_WIDE_SHARE * count):
+        yield Problem(
+            f"{changed / count:.1%} of the decisions change when {listing(names)}, which describe"
+            " the whole module and not the call, are shuffled between rows.",
+            "The policy may be recognising the files that it was trained on. Measure it on code"
+            " that it has not seen, or train it without these features.",
+            names,
+            rows=changed,
+            remedy="record",
         )
 
 

@@ -129,6 +129,30 @@ def blame(
 
 
 @click.command()
+@click.argument("model")
+@click.argument("corpus", nargs=-1, required=True)
+@click.option("--rules", type=int, default=12, show_default=True, help="The most rules to give.")
+@click.option("-o", "--output", type=Path, metavar="FILE", help="Write the rules as a TOSA model.")
+@_paths_option(help="A build on which to refine the rules by compiling.")
+@_build_options
+@_LINK
+@advisor_option
+@json_option
+def distill(
+    model: str,
+    corpus: tuple[str, ...],
+    advisor: str | None,
+    paths: tuple[str, ...],
+    flags: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Turn a policy into a few rules that say what it does."""
+    policy = ms.load_model(model, advisor)
+    show(ms.distill(policy, corpus, builds=paths, flags=_words(flags), **options), as_json)
+
+
+@click.command()
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
 @_paths_option(required=True)
 @_build_options

@@ -33,7 +33,8 @@ def patched(
     certain = np.eye(1, logits.size)
     gives_probabilities = (probabilities(model, certain) == certain).all()
     lead = 1 if gives_probabilities and not bias else _LEAD
-    forcings = [*(_forcing(model, rule, lead) for rule in rules), *earlier]
+    forcings = [_forcing(model, r, decisions_of(model).index(r.decision), lead) for r in rules]
+    forcings += earlier
     for name in (condition.feature for each in forcings for condition in each.conditions):
         if name not in inputs:
             spec = readable_features(model)[name]
@@ -46,6 +47,20 @@ def patched(
     require_loadable(new, "The patched model")
     name = f"{model.name.removesuffix(' (patched)')} (patched)"
     return model_of(new, name, tosa_text(new), model.declared)
+
+
+def rules_alone(model: Model, rules: Sequence[Rule], otherwise: int) -> Model:
+    """A policy with the model's inputs and no network. Its decisions must have labels."""
+    kind = model.decision_kind
+    inputs = {spec.name: tosa.feature(spec.name, spec.dtype, spec.shape) for spec in model.inputs}
+    scores = fallback = tosa.const(_LEAD * np.eye(kind.choices)[[otherwise]], np.float32)
+    for rule in reversed(rules):
+        scores = forcing.spelled(
+            _forcing(model, rule, rule.decision, _LEAD), scores, fallback, inputs
+        )
+    result = tosa.cast(tosa.argmax(scores, 1), kind.dtype)
+    graph = Graph.of(inputs.values(), result, model.advisor.decision_name)
+    return model_of(graph, f"{model.name} (rules)", tosa_text(graph), model.declared)
 
 
 def rules_of(model: Model) -> list[tuple[Rule, Op]]:
@@ -118,8 +133,7 @@ def _parts(model: Model) -> tuple[Graph, list[Forcing], Op, Op]:
     return graph, earlier, network, logits
 
 
-def _forcing(model: Model, rule: Rule, lead: float) -> Forcing:
-    index = decisions_of(model).index(rule.decision)
+def _forcing(model: Model, rule: Rule, index: int, lead: float) -> Forcing:
     places = {
         e: (s.name, i)
         for s in model.inputs

@@ -38,17 +38,17 @@ def covering_rules(columns: Columns, target: Array) -> list[Conditions]:
 class RuleSearch:
     """Grows rules over some columns, with thresholds that occur in them."""
 
-    def __init__(self, columns: Columns) -> None:
+    def __init__(self, columns: Columns, every_value: bool = False) -> None:
+        """Without `every_value`, thresholds are a few of the quantiles, in few digits."""
         self._columns = columns
-        self._ladders = {name: _ladder(values) for name, values in columns.items()}
+        self._ladders = {name: _ladder(values, every_value) for name, values in columns.items()}
 
     def grow(self, weights: Array, rows: Array, merit: Merit, most: int = 3) -> Conditions:
         """Add the best condition for as long as that helps."""
         rule: Conditions = ()
         score = merit(weights[rows].sum(), rows.sum())
         while len(rule) < most:
-            options = list(self._best_bounds(weights, rows, merit))
-            best, bound = max(options, key=lambda option: option[0], default=(0, None))
+            best, bound = self.best_bound(weights, rows, merit)
             if bound is None or best < score + _LEAST_GAIN:
                 break
             kept = [c for c in rule if (c.feature, c.sign) != (bound.feature, bound.sign)]
@@ -57,7 +57,14 @@ class RuleSearch:
                 np.asarray(best),
                 rows & matches((bound,), self._columns),
             )
-        return _tidied(rule)
+        return tidied(rule)
+
+    def best_bound(
+        self, weights: Array, rows: Array, merit: Merit
+    ) -> tuple[Array | int, Condition | None]:
+        """The one condition that scores best on these rows, with its score."""
+        options = self._best_bounds(weights[rows], np.flatnonzero(rows), merit)
+        return max(options, key=lambda option: option[0], default=(0, None))
 
     def _best_bounds(
         self, weights: Array, rows: Array, merit: Merit
@@ -65,8 +72,7 @@ class RuleSearch:
         for name, (steps, reached, exceeded) in self._ladders.items():
             for sign, places in ((">=", reached), ("<=", exceeded)) if len(steps) else ():
                 below = [
-                    np.bincount(places[rows], w, len(steps) + 1).cumsum()
-                    for w in (weights[rows], None)
+                    np.bincount(places[rows], w, len(steps) + 1).cumsum() for w in (weights, None)
                 ]
                 scores = merit(
                     *(sums[-1] - sums[:-1] if sign == ">=" else sums[:-1] for sums in below)
@@ -74,22 +80,24 @@ class RuleSearch:
                 yield scores.max(), Condition(name, sign, plain(steps[scores.argmax()]))
 
 
-def _tidied(rule: Conditions) -> Conditions:
+def tidied(rule: Conditions) -> Conditions:
     """In order, and with two bounds at one value as an equation."""
     bounds: dict[tuple[str, float], Condition] = {}
     for bound in sorted(rule, key=lambda bound: (bound.feature, bound.value)):
         key = bound.feature, bound.value
-        bounds[key] = replace(bound, sign="==") if key in bounds else bound
+        is_pinned = key in bounds and bounds[key].sign != bound.sign
+        bounds[key] = replace(bound, sign="==") if is_pinned else bound
     return tuple(bounds.values())
 
 
-def _ladder(values: Array) -> tuple[Array, Array, Array]:
+def _ladder(values: Array, every_value: bool) -> tuple[Array, Array, Array]:
     """Thresholds, and for each row how many of them it reaches, and how many it exceeds."""
     finite = values[np.isfinite(values)]
     steps = np.unique(finite)
-    if len(steps) > _THRESHOLDS:
+    if len(steps) > _THRESHOLDS and not every_value:
         steps = np.unique(np.quantile(finite, np.linspace(0, 1, _THRESHOLDS), method="lower"))
-    if values.dtype.kind == "f":  # A threshold is what the rule's text says it is.
+    if values.dtype.kind == "f" and not every_value:
+        # A threshold is what the rule's text says it is.
         short = np.array([float(f"{step:.4g}") for step in steps])
         steps = np.unique(short[np.abs(short) <= np.finfo(values.dtype).max].astype(values.dtype))
     reached = np.where(np.isnan(values), 0, steps.searchsorted(values, "right"))

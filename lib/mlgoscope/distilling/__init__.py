@@ -1,0 +1,1 @@
+"""Turn a policy into a few rules."""
