@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,8 @@ from mlgoscope.rules.patching import rules_alone
 from mlgoscope.toolchain.builds import Build
 
 _TRIALS = 20
-_STEP = 0.05
-"""The share of the rows that a threshold is moved past."""
+_STEPS = (-0.2, 0.2, -0.05, 0.05)
+"""The shares of the rows that a threshold is moved past."""
 
 
 @dataclass(frozen=True)
@@ -70,17 +71,13 @@ def refined(
 def _neighbours(rules: RuleList, columns: Columns) -> Iterator[RuleList]:
     """Each rule left out, and then each threshold moved either way."""
     yield from map(rules.without, range(len(rules.rules)))
-    for place, rule in enumerate(rules.rules):
-        for number, bound in enumerate(rule.conditions):
+    for step, (place, rule) in product(_STEPS, enumerate(rules.rules)):
+        for bound in rule.conditions:
             values = columns[bound.feature][np.isfinite(columns[bound.feature])]
-            share = np.mean(values <= bound.value)
-            for moved in np.quantile(
-                values, np.clip([share - _STEP, share + _STEP], 0, 1), method="lower"
-            ):
-                conditions = list(rule.conditions)
-                conditions[number] = replace(bound, value=plain(moved))
-                changed = replace(rule, conditions=tuple(conditions))
-                yield rules.without(place).inserting(place, changed)
+            share = np.clip(np.mean(values <= bound.value) + step, 0, 1)
+            moved = replace(bound, value=plain(np.quantile(values, share, method="lower")))
+            conditions = tuple(moved if each is bound else each for each in rule.conditions)
+            yield rules.without(place).inserting(place, replace(rule, conditions=conditions))
 
 
 def _measured(policy: Model, builds: Sequence[Build], workers: Workers) -> Measured:
