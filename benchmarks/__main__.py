@@ -18,6 +18,7 @@ BENCHMARKS = (
     "tables",
     "starting",
     "explaining",
+    "distilling",
     "pages",
     "visitors",
     "recording",

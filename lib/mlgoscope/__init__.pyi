@@ -5,6 +5,7 @@ from .checks.checking import Findings as Findings
 from .checks.checking import check as check
 from .checks.findings import Finding as Finding
 from .checks.stage_verification import Verification as Verification
+from .comparisons.checkpoints import Checkpoints as Checkpoints
 from .comparisons.comparison import Comparison as Comparison
 from .comparisons.comparison import compare as compare
 from .comparisons.drift import Drift as Drift

@@ -89,6 +89,7 @@ RESULTS = {
     "Optimization": "model tosa rewrites verification measure save",
     "Evaluation": "results findings to_frame totals",
     "Distillation": "rules otherwise agreement heuristic_agreement model cpp to_frame save",
+    "Checkpoints": "to_frame flipping flips",
     "Patch": "model tosa rules comparison save",
     "Tuning": "model baseline_bytes policy_bytes heuristic_bytes held_out rounds corpus to_frame",
     "Export": "files cmake_line clang_flags to_zip",

@@ -177,11 +177,14 @@ def compare(
     advisor: str | None,
     as_json: bool,
 ) -> None:
-    """Find the decisions that change, or the features that drift."""
+    """Find the decisions that change, or the features that drift. MODEL may hold checkpoints."""
     if against and against_corpus:
         raise click.UsageError("Give --against or --against-corpus, not both.")
     other = ms.load_corpus(against_corpus) if against_corpus else against or "heuristic"
-    show(ms.compare(ms.load_model(model, advisor), corpus, other), as_json)
+    show(
+        ms.compare(model if advisor is None else ms.load_model(model, advisor), corpus, other),
+        as_json,
+    )
 
 
 @click.command()

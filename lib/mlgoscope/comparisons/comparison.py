@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors.decisions import Choice
+from mlgoscope.comparisons.checkpoints import Checkpoints, compare_checkpoints
 from mlgoscope.comparisons.drift import Drift, between_corpora, from_training, input_differences
 from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
 from mlgoscope.core.names import demangled
@@ -22,6 +23,7 @@ from mlgoscope.engines.binding import Binding
 from mlgoscope.engines.engine import confidence, engine_for
 from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.specs import Array, Columns, row_count
+from mlgoscope.models.checkpoints import checkpoints_in
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
 from mlgoscope.rules.language import CHOSEN, Conditions, Rule, conjunction, matches
@@ -245,17 +247,17 @@ class Comparison(Reportable):
 
 def compare(
     model: ModelSource | None, corpus: CorpusSource, against: ModelSource | Corpus = "heuristic"
-) -> Comparison | Drift:
+) -> Comparison | Drift | Checkpoints:
     """Count and describe the decisions that change, or the features that drift.
 
     Args:
-        model: The policy. It may be None if `against` is a corpus.
+        model: The policy, or a folder of checkpoints. It may be None if `against` is a corpus.
         corpus: The rows.
         against: Another model, "heuristic" or "logged", to compare decisions. "training" or a
             loaded `Corpus`, to compare the features' distributions.
 
     Returns:
-        A `Comparison` of decisions, or the `Drift` of features.
+        A `Comparison` of decisions, the `Drift` of features, or a folder's `Checkpoints`.
 
     Example:
         >>> changes = ms.compare("sample-inliner-next", "sample-inliner-logs", "sample-inliner")
@@ -268,6 +270,14 @@ def compare(
                 "Without a model, a corpus can only be compared with another corpus."
             )
         return between_corpora(load_corpus(corpus), against)
+    if len(steps := checkpoints_in(model)) > 1:
+        if against != "heuristic":
+            raise MlgoscopeError(
+                f"{model} holds several checkpoints, and each is compared with the one before."
+                " Name one of them to compare it with something else."
+            )
+        models = list(map(load_model, steps))
+        return compare_checkpoints(models, corpus_for(models[0].advisor, corpus))
     model = load_model(model)
     corpus = corpus_for(model.advisor, corpus)
     if isinstance(against, Corpus):

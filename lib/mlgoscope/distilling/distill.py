@@ -25,7 +25,7 @@ from mlgoscope.recording.recorder import advisor_of
 from mlgoscope.rules.lists import ListFitter, RuleList
 from mlgoscope.scoring.scores import scored_batches
 from mlgoscope.toolchain.build.databases import BuildSource
-from mlgoscope.toolchain.builds import BuildOptions, Globs
+from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
 
 DEFAULT_RULES = 12
 
@@ -67,7 +67,7 @@ def distill(
     output: StrPath | None = None,
     *,
     rules: int = DEFAULT_RULES,
-    builds: Sequence[BuildSource] = (),
+    builds: BuildSource | Sequence[BuildSource] = (),
     clang: str | None = None,
     flags: Sequence[str] = (),
     jobs: int | None = None,
@@ -112,9 +112,8 @@ def distill(
     sizes = None
     if builds:
         options = BuildOptions(clang, flags, only, exclude, link, target)
-        sources = [builds] if isinstance(builds, str | Path) else builds
         with Workers(jobs) as workers:
-            ready = planned(sources, advisor_of(policy), options, workers)
+            ready = planned(builds_in(builds), advisor_of(policy), options, workers)
             chosen, sizes = refined(policy, chosen, sample.columns, ready, workers)
     result = Distillation(
         policy,

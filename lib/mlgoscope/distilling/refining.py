@@ -59,7 +59,7 @@ def refined(
                 break
             tried.add(changed)
             trial = measured(changed)
-            if (trial.cost, len(changed.rules)) < (best.cost, len(rules.rules)):
+            if trial.cost < best.cost:
                 rules, best = changed, trial
             advance(1)
     if np.isinf([network.cost, best.cost]).any():
