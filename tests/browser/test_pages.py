@@ -46,8 +46,9 @@ def test_names_stay_text(visitor, tmp_path):
 
 def test_a_click_on_cpp_lights_its_tosa_op(visitor):
     page = visitor.open("Lowering").sample("sample-inliner").page
-    field = page.locator(".line", has_text="fieldName0[1];")
-    assert field.locator(".badge").inner_text() == "cost_estimate"
+    number = page.locator(".line", has_text="fieldName0[1];").get_attribute("data-number")
+    marks = page.locator(".pane").last.locator(f".badges[data-number='{number}']")
+    assert marks.inner_text() == "cost_estimate"
     page.get_by_label("Search model.h").fill("sqrtf(")
     page.locator(".line.found").click()
     assert "tosa.rsqrt" in page.locator(".pane").first.locator(".line.lit").inner_text()
