@@ -51,15 +51,14 @@ class RecordedModule:
         clang drops what a path shares with the working folder, and a build may map the rest.
         """
         wanted = Path(tidy_path(name)).parts[::-1]
+        ending = f"/{Path(name).name}"
+        namesakes = [p for p in self.record.inputs if p.endswith(ending) and not p.endswith(".bc")]
 
-        def shared_ending(path: str) -> tuple[int, int]:
-            parts = Path(tidy_path(path)).parts[::-1]
-            same = takewhile(lambda pair: pair[0] == pair[1], zip(parts, wanted, strict=False))
-            return len(list(same)), -len(parts)
+        def likeness(path: Path) -> tuple[int, int]:
+            pairs = zip(reversed(path.parts), wanted, strict=False)
+            return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs))), -len(path.parts)
 
-        best = max(self.record.inputs, key=shared_ending, default=None)
-        is_text = best and shared_ending(best)[0] and not best.endswith(".bc")
-        return Path(best) if best and is_text else None
+        return max(map(Path, namesakes), key=likeness, default=None)
 
     def unasked_calls(self) -> list[CallRemark]:
         """The calls that were settled without the policy.

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -34,15 +35,8 @@ def marked_source(
         st.info("The source of these calls is not among the files that the compile read.")
         return
     marks = _decisions(module, sites)
-    if is_whole:
-        calls = this_tab().compile.unasked.of(
-            module.job.digest + module.record.fingerprint, module.unasked_calls
-        )
-        for call in calls:
-            if module.source_file(call.location.file) == path:
-                label = f"not asked, {call.why_unasked}: {short_name(demangled(call.callee))}"
-                mark = Mark(label.removesuffix(": "), GREY)
-                marks[call.location.line] += [] if mark in marks[call.location.line] else [mark]
+    for line, mark in _unasked(module, path) if is_whole else ():
+        marks[line].append(mark)
     lines = sites.loc[sites["observation"] == chosen, "line"]
     badges = {line: [mark[:2] for mark in own] for line, own in marks.items()}
     text = path.read_text(errors="replace")
@@ -55,6 +49,18 @@ def _choose(site: Setting[int | None], marks: dict[int, list[Mark]], line: int, 
     for mark in marks.get(line, [])[badge : badge + 1]:
         if mark.observations and site.value not in mark.observations:
             site.set(mark.observations[0])
+
+
+def _unasked(module: RecordedModule, path: Path) -> list[tuple[int, Mark]]:
+    inputs = module.job.digest, module.record.fingerprint
+    calls = this_tab().compile.unasked.of(inputs, module.unasked_calls)
+    names = {name for name in {c.location.file for c in calls} if module.source_file(name) == path}
+    labels = dict.fromkeys(
+        (call.location.line, f"not asked, {call.why_unasked}: {short_name(demangled(call.callee))}")
+        for call in calls
+        if call.location.file in names
+    )
+    return [(line, Mark(label.removesuffix(": "), GREY)) for line, label in labels]
 
 
 def _decisions(module: RecordedModule, sites: pd.DataFrame) -> dict[int, list[Mark]]:
