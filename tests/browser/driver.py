@@ -29,12 +29,15 @@ _FLAGS = [
 ]
 # The socket tells when an action has reached the server and been answered, so nothing sleeps.
 _WATCH_SOCKET = """
-window.traffic = {sent: 0, isAnswered: false, last: 0};
+window.traffic = {sent: 0, isAnswered: false, last: 0, held: null};
 window.WebSocket = class extends WebSocket {
   constructor(...given) {
     super(...given);
-    this.addEventListener('message', () =>
-      Object.assign(traffic, {isAnswered: true, last: performance.now()}));
+    this.addEventListener('message', event => {
+      if (!traffic.held) return Object.assign(traffic, {isAnswered: true, last: performance.now()});
+      event.stopImmediatePropagation();
+      traffic.held.push(() => this.dispatchEvent(new MessageEvent('message', {data: event.data})));
+    });
   }
   send(message) {
     Object.assign(traffic, {sent: traffic.sent + 1, isAnswered: false});
@@ -140,6 +143,14 @@ class Visitor:
         sent = self.page.evaluate("traffic.sent")
         action()
         return self.settle(sent)
+
+    def lagging(self, action, reports=4):
+        """Take an action, and hear nothing from the server until the browser has sent `reports`."""
+        sent = self.page.evaluate("traffic.held = [], traffic.sent")
+        action()
+        self.page.wait_for_function(f"traffic.sent >= {sent + reports}")
+        self.page.evaluate("{const {held} = traffic; traffic.held = null; held.forEach(f => f())}")
+        return self.settle(sent + reports)
 
     def settle(self, sent_before=0):
         busy = f"{_DRAWING}, {_WORKING}" if self.awaits_tasks else _DRAWING

@@ -81,19 +81,32 @@ def test_a_polling_task_changes_no_value(visitor, clang):
     visitor.press("Cancel").finish()
 
 
+def test_a_replaced_widget_undoes_nothing_on_a_slow_line(visitor, clang, lld):
+    """Each poll reports the slider that the server has already replaced."""
+
+    def edit():
+        visitor.field("cost_estimate").fill("777")
+        visitor.field("cost_estimate").press("Enter")
+
+    visitor.open("Tune").type("Minutes", 10).awaits_tasks = False
+    visitor.press("Tune").go("What if").type("cost_estimate", -5)
+    assert visitor.lagging(edit).reload().value("cost_estimate") == "777"
+    visitor.press("Cancel").finish()
+
+
 def test_a_finished_tuning_is_never_discarded(visitor, clang, lld, tmp_path):
     def rounds():
         return int(visitor.text.partition(" round")[0].split()[-1])
 
     def tune_until(count):
         visitor.awaits_tasks = False
-        visitor.type("Minutes", 10).press("Tune")
+        visitor.press("Tune")
         dots = visitor.page.locator("[class*=st-key-rounds-so-far] .scatterlayer .point")
         dots.nth(count - 1).wait_for(state="attached")
         visitor.type("Minutes", 0.1).finish()  # Ten minutes would outlast the test's patience.
 
     visitor.open("Tune").sample("always-inline").tick("Build").type("Path", project(tmp_path))
-    visitor.tick("the current model")
+    visitor.tick("the current model").type("Minutes", 10)
     tune_until(2)
     first, model = rounds(), visitor.download("Download TOSA")
     visitor.awaits_tasks = False
@@ -153,8 +166,8 @@ def test_patching_the_default_other_model_gives_the_pair_that_is_named(visitor):
 
 
 def test_a_tiny_edit_shows_and_a_refused_one_stays_with_its_candidate(visitor):
-    visitor.open("What_if").sample("sample-eviction").type("progress", 1).press("Pin")
-    assert "1.0 → 0.99999994" in visitor.type("progress", 0.99999994).text
+    visitor.open("What_if").sample("sample-eviction").type("use_def_density", 1).press("Pin")
+    assert "1.0 → 0.99999994" in visitor.type("use_def_density", 0.99999994).text
     candidate = visitor.value("Candidate to edit")
     assert visitor.type("liverange_size", "many").errors
     assert not visitor.choose("Candidate to edit", "evict slot 30").errors

@@ -1,7 +1,12 @@
 """Find the workspace of the browser that this run is for, and the state of its tab."""
 
 import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 import streamlit as st
 from streamlit.runtime import Runtime
@@ -31,10 +36,30 @@ class Visit:
     """How many times it has come to a page."""
     shown: dict[str, tuple[int, object]] = field(default_factory=dict)
     """By name, how often each widget on this page has been made anew, and what it shows."""
+    uses: Counter[str] = field(default_factory=Counter)
+    """By name, how often each uploader or selection has been used."""
 
     def open_tab(self, parent: str | None, is_new_address: bool) -> None:
         self.follows_link = is_new_address or parent not in self.workspace.tabs
         self.tab_id, self.tab = self.workspace.open_tab(parent)
+
+
+_acting: ContextVar[Visit | None] = ContextVar("acting", default=None)
+
+
+@contextmanager
+def acting() -> Iterator[dict[Any, Any]]:
+    """Lets a callback run to its end, and gives it the widgets' values.
+
+    Reading one key of Streamlit's state ends the run if a newer one is waiting. That one would
+    find the widget unchanged, and the visitor's action would be lost.
+    """
+    values = st.session_state.to_dict()
+    token = _acting.set(values.get("visit"))
+    try:
+        yield values
+    finally:
+        _acting.reset(token)
 
 
 def cookie_name() -> str:
@@ -43,7 +68,7 @@ def cookie_name() -> str:
 
 
 def visit() -> Visit:
-    known: Visit | None = st.session_state.get("visit")
+    known: Visit | None = _acting.get() or st.session_state.get("visit")
     ticket = known.ticket if known else st.context.cookies.get(cookie_name())
     tab_id = known.tab_id if known else None
     ticket, workspace = _keeper().admit(ticket, run_context().session_id, tab_id)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from mlgoscope.ui.state.settings import Setting
-from mlgoscope.ui.visit import visit
+from mlgoscope.ui.visit import acting, visit
 
 T = TypeVar("T")
 Widget = Callable[..., Any]
@@ -61,34 +61,53 @@ def among(offered: Sequence[T], *wishes: T | None) -> T:
 def showing(name: str, value: T, on_change: Callable[[T], object]) -> dict[str, Any]:
     """The key and the callback of a widget that shows `value`, which must also be its default."""
     here = visit()
-    made, shown = here.shown.get(name, (0, value))
+    on_page = here.shown
+    made, shown = on_page.get(name, (0, value))
     if shown != value:
         made += 1
-    here.shown[name] = made, value
+    on_page[name] = made, value
     # The browser makes its widgets anew on each page, so none may inherit a former one's state.
     key = f"{name}-{here.arrivals}-{made}"
 
-    def changed() -> None:
-        reported = st.session_state[key]
-        if reported != here.shown.get(name, (made, reported))[1]:
-            here.shown[name] = made, reported
-            on_change(reported)
+    def changed(reported: T) -> None:
+        if on_page[name][0] == made:
+            on_page[name] = made, reported
+        on_change(reported)
 
-    return {"key": key, "on_change": changed}
+    return {"key": key, "on_change": reporting(key, _if_new(changed, value))}
 
 
-def reporting(key: str, on_event: Callable[[Any], object]) -> Callable[[], object]:
-    """A callback that passes on the value of a widget that cannot be set."""
-    return lambda: on_event(st.session_state[key])
+def reporting(key: str, on_event: Callable[[Any], object]) -> Callable[[], None]:
+    """A callback that passes on a widget's value."""
+
+    def callback() -> None:
+        with acting() as values:
+            on_event(values[key])
+
+    return callback
 
 
 def emptied(name: str, on_event: Callable[[Any], object]) -> tuple[str, Callable[[], None]]:
     """A key and a callback for an uploader or a selection, which starts afresh after each use."""
-    uses: int = st.session_state.get(f"uses of {name}", 0)
-    key = f"{name}-{uses}"
+    uses = visit().uses
+    use = uses[name]
+    key = f"{name}-{use}"
 
-    def callback() -> None:
-        st.session_state[f"uses of {name}"] = uses + 1
-        on_event(st.session_state[key])
+    def used(reported: Any) -> None:
+        uses[name] = max(uses[name], use + 1)
+        on_event(reported)
 
-    return key, callback
+    return key, reporting(key, _if_new(used, None))
+
+
+def _if_new(on_change: Callable[[Any], object], last: object) -> Callable[[Any], None]:
+    """The browser reports a widget until it hears of its replacement. Streamlit has forgotten the
+    widget's value by then, and takes each such report for a change."""
+
+    def report(value: object) -> None:
+        nonlocal last
+        if value != last:
+            last = value
+            on_change(value)
+
+    return report

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from mlgoscope.ui.state.shelves import Files
 from mlgoscope.ui.visit import run_context
@@ -13,7 +14,9 @@ from mlgoscope.ui.widgets.sections import guarded
 
 def uploader(label: str, key: str, take: Callable[[Files], object], several: bool = False) -> None:
     def arrived(value: Any) -> None:
-        uploads = value if isinstance(value, list) else [value] if value else []
+        # A file that was taken is reported as deleted, until the browser has the next uploader.
+        reported = value if isinstance(value, list) else [value]
+        uploads = [upload for upload in reported if isinstance(upload, UploadedFile)]
         if uploads:
             with guarded():
                 take([(upload.name, upload.getvalue()) for upload in uploads])
