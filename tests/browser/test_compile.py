@@ -84,8 +84,8 @@ def test_a_build_of_which_nothing_compiles_under_the_policy_shows_why(visitor, d
 def test_tuning_counts_only_the_chosen_target(visitor, cmake_build):
     visitor.open("Tune").tick("Build").type("Path", cmake_build).choose("Targets", "steps_test")
     visitor.type("Minutes", 0.1).press("Tune")
-    assert {name: row[:2] for name, row in targets(visitor).items()} == {
-        "steps_test": ["program", "2,296"]
+    assert {name: row[:3] for name, row in targets(visitor).items()} == {
+        "steps_test": ["program", "build", "2,296"]
     }
     assert "the targets changed" in visitor.choose("Targets", "lister").text
 

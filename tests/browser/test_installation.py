@@ -20,7 +20,8 @@ def test_streamlit_runs_the_checkout(profile):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_runs_with_its_samples(profile, tool, tmp_path, origin):
+def test_an_installed_copy_runs_with_its_samples(profile, tool, tmp_path, monkeypatch, origin):
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # It may lead to the checkout.
     tree = tmp_path / "tree"
     shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache"))
     if origin == "wheel":
