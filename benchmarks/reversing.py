@@ -21,19 +21,20 @@ def run(scratch: Path) -> Iterator[Figure]:
     plain, clicks = [], []
     with serving() as (url, _), chromium() as browser:
         visitor = Visitor(browser, url).open("Compile").tick("Build").type("Path", project)
-        visitor.page.set_default_timeout(600_000)
         visitor.press("Compile with").choose("Module", name)
         for number in range(ROUNDS):
             plain.append(command_seconds(*command))
             visitor.page.get_by_role("combobox", name="Call site").click()
-            visitor.do(visitor.page.get_by_role("option").nth(number + 1).click)
+            visitor.do(visitor.page.get_by_role("option", selected=False).nth(number).click)
             started = time.perf_counter()
             visitor.button("Reverse it").click()
             visitor.page.locator(".banner").or_(
                 visitor.page.get_by_text("No function's")
             ).wait_for()
             clicks.append(time.perf_counter() - started)
-            visitor.settle()
+            visitor.settle().page.wait_for_timeout(1000)  # Its scrolling would close the next list.
+            visitor.page.get_by_role("combobox", name="Call site").scroll_into_view_if_needed()
+            visitor.page.wait_for_timeout(500)
     basis = f"{median(clicks):.2f} s against {median(plain):.2f} s, medians of {ROUNDS}"
     ratio = median(clicks) / median(plain)
     yield Figure(f"Reverse to its diff, against compiling {name}", ratio, basis, at_most=3)
