@@ -148,10 +148,9 @@ def _require_usable(policy: Model, rules: int, output: StrPath | None) -> None:
 
 
 def _answered(policy: Model, batch: Columns, feeds: Columns) -> Answered:
-    count, kind, default = len(batch["row"]), policy.decision_kind, policy.advisor.default
-    decisions = kind.read(engine_for(policy)(feeds, count).decisions).astype(int)
-    heuristic = answers(batch, default) if default else np.full(count, np.nan)
-    return Answered(_scalars(policy, feeds), decisions, heuristic)
+    outputs = engine_for(policy)(feeds, len(batch["row"]))
+    decisions = policy.decision_kind.read(outputs.decisions).astype(int)
+    return Answered(_scalars(policy, feeds), decisions, answers(batch, policy.advisor.default))
 
 
 def _scalars(policy: Model, feeds: Columns) -> Columns:
