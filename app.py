@@ -3,9 +3,11 @@
 import streamlit as st
 
 from mlgoscope.ui.origins import origin_check
+from mlgoscope.ui.polls import skip_untimely_polls
 
 # Streamlit imports this file once, for the server, and then runs it as the page for each visit.
 if __name__ != "__main__":
+    skip_untimely_polls()
     app = st.App(__file__, middleware=[origin_check()])
 else:
     from mlgoscope.ui.page import chosen_sources, open_page
