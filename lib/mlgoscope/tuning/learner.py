@@ -13,7 +13,8 @@ from mlgoscope.tuning.inliner import Inliner
 from mlgoscope.tuning.network import Network, quantiles
 from mlgoscope.tuning.price_list import PriceList
 
-_HIDDEN = (128, 64)
+_HIDDEN = (32, 16)
+"""A larger network gains more on the code that it is fitted to, and less on any other."""
 _DECAY = 0.03
 _ROWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS = 8, 1000, 8000
 _ESTIMATES = 0.3
@@ -34,11 +35,9 @@ class Learner:
 
     def __init__(self, rows: pd.DataFrame, seed: int) -> None:
         """`rows` are a build's logged decisions, and give the quantile tables."""
-        names = [
-            feature.name
-            for feature in INLINER.features
-            if feature.name in rows and feature.name != INLINER.default
-        ]
+        # By what describes the whole module, a network would recognise files.
+        unread = {INLINER.default, *INLINER.module_wide}
+        names = [f.name for f in INLINER.features if f.name in rows and f.name not in unread]
         self.features = [name for name in names if rows[name].nunique() > 1] or names
         tables = {
             name: quantiles(rows[name].to_numpy().clip(-_EXACT_IN_FLOAT, _EXACT_IN_FLOAT))
