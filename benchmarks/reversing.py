@@ -36,5 +36,6 @@ def run(scratch: Path) -> Iterator[Figure]:
             visitor.page.get_by_role("combobox", name="Call site").scroll_into_view_if_needed()
             visitor.page.wait_for_timeout(500)
     basis = f"{median(clicks):.2f} s against {median(plain):.2f} s, medians of {ROUNDS}"
+    basis += f"; the first click, which also reads the code as decided, took {clicks[0]:.2f} s"
     ratio = median(clicks) / median(plain)
     yield Figure(f"Reverse to its diff, against compiling {name}", ratio, basis, at_most=3)

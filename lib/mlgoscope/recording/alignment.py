@@ -19,7 +19,7 @@ _DEFINITION = re.compile(rf"\s*%({_WORD}) = |({_WORD}):$")
 
 
 def is_same_code(before: Sequence[Line], after: Sequence[Line]) -> bool:
-    return _numbered(before) == _numbered(after)
+    return before == after or _numbered(before) == _numbered(after)
 
 
 def side_by_side(before: Sequence[Line], after: Sequence[Line]) -> list[Pair]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 
+from mlgoscope.advisors import Advisor
 from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.names import demangled, short_name
 from mlgoscope.core.report import Block, Code, Heading, Reportable
@@ -125,11 +126,14 @@ class CodeDiff(Reportable):
                 yield UNCONFIRMED
 
 
-def code_diff(before: Version, after: Version, form: Form) -> CodeDiff:
+def require_form(form: Form, advisor: Advisor) -> None:
     if form not in FORMS:
         raise MlgoscopeError(f"The form is 'asm' or 'ir', not {form!r}.")
-    if form == "ir" and after.job.advisor.cost_remarks:
+    if form == "ir" and advisor.cost_remarks:
         raise MlgoscopeError("Registers are allocated after the IR, so only the assembly differs.")
+
+
+def code_diff(before: Version, after: Version, form: Form) -> CodeDiff:
     with Workers(2, as_threads=True) as workers:
         old, new = workers.results(None, [partial(each.code, form) for each in (before, after)])
     both = [

@@ -41,9 +41,10 @@ class RecordedModule:
     def plain(self) -> Version:
         return Version("the heuristic's", self.job, self.objects.plain(self.name))
 
-    def decided(self, title: str) -> Version:
+    @cached_property
+    def decided(self) -> Version:
         output = self.objects.decided(self.name)
-        return Version(title, self.job, output, self.answers, self.job.decider())
+        return Version("as decided", self.job, output, self.answers, self.job.decider())
 
     def source_file(self, name: str) -> Path | None:
         """The file that debug information means, among those that the compile read.

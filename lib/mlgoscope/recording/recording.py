@@ -1,8 +1,8 @@
 """A recording: a folder of logs, with a manifest of what was compiled and how large it came out."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from mlgoscope.corpus.recording_format import (
 )
 from mlgoscope.corpus.rows import readable_frame
 from mlgoscope.recording import cautions
-from mlgoscope.recording.diffs import CodeDiff, code_diff
+from mlgoscope.recording.diffs import CodeDiff, code_diff, require_form
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
 from mlgoscope.recording.harms import Harm, Sides, headline
@@ -282,15 +282,20 @@ class Recording(Reportable):
         """The bytes by which the linked targets change if one inlining decision is reversed."""
         return self.reverse(module, observation).linked_bytes
 
-    def reverse(self, module: str, observation: int, whole_callee: bool = False) -> Reversal:
-        """With `whole_callee`, every call of that decision's callee gets the reversed answer."""
+    def reverse(
+        self, module: str, observation: int, whole_callee: bool = False, form: Form | None = None
+    ) -> Reversal:
+        """With `whole_callee`, every call of that decision's callee gets the reversed answer.
+
+        With a `form`, a single decision's diff is made meanwhile.
+        """
         if self.manifest.lto:
             raise MlgoscopeError(
                 "Under LTO the link decides again, so a reversal cannot be priced."
             )
         own = self._reversible(module, observation)
         if not whole_callee:
-            return relinked(self.build, self.linked_targets, [reverse_one(own, observation)])
+            return relinked(self.build, self.linked_targets, [reverse_one(own, observation, form)])
         assert own.record.call_sites
         callee, answer = own.record.call_sites.callee[observation], 1 - own.answers[observation]
         if not callee:
@@ -314,13 +319,19 @@ class Recording(Reportable):
         """
         if is_link(module) or self.job_of(module).module.is_lto:
             raise MlgoscopeError(NO_CODE_UNDER_LTO)
+        require_form(form, self.advisor)
         if observation is not None:
-            return reverse_one(self._reversible(module, observation), observation).diff(form)
+            return reverse_one(self._reversible(module, observation), observation, form).diff(form)
         own = self.module(module)
-        return code_diff(own.plain, own.decided("the policy's"), form)
+        return code_diff(own.plain, replace(own.decided, title="the policy's"), form)
 
     def module(self, name: str) -> RecordedModule:
-        return RecordedModule(self.job_of(name), self.objects)
+        return self._last_module(name)
+
+    @cached_property
+    def _last_module(self) -> Callable[[str], RecordedModule]:
+        """People read one module at a time, and its code takes a compile to get."""
+        return lru_cache(1)(lambda name: RecordedModule(self.job_of(name), self.objects))
 
     def _reversible(self, module: str, observation: int) -> RecordedModule:
         own = self.module(module)

@@ -44,6 +44,7 @@ def replay(
     otherwise: Decider | None,
     named: bool = False,
     form: Text | None = None,
+    on_answer: Callable[[float], object] = lambda answer: None,
 ) -> Replay:
     """`otherwise` takes the other decisions; if it is None, the heuristic does.
 
@@ -54,8 +55,10 @@ def replay(
         fallback = otherwise or step.heuristic
 
         def decide(header: LogHeader, payload: bytes, index: int) -> float:
-            answer = overrides(header, payload, index)
-            return fallback(header, payload, index) if answer is None else answer
+            if (answer := overrides(header, payload, index)) is None:
+                answer = fallback(header, payload, index)
+            on_answer(answer)
+            return answer
 
         is_capped = bool(job.policy or otherwise)
         flags = step.for_llvm(job.llvm_flags) if is_capped else step.uncapping_flags

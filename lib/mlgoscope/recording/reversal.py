@@ -6,8 +6,11 @@ Earlier decisions stay as they were. Later ones are taken afresh, since their fe
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
+from queue import SimpleQueue
 from typing import NamedTuple
 
 import pandas as pd
@@ -22,7 +25,7 @@ from mlgoscope.recording.replay import Replay, opening_with, replay
 from mlgoscope.recording.targets import LinkedTarget, link_all
 from mlgoscope.recording.versions import Version
 from mlgoscope.toolchain.builds import Build
-from mlgoscope.toolchain.listings import Form
+from mlgoscope.toolchain.listings import Form, Text
 from mlgoscope.toolchain.sizes import measure
 
 _INTERNAL = re.compile(r"_Z(N\w*?)?L\d|.*_GLOBAL__N")
@@ -47,15 +50,19 @@ class ReversedModule:
     again: Replay
     reversed: Sequence[int]
     """Their numbers in the new compile."""
+    drafts: dict[Text, Replay] = field(default_factory=dict, repr=False)
 
     @cached_property
     def size(self) -> Size:
         return measure(self.again.output)
 
-    def diff(self, form: Form) -> CodeDiff:
+    @cached_property
+    def _version(self) -> Version:
         job, answers = self.recorded.job, self.again.exchange.decisions
-        after = Version("reversed", job, self.again.output, answers, job.decider())
-        return code_diff(self.recorded.decided("as decided"), after, form)
+        return Version("reversed", job, self.again.output, answers, job.decider(), self.drafts)
+
+    def diff(self, form: Form) -> CodeDiff:
+        return code_diff(self.recorded.decided, self._version, form)
 
     def functions(self) -> Iterator[tuple[str, str, str, int, int]]:
         before, after = self.recorded.record.policy.functions, self.size.functions
@@ -133,9 +140,31 @@ class Reversal:
         return pd.DataFrame(rows, columns=columns)
 
 
-def reverse_one(module: RecordedModule, observation: int) -> ReversedModule:
-    answers = [*module.answers[:observation], 1 - module.answers[observation]]
-    return ReversedModule(module, _replayed(module, answers), [observation])
+def reverse_one(
+    module: RecordedModule, observation: int, form: Form | None = None
+) -> ReversedModule:
+    """With a `form`, the compiles for its diff run meanwhile, one of them on this one's answers."""
+    job, opening = module.job, [*module.answers[:observation], 1 - module.answers[observation]]
+    if form is None:
+        return ReversedModule(module, _replayed(module, opening), [observation])
+    answers: SimpleQueue[float | None] = SimpleQueue()
+    heard = iter(answers.get, None)
+    with ThreadPoolExecutor() as meanwhile:
+        meanwhile.submit(module.decided.code, form)
+        draft = meanwhile.submit(
+            replay, job, lambda *_: next(heard, None), job.decider(), form=form
+        )
+        try:
+            again = replay(
+                job, opening_with(opening), job.decider(), named=True, on_answer=answers.put
+            )
+        finally:
+            answers.put(None)
+    made = ReversedModule(module, again, [observation])
+    with suppress(MlgoscopeError):  # The sizes stand without the code, and `diff` says why.
+        made.drafts[form] = draft.result()
+        made.diff(form)
+    return made
 
 
 def reverse_callee(module: RecordedModule, callee: str, answer: float) -> ReversedModule | None:

@@ -6,14 +6,15 @@ That text is then built into an object, whose functions must have the measured b
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.memo import Memo
 from mlgoscope.recording.alignment import with_locations_of
 from mlgoscope.recording.jobs import Job
-from mlgoscope.recording.replay import opening_with, replay
+from mlgoscope.recording.replay import Replay, opening_with, replay
 from mlgoscope.toolchain.assembly import read_assembly
 from mlgoscope.toolchain.channel import Decider
 from mlgoscope.toolchain.inlinings import INLINER_REMARKS, call_remarks
@@ -55,8 +56,14 @@ class Version:
     """None for the plain build."""
     decider: Decider | None = None
     """Who gave them, if not the heuristic. LLVM caps a module's growth only under a policy."""
+    drafts: Mapping[Text, Replay] = field(default_factory=dict, repr=False)
+    """Compiles to text that have been made already."""
+    memo: Memo = field(default_factory=Memo, repr=False)
 
     def code(self, form: Form) -> ModuleCode:
+        return self.memo.get((form, self.output), lambda: self._code(form))
+
+    def _code(self, form: Form) -> ModuleCode:
         if self.job.module.is_lto:
             raise MlgoscopeError(NO_CODE_UNDER_LTO)
         written, remarks = self._written(form)
@@ -91,7 +98,8 @@ class Version:
             with self.job.prepared(form) as (step, _):
                 step.plain(step.remark_flags(INLINER_REMARKS))
                 return step.output.read_bytes(), step.remarks()
-        again = replay(self.job, opening_with(self.answers), self.decider, form=form)
+        answers = opening_with(self.answers)
+        again = self.drafts.get(form) or replay(self.job, answers, self.decider, form=form)
         if len(again.exchange.decisions) != len(self.answers):
             raise MlgoscopeError(
                 f"With line tables, {self.job.module.name} brings other questions than were"

@@ -6,7 +6,7 @@ parser, which is kept for quoted strings.
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -122,6 +122,7 @@ def _columns(remarks: list[Remark]) -> Columns:
     return batch
 
 
+@lru_cache(4096)  # A few quoted file names fill most remarks, and YAML is slow.
 def scalar(text: str) -> str:
     """A YAML string's value."""
     if not text.startswith(("'", '"')):

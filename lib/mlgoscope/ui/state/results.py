@@ -157,6 +157,10 @@ class Task(Generic[T]):
         """The latest run that has a value, even if that is stale."""
         return next((run for run in reversed(self.runs) if run.value is not None), None)
 
+    def is_for(self, inputs: Inputs) -> bool:
+        """Whether its latest run was started on these."""
+        return self.run is not None and not self.run.changed(inputs)
+
     def show(self, run: TaskRun[T]) -> None:
         if run is not self.run:
             self.earlier, self.run = self.finished, run

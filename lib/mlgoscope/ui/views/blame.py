@@ -73,7 +73,7 @@ def _callee(recording: Recording, model: Model | None, part: BlamedCallee) -> No
             sites = recording.call_sites(part.module).replace({"callee": {"": "(unnamed)"}})
             own = (sites["callee"] == part.callee) & (sites["decision"] != sites["heuristic"])
             open_site(recording, model, sites["row"][own].iloc[0])
-    if task.run and not task.run.changed(inputs) and (found := result_of(task, inputs)):
+    if task.is_for(inputs) and (found := result_of(task, inputs)):
         observation, reversal = found
         sites = recording.call_sites(part.module)
         site = sites[sites["observation"] == observation].iloc[0]

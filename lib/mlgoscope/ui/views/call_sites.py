@@ -47,8 +47,9 @@ def call_sites(recording: Recording, model: Model | None) -> None:
             listed = _filtered(sites, can_depart=model is not None)
         if listed.empty:
             raise NotYet("No decision in this module passes these filters.")
+        is_whole = len(listed) == len(sites)
         with place_for_file:
-            file = _chosen_file(module, listed, is_whole=len(listed) == len(sites))
+            file = _chosen_file(module, listed, is_whole)
         in_file = listed[listed["file"] == file]
         left, right = st.columns([5, 2])
         with right:
@@ -58,13 +59,9 @@ def call_sites(recording: Recording, model: Model | None) -> None:
         with left:
             if module:
                 chosen = site["observation"] if site else None
-                marked_source(module, file, in_file, chosen, is_whole=len(listed) == len(sites))
+                marked_source(module, file, in_file, chosen, is_whole)
             st.caption("Click a marked line to choose its decision. ≠ is unlike the heuristic.")
-    if (
-        site
-        and state.reversal.run
-        and not state.reversal.run.changed(_inputs(recording, name, site))
-    ):
+    if site and state.reversal.is_for(_inputs(recording, name, site)):
         _reversal(recording, name, site)
     _listing(listed)
 
@@ -149,7 +146,8 @@ def _about(recording: Recording, model: Model | None, module: str, site: Site) -
     reverse = partial(recording.reverse, module, site["observation"])
     with st.container(horizontal=True, gap="xsmall"):
         if not recording.manifest.lto:
-            start_button("Reverse it", task, inputs, reverse)
+            with_code = partial(reverse, form=state.reversed_code.form.value)
+            start_button("Reverse it", task, inputs, with_code)
             every = partial(reverse, whole_callee=True)
             start_button("Reverse for every caller", task, inputs, every, primary=False)
         if st.button("Open in What if", disabled=model is None) and model:

@@ -25,7 +25,7 @@ def on_request(label: str, task: Task[T], inputs: Inputs, compute: Callable[[], 
 def unasked(task: Task[T], inputs: Inputs, compute: Callable[[], T]) -> T | None:
     """As `on_request`, but it starts by itself whenever its inputs are new."""
     task.look_among(workspace().runs, inputs)
-    if task.run is None or task.run.changed(inputs):
+    if not task.is_for(inputs):
         _start(task, inputs, compute)
     result = result_of(task, inputs)
     if result is None and not task.is_running:
