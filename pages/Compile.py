@@ -11,7 +11,7 @@ with open_page("Compile"):
         " the plain build."
     )
     require("compilers")
-    build = builds.chosen_build(model)
+    build = builds.chosen_build(model.advisor if model else None)
     if model and (rivals := evaluation.chosen_rivals(model)):
         is_shown = evaluation.evaluated(build, model, rivals)
     else:

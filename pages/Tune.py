@@ -7,8 +7,9 @@ from mlgoscope.ui.views import builds, tuning
 with open_page("Tune"):
     model = chosen_sources().model
     st.markdown(
-        "Makes an inliner for this code. It prices decisions by real compiles, fits a network to"
-        " them, and repeats until its time is up."
+        "Makes a policy for this code. It tries other decisions in real compiles, fits a network to"
+        " what they cost, and repeats until its time is up."
     )
     require("compilers")
-    tuning.tuned(builds.chosen_build(None), model)
+    advisor = tuning.chosen_advisor(model)
+    tuning.tuned(builds.chosen_build(advisor), advisor, model)

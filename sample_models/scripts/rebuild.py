@@ -37,9 +37,9 @@ EVICTION_FEATURES = (
     "weighed_writes_by_max", "hottest_bb_freq_by_max", "nr_broken_hints", "is_hint", "max_stage",
 )  # fmt: skip
 
-TRAINING_GROUP = (
+TRAINING_AND_MORE = (
     "lua", "zlib", "leveldb", "jsoncpp", "bzip2", "cjson", "double-conversion", "libyaml", "mujs",
-    "muparser", "tinyxml2",
+    "muparser", "tinyxml2", "box2d", "flatbuffers", "libconfig", "lz4",
 )  # fmt: skip
 
 
@@ -159,7 +159,7 @@ def priority(workshop: Workshop) -> None:
 
 def size(workshop: Workshop, minutes: float) -> None:
     """The tuning stays in the output folder, so that another run carries it on."""
-    builds = [workshop.sources / project for project in TRAINING_GROUP]
+    builds = [workshop.sources / project for project in TRAINING_AND_MORE]
     folder = TuningFolder(workshop.output / "tuning")
     if not folder.path.exists():  # No module is held out: whole projects are, and judge it later.
         folder.note(start=name_of_start(None), held_out=[])

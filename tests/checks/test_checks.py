@@ -76,7 +76,7 @@ CASES = {
     "illegal-decision": lambda: (_unmasked(), evictions(3)),
     "llvm-rejects": lambda: (_of_one("x", "f", "tanh"), None),
     "missing-feature": lambda: ("three-features", HEALTHY.drop(columns="callee_users")),
-    "module-wide": lambda: ("sample-size", "sample-inliner-logs"),
+    "module-wide": lambda: ("sample-size-1", "sample-inliner-logs"),
     "constant-decision": lambda: ("three-features", HEALTHY.assign(cost_estimate=200)),
     "non-finite": lambda: ("sample-eviction", evictions(3, np.nan)),
     "out-of-range": lambda: ("three-features", HEALTHY.assign(callee_users=500)),
@@ -212,5 +212,5 @@ def test_a_tie_excuses_two_engines_only_if_their_logits_agree():
 
 
 def test_a_policy_that_recognises_modules_is_told_from_one_that_does_not(inliner, inliner_logs):
-    assert "module-wide" in found("sample-size", inliner_logs)
+    assert "module-wide" in found("sample-size-1", inliner_logs)
     assert "module-wide" not in found(inliner, inliner_logs)

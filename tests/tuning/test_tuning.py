@@ -17,8 +17,9 @@ from mlgoscope.recording.executors import Workers
 from mlgoscope.toolchain.builds import BuildOptions
 from mlgoscope.toolchain.planning import plan
 from mlgoscope.tuning.fitting import Fitter
-from mlgoscope.tuning.learner import Learner
-from mlgoscope.tuning.pricing import Experiment, priced
+from mlgoscope.tuning.inlining import trainer
+from mlgoscope.tuning.inlining.learner import Learner
+from mlgoscope.tuning.inlining.pricing import Experiment, priced
 from mlgoscope.tuning.workload import Workload
 from tests.support import MLGOSCOPE, refused, run, written
 from tests.toolchain.projects import llvm_size, project
@@ -194,7 +195,7 @@ def test_a_price_is_what_the_object_gains(build, tmp_path, tool, clang, callee, 
     seen = [workload.compiled(p).rows["m3.c"] for p in (None, ms.load_model("always-inline"))]
     rows = pd.concat(seen).eval("inlining_decision = inlining_default")
     inliner = Learner(rows, 0).imitate(rows)
-    base = workload.rolled_out(inliner, ["m3.c"], np.inf)[0]["m3.c"]
+    base = trainer.rolled_out(workload, inliner, ["m3.c"], np.inf)[0]["m3.c"]
     sites = base.sites[callee]
     reversal = Experiment(
         tuple(sites if is_whole else sites[:1]), not base.decisions[sites[0]], is_whole
@@ -241,9 +242,9 @@ def test_a_function_that_three_modules_share_is_priced_at_a_third_in_each(
         "inlining_decision = cost_estimate < 10_000"
     )
     inliner = Learner(inlining, 0).imitate(inlining)
-    rollouts, _ = workload.rolled_out(inliner, list(workload.modules), np.inf)
+    rollouts, _ = trainer.rolled_out(workload, inliner, list(workload.modules), np.inf)
     plans = [(name, {"_Z5tracei": Experiment((0,), False, False)}) for name in rollouts]
-    prices = pd.concat(workload.prices(inliner, rollouts, plans, np.inf))
+    prices = pd.concat(trainer.prices(workload, inliner, rollouts, plans, np.inf))
     gain, padding = linked("noinline") - linked("always_inline"), 8
     assert len(prices) == 3 and gain < 0
     assert prices["gain"].sum() == pytest.approx(gain, abs=padding)

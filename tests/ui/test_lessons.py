@@ -26,6 +26,7 @@ RIGHT_ANSWERS = {
     8: "Make it more likely",
     9: "Inline both",
     10: "It grows by about 900 bytes",
+    11: "That figure does not say",
 }
 
 
@@ -95,9 +96,9 @@ def test_a_lesson_marks_wrong_answers_wrong_and_the_right_one_right(number, titl
     options = [option.replace("\\", "") for option in student.app.radio[0].options]
     for wrong in [option for option in options if option != right][:4]:
         text = student.answer(wrong).text
-        assert "Not that one" in text and "Right." not in text and "0 of 10 lessons done" in text
+        assert "Not that one" in text and "Right." not in text and "0 of 11 lessons done" in text
     text = student.answer(right).text
-    assert "Right." in text and "Not that one" not in text and "1 of 10 lessons done" in text
+    assert "Right." in text and "Not that one" not in text and "1 of 11 lessons done" in text
 
 
 @pytest.mark.parametrize(

@@ -114,6 +114,11 @@ class Advisor:
         return self.heuristic.feature if self.heuristic else None
 
     @property
+    def cost(self) -> str:
+        """What its policies are judged by."""
+        return "spill cost" if self.cost_remarks else "size"
+
+    @property
     def module_wide(self) -> list[str]:
         """The features that describe the whole module, by which a policy can tell files apart."""
         return [feature.name for feature in self.features if feature.group == "module"]

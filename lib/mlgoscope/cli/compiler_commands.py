@@ -244,19 +244,17 @@ def export(models: tuple[str, ...], output: Path, advisor: str | None, as_json: 
 @json_option
 def tune(
     model: str | None,
-    advisor: str | None,
     paths: tuple[str, ...],
     flags: tuple[str, ...],
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Fit an inliner that makes your builds smaller.
+    """Fit an inliner or an eviction policy to your builds.
 
-    It starts from MODEL, or from the heuristic. Give one -p for each build. Exits with 1 if it
-    finds nothing smaller.
+    An inliner is tuned for linked size, and with --advisor eviction a policy for spill cost. It
+    starts from MODEL, or from the heuristic. Give one -p for each build. Exits with 1 if it finds
+    nothing better.
     """
-    if advisor not in (None, "inliner"):
-        raise click.UsageError("tune is for the inliner only.")
     report = partial(click.echo, err=True)
     tuning = ms.tune(paths, model=model, flags=_words(flags), on_round=report, **options)
     show(tuning, as_json)

@@ -48,6 +48,7 @@ LOWER_SECONDS = Limit("lowering a model", 120, "seconds")
 ENGINE_SECONDS = Limit("one batch in a native engine", 300, "seconds")
 BUILD_SECONDS = Limit("listing a build's commands", 600, "seconds")
 COMPILE_SECONDS = Limit("compiling one file", 900, "seconds")
+RUN_SECONDS = Limit("one run of a user's command", 300, "seconds")
 
 
 def keep_minutes() -> float:

@@ -1,9 +1,11 @@
 """The JSON files of a recording, read and written here alone. docs/formats.md describes them."""
 
+import dataclasses
 import json
 import math
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -29,11 +31,13 @@ class Size:
     text: Count
     functions: dict[str, Count]
     spill_costs: dict[str, float] = field(default_factory=dict)
-    """By function, in a recording of register allocation."""
+    """For one call of each function, in a recording of register allocation."""
     ram: Count = 0
     """Its writable sections, stored or not."""
     frames: dict[str, Count] = field(default_factory=dict)
     """Each function's stack frame."""
+    calls: dict[str, Count] = field(default_factory=dict)
+    """How often the build's profile says that each function with a spill cost was called."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +138,8 @@ class ModuleRecord:
     fingerprint: str = ""
     inputs: list[str] = field(default_factory=list)
     """The files that the compile read. With the fingerprint, they tell whether it can be kept."""
+    asked: list[tuple[str, Count]] = field(default_factory=list)
+    """In register allocation, each function that asked and its rows, in the order of the log."""
 
     def __post_init__(self) -> None:
         for name, column in vars(self.call_sites).items() if self.call_sites else ():
@@ -141,6 +147,19 @@ class ModuleRecord:
                 raise ValueError(
                     f"call_sites.{name} has {len(column)} entries for {self.rows} rows"
                 )
+        if self.asked and sum(rows for _, rows in self.asked) != self.rows:
+            raise ValueError(f"asked does not add up to its {self.rows} rows")
+
+    @cached_property
+    def calls(self) -> dict[str, int]:
+        return self.heuristic.calls | self.policy.calls
+
+    def saving(self, function: str) -> float:
+        """The spill cost that the policy saves in a function; with a profile, in all its calls."""
+        before, after = (
+            side.spill_costs.get(function, 0) for side in (self.heuristic, self.policy)
+        )
+        return (before - after) * (self.calls.get(function, 0) if self.calls else 1)
 
     @property
     def state(self) -> Compiled:
@@ -230,7 +249,8 @@ def read(kind: type[Stored], data: bytes, name: str) -> Stored:
 def encoded(stored: Manifest | ModuleRecord) -> bytes:
     """The manifest is for people too, so it is indented and has the totals."""
     totals, indent = (stored.totals, 1) if isinstance(stored, Manifest) else ({}, None)
-    fields = {"format": FORMAT, "version": VERSION} | totals | vars(stored)
+    fields = {"format": FORMAT, "version": VERSION} | totals
+    fields |= {each.name: getattr(stored, each.name) for each in dataclasses.fields(stored)}
     return json.dumps(fields, indent=indent, default=vars).encode()
 
 

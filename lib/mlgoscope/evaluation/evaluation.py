@@ -21,8 +21,8 @@ from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
 from mlgoscope.recording.recorder import advisor_of, record_build
 from mlgoscope.recording.recording import Recording, frame_sentence
+from mlgoscope.recording.spill_cost import CAVEAT
 from mlgoscope.recording.targets import growth
-from mlgoscope.toolchain import spills
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions
 from mlgoscope.toolchain.python_policies import AnyPolicy
@@ -104,7 +104,7 @@ class Evaluation(Reportable):
         found = [caveat for trial in self.results for caveat in trial.caveats()]
         assumed = {(t.name, t.assumed): None for r in self.results for t in r.targets if t.assumed}
         found += [f"The link of {name} was inferred. {sentence}" for name, sentence in assumed]
-        return [*found, spills.CAVEAT] if self.results[0].spill_cost else found
+        return [*found, CAVEAT] if self.results[0].spill_cost else found
 
     def objections(self, most_percent: float | None) -> list[str]:
         """Why the exit status is 1. The threshold holds for each target by itself."""

@@ -20,7 +20,13 @@ _TRAINED_FORMS = ("onnx", "tflite")
 
 SAMPLE_MODELS = {
     "sample-size": Sample(
-        "An inliner that was tuned on eleven C and C++ projects to beat -Oz in linked size.",
+        "An inliner that was tuned on fifteen C and C++ projects to beat -Oz in linked size.",
+        "sample-inliner-logs",
+        ("onnx",),
+    ),
+    "sample-rules": Sample("The few rules that say what sample-size does.", "sample-inliner-logs"),
+    "sample-size-1": Sample(
+        "A larger network for size, which learned to recognise the files that it was tuned on.",
         "sample-inliner-logs",
         ("onnx",),
     ),
@@ -37,6 +43,11 @@ SAMPLE_MODELS = {
         "An inliner with hand-chosen weights, small enough to read in full.", "sample-inliner-logs"
     ),
     "always-inline": Sample("A mock that inlines whatever it is asked.", "sample-inliner-logs"),
+    "sample-spills": Sample(
+        "An eviction policy that was tuned on fifteen projects at -O2 to lower their spill cost.",
+        "sample-eviction-logs",
+        ("onnx",),
+    ),
     "sample-eviction": Sample(
         "A production-shaped eviction policy that imitates a simple rule, not LLVM's heuristic: "
         "choose the legal slot with the lowest use_def_density.",
@@ -53,6 +64,14 @@ SAMPLE_MODELS = {
         _TRAINED_FORMS,
     ),
 }
+
+
+_FORMER_NETWORKS = {"sample-size": "sample-size-1", "sample-size.onnx": "sample-size-1.onnx"}
+
+
+def samples_once_called(name: str) -> list[str]:
+    """The sample of that name, and the one that a file stored by an earlier release may mean."""
+    return [each for each in (name, _FORMER_NETWORKS.get(name)) if each and sample_path(each)]
 
 
 def sample_path(name: str) -> Path | None:

@@ -109,17 +109,25 @@ def _outcome(is_measured: bool, percent: float) -> str:
 
 
 def tuning(result: Tuning) -> go.Figure:
-    """The linked size of each network that was tried, and the best so far, against time."""
-    return size_against_time(result.rounds, result.baseline_bytes)
+    """Each network that was tried, and the best so far, against time.
+
+    An inliner is drawn by its linked size, and an eviction policy by its spill cost.
+    """
+    return cost_against_time(result.rounds, result.baseline_bytes)
 
 
-def size_against_time(rounds: Sequence[Round], start: int) -> go.Figure:
+def cost_against_time(rounds: Sequence[Round], start_bytes: int) -> go.Figure:
     """As `tuning`, for the rounds of one that may still be running."""
     minutes = [0, *(each.seconds / 60 for each in rounds)]
-    measured = [each.policy_bytes for each in rounds]
+    if any(each.spill_percent is not None for each in rounds):
+        start, measured = 0.0, [each.spill_percent for each in rounds]
+        title, axis = "spill cost against the start", {"ticksuffix": "%"}
+    else:
+        start, measured = start_bytes, [each.policy_bytes for each in rounds]
+        title, axis = "linked bytes", {"tickformat": ",d"}
     best = go.Scatter(
         x=minutes,
-        y=list(accumulate(measured, min, initial=start)),
+        y=list(accumulate((each.cost for each in rounds), min, initial=start)),
         name="best so far",
         mode="lines",
         line={"color": BLUE, "shape": "hv"},
@@ -130,7 +138,7 @@ def size_against_time(rounds: Sequence[Round], start: int) -> go.Figure:
         name="each round",
         mode="markers",
         marker={"color": SKY, "size": 8},
-        hovertext=[f"{size / start - 1:+z.2%}" for size in measured],
+        hovertext=[str(each).partition(": ")[2] for each in rounds],
     )
-    drawn = figure("minutes", "linked bytes", best, tried, yaxis={"tickformat": ",d"})
+    drawn = figure("minutes", title, best, tried, yaxis=axis)
     return drawn.add_hline(start, line={"color": GREY, "dash": "dot"}, annotation_text="start")

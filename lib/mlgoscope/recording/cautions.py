@@ -59,7 +59,7 @@ def of_flags(build: Build, manifest: Manifest) -> Iterator[str]:
             f"With the build's {skipping[0]}, the heuristic decides some calls without asking,"
             " and those have no rows. Without a profile, that may be all of them."
         )
-    elif not manifest.totals["rows"]:
+    elif not manifest.totals["rows"] and (manifest.policy or build.advisor.heuristic):
         yield (
             "The compiler asked nothing. It needs optimisation on (such as -Oz), and something"
             " to decide."

@@ -139,6 +139,8 @@ class RecordingFolder:
 
         if decider(earlier) != decider(manifest):
             name = earlier.policy.name if earlier.policy else "the heuristic"
+            if manifest.policy and manifest.policy.name == name:
+                name = f"another version of {name}"
             raise MlgoscopeError(
                 f"{self.path} holds a recording in which {name} decided. Record in another folder."
             )

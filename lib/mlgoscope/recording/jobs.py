@@ -28,6 +28,7 @@ from mlgoscope.toolchain.driver import Driver
 from mlgoscope.toolchain.listings import Text
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.python_policies import AnyPolicy, PythonPolicy
+from mlgoscope.toolchain.spills import source_symbol
 from mlgoscope.toolchain.steps import Compile, Step
 
 
@@ -134,8 +135,12 @@ class Job:
         policy = self.decider()
         if policy:
             exchange, sites = step.logged(policy, step.for_llvm(self.llvm_flags))
-        else:
+        elif self.advisor.heuristic:
             exchange, sites = step.logged(step.heuristic, step.uncapping_flags, reads_default=True)
+        else:  # This heuristic cannot be asked, but its build can be measured.
+            step.plain()
+            exchange, sites = Exchange(), None
+        asked = exchange.asked if self.advisor.cost_remarks else []
         output, log = step.output.read_bytes(), training_log(exchange)
         identical = output == baseline.output
         record = ModuleRecord(
@@ -152,6 +157,7 @@ class Job:
             flags=self.extra_flags,
             fingerprint=baseline.reading.fingerprint,
             inputs=baseline.reading.paths,
+            asked=[(source_symbol(function), rows) for function, rows in asked],
         )
         encoded = recording_format.encoded(record)
         return Outcome(name, baseline.reading, baseline.output, output, encoded, log)

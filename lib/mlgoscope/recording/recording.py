@@ -10,7 +10,6 @@ import pandas as pd
 from mlgoscope.advisors import Advisor
 from mlgoscope.advisors.reserved import CALL_SITE
 from mlgoscope.core.errors import MlgoscopeError, counted, listing, suggestion
-from mlgoscope.core.names import demangled
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import corpus_for
@@ -23,7 +22,7 @@ from mlgoscope.corpus.recording_format import (
     is_link,
 )
 from mlgoscope.corpus.rows import readable_frame
-from mlgoscope.recording import cautions
+from mlgoscope.recording import cautions, changes
 from mlgoscope.recording.diffs import CodeDiff, code_diff, require_form
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
@@ -32,24 +31,21 @@ from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.objects import StoredObjects
-from mlgoscope.recording.reversal import Reversal, is_shared, relinked, reverse_callee, reverse_one
+from mlgoscope.recording.reversal import (
+    Reversal,
+    is_shared,
+    relinked,
+    reverse_callee,
+    reverse_one,
+)
+from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
 from mlgoscope.recording.targets import LinkedTarget, TargetChange, growth, size_table, summed
 from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
-from mlgoscope.toolchain import spills
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.listings import Form
 from mlgoscope.toolchain.process import gist
 
 _SHOWN = 10
-_SIZES = ("heuristic_bytes", "policy_bytes", "heuristic_text", "policy_text")
-
-
-@dataclass(frozen=True)
-class SpillCost:
-    """The register allocator's own estimate of its spills, plainly built and as decided."""
-
-    heuristic: float
-    policy: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +58,8 @@ class Recording(Reportable):
         linked: Their summed `heuristic_bytes` and `policy_bytes`; None if none could be linked.
         harms: How the policy's build fails where the plain one works, if it does.
         heuristic_bytes, policy_bytes: The objects' summed sizes; under LTO, the linked ones.
-        spill_cost: For register allocation, its `heuristic` and `policy` values; else None.
+        spill_cost: For register allocation, its `heuristic` and `policy` sums, and the `percent`
+            that it is judged by; else None.
         failures: clang's message for each file that did not compile.
         corpus: The logs, loaded.
     """
@@ -150,14 +147,9 @@ class Recording(Reportable):
             self.manifest, complete=True, linked=self.linked, targets=self.targets, harms=self.harms
         )
 
-    @property
+    @cached_property
     def spill_cost(self) -> SpillCost | None:
-        if not self.advisor.cost_remarks:
-            return None
-        return SpillCost(
-            sum(state.heuristic_spill_cost for state in self.modules),
-            sum(state.policy_spill_cost for state in self.modules),
-        )
+        return SpillCost.of(self._records()) if self.advisor.cost_remarks else None
 
     @property
     def mostly_failed(self) -> bool:
@@ -206,24 +198,19 @@ class Recording(Reportable):
 
     def sizes(self) -> pd.DataFrame:
         """Each file's whole object and its .text, those that grew most first."""
-        return _by_growth(
-            pd.DataFrame(map(asdict, self.modules), columns=["module", "rows", *_SIZES])
-        )
+        return changes.of_modules(self.modules)
 
     def functions(self) -> pd.DataFrame:
-        """Each function's code. One that was inlined everywhere has 0 bytes on that side."""
-        rows = []
-        for record in self._records():
-            rows += _changes(record.heuristic.functions, record.policy.functions, record.module)
-        return _by_growth(pd.DataFrame(rows, columns=["module", "function", *_SIZES[:2]]))
+        """Each function's code. One that was inlined everywhere has 0 bytes on that side.
+
+        For register allocation it has each one's spill cost too, and goes by the change in that.
+        """
+        functions = changes.of_functions(self._records())
+        return changes.with_costs(functions, self.spill_cost) if self.spill_cost else functions
 
     def linked_functions(self) -> pd.DataFrame:
         """Each function's code in each target, where one that modules share counts once."""
-        rows = []
-        for each in self.linked_targets:
-            if each.heuristic and each.policy:
-                rows += _changes(each.heuristic.functions, each.policy.functions, each.target.name)
-        return _by_growth(pd.DataFrame(rows, columns=["target", "function", *_SIZES[:2]]))
+        return changes.of_linked_functions(self.linked_targets)
 
     def frames(self) -> pd.DataFrame:
         """The stack frames that grew, most first."""
@@ -244,22 +231,7 @@ class Recording(Reportable):
 
     @cached_property
     def _frames(self) -> pd.DataFrame:
-        rows = []
-        for record in self._records():
-            before, after = record.heuristic.frames, record.policy.frames
-            in_both = [name in before and name in after for name in {**before, **after}]
-            changes = _changes(before, after, record.module)
-            rows += [(*change, both) for change, both in zip(changes, in_both, strict=True)]
-        columns = ["module", "function", *_SIZES[:2], "is_in_both"]
-        return _by_growth(pd.DataFrame(rows, columns=columns))
-
-    def spill_costs(self) -> pd.DataFrame:
-        """Each function's cost of spills, reloads and copies, those that grew most first."""
-        rows = []
-        for record in self._records():
-            rows += _changes(record.heuristic.spill_costs, record.policy.spill_costs, record.module)
-        frame = pd.DataFrame(rows, columns=["module", "function", "heuristic", "policy"])
-        return _by_growth(frame, "heuristic", "policy")
+        return changes.of_frames(self._records())
 
     def call_sites(self, module: str) -> pd.DataFrame:
         """One module's inlining decisions, the heuristic's, and their rows in `corpus`."""
@@ -352,7 +324,7 @@ class Recording(Reportable):
             "frames": self.frames().head(_SHOWN).to_dict("records"),
             "largest_frame": self.largest_frame,
             "lto": self.manifest.lto,
-            "spill_cost": self.spill_cost and asdict(self.spill_cost),
+            "spill_cost": self.spill_cost and self.spill_cost.to_dict(),
             "policy": self.manifest.policy and asdict(self.manifest.policy),
             "compiler": self.manifest.compiler,
             "notes": self.build.notes,
@@ -373,13 +345,16 @@ class Recording(Reportable):
         files = counted(len(self.jobs) - len(self.failures), "file")
         yield Heading(f"{counted(self.rows, 'row')} from {files}, by {self.manifest.compiler}")
         yield from self.inputs.notice()
+        if self.spill_cost:
+            yield f"Spill cost: {self.spill_cost}"
         yield size_table(map(TargetChange.of, self.targets))
         yield "\n".join(filter(None, [*self._figures(), self.coverage]))
         if assumed := [f"  {each.name}: {each.assumed}" for each in self.targets if each.assumed]:
             yield "\n".join(["The build names no link for these, so this was assumed:", *assumed])
         if self.spill_cost:
-            yield spills.CAVEAT
-            yield _moved(self.spill_costs())
+            yield CAVEAT
+            moved = self.functions().query("cost_change != 0")
+            yield moved.drop(columns=["heuristic_bytes", "policy_bytes"]).head(_SHOWN).round(2)
         elif self.manifest.policy:
             yield _moved(self.sizes())
             yield _moved(self.functions())
@@ -391,8 +366,8 @@ class Recording(Reportable):
     def _figures(self) -> Iterator[str]:
         if cost := self.spill_cost:
             yield (
-                f"Spill cost: {cost.heuristic:,.1f} in the plain build, {cost.policy:,.1f} as"
-                f" decided ({growth(cost.heuristic, cost.policy):+z.1%})"
+                f"Summed spill cost: {cost.heuristic:,.1f} in the plain build, {cost.policy:,.1f}"
+                f" as decided ({growth(cost.heuristic, cost.policy):+z.1%})"
             )
         if linked := self.linked:
             yield f"Linked: {size_change(linked.heuristic_bytes, linked.policy_bytes)}"
@@ -421,19 +396,6 @@ def size_change(before: int, after: int) -> str:
 def _require_module(module: str, known: Collection[str]) -> None:
     if module not in known:
         raise MlgoscopeError(f"The recording has no module {module}. {suggestion(module, known)}")
-
-
-def _changes(
-    before: Mapping[str, float], after: Mapping[str, float], *place: str
-) -> list[tuple[object, ...]]:
-    return [(*place, demangled(n), before.get(n, 0), after.get(n, 0)) for n in {**before, **after}]
-
-
-def _by_growth(
-    frame: pd.DataFrame, before: str = "heuristic_bytes", after: str = "policy_bytes"
-) -> pd.DataFrame:
-    frame.insert(list(frame).index(after) + 1, "change", frame[after] - frame[before])
-    return frame.sort_values("change", ascending=False, kind="stable", ignore_index=True)
 
 
 def _moved(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Reverse inlining decisions, and see what follows: in the targets, the functions and later on.
+"""Give decisions another answer, and see what follows: in the targets, the functions and later on.
 
 Earlier decisions stay as they were. Later ones are taken afresh, since their features change.
 """
@@ -26,7 +26,7 @@ from mlgoscope.recording.targets import LinkedTarget, link_all
 from mlgoscope.recording.versions import Version
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.listings import Form, Text
-from mlgoscope.toolchain.sizes import measure
+from mlgoscope.toolchain.steps import size_of
 
 _INTERNAL = re.compile(r"_Z(N\w*?)?L\d|.*_GLOBAL__N")
 
@@ -54,7 +54,7 @@ class ReversedModule:
 
     @cached_property
     def size(self) -> Size:
-        return measure(self.again.output)
+        return size_of(self.again.output, self.again.remarks)
 
     @cached_property
     def _version(self) -> Version:
@@ -143,8 +143,14 @@ class Reversal:
 def reverse_one(
     module: RecordedModule, observation: int, form: Form | None = None
 ) -> ReversedModule:
+    return answered(module, observation, 1 - module.answers[observation], form)
+
+
+def answered(
+    module: RecordedModule, observation: int, answer: float, form: Form | None
+) -> ReversedModule:
     """With a `form`, the compiles for its diff run meanwhile, one of them on this one's answers."""
-    job, opening = module.job, [*module.answers[:observation], 1 - module.answers[observation]]
+    job, opening = module.job, [*module.answers[:observation], answer]
     if form is None:
         return ReversedModule(module, _replayed(module, opening), [observation])
     answers: SimpleQueue[float | None] = SimpleQueue()

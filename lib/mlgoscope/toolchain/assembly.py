@@ -1,7 +1,9 @@
 """Read the assembly that clang writes for an ELF target."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
+from itertools import starmap
 
 from mlgoscope.core import cache
 from mlgoscope.toolchain.listings import Line, Listing, Location
@@ -22,7 +24,7 @@ def read_assembly(text: str) -> dict[str, Listing]:
     for found in _FUNCTION.finditer(text):
         # Constant pools come first, and are left out with the function's own label.
         body = re.split(rf'(?m)^"?{re.escape(found["symbol"])}"?:.*\n', found["body"])[-1]
-        lines = _without_unused_labels(list(_lines(body, found["marker"])))
+        lines = _with_spills_placed(_without_unused_labels(list(_lines(body, found["marker"]))))
         listings.append(Listing(found["symbol"], lines))
     return _with_outlined_named_by_content(listings)
 
@@ -60,6 +62,23 @@ def _without_unused_labels(lines: list[Line]) -> list[Line]:
         for line in lines
         if not line.text.startswith(".L") or line.text.startswith(".LBB") or line.text[:-1] in used
     ]
+
+
+def _with_spills_placed(lines: list[Line]) -> list[Line]:
+    """The allocator gives its own code no line. A reload serves the next instruction that has one,
+    and a spill the last."""
+    placed = [n for n, line in enumerate(lines) if line.has_place and not line.spill_mark]
+
+    def served(number: int, line: Line) -> Line:
+        is_own = line.has_place and (line.spill_mark == "spill" or "Folded" in line.text)
+        if is_own or not (line.spill_mark and placed):
+            return line
+        nearest = bisect(placed, number) - (line.spill_mark == "spill")
+        return line._replace(
+            locations=lines[placed[min(max(nearest, 0), len(placed) - 1)]].locations
+        )
+
+    return list(starmap(served, enumerate(lines)))
 
 
 def _with_outlined_named_by_content(listings: list[Listing]) -> dict[str, Listing]:

@@ -1,10 +1,12 @@
 """Be the other end of LLVM's InteractiveModelRunner: read observations, write decisions."""
 
+import json
 import os
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,13 +28,25 @@ class Exchange:
     """What came before each payload: any context lines, then its observation line."""
     payloads: list[bytes] = field(default_factory=list)
     decisions: list[float] = field(default_factory=list)
+    contexts: list[tuple[str, int]] = field(default_factory=list)
+    """Each module or function that was taken up, and how many questions had come before it."""
+
+    @property
+    def asked(self) -> list[tuple[str, int]]:
+        """The contexts that brought questions, and how many."""
+        spans = pairwise([*self.contexts, ("", len(self.payloads))])
+        return [(name, end - start) for (name, start), (_, end) in spans if end > start]
 
     def columns(self) -> Columns:
         return self.header.columns(b"".join(self.payloads)) if self.header else {}
 
 
 def converse(
-    command: Sequence[str], channel_flags: Sequence[str], directory: Path, decide: Decider
+    command: Sequence[str],
+    channel_flags: Sequence[str],
+    directory: Path,
+    decide: Decider,
+    exchange: Exchange | None = None,
 ) -> Exchange:
     """`channel_flags` go at the end of the command, with the pipes' path in place of {base}."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as pipes:
@@ -46,7 +60,7 @@ def converse(
             pipes.callback(os.close, descriptors[-1])
         questions, answers = descriptors
         flags = [flag.replace("{base}", str(base)) for flag in channel_flags]
-        host = _Host(decide, answers)
+        host = _Host(decide, answers, exchange or Exchange())
         with compiling([*command, *flags], directory) as compilation:
             compilation.watch(questions)
             while True:
@@ -61,8 +75,8 @@ def converse(
 class _Host:
     """Our end of the channel: it splits the stream into questions, and answers each."""
 
-    def __init__(self, decide: Decider, answers: int) -> None:
-        self.exchange = Exchange()
+    def __init__(self, decide: Decider, answers: int, exchange: Exchange) -> None:
+        self.exchange = exchange
         self._decide, self._answers = decide, answers
         self._pending = self._contexts = b""
 
@@ -83,6 +97,7 @@ class _Host:
                 self._contexts, end = b"", end + size + 1
             elif line.startswith(b'{"context"'):
                 self._contexts += line
+                exchange.contexts.append((_context(line), len(exchange.payloads)))
             else:
                 exchange.header = self._header(line)
             pending = pending[end:]
@@ -92,9 +107,18 @@ class _Host:
         try:
             header = parse_header(line)
         except ValueError as error:
-            raise CompileError(
-                f"The compiler sent {line[:60]!r}, which is not LLVM's protocol."
-            ) from error
+            raise _unknown(line) from error
         if self.exchange.header not in (None, header):
             raise CompileError("The compiler changed its features in mid-compile.")
         return header
+
+
+def _context(line: bytes) -> str:
+    try:
+        return str(json.loads(line.decode(errors="replace"))["context"])
+    except ValueError as error:
+        raise _unknown(line) from error
+
+
+def _unknown(line: bytes) -> CompileError:
+    return CompileError(f"The compiler sent {line[:60]!r}, which is not LLVM's protocol.")

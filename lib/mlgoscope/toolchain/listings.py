@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Form = Literal["asm", "ir"]
-Text = Form | Literal["asm without lines"]
+Text = Form | Literal["asm without lines", "bitcode"]
 """What a compile can write in place of an object."""
 FORMS: dict[Form, str] = {"asm": "assembly", "ir": "optimised IR"}
 
@@ -23,6 +23,15 @@ class Line(NamedTuple):
     text: str
     locations: tuple[Location, ...] = ()
     """Where it was written, then each call that it was inlined through, from the inside out."""
+
+    @property
+    def has_place(self) -> bool:
+        return bool(self.locations and self.locations[0].line)
+
+    @property
+    def spill_mark(self) -> str:
+        """Whether clang's comment calls it a "spill" or a "reload"; otherwise empty."""
+        return next((m for m in ("spill", "reload") if self.text.endswith(f" {m.title()}")), "")
 
 
 @dataclass(frozen=True)

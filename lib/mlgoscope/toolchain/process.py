@@ -15,6 +15,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
@@ -58,23 +59,29 @@ class RunningCompiler:
         return self.output in ready and not os.read(self.output, 1 << 16)
 
 
+def guarded_process(
+    command: Sequence[str], directory: Path, output: int, errors: IO[bytes]
+) -> subprocess.Popen[bytes]:
+    """Leaving its `with` kills whatever it has left running."""
+    with reporting_os_errors(f"run {Path(command[0]).name} in {directory}"):
+        return subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, "sh", *command],
+            cwd=directory,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=errors,
+            start_new_session=True,
+            env=os.environ | {"CCACHE_DISABLE": "1", "LLVM_DISABLE_SYMBOLIZATION": "1"},
+        )
+
+
 @contextmanager
 def compiling(command: Sequence[str], directory: Path) -> Iterator[RunningCompiler]:
     """Start a compiler. On leaving, wait for it, and raise its message if it failed."""
     if not directory.is_dir():
         raise CompileError(f"Its directory, {directory}, does not exist.")
     with tempfile.TemporaryFile() as errors:
-        with reporting_os_errors(f"compile in {directory}"):
-            process = subprocess.Popen(
-                ["/bin/sh", "-c", _GUARD, "sh", *command],
-                cwd=directory,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                start_new_session=True,
-                env=os.environ | {"CCACHE_DISABLE": "1", "LLVM_DISABLE_SYMBOLIZATION": "1"},
-            )
-        with process:
+        with guarded_process(command, directory, subprocess.PIPE, errors) as process:
             yield RunningCompiler(process)
             status = process.wait()
         if status:

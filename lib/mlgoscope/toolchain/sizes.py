@@ -10,6 +10,7 @@ import numpy as np
 from mlgoscope.corpus.recording_format import Size
 from mlgoscope.ir.specs import Array
 from mlgoscope.toolchain.process import CompileError
+from mlgoscope.toolchain.spills import source_symbol
 
 NO_WEBASSEMBLY = "It is built for WebAssembly, whose sizes cannot be measured: only ELF files' can."
 
@@ -46,7 +47,7 @@ def measure(content: bytes, functions: bool = True) -> Size:
     bodies = {body.place: body for table in tables for body in functions_in(table)}
     by_name: Counter[str] = Counter()
     for body in bodies.values():  # In an image, several static functions may share a name.
-        by_name[body.name.partition(".llvm.")[0]] += body.size
+        by_name[source_symbol(body.name)] += body.size
     return Size(
         total=sum(section["sh_size"] for section in stored),
         text=sum(section["sh_size"] for section in stored if section["sh_flags"] & EXECUTABLE),

@@ -21,7 +21,7 @@ from mlgoscope.toolchain.deciders import echoing, scripted
 from mlgoscope.toolchain.frames import FRAME_REMARKS, frame_sizes
 from mlgoscope.toolchain.process import CompileError, compile_plainly
 from mlgoscope.toolchain.sizes import is_bitcode, measure
-from mlgoscope.toolchain.spills import spill_costs
+from mlgoscope.toolchain.spills import call_counts, spill_costs
 
 UNMEASURED = Size(0, 0, {})
 """Under LTO an object is bitcode, and has no size until it is linked."""
@@ -51,6 +51,10 @@ class Step(ABC):
     @abstractmethod
     def remark_flags(self, passes: str) -> list[str]: ...
 
+    @abstractmethod
+    def hotness_flags(self) -> list[str]:
+        """Make each remark give the profile's count, where the build has a profile."""
+
     @property
     def output(self) -> Path:
         return self.scratch / "output"
@@ -78,15 +82,19 @@ class Step(ABC):
         self._require_output()
 
     def ask(
-        self, decide: Decider, with_default: bool = True, flags: Sequence[str] = ()
+        self,
+        decide: Decider,
+        with_default: bool = True,
+        flags: Sequence[str] = (),
+        exchange: Exchange | None = None,
     ) -> Exchange:
+        """A decider that needs to know which function is asking passes an `exchange` to watch."""
         self._clear()
         channel = list(self.advisor.channel_flags)
         if with_default and self.advisor.heuristic:
             channel.append(self.advisor.heuristic.flag)
-        exchange = converse(
-            [*self.command(), *flags], self.for_llvm(channel), self.directory, decide
-        )
+        command = [*self.command(), *flags]
+        exchange = converse(command, self.for_llvm(channel), self.directory, decide, exchange)
         self._require_output()
         return exchange
 
@@ -107,11 +115,7 @@ class Step(ABC):
         return exchange, call_sites(exchange, list(parse_remarks(self.remarks())))
 
     def size(self) -> Size:
-        content, remarks = self.output.read_bytes(), self.remarks()
-        if is_bitcode(content):
-            return UNMEASURED
-        costs = spill_costs(remarks) if self.advisor.cost_remarks else {}
-        return replace(measure(content), spill_costs=costs, frames=frame_sizes(remarks))
+        return size_of(self.output.read_bytes(), self.remarks())
 
     def frames(self) -> dict[str, int]:
         return frame_sizes(self.remarks())
@@ -119,7 +123,8 @@ class Step(ABC):
     def _asking_for_remarks(self) -> list[str]:
         """A user's advisor names no pass, and its compiler need not be one that has remarks."""
         own = self.advisor.call_site_remarks or self.advisor.cost_remarks
-        return self.remark_flags(f"{own}|{FRAME_REMARKS}") if own else []
+        counts = self.hotness_flags() if self.advisor.cost_remarks else []
+        return [*self.remark_flags(f"{own}|{FRAME_REMARKS}"), *counts] if own else []
 
     def remarks(self) -> bytes:
         """lld writes a file for each module, and numbers them."""
@@ -189,6 +194,11 @@ class Compile(Step):
         file = str(self.scratch / _REMARKS)
         return self.module.front_end("-opt-record-file", file, "-opt-record-passes", passes)
 
+    def hotness_flags(self) -> list[str]:
+        """Without a profile clang warns that the flag is unused."""
+        hotness = self.module.front_end("-fdiagnostics-show-hotness")
+        return [*hotness, "-Wno-unused-command-line-argument"]
+
 
 @dataclass(frozen=True)
 class Link(Step):
@@ -219,11 +229,26 @@ class Link(Step):
         file = self.scratch / _REMARKS
         return self._for_lto(f"opt-remarks-filename={file}", f"opt-remarks-passes={passes}")
 
+    def hotness_flags(self) -> list[str]:
+        return self._for_lto("opt-remarks-with-hotness")
+
     def _for_lto(self, *options: str) -> list[str]:
         """In the one spelling that lld shares with LLVM's plugin for the GNU linkers."""
         forwarder = ["-Xlinker"] if self.is_driver else []
         wanted = options if self.is_lto else ()
         return [word for option in wanted for word in (*forwarder, f"-plugin-opt={option}")]
+
+
+def size_of(content: bytes, remarks: bytes) -> Size:
+    """An object's or an image's, with what the remarks of its compile add."""
+    if is_bitcode(content):
+        return UNMEASURED
+    return replace(
+        measure(content),
+        spill_costs=spill_costs(remarks),
+        calls=call_counts(remarks),
+        frames=frame_sizes(remarks),
+    )
 
 
 def _diverged(*_: object) -> float:

@@ -1,6 +1,7 @@
 """The folder that `tune` writes, and resumes from. docs/formats.md describes it."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -15,28 +16,44 @@ from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.files import reporting_os_errors, require_known_version, written_whole
 from mlgoscope.lowering.driver import portable_tosa
 from mlgoscope.models.model import Model
+from mlgoscope.tuning.inlining.price_list import PriceList
 from mlgoscope.tuning.network import Network
-from mlgoscope.tuning.price_list import PriceList
 from mlgoscope.tuning.subject import TuningSubject
 
 FORMAT = "mlgoscope tuning"
 VERSION = 2
 EARLIER = ".version-1"
 """Hidden, so that the folder still loads as one model and as one corpus."""
+MOST_GROWTH = 0.005
+"""By how much a policy that is tuned for spill cost may grow the code. The estimate of that cost
+leaves some instructions out, and a policy could otherwise win by making more of those."""
 
 
 @dataclass(frozen=True)
 class Round:
-    """One network's linked size."""
+    """One network's linked size, and for eviction the change in spill cost, against the start."""
 
     seconds: float
     """Since tuning began, earlier runs included."""
     policy_bytes: int
     baseline_bytes: int
+    spill_percent: float | None = None
+
+    @property
+    def cost(self) -> float:
+        """What rounds are compared by. It is infinite for one that may not be kept."""
+        if self.spill_percent is None:
+            return self.policy_bytes
+        is_too_large = self.policy_bytes > (1 + MOST_GROWTH) * self.baseline_bytes
+        return math.inf if is_too_large else self.spill_percent
 
     def __str__(self) -> str:
         change = self.policy_bytes / self.baseline_bytes - 1
-        return f"{self.seconds:5.0f} s: {self.policy_bytes:,} bytes linked ({change:+z.2%})"
+        size = f"{self.policy_bytes:,} bytes linked ({change:+z.2%})"
+        if self.spill_percent is None:
+            return f"{self.seconds:5.0f} s: {size}"
+        verdict = ", which is too large to keep" if math.isinf(self.cost) else ""
+        return f"{self.seconds:5.0f} s: spill cost {self.spill_percent:+z.2f}%; {size}{verdict}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,10 +64,13 @@ class Journal:
     version: int = VERSION
     start: str
     """The digest of the model that tuning started from, or "heuristic"."""
+    advisor: str = "inliner"
     subject: TuningSubject | None = None
     """Version 1 does not say."""
     held_out: list[str] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    """For eviction, where the search has got to."""
     digests: dict[str, list[str]] = field(default_factory=dict)
     """What each file may hold. A file is entered before it is written, so there are two."""
 
@@ -78,6 +98,12 @@ class TuningFolder:
                     yield
             except Timeout:
                 raise MlgoscopeError(f"Another run is tuning in {self.path}.") from None
+
+    def earlier_start(self) -> str | None:
+        """The `start` of the tuning that it holds, if it holds one."""
+        with reporting_os_errors(f"tune in {self.path}"):
+            earlier = self._earlier() if self._journal.is_file() else None
+        return earlier.start if earlier else None
 
     def prices(self, logged: list[str]) -> PriceList:
         """`logged` are the features that the compiler sends, which each price must have too."""
@@ -110,6 +136,10 @@ class TuningFolder:
 
     def _resumed(self, earlier: Journal, fresh: Journal) -> Journal:
         assert fresh.subject
+        if earlier.advisor != fresh.advisor:
+            raise MlgoscopeError(
+                f"{self.path} holds a tuning for {earlier.advisor}. Choose another folder."
+            )
         if earlier.start != fresh.start:
             raise MlgoscopeError(
                 f"{self.path} holds a tuning from another start. Give the same model to resume"
@@ -163,7 +193,7 @@ def name_of_start(start: Model | None) -> str:
 
 
 def model_files(network: Network) -> tuple[bytes, bytes]:
-    tosa = portable_tosa(network.graph(), "by tuning an inliner")
+    tosa = portable_tosa(network.graph(), "by tuning")
     return tosa.encode(), network.onnx().SerializeToString()
 
 

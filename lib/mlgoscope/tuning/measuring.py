@@ -18,12 +18,13 @@ from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.recorder import record_build
 from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.spill_cost import SpillCost
 from mlgoscope.recording.targets import Linked, LinkedTarget, link_all, link_decided
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.process import CompileError
-from mlgoscope.tuning.inliner import Inliner
-from mlgoscope.tuning.rollouts import Rollout, numbers
+from mlgoscope.tuning.inlining.inliner import Inliner
+from mlgoscope.tuning.inlining.rollouts import Rollout, numbers
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ class Measured:
     """Without LTO."""
     rows: dict[str, pd.DataFrame] = field(default_factory=dict)
     """The decisions of each module that was asked any."""
+    spill_cost: SpillCost | None = None
+    unlinked_cost: SpillCost | None = None
+    """By module, without LTO."""
 
     @classmethod
     def together(cls, parts: Sequence["Measured"]) -> "Measured":
@@ -44,11 +48,18 @@ class Measured:
             [harm for part in parts for harm in part.harms],
             {name: content for part in parts for name, content in part.objects.items()},
             {name: rows for part in parts for name, rows in part.rows.items()},
+            _together([part.spill_cost for part in parts]),
+            _together([part.unlinked_cost for part in parts]),
         )
 
     @property
     def linked_bytes(self) -> int:
         return sum(each.policy_bytes or 0 for each in self.targets)
+
+
+def _together(costs: Sequence[SpillCost | None]) -> SpillCost | None:
+    known = [cost for cost in costs if cost]
+    return SpillCost.together(known) if known else None
 
 
 class Gauge:
@@ -69,14 +80,14 @@ class Gauge:
     def heuristic_bytes(self) -> int:
         return sum(size.total for size in self._sizes.values() if isinstance(size, Size))
 
-    def recorded(self, policy: Model | None) -> Measured:
+    def recorded(self, policy: Model | None, remember: bool) -> Measured:
         """By compiling everything, as `record` would."""
-        with self._recording(self.build, policy) as real:
+        with self._recording(self.build, policy, remember) as real:
             warn_all(real.warnings)
             self._learn_plain_build(real)
             if self.searched is self.build:
                 return self._of_recordings(real, real)
-            with self._recording(self.searched, policy) as searched:
+            with self._recording(self.searched, policy, remember) as searched:
                 return self._of_recordings(real, searched)
 
     def of_round(
@@ -86,7 +97,7 @@ class Gauge:
         objects = {self.prefix + name: rollout.output for name, rollout in own.items()}
         # Under LTO, or in a library that is only linked against, the rollouts are not all of it.
         if self.build.is_lto or any(m.name in self.build.chosen for m in self.build.supporting):
-            with self._recording(self.build, inliner.model) as real:
+            with self._recording(self.build, inliner.network.model, remember=False) as real:
                 return self._measured(real.linked_targets, real.found_harms, objects)
         failed = {n: broken[self.prefix + n] for n in self._frames if self.prefix + n in broken}
         changed = {name for name in own if own[name].output != self._objects[name]}
@@ -117,10 +128,10 @@ class Gauge:
         return frozenset(self.prefix + other for other in max(holders, key=len))
 
     @contextmanager
-    def _recording(self, build: Build, policy: Model | None) -> Iterator[Recording]:
+    def _recording(self, build: Build, policy: Model | None, remember: bool) -> Iterator[Recording]:
         with tempfile.TemporaryDirectory() as scratch:
             folder, is_real = RecordingFolder(Path(scratch)), build is self.build
-            yield record_build(build, policy, folder, self._workers, remember=True, links=is_real)
+            yield record_build(build, policy, folder, self._workers, remember, links=is_real)
 
     def _learn_plain_build(self, real: Recording) -> None:
         """Targets that cannot be measured are left out, with the modules that only they hold."""
@@ -154,7 +165,12 @@ class Gauge:
                     rows[self.prefix + state.module] = pd.DataFrame(
                         numbers(log.to_columns(log.specs))
                     )
-        return replace(self._measured(real.linked_targets, real.found_harms, objects), rows=rows)
+        return replace(
+            self._measured(real.linked_targets, real.found_harms, objects),
+            rows=rows,
+            spill_cost=real.spill_cost and real.spill_cost.prefixed(self.prefix),
+            unlinked_cost=searched.spill_cost and searched.spill_cost.prefixed(self.prefix),
+        )
 
     def _measured(
         self, targets: Sequence[LinkedTarget], harms: Sequence[Harm], objects: dict[str, bytes]

@@ -1,6 +1,7 @@
 """A policy of production shape: ranked features, x, √x and x², dense layers, then the decision."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import onnx
@@ -10,8 +11,11 @@ from mlgoscope.advisors import Advisor
 from mlgoscope.ir import builder as tosa
 from mlgoscope.ir.graph import Graph, Op
 from mlgoscope.ir.specs import Array, Columns, TensorSpec
-from mlgoscope.models.bucketize import scan
+from mlgoscope.ir.tosa_text import tosa_text
+from mlgoscope.models.bucketize import scan, search
 from mlgoscope.models.dense import as_conv2d
+from mlgoscope.models.loading import model_of
+from mlgoscope.models.model import Model
 
 FLOAT = np.dtype(np.float32)
 LOWEST = float(np.finfo(FLOAT).min)
@@ -30,13 +34,23 @@ class Network:
     inputs: list[TensorSpec]
     tables: dict[str, Array]
     layers: list[tuple[Array, Array]] = field(default_factory=list)
+    nan_last: bool = False
+    """Whether NaN ranks highest. Otherwise it ranks lowest."""
+    marks_last_slot: bool = False
+    """Whether the first layer also reads a constant that is 1 in the last slot alone."""
+
+    @cached_property
+    def model(self) -> Model:
+        graph = self.graph()
+        return model_of(graph, "the tuned policy", tosa_text(graph))
 
     def normalised(self, rows: Columns) -> Array:
         """What the first layer reads: [row, candidate, value]."""
         parts = []
         for name, table in self.tables.items():
             values = rows[name].reshape(len(rows[name]), -1)
-            x = np.where(np.isnan(values), 0, table.searchsorted(values, "right")) / len(table)
+            is_lowest = np.isnan(values) & (not self.nan_last)
+            x = np.where(is_lowest, 0, table.searchsorted(values, "right")) / len(table)
             parts += [x, np.sqrt(x), x * x]
         return np.stack(parts, axis=-1).astype(FLOAT)
 
@@ -47,8 +61,10 @@ class Network:
         }
         parts = []
         for name, table in self.tables.items():
-            x = rank(inputs[name], table)
+            x = rank(inputs[name], table, self.nan_last)
             parts += [x, tosa.unary("reciprocal", tosa.unary("rsqrt", x)), tosa.binary("mul", x, x)]
+        if self.marks_last_slot:
+            parts.append(tosa.const(self._last_slot))
         value = tosa.concat(parts, len(parts[0].shape) - 1)
         for index, (weights, bias) in enumerate(self.layers):
             value = as_conv2d(value, weights, bias)
@@ -78,10 +94,16 @@ class Network:
         last, parts = np.array([-1]), []
         for name, table in self.tables.items():
             value = node("Unsqueeze", node("Cast", name, to=TensorProto.FLOAT), last)
-            reached = node("Cast", node("GreaterOrEqual", value, table), to=TensorProto.INT32)
+            if self.nan_last:
+                reached = node("Not", node("Less", value, table))
+            else:
+                reached = node("GreaterOrEqual", value, table)
+            reached = node("Cast", reached, to=TensorProto.INT32)
             count = node("Cast", node("ReduceSum", reached, last), to=TensorProto.FLOAT)
             x = node("Mul", count, np.array(1 / len(table), FLOAT))
             parts += [x, node("Sqrt", x), node("Mul", x, x)]
+        if self.marks_last_slot:  # A rank gives it the batch's size.
+            parts.append(node("Add", node("Sub", x, x), self._last_slot))
         value = node("Concat", *parts, axis=-1)
         for index, (weights, bias) in enumerate(self.layers):
             value = node("Add", node("MatMul", value, weights), bias)
@@ -101,10 +123,17 @@ class Network:
         )
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
+    @property
+    def _last_slot(self) -> Array:
+        slots = self.inputs[0].size
+        return np.asarray(np.arange(slots) == slots - 1, FLOAT).reshape(1, slots, 1)
 
-def rank(feature: Op, table: Array) -> Op:
+
+def rank(feature: Op, table: Array, nan_last: bool = False) -> Op:
     """The share of the table's boundaries that the feature reaches."""
-    count = tosa.cast(scan(feature, table), FLOAT)
+    # A scan cannot rank NaN last, since no comparison holds for it.
+    is_searched = nan_last and feature.dtype == FLOAT
+    count = tosa.cast(search(feature, table, True) if is_searched else scan(feature, table), FLOAT)
     return tosa.binary("mul", count, tosa.scalar(1 / len(table), count))
 
 

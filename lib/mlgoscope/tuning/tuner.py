@@ -1,4 +1,4 @@
-"""Make an inliner for a user's own builds."""
+"""Make an inliner or an eviction policy for a user's own builds."""
 
 import math
 import time
@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from mlgoscope.advisors import INLINER
+from mlgoscope.advisors.eviction import EVICTION
+from mlgoscope.advisors import INLINER, Advisor, AdvisorSource, load_advisor
 from mlgoscope.core.errors import MlgoscopeError, counted, listing
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.progress import heeding_ctrl_c
@@ -18,17 +19,21 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import load_corpus
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
+from mlgoscope.models.samples import samples_once_called
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
 from mlgoscope.recording.recorder import advisor_of
+from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
 from mlgoscope.recording.targets import TargetChange, size_table
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
-from mlgoscope.tuning.folder import Journal, Round, TuningFolder, name_of_start
+from mlgoscope.tuning.folder import MOST_GROWTH, Journal, Round, TuningFolder, name_of_start
 from mlgoscope.tuning.search import Search
 from mlgoscope.tuning.subject import TuningSubject
 from mlgoscope.tuning.workload import Workload
+
+TUNABLE = (INLINER, EVICTION)
 
 
 @dataclass(frozen=True)
@@ -38,17 +43,28 @@ class HeldOut:
     modules: list[str]
     baseline_bytes: int
     policy_bytes: int
+    spill_cost: SpillCost | None
+    """For eviction, against the start."""
+
+    def to_dict(self) -> dict[str, object]:
+        return vars(self) | {"spill_cost": self.spill_cost and self.spill_cost.to_dict()}
+
+    def __str__(self) -> str:
+        size = _change(self.baseline_bytes, self.policy_bytes)
+        figures = f"spill cost {self.spill_cost}; {size}" if self.spill_cost else size
+        return f"{figures} for {listing(self.modules)}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning(Reportable):
-    """The best inliner that was found. `tune` makes one.
+    """The best policy that was found. `tune` makes one.
 
     Attributes:
-        model: The tuned policy; None if nothing measured smaller than the start.
+        model: The tuned policy; None if nothing measured better than the start.
         baseline_bytes, policy_bytes: The summed size of the targets, at the start and tuned.
         targets: Each with its `name`, `kind`, `baseline_bytes` and `policy_bytes`.
         heuristic_bytes: That of the plain build, which is the start unless a model was given.
+        spill_cost: For eviction, as a `Recording` of the tuned policy gives it; else None.
         held_out: The `modules` kept out of the fitting, with their own `baseline_bytes` and
             `policy_bytes`; None if there were too few modules.
         rounds: Each network's `seconds` and `policy_bytes`, earlier runs included.
@@ -68,6 +84,8 @@ class Tuning(Reportable):
     targets: list[TargetChange]
     harms: list[str]
     """Why each round that broke a build was not kept."""
+    spill_cost: SpillCost | None = None
+    start_cost: SpillCost | None = None
 
     @property
     def corpus(self) -> Corpus | None:
@@ -76,6 +94,7 @@ class Tuning(Reportable):
     def to_frame(self) -> pd.DataFrame:
         """A row for each round."""
         columns = ["seconds", "policy_bytes", "baseline_bytes"]
+        columns += ["spill_percent"] if self.spill_cost else []
         return pd.DataFrame(map(asdict, self.rounds), columns=columns)
 
     def to_dict(self) -> dict[str, object]:
@@ -87,14 +106,21 @@ class Tuning(Reportable):
             "harms": self.harms,
             "model": self.model and str(self.folder.tosa),
             "priced": str(self.folder.priced) if self.folder.priced.exists() else None,
-            "held_out": self.held_out and asdict(self.held_out),
+            "held_out": self.held_out and self.held_out.to_dict(),
+            "spill_cost": self.spill_cost and self.spill_cost.to_dict(),
             "rounds": list(map(asdict, self.rounds)),
             "interrupted": self.interrupted,
         }
 
     def summary(self) -> Iterator[str]:
         rounds = counted(len(self.rounds), "round") + (", then stopped" if self.interrupted else "")
-        if self.model is None:
+        if self.model is None and self.spill_cost:
+            yield (
+                f"Nothing measured a lower spill cost than {self.start} with code at most"
+                f" {MOST_GROWTH:.1%} larger, so no model was written: {rounds}. More time may"
+                " find one."
+            )
+        elif self.model is None:
             yield (
                 f"Nothing measured smaller than {self.start} ({self.baseline_bytes:,} bytes"
                 f" linked), so no model was written: {rounds}. More time may find one."
@@ -107,14 +133,19 @@ class Tuning(Reportable):
 
     def _gains(self, rounds: str) -> Iterator[str]:
         change = _change(self.baseline_bytes, self.policy_bytes)
-        yield f"Linked: {change} against {self.start}; {rounds}"
+        if self.spill_cost and self.start_cost:
+            gain = self.spill_cost.against(self.start_cost)
+            yield f"Spill cost against {self.start}: {gain}; {rounds}"
+            yield f"Linked: {change}"
+            if gain.percent != self.spill_cost.percent:
+                yield f"Spill cost against the heuristic: {self.spill_cost}"
+            yield CAVEAT
+        else:
+            yield f"Linked: {change} against {self.start}; {rounds}"
         if self.heuristic_bytes != self.baseline_bytes:
             yield f"Against the heuristic: {_change(self.heuristic_bytes, self.policy_bytes)}"
         if held := self.held_out:
-            yield (
-                f"Kept out of the fitting, as a sign of how it will do on new code:"
-                f" {_change(held.baseline_bytes, held.policy_bytes)} for {listing(held.modules)}"
-            )
+            yield f"Kept out of the fitting, as a sign of how it will do on new code: {held}"
         else:
             yield "There were too few modules to keep some out, so this says nothing of other code."
 
@@ -138,6 +169,7 @@ def tune(
     output: StrPath,
     model: ModelSource | None = None,
     *,
+    advisor: AdvisorSource | None = None,
     minutes: float = 5,
     seed: int = 0,
     on_round: Callable[[Round], object] | None = None,
@@ -150,19 +182,21 @@ def tune(
     link: str | None = None,
     target: str | Sequence[str] = (),
 ) -> Tuning:
-    """Fit an inliner that makes these builds' linked size smaller, by real compiles.
+    """Fit a policy to these builds by real compiles: an inliner to their linked size, or an
+    eviction policy to their spill cost.
 
     Args:
         builds: One build or several, each as for `record`.
         output: The folder for the policy and the priced decisions. Tuning in it again resumes.
         model: The policy to start from. By default, LLVM's heuristic.
+        advisor: "inliner" or "eviction". By default the model's, and without one the inliner.
         minutes: How long to go on. Ctrl-C stops sooner, and keeps the best so far.
         seed: For the choice of decisions, of held-out modules, and of first weights.
         on_round: Called with each round's `seconds` and `policy_bytes`; `print` will do.
         clang, flags, jobs, scheduler, only, exclude, link, target: As for `record`.
 
     Returns:
-        A `Tuning`, whose `model` is None if nothing measured smaller than the start.
+        A `Tuning`, whose `model` is None if nothing measured better than the start.
 
     Example:
         >>> command = ["clang", "-Oz", "-c", "emitter.c"]
@@ -174,9 +208,18 @@ def tune(
         raise MlgoscopeError("The minutes must be a number above 0.")
     if seed < 0:
         raise MlgoscopeError("The seed cannot be negative.")
-    start = None if model is None else load_model(model, INLINER)
+    start = None if model is None else load_model(model, advisor)
+    if start and start.advisor.is_generic:
+        start = load_model(start, INLINER)
+    if isinstance(model, str):
+        start = _as_begun(model, TuningFolder(Path(output))) or start
+    tuned = start.advisor if start else load_advisor(advisor or INLINER)
+    if tuned not in TUNABLE:
+        raise MlgoscopeError(
+            f"Only the inliner and eviction can be tuned, and not the {tuned.name} advisor."
+        )
     options = BuildOptions(clang, flags, only, exclude, link, target)
-    plan = TuningPlan(builds_in(builds), Path(output), start, options, seed, jobs, scheduler)
+    plan = TuningPlan(builds_in(builds), Path(output), tuned, start, options, seed, jobs, scheduler)
     return plan.run(lambda: minutes, on_round or (lambda done: None))
 
 
@@ -186,6 +229,7 @@ class TuningPlan:
 
     sources: Sequence[BuildSource]
     output: Path
+    advisor: Advisor
     start: Model | None
     options: BuildOptions
     seed: int = 0
@@ -197,8 +241,10 @@ class TuningPlan:
         began, folder, interrupted = time.time(), TuningFolder(self.output), False
         with ExitStack() as stack:
             workers = stack.enter_context(Workers(self.jobs, self.scheduler))
-            builds = planned(self.sources, advisor_of(self.start), self.options, workers)
-            fresh = Journal(start=name_of_start(self.start), subject=TuningSubject.of(builds))
+            advisor = advisor_of(self.start) if self.start else self.advisor
+            builds = planned(self.sources, advisor, self.options, workers)
+            start, subject = name_of_start(self.start), TuningSubject.of(builds)
+            fresh = Journal(start=start, advisor=advisor.name, subject=subject)
             stack.enter_context(folder.claimed(fresh))
             workload = Workload(builds, workers)
             search = Search(workload, folder, self.start, self.seed)
@@ -221,7 +267,15 @@ class TuningPlan:
             workload.inputs,
             _targets(search),
             search.harms,
+            search.best.spill_cost,
+            search.baseline.spill_cost,
         )
+
+
+def _as_begun(name: str, folder: TuningFolder) -> Model | None:
+    """A tuning that began from a sample goes on from the network that then had that name."""
+    samples, digest = map(load_model, samples_once_called(name)), folder.earlier_start()
+    return next((each for each in samples if each.digest == digest), None)
 
 
 def _targets(search: Search) -> list[TargetChange]:
@@ -234,7 +288,9 @@ def _held_out(search: Search) -> HeldOut | None:
     before, after = (
         search.workload.size_apart(m.objects, names) for m in (search.baseline, search.best)
     )
-    return HeldOut(names, before, after) if before else None
+    own, start = search.best.unlinked_cost, search.baseline.unlinked_cost
+    cost = own.against(start).within(names) if own and start else None
+    return HeldOut(names, before, after, cost) if before else None
 
 
 def _change(before: int, after: int) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.core import limits
 from mlgoscope.core.errors import listing
 from mlgoscope.corpus import recording_format
@@ -23,7 +24,7 @@ def is_companion(file: File, head: bytes) -> bool:
 
 
 def companion_columns(log: File, header: LogHeader, notes: Notes) -> Columns:
-    """A channel's replies from NAME.in, or a recording's call sites from NAME.json."""
+    """A channel's replies from NAME.in, or a recording's call sites or rewards from NAME.json."""
     if header.advice and (replies := log.beside(".in")):
         advice, data = header.advice, _contents(replies)
         rows = len(data) // (advice.size * advice.dtype.itemsize)
@@ -31,6 +32,10 @@ def companion_columns(log: File, header: LogHeader, notes: Notes) -> Columns:
         return {advice.name: values.reshape(rows, *advice.shape)}
     record = _record_beside(log)
     notes.recorded_with = record.flags if record else None
+    if record and record.asked:
+        savings = [record.saving(function) for function, _ in record.asked]
+        counts = [count for _, count in record.asked]
+        return {REWARD: np.repeat(savings, counts).astype(np.float32).reshape(-1, 1)}
     sites = vars(record.call_sites) if record and record.call_sites else {}
     return {name: np.array(v, object if name in TEXT else np.int64) for name, v in sites.items()}
 

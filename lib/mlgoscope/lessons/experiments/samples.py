@@ -1,11 +1,13 @@
-"""Compile a sample source at -Oz, with anyone deciding."""
+"""Compile a sample source, with anyone deciding."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from mlgoscope.advisors import DEFAULT_ADVISOR
 from mlgoscope.core.tools import SAMPLES
+from mlgoscope.models.model import Model
 from mlgoscope.recording.baselines import Baseline
 from mlgoscope.recording.diffs import CodeDiff, code_diff
 from mlgoscope.recording.jobs import Job
@@ -20,7 +22,7 @@ from mlgoscope.toolchain.steps import Compile
 SOURCES = SAMPLES / "sources"
 
 # Sizes are read from ELF files, and the lessons' programs were chosen for their x86-64 code.
-_FLAGS = ("-Oz", "--target=x86_64-linux-gnu")
+_TARGET = "--target=x86_64-linux-gnu"
 
 
 def text_of(source: str) -> str:
@@ -49,6 +51,14 @@ def assembly_change(
     return code_diff(version("left as a call", before), version("inlined", after), "asm")
 
 
-def _job(clang: Clang, source: str) -> Job:
-    module = Module(source, SOURCES, "", _FLAGS, source)
+def allocation_change(clang: Clang, source: str, policy: Model) -> CodeDiff:
+    """At -O2, from the heuristic's registers to an eviction policy's."""
+    job = replace(_job(clang, source, "-O2"), advisor=policy.advisor, policy=policy)
+    made = replay(job, opening_with(()), job.decider())
+    decided = Version(policy.name, job, made.output, made.exchange.decisions, job.decider())
+    return code_diff(Version("the heuristic", job, job.plain().heuristic_output), decided, "asm")
+
+
+def _job(clang: Clang, source: str, level: str = "-Oz") -> Job:
+    module = Module(source, SOURCES, "", (level, _TARGET), source)
     return Job(module, clang, ask_driver(clang, question_for(module)), DEFAULT_ADVISOR, None, [])

@@ -92,10 +92,12 @@ class Module:
         )
 
     def writing(self, form: Text) -> "Module":
-        """The same compile, stopped at assembly or IR that names its source lines."""
+        """The same compile, stopped at bitcode, or at text that names its source lines."""
+        emit = "-emit-llvm-bc" if form == "bitcode" and self.is_cc1 else "-emit-llvm"
         # Code generation depends on the order of a value's uses.
-        stop = ["-emit-llvm", *self.front_end("-emit-llvm-uselists")] if form == "ir" else ["-S"]
-        if self.is_cc1:  # It takes one action, and its bitcode has what lines it has.
+        optimised = [emit, *self.front_end("-emit-llvm-uselists")]
+        stop = optimised if form in ("ir", "bitcode") else ["-S"]
+        if self.is_cc1 or form == "bitcode":  # cc1 takes one action, and adds no lines.
             return replace(self, flags=(*(f for f in self.flags if f != "-emit-obj"), *stop))
         flags = ["-S", *stop, "-fverbose-asm", "-fno-discard-value-names", "-gno-split-dwarf"]
         if form != "asm without lines":

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from mlgoscope.ui.lessons import basics, embedding, game, glossary, linking, practice, training
+from mlgoscope.ui.lessons import basics, embedding, game, glossary, linking, practice, remembering, training
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import among, showing
 from mlgoscope.ui.widgets.browser import show_query
@@ -19,6 +19,7 @@ LESSONS = {
     "8. Where a policy comes from": training.where_a_policy_comes_from,
     "9. Can you beat the compiler?": game.beat_the_compiler,
     "10. Why objects lie": linking.why_objects_lie,
+    "11. Did it learn, or remember?": remembering.learn_or_remember,
 }
 _CONTENTS = LESSONS | {"Glossary": glossary.glossary}
 

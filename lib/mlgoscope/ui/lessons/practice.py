@@ -9,7 +9,12 @@ from mlgoscope.explanations.explanation import explain
 from mlgoscope.lessons.pictures.live_ranges import live_ranges
 from mlgoscope.lessons.pictures.two_checkpoints import two_checkpoints
 from mlgoscope.rules.parser import labelled
-from mlgoscope.ui.lessons.teaching import onward, question
+from mlgoscope.lessons.experiments.samples import allocation_change, path_of
+from mlgoscope.models.model import Model
+from mlgoscope.toolchain.clang import Clang
+from mlgoscope.ui.views.code_diff import show_function
+from mlgoscope.ui.widgets.tasks import unasked
+from mlgoscope.ui.lessons.teaching import compiler_for, onward, question
 from mlgoscope.ui.state.pages import Against
 from mlgoscope.ui.state.sources import sample_corpus, sample_model
 from mlgoscope.ui.visit import this_tab
@@ -18,9 +23,11 @@ from mlgoscope.ui.widgets.elements import chart, table
 from mlgoscope.ui.widgets.picture import show_picture
 from mlgoscope.ui.widgets.text import md
 
+_SOURCE = "pressure.c"
+
 
 def eviction_and_the_mask() -> None:
-    model, corpus = sample_model("sample-eviction"), sample_corpus("sample-eviction-logs")
+    model, corpus = sample_model("sample-spills"), sample_corpus("sample-eviction-logs")
     logged = corpus.sample(200)
     is_plain = np.isfinite(logged["use_def_density"]).all(axis=(1, 2))
     row = int(
@@ -48,6 +55,8 @@ def eviction_and_the_mask() -> None:
         " not legal, so the **mask** sets their scores to the lowest float before `argmax`. A"
         " masked choice would crash the compiler."
     )
+    if clang := compiler_for("Seeing the spills"):
+        _spills(clang, model)
     question(
         f"With all of these legal, the policy says “{start.outcome.label}”. What if that slot is"
         " masked?",
@@ -61,6 +70,24 @@ def eviction_and_the_mask() -> None:
         model.name,
         lambda: this_tab().what_if.begin_at(model, corpus, row),
     )
+
+
+def _spills(clang: Clang, model: Model) -> None:
+    task, inputs = this_tab().learn.allocation, {"the compiler": clang}
+    diff = unasked(task, inputs, lambda: allocation_change(clang, _SOURCE, model))
+    if diff:
+        function = diff.functions[0]
+        plain, decided = (
+            sum(bool(line.spill_mark) for line in side.lines)
+            for side in (function.before, function.after)
+        )
+        st.markdown(
+            "A range that ends with no register lives on the stack: a **spill** stores it, and a"
+            f" **reload** brings it back. In `{_SOURCE}` the heuristic needs {plain} of those, and"
+            f" `{model.name}`, which was tuned to need fewer, {decided}. Each costs as often as it"
+            " runs, so one in the loop outweighs many outside it."
+        )
+        show_function("lesson code", diff, function, path_of)
 
 
 def debugging_case() -> None:

@@ -158,6 +158,9 @@ class CompilePage:
     callee: Setting[str | None] = setting(None)
     only_departures: Setting[bool] = setting(False)
     site: Setting[int | None] = setting(None)
+    allocation_tab: Setting[str | None] = setting(None)
+    slot: Setting[int | None] = setting(None)
+    evictions: Kept[pd.DataFrame] = kept()
     budget: Setting[int] = setting(DEFAULT_BUDGET)
     call_sites: Kept[pd.DataFrame] = kept()
     unasked: Kept[list[CallRemark]] = kept()
@@ -177,6 +180,7 @@ class CompilePage:
 class TunePage:
     """The Tune page's choices and results."""
 
+    aim: Setting[str | None] = setting(None)
     start: Setting[str | None] = setting(None)
     minutes: Setting[float] = setting(2.0)
     tuning: Task[Tuning] = task("Tuning", "Tune", "Tune again.")
@@ -221,3 +225,7 @@ class LearnPage:
     code: CodeChoice = field(default_factory=CodeChoice)
     diff: Kept[CodeDiff] = kept()
     two_files: Task[dict[Inlined, Built]] = task("Compiling and linking", "Learn")
+    allocation: Task[CodeDiff] = task("Compiling both ways", "Learn")
+    shows_seen: Setting[bool] = setting(True)
+    disguise: Setting[str | None] = setting(None)
+    disguises: Kept[dict[str, float]] = kept()

@@ -9,11 +9,11 @@ from typing import TypeVar
 
 import streamlit as st
 
+from mlgoscope.advisors import Advisor
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.tools import SAMPLES
 from mlgoscope.evaluation.evaluation import Evaluation
-from mlgoscope.models.model import Model
 from mlgoscope.recording.recording import Recording
 from mlgoscope.toolchain.builds import BuildOptions
 from mlgoscope.tuning.tuner import Tuning
@@ -94,9 +94,9 @@ class ServerBuild:
 ChosenBuild = Snippet | ServerBuild
 
 
-def chosen_build(model: Model | None) -> ChosenBuild:
+def chosen_build(advisor: Advisor | None) -> ChosenBuild:
     choice = this_tab().compile.build
-    inlines = model is None or model.advisor.default is not None
+    inlines = advisor is None or advisor.default is not None
     left, middle, right = st.columns([3, 3, 2], vertical_alignment="bottom")
     kind = one_of(left.radio, "Source", choice.kind, ["Sample", "Paste", "Build"], horizontal=True)
     default = "" if kind == "Build" else "-Oz" if inlines else "-O2"

@@ -40,7 +40,6 @@ def policys_code(recording: Recording) -> None:
             {"the recording": recording, "the module": module},
             lambda form: recording.diff(module, form=form),
             recording.module(module).source_file,
-            ("asm",) if recording.advisor.cost_remarks else ("asm", "ir"),
         )
 
 
@@ -62,7 +61,7 @@ def show_reversal(reversal: Reversal, module: str, observation: int) -> None:
             module = one_of(st.selectbox, "Code of", choice.module, list(reversal.modules), module)
         shown = reversal.modules[module]
         inputs = {"the reversal": reversal, "the module": module}
-        _diff(choice, inputs, shown.diff, shown.recorded.source_file, ("asm", "ir"), caller)
+        _diff(choice, inputs, shown.diff, shown.recorded.source_file, caller)
     if len(functions := reversal.functions()):
         st.caption("The functions whose size changed, in bytes")
         table(functions)
@@ -98,11 +97,10 @@ def _diff(
     inputs: Inputs,
     make: Callable[[Form], CodeDiff],
     find: SourceFile,
-    forms: tuple[Form, ...],
     first: str = "",
 ) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        form = chosen_form(choice, forms)
+        form = chosen_form(choice)
         diff = unasked(choice.diff, {**inputs, "the form": form}, partial(make, form))
         function = None if diff is None else chosen_function(choice, diff, first)
     if diff and function:

@@ -7,7 +7,7 @@ import streamlit as st
 
 from mlgoscope.core.names import short_name
 from mlgoscope.corpus.columns import tidy_path
-from mlgoscope.plots.style import SKY
+from mlgoscope.plots.style import ORANGE, PINK, SKY
 from mlgoscope.recording.diffs import UNCONFIRMED, CodeDiff, FunctionCode, FunctionDiff, is_changed
 from mlgoscope.toolchain.listings import FORMS, Form, Line
 from mlgoscope.ui.state.pages import CodeChoice
@@ -19,17 +19,18 @@ SourceFile = Callable[[str], Path | None]
 SourceLine = tuple[str, int]
 
 _SOURCE_PIXELS, _CODE_PIXELS = 110, 270
+_COLOURS = {"spill": PINK, "reload": ORANGE}
 _HINT = "Click an instruction to light its source line, or a source line to light its code."
 _UNTRACED = "The compiler ties this line to no line of the source."
 
 
-def chosen_form(choice: CodeChoice, forms: Sequence[Form] = tuple(FORMS)) -> Form:
+def chosen_form(choice: CodeChoice) -> Form:
     names = {"asm": "Assembly", "ir": "IR"}
     return one_of(
         st.radio,
         "Form",
         choice.form,
-        forms,
+        list(FORMS),
         format_func=names.get,
         horizontal=True,
         label_visibility="collapsed",
@@ -70,7 +71,7 @@ def show_function(key: str, diff: CodeDiff, function: FunctionDiff, find: Source
             f"{title.capitalize()}: {f'{code.size:,} bytes' if code.lines else 'no such function'}",
             "\n".join(line.text if line else " " for line in lines),
             [origins.get(_place(line), -1) for line in lines],
-            _inlined_marks(code, lines),
+            _marks(code, lines),
             "".join(sign if line and c else " " for line, c in zip(lines, changed, strict=True)),
             focus=changed.index(True) + 1 if any(changed) else 0,
         )
@@ -88,14 +89,19 @@ def show_function(key: str, diff: CodeDiff, function: FunctionDiff, find: Source
 
 
 def _place(line: Line | None) -> SourceLine:
-    return line.locations[0][:2] if line and line.locations and line.locations[0].line else ("", 0)
+    return line.locations[0][:2] if line and line.has_place else ("", 0)
 
 
-def _inlined_marks(
+def _marks(
     code: FunctionCode, lines: Sequence[Line | None]
 ) -> dict[int, list[tuple[str, str]]]:
-    callees = [code.callees_of(line) if line else "" for line in lines]
-    return {number: [(name, SKY)] for number, name in enumerate(callees, 1) if name}
+    """Each spill and reload, and the callee of each line that was inlined."""
+    marks = {}
+    for number, line in enumerate(lines, 1):
+        if line:
+            own = [(line.spill_mark, _COLOURS.get(line.spill_mark, "")), (code.callees_of(line), SKY)]
+            marks[number] = [mark for mark in own if mark[0]]
+    return {number: own for number, own in marks.items() if own}
 
 
 def _excerpts(

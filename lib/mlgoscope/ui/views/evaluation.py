@@ -10,8 +10,8 @@ from mlgoscope.evaluation.evaluation import Evaluation
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.recording.recording import frame_sentence
+from mlgoscope.recording.spill_cost import CAVEAT
 from mlgoscope.recording.targets import size_table
-from mlgoscope.toolchain import spills
 from mlgoscope.ui.access import allowed
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import model_in, sample_model
@@ -80,7 +80,7 @@ def _results(evaluation: Evaluation) -> None:
     table(frame.assign(**shares), column_config=dict.fromkeys(shares, percent))
     warn([*(caveat for trial in trials for caveat in trial.caveats()), *evaluation.warnings])
     if trials[0].spill_cost:
-        st.caption(spills.CAVEAT)
+        st.caption(CAVEAT)
     for trial in trials:
         with st.expander(f"{md(trial.policy)}: what moved most, and its findings"):
             for moved in (trial.functions, trial.modules):

@@ -9,8 +9,9 @@ from mlgoscope.models.model import Model
 from mlgoscope.recording.harms import headline
 from mlgoscope.recording.recorder import record
 from mlgoscope.recording.recording import Recording, frame_sentence
+from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
+from mlgoscope.ui.views.spills import spills
 from mlgoscope.recording.targets import TargetChange, growth
-from mlgoscope.toolchain import spills
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.views import call_sites
 from mlgoscope.ui.views.blame import blame
@@ -61,11 +62,12 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
             go_to("Corpus")
         st.caption(message(f"{recording.manifest.compiler}. {recording.coverage}"))
     inlines = recording.advisor.call_site_remarks and recording.rows
+    cost = recording.spill_cost
     offered = {
         "Errors": (partial(_errors, recording), _messages(recording)),
-        "Spill costs": (partial(_spill_costs, recording), recording.spill_cost),
+        "Spill costs": (partial(spills, recording, cost or SpillCost(), model), cost),
         "Call sites": (partial(call_sites.call_sites, recording, model), inlines),
-        "Code": (partial(policys_code, recording), model and recording.modules),
+        "Code": (partial(policys_code, recording), model and recording.modules and not cost),
         "Sizes": (partial(_sizes, recording, build), recording.modules),
         "Stack": (partial(_stack, recording), recording.largest_frame),
         "Blame": (partial(blame, recording, model), inlines and model),
@@ -100,15 +102,18 @@ def _figures(recording: Recording) -> None:
     """The policy's purpose comes first, and the linked size before the objects'."""
     totals = recording.totals
     pairs: dict[str, tuple[float, float, str]] = {}
-    if cost := recording.spill_cost:
-        pairs["Spill cost"] = cost.heuristic, cost.policy, "{:,.1f}"
     if linked := recording.linked:
         pairs["Linked"] = linked.heuristic_bytes, linked.policy_bytes, "{:,} bytes"
     if not recording.manifest.lto:  # Bitcode has no size of its own.
         pairs["Objects"] = recording.heuristic_bytes, recording.policy_bytes, "{:,} bytes"
     if pairs:
         pairs["Of which .text"] = totals["heuristic_text"], totals["policy_text"], "{:,} bytes"
-    *columns, last = st.columns(len(pairs) + 1)
+    cost = recording.spill_cost
+    *columns, last = st.columns(len(pairs) + 1 + bool(cost))
+    if cost:
+        with columns.pop(0).container(gap=None):
+            st.metric("Spill cost", f"{cost.percent:+z.2f}%", help=CAVEAT)
+            st.caption(cost.tally)
     for column, (label, (before, after, form)) in zip(columns, pairs.items(), strict=True):
         change = f"{round(after - before, 1) or 0:+,} ({growth(before, after):+z.1%})"
         with column.container(gap=None):
@@ -116,7 +121,10 @@ def _figures(recording: Recording) -> None:
             st.caption(f"Plain build: {form.format(before)}")
     last.metric("Decisions", f"{recording.rows:,}")
     if cost:
-        st.caption(spills.CAVEAT)
+        st.caption(
+            f"Spill cost is given {cost.method}. Its sum goes from {cost.heuristic:,.1f} to"
+            f" {cost.policy:,.1f}. It estimates run time, and does not measure it."
+        )
 
 
 def _stack(recording: Recording) -> None:
@@ -127,14 +135,6 @@ def _stack(recording: Recording) -> None:
         _size_table(grown.head(_SHOWN_FUNCTIONS))
     else:
         st.caption("No function that is in both builds has a larger frame.")
-
-
-def _spill_costs(recording: Recording) -> None:
-    frame = this_tab().compile.functions.of((recording, "spills"), recording.spill_costs)
-    if frame.empty:
-        st.info("No function spills, reloads or copies, in either build.")
-    else:
-        table(frame.head(_SHOWN_FUNCTIONS).round(2))
 
 
 def _sizes(recording: Recording, build: ChosenBuild) -> None:

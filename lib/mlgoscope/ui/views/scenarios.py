@@ -9,7 +9,7 @@ import streamlit as st
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.explanations.population import Population
 from mlgoscope.explanations.scenario import StoredScenario
-from mlgoscope.models.samples import SAMPLE_MODELS
+from mlgoscope.models.samples import SAMPLE_MODELS, samples_once_called
 from mlgoscope.ui.state.shelves import Files
 from mlgoscope.ui.state.sources import sample_model
 from mlgoscope.ui.views.rules import typed_rule
@@ -81,8 +81,9 @@ def _await(read: Callable[[], StoredScenario]) -> None:
     except MlgoscopeError as error:
         tab.what_if.refusal = str(error)
         return
-    if stored.model in SAMPLE_MODELS and stored.was_made_with(sample_model(stored.model)):
-        tab.model.use_sample(stored.model)
+    for name in samples_once_called(stored.model):
+        if name in SAMPLE_MODELS and stored.was_made_with(sample_model(name)):
+            tab.model.use_sample(name)
 
 
 def _open(awaited: StoredScenario | int, population: Population) -> None:

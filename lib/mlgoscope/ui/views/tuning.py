@@ -1,13 +1,14 @@
-"""Tune an inliner in the background, and put the result to use."""
+"""Tune a policy in the background, and put the result to use."""
 
 import time
 
 import streamlit as st
 
 from mlgoscope import plots
-from mlgoscope.advisors import INLINER
+from mlgoscope.advisors.eviction import EVICTION
+from mlgoscope.advisors import INLINER, Advisor
 from mlgoscope.models.model import Model
-from mlgoscope.plots.size_charts import size_against_time
+from mlgoscope.plots.size_charts import cost_against_time
 from mlgoscope.tuning.tuner import Tuning
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.results import Task, TaskRun
@@ -24,10 +25,17 @@ from mlgoscope.ui.widgets.text import md
 _HEURISTIC, _MODEL = "the heuristic", "the current model"
 
 
-def tuned(build: ChosenBuild, model: Model | None) -> None:
+def chosen_advisor(model: Model | None) -> Advisor:
+    """Until the visitor says otherwise, it is the current model's."""
+    aims = {"An inliner, for size": INLINER, "Eviction, for spill cost": EVICTION}
+    own = next((aim for aim, advisor in aims.items() if model and model.advisor is advisor), None)
+    return aims[one_of(st.radio, "Policy", this_tab().tune.aim, list(aims), own, horizontal=True)]
+
+
+def tuned(build: ChosenBuild, advisor: Advisor, model: Model | None) -> None:
     state, space = this_tab().tune, workspace()
     task = state.tuning
-    starts = [_HEURISTIC, _MODEL] if model and model.advisor is INLINER else [_HEURISTIC]
+    starts = [_HEURISTIC, _MODEL] if model and model.advisor is advisor else [_HEURISTIC]
 
     def set_minutes(minutes: float) -> None:
         state.minutes.set(minutes)
@@ -39,10 +47,14 @@ def tuned(build: ChosenBuild, model: Model | None) -> None:
         start, minutes = model if chosen == _MODEL else None, state.minutes.value
         shown = showing(state.minutes.key, minutes, set_minutes)
         st.number_input("Minutes", 0.1, value=minutes, step=1.0, width=160, **shown)
-        inputs = {**build.inputs, "the starting model": start and start.digest}
+        inputs = {
+            **build.inputs,
+            "the advisor": advisor.name,
+            "the starting model": start and start.digest,
+        }
         last = task.finished
         earlier = last.value if last and not last.changed(inputs) else None
-        work = TuningWork(space, build, start, minutes, earlier)
+        work = TuningWork(space, build, advisor, start, minutes, earlier)
         start_button("Tune further" if earlier else "Tune", task, inputs, work)
     show_progress(task, inputs, lambda: _meanwhile(task))
     if (last := task.finished) and last.value:
@@ -103,4 +115,4 @@ def _meanwhile(task: Task[Tuning]) -> None:
         " the best so far. Tuning goes on while you look at other pages."
     )
     if rounds := list(work.rounds):
-        live_chart(size_against_time(rounds, rounds[-1].baseline_bytes).to_dict(), "rounds so far")
+        live_chart(cost_against_time(rounds, rounds[-1].baseline_bytes).to_dict(), "rounds so far")

@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import dataclass, field
 
+from mlgoscope.advisors import Advisor
 from mlgoscope.models.model import Model
 from mlgoscope.tuning.folder import Round
 from mlgoscope.tuning.tuner import Tuning, TuningPlan
@@ -17,6 +18,7 @@ class TuningWork:
 
     space: Workspace
     build: ChosenBuild
+    advisor: Advisor
     start: Model | None
     minutes: float
     """It may change while the tuning runs."""
@@ -30,7 +32,9 @@ class TuningWork:
         if self.earlier:  # In a copy, so that its own files stay as its figures describe them.
             shutil.copytree(self.earlier.folder.path, output)
             self.rounds += self.earlier.rounds
-        plan = TuningPlan([self.build.path_in(folder)], output, self.start, self.build.options)
+        plan = TuningPlan(
+            [self.build.path_in(folder)], output, self.advisor, self.start, self.build.options
+        )
         tuning = plan.run(lambda: self.minutes, self.rounds.append)
         if tuning.model:
             self.keep(tuning)

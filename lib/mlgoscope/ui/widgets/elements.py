@@ -58,9 +58,10 @@ def table(frame: pd.DataFrame, percent: Iterable[str] = (), **options: Any) -> A
     )
 
 
-def ticked_row(frame: pd.DataFrame, percent: Iterable[str] = ()) -> int:
+def ticked_row(frame: pd.DataFrame, percent: Iterable[str] = (), **options: Any) -> int:
     """A table in which one row can be ticked. Returns its place, or that of the first."""
-    rows = table(frame, percent, on_select="rerun", selection_mode="single-row").selection.rows
+    drawn = table(frame, percent, on_select="rerun", selection_mode="single-row", **options)
+    rows = drawn.selection.rows
     return int(rows[0]) if rows else 0
 
 

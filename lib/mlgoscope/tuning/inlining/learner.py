@@ -7,18 +7,16 @@ import pandas as pd
 
 from mlgoscope.advisors import INLINER
 from mlgoscope.ir.specs import Array, TensorSpec
-from mlgoscope.tuning.estimates import capped_gains, estimated_gains
 from mlgoscope.tuning.fitting import Fitter, Layers, as_two_logits, blended
-from mlgoscope.tuning.inliner import Inliner
+from mlgoscope.tuning.inlining.estimates import capped_gains, estimated_gains
+from mlgoscope.tuning.inlining.inliner import Inliner
+from mlgoscope.tuning.inlining.price_list import PriceList
 from mlgoscope.tuning.network import Network, quantiles
-from mlgoscope.tuning.price_list import PriceList
 
 _HIDDEN = (32, 16)
 """A larger network gains more on the code that it is fitted to, and less on any other."""
 _DECAY = 0.03
 _ROWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS = 8, 1000, 8000
-_ESTIMATES = 0.3
-"""The weight of an estimated byte, beside a measured one."""
 _AGREED = 0.05
 """Most sites are calls to wrappers, which all agree to inline. They need little teaching."""
 _RENEWED = 0.2
@@ -68,7 +66,7 @@ class Learner:
         gains = np.concatenate(
             [
                 capped_gains(priced) * priced["weight"],
-                estimates * np.where(agreed, _AGREED, _ESTIMATES),
+                estimates * np.where(agreed, _AGREED, 1),
                 np.where(self._safe[INLINER.decision_name], _INSISTENCE, -_INSISTENCE),
             ]
         )

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlgoscope.tuning.credit import CallGraph
-from mlgoscope.tuning.rollouts import Rollout
+from mlgoscope.tuning.inlining.credit import CallGraph
+from mlgoscope.tuning.inlining.rollouts import Rollout
 
 _WRAPPERS = 0.03
 """Most calls are to wrappers, which all agree to inline. Each call gives its wrapper this chance

@@ -13,7 +13,12 @@ _PRIOR_BYTES, _PRIOR_WEIGHT = 15, 0.1
 """Until prices say otherwise, the heuristic is taken to be right by this much. All the unpriced
 sites together count for this share of the prices."""
 _PRIOR_ROWS = 20_000
-_TREES, _LEAVES = 150, 31
+_TREES, _LEAVES = 150, 15
+_DEARER = (
+    "cost_estimate", "callee_users", "callee_basic_block_count", "call_penalty",
+    "unsimplified_common_instructions",
+)  # fmt: skip
+"""More of these never makes inlining pay more. Trees that may think so learn one build's quirks."""
 
 
 def capped_gains(priced: pd.DataFrame) -> Array:
@@ -37,6 +42,7 @@ def estimated_gains(priced: pd.DataFrame, rows: pd.DataFrame, features: list[str
     trees = HistGradientBoostingRegressor(
         max_iter=_TREES, max_leaf_nodes=_LEAVES, max_features=0.5, l2_regularization=5,
         learning_rate=0.07, early_stopping=False, random_state=0,
+        monotonic_cst={name: -1 for name in _DEARER if name in features},
     )  # fmt: skip
     with threadpool_limits(1):
         trees.fit(known[columns], known["gain"], known["weight"])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from mlgoscope.tuning.rollouts import Rollout
+from mlgoscope.tuning.inlining.rollouts import Rollout
 
 
 class CallGraph:

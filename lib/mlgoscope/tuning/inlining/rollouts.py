@@ -11,8 +11,8 @@ from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.replay import replay
-from mlgoscope.tuning.function_sizes import FunctionSizes, function_sizes
-from mlgoscope.tuning.inliner import Inliner
+from mlgoscope.tuning.inlining.function_sizes import FunctionSizes, function_sizes
+from mlgoscope.tuning.inlining.inliner import Inliner
 
 Override = Callable[[Array], int | None]
 """From a row's features to an answer in place of the network's, if there is one."""

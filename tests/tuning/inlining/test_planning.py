@@ -3,10 +3,10 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from mlgoscope.tuning.estimates import estimated_gains
-from mlgoscope.tuning.function_sizes import FunctionSizes
-from mlgoscope.tuning.planning import Planner
-from mlgoscope.tuning.rollouts import Rollout
+from mlgoscope.tuning.inlining.estimates import estimated_gains
+from mlgoscope.tuning.inlining.function_sizes import FunctionSizes
+from mlgoscope.tuning.inlining.planning import Planner
+from mlgoscope.tuning.inlining.rollouts import Rollout
 
 
 def module(calls, inlined=False):

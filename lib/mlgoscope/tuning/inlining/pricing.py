@@ -7,10 +7,10 @@ import pandas as pd
 
 from mlgoscope.ir.specs import Array
 from mlgoscope.recording.jobs import Job
-from mlgoscope.tuning.credit import growths
-from mlgoscope.tuning.inliner import Inliner
-from mlgoscope.tuning.planning import Experiment
-from mlgoscope.tuning.rollouts import Rollout, roll_out
+from mlgoscope.tuning.inlining.credit import growths
+from mlgoscope.tuning.inlining.inliner import Inliner
+from mlgoscope.tuning.inlining.planning import Experiment
+from mlgoscope.tuning.inlining.rollouts import Rollout, roll_out
 
 # Any reversal changes these at all the later sites.
 _OF_THE_MODULE = ("node_count", "edge_count")

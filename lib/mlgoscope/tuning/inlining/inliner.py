@@ -7,9 +7,6 @@ import numpy as np
 
 from mlgoscope.engines.decision import decide
 from mlgoscope.ir.specs import Array
-from mlgoscope.ir.tosa_text import tosa_text
-from mlgoscope.models.loading import model_of
-from mlgoscope.models.model import Model
 from mlgoscope.tuning.network import FLOAT, Network
 
 _CLOSE_CALL = 1e-4
@@ -27,11 +24,6 @@ class Inliner:
     def names(self) -> list[str]:
         return list(self.network.tables)
 
-    @cached_property
-    def model(self) -> Model:
-        graph = self.network.graph()
-        return model_of(graph, "the tuned policy", tosa_text(graph))
-
     def margin(self, row: Array) -> float:
         """Positive where the shipped model inlines."""
         offsets, boundaries, firsts = self._tables
@@ -45,7 +37,7 @@ class Inliner:
         keep, inline = value @ weights + bias
         if abs(inline - keep) < _CLOSE_CALL:  # Rounding decides, so the shipped model has to.
             features = dict(zip(self.names, row.tolist(), strict=True))
-            return _CLOSE_CALL if decide(self.model, features).decision else -_CLOSE_CALL
+            return _CLOSE_CALL if decide(self.network.model, features).decision else -_CLOSE_CALL
         return float(inline - keep)
 
     @cached_property

@@ -1,0 +1,92 @@
+"""Link a recording's one program so that it can be run, with the shared libraries that it needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.corpus.recording_format import Size
+from mlgoscope.recording.baselines import Baseline
+from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.targets import link_all
+from mlgoscope.toolchain.build.targets import Recipe, Target
+from mlgoscope.toolchain.builds import Build
+from mlgoscope.toolchain.linking import plainly
+from mlgoscope.toolchain.process import CompileError, gist, with_environment
+from mlgoscope.toolchain.steps import UNMEASURED, Link
+
+
+@dataclass(frozen=True)
+class Program:
+    """A program and its libraries, which must lie together in one folder."""
+
+    name: str
+    files: dict[str, bytes]
+
+    def put_in(self, folder: Path) -> Path:
+        for name, content in self.files.items():
+            (folder / name).write_bytes(content)
+            (folder / name).chmod(0o755)
+        return folder / self.name
+
+
+def require_one_program(build: Build) -> None:
+    """With --link there is one target, which is known only once the modules have compiled."""
+    if not build.link:
+        _one_program(build, build.targets)
+
+
+def program_of(recording: Recording, side: Literal["heuristic", "policy"], jobs: int) -> Program:
+    build, objects = recording.build, recording.objects
+    target = _one_program(build, [each.target for each in recording.linked_targets])
+    has_libraries = any(each.kind == "shared library" for each in target.recipe.closure)
+    files: dict[str, bytes] = {}
+
+    def linked(recipe: Recipe, link: Link) -> Size:
+        link = _finding_its_neighbours(recipe, link) if has_libraries else link
+        if side == "policy" and link.is_lto:
+            recording.jobs[0].decided(recipe.output.name, link, Baseline(b"", UNMEASURED))
+        else:
+            plainly(recipe, link)
+        if recipe.kind == "shared library" or recipe is target.recipe:
+            names = [path.name for path in (recipe.output, *recipe.aliases)]
+            files.update(dict.fromkeys(names, link.output.read_bytes()))
+        return UNMEASURED
+
+    object_of = objects.decided if side == "policy" else objects.plain
+    (outcome,) = link_all(build, [target], object_of, jobs, linked, label=None).values()
+    if isinstance(outcome, CompileError):
+        raise MlgoscopeError(f"{target.name} cannot be linked to be run: {gist(str(outcome))}")
+    return Program(target.recipe.output.name, files)
+
+
+def _one_program(build: Build, targets: Sequence[Target]) -> Target:
+    programs = [each for each in targets if each.kind == "program" and each.origin != "inferred"]
+    if len(programs) > 1:
+        names = listing([each.name for each in programs])
+        raise MlgoscopeError(
+            f"--run needs one program, and {build.name} has {names}. Choose one with --target."
+        )
+    if not programs:
+        raise MlgoscopeError(
+            f"--run needs a program from a real link, and {build.name} has none among these"
+            " targets. Choose one with --target, or give its link with --link."
+        )
+    return programs[0]
+
+
+def _finding_its_neighbours(recipe: Recipe, link: Link) -> Link:
+    """The build's own search path leads to the user's libraries, so ours must come before it.
+
+    The old kind of path also comes before LD_LIBRARY_PATH. A library's own soname replaces ours.
+    """
+
+    def spelled(*words: str) -> list[str]:
+        return [each for word in words for each in (["-Xlinker"] * link.is_driver + [word])]
+
+    named = spelled("-soname", recipe.output.name) if recipe.kind == "shared library" else []
+    start = len(with_environment(recipe.environment)) + len(recipe.program)
+    program, rest = link.words[:start], link.words[start:]
+    first, last = [*spelled("-rpath", "$ORIGIN"), *named], spelled("--disable-new-dtags")
+    return replace(link, words=[*program, *first, *rest, *last])

@@ -1,0 +1,140 @@
+"""How much longer a user's command takes on a policy's program than on the baseline's.
+
+The two run in pairs, in random order, so that a machine whose speed drifts slows both alike.
+"""
+
+import math
+import random
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean, stdev
+
+from mlgoscope.core import limits
+from mlgoscope.core.errors import MlgoscopeError, counted
+from mlgoscope.core.progress import progress
+from mlgoscope.evaluation.commands import PROGRAM, RunError, Timing, instructions, timed
+from mlgoscope.evaluation.programs import Program
+from mlgoscope.recording.targets import growth
+
+_SECONDS = 20
+"""For each policy. A slow command takes as long as the fewest pairs do."""
+_FEWEST_PAIRS, _MOST_PAIRS = 3, 40
+_CONFIDENCE = 0.99
+_PATIENCE, _LEAST_PATIENCE = 10, 10
+"""A run hangs if it takes so many times as long as the baseline's, and so many seconds."""
+_LONGEST_COUNTED = 3
+"""Seconds. Under valgrind a command takes some twenty times as long."""
+_TICK = 1e-6
+
+
+@dataclass(frozen=True)
+class RunTime:
+    """The change in a command's CPU time, with its 99% interval, as percentages.
+
+    They are None if it failed, which `problem` explains, and 0 for identical programs.
+    """
+
+    ok: bool
+    percent: float | None = None
+    low: float | None = None
+    high: float | None = None
+    pairs: int = 0
+    identical: bool = False
+    instructions_percent: float | None = None
+    """By valgrind, where it is installed and the command is short."""
+    problem: str | None = None
+
+    def to_dict(self) -> dict[str, object]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        if self.identical:
+            return "the programs are identical"
+        if self.low is None or self.high is None:
+            return f"the command {self.problem}"
+        change = f"{self.percent:+z.1f}% CPU time"
+        finding = "no measurable difference" if self.low <= 0 <= self.high else change
+        interval = f"{self.low:+z.1f}% to {self.high:+z.1f}% in {counted(self.pairs, 'pair')} of runs"
+        if self.instructions_percent is None:
+            return f"{finding} ({interval})"
+        return f"{finding} ({interval}); {self.instructions_percent:+z.2f}% instructions"
+
+
+def require_program_in(command: str) -> None:
+    if PROGRAM not in command:
+        raise MlgoscopeError(
+            f"The command to run must hold {PROGRAM}, which stands for the program, as in"
+            f" '{PROGRAM} tests/bench.lua'."
+        )
+
+
+class Race:
+    """A command and the baseline's program. Creating it runs them once, to see that they work."""
+
+    def __init__(self, command: str, baseline: Program, title: str) -> None:
+        self._command, self._baseline, self._title = command, baseline, title
+        self._first = self._run_baseline()
+        self._patience = max(_LEAST_PATIENCE, _PATIENCE * self._first.wall)
+
+    def against(self, program: Program) -> RunTime:
+        if program == self._baseline:
+            return RunTime(True, 0.0, 0.0, 0.0, identical=True)
+        try:
+            measured = interval_of(self._log_ratios(program))
+        except RunError as error:
+            return RunTime(False, problem=str(error))
+        before = self._baseline_instructions
+        after = before and self._instructions(program)
+        change = 100 * growth(before, after) if before and after else None
+        return replace(measured, instructions_percent=change)
+
+    def _log_ratios(self, program: Program) -> list[float]:
+        began, order, ratios = time.monotonic(), random.Random(0), list[float]()
+        expected = min(max(int(_SECONDS / 2 / self._first.wall), _FEWEST_PAIRS), _MOST_PAIRS)
+        with progress("Running both programs", expected) as advance:
+            while len(ratios) < _FEWEST_PAIRS or (
+                len(ratios) < expected and time.monotonic() - began < _SECONDS
+            ):
+                if order.random() < 0.5:
+                    before, after = self._run_baseline(), self._run(program, self._patience)
+                else:
+                    after, before = self._run(program, self._patience), self._run_baseline()
+                ratios.append(math.log((after.cpu + _TICK) / (before.cpu + _TICK)))
+                advance(1)
+        return ratios
+
+    def _run_baseline(self) -> Timing:
+        try:
+            return self._run(self._baseline, limits.RUN_SECONDS.most)
+        except RunError as error:
+            raise MlgoscopeError(
+                f"The command cannot judge a policy, since on {self._title} it {error}."
+            ) from None
+
+    def _run(self, program: Program, most_seconds: float) -> Timing:
+        """Each run gets a new copy, since where a file lies in memory also moves its time."""
+        with tempfile.TemporaryDirectory() as folder:
+            return timed(self._command, program.put_in(Path(folder)), most_seconds)
+
+    @cached_property
+    def _baseline_instructions(self) -> int | None:
+        return self._instructions(self._baseline) if self._first.cpu < _LONGEST_COUNTED else None
+
+    def _instructions(self, program: Program) -> int | None:
+        with tempfile.TemporaryDirectory() as folder:
+            path = program.put_in(Path(folder))
+            return instructions(self._command, path, limits.RUN_SECONDS.most)
+
+
+def interval_of(log_ratios: Sequence[float]) -> RunTime:
+    """Student's interval for their mean."""
+    from scipy.stats import t
+
+    pairs, mean = len(log_ratios), fmean(log_ratios)
+    margin = t.ppf((1 + _CONFIDENCE) / 2, pairs - 1) * stdev(log_ratios) / math.sqrt(pairs)
+    percent, low, high = (100 * math.expm1(mean + side * margin) for side in (0, -1, 1))
+    return RunTime(True, percent, low, high, pairs)

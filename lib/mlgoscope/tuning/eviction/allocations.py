@@ -1,0 +1,98 @@
+"""Allocate a module's registers again and again. This is what a worker runs.
+
+Eviction comes after the optimiser, so these compiles start from bitcode that has been through it.
+They only guide the search: what is kept is measured by the build's own commands.
+"""
+
+import tempfile
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mlgoscope.corpus.log_format import LogHeader
+from mlgoscope.ir.specs import Array
+from mlgoscope.models.model import Model
+from mlgoscope.recording.jobs import Job
+from mlgoscope.toolchain.channel import Decider, Exchange
+from mlgoscope.toolchain.spills import call_counts, spill_costs
+from mlgoscope.toolchain.steps import Compile
+from mlgoscope.tuning.eviction.scorer import FEATURES, MASK, WEIGHTS, Scorer, slot_values
+
+_SAMPLED_ROWS = 300
+
+
+class Cost(NamedTuple):
+    """One function's spill cost for one call, and its calls if a profile counts them."""
+
+    cost: float
+    calls: int | None
+
+
+@dataclass(frozen=True)
+class OptimisedModule:
+    """A module as the optimiser leaves it, and a sample of what its allocation asks."""
+
+    job: Job
+    bitcode: bytes
+    decisions: int
+    values: Array
+    legal: Array
+    chosen: Array
+
+
+def optimised(job: Job, policy: Model | None) -> OptimisedModule | None:
+    """None if it asks nothing. Without a policy, the least used range is evicted."""
+    with job.prepared("bitcode") as (step, _):
+        step.plain()
+        bitcode = step.output.read_bytes()
+    exchange, deciding = Exchange(), replace(job, policy=policy)
+    _allocate(deciding, bitcode, deciding.decider() or _least_used, exchange)
+    if not (count := len(exchange.decisions)):
+        return None
+    every = slice(None, None, 1 + count // _SAMPLED_ROWS)
+    rows = {name: values[every] for name, values in exchange.columns().items()}
+    legal, chosen = rows[MASK][:, 0] != 0, np.array(exchange.decisions, int)[every]
+    return OptimisedModule(deciding, bitcode, count, slot_values(rows), legal, chosen)
+
+
+def direction(seed: int, function: str) -> Array:
+    """Where one step moves the weights in one function."""
+    return np.random.default_rng([seed, zlib.crc32(function.encode())]).normal(size=WEIGHTS)
+
+
+def varied_costs(
+    job: Job, bitcode: bytes, scorer: Scorer, weights: Array, seed: int, distance: float
+) -> dict[str, Cost]:
+    """Each function that asks is allocated with the weights moved in its own `direction`."""
+    exchange = Exchange()
+    varied: dict[str, Array] = {}
+
+    def decide(header: LogHeader, payload: bytes, index: int) -> int:
+        if (function := exchange.contexts[-1][0]) not in varied:
+            varied[function] = weights + distance * direction(seed, function)
+        return scorer.choice(varied[function], header.columns(payload))
+
+    remarks = _allocate(job, bitcode, decide, exchange)
+    costs, calls = spill_costs(remarks), call_counts(remarks)
+    return {name: Cost(costs.get(name, 0), calls.get(name)) for name in varied}
+
+
+def _least_used(header: LogHeader, payload: bytes, index: int) -> int:
+    row = header.columns(payload)
+    density = slot_values(row)[0, :, FEATURES.index("use_def_density")]
+    return int(np.where(row[MASK].ravel() != 0, density, np.inf).argmin())
+
+
+def _allocate(job: Job, bitcode: bytes, decide: Decider, exchange: Exchange) -> bytes:
+    """Returns the allocator's remarks."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "optimised.bc")
+        path.write_bytes(bitcode)
+        module = replace(job.module.reading("ir"), source=str(path))
+        step = Compile(job.clang, job.advisor, Path(scratch), module)
+        flags = [*step.remark_flags(str(job.advisor.cost_remarks)), *step.hotness_flags()]
+        step.ask(decide, flags=[*flags, *step.for_llvm(job.llvm_flags)], exchange=exchange)
+        return step.remarks()

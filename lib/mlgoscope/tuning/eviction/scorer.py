@@ -1,0 +1,119 @@
+"""The eviction policy being tuned: a slot's score is a weighted sum of its features' ranks.
+
+The last slot is the live range that wants a register, and not one that holds it. So it has further
+weights, and a bias, of its own.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mlgoscope.advisors.eviction import EVICTION
+from mlgoscope.ir.specs import Array, Columns, TensorSpec
+from mlgoscope.tuning.network import FLOAT, Network, quantiles
+
+MASK = str(EVICTION.decision_kind.mask)
+FEATURES = [each.name for each in EVICTION.features if each.is_vector and each.name != MASK]
+WEIGHTS = 2 * len(FEATURES) + 1
+
+_START = {
+    "use_def_density": -5.0,
+    "is_free": 5.0,
+    "nr_urgent": -5.0,
+    "nr_broken_hints": -1.0,
+    "nr_rematerializable": 1.0,
+}
+"""Much as LLVM's heuristic: evict what is least used, and break few hints."""
+_LEAST_SPREAD = 0.05
+_FEATURE_SPAN = 64.0
+"""Further apart than any feature's values, so that one sorted array holds all their tables."""
+
+
+def slot_values(rows: Columns) -> Array:
+    """[row, slot, feature]. Only a range that cannot spill gives NaN, so that ranks highest."""
+    values = np.stack([rows[name].reshape(len(rows[name]), -1) for name in FEATURES], -1)
+    return np.asarray(np.fmin(values, _FEATURE_SPAN / 2))
+
+
+def first_weights() -> Array:
+    return np.pad([_START.get(name, 0) for name in FEATURES], (0, WEIGHTS - len(FEATURES)))
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """The quantile tables, by which any weights choose a slot or become a network."""
+
+    tables: Array
+    """[feature, boundary]"""
+    slots: int
+
+    @classmethod
+    def of(cls, values: Array, legal: Array) -> "Scorer":
+        known = np.where(values[legal] < _FEATURE_SPAN / 2, values[legal], np.nan)
+        # A zero keeps the table of a feature that was only ever NaN from being empty.
+        return cls(np.array([quantiles(np.append(each, 0)) for each in known.T]), legal.shape[1])
+
+    def inputs(self, values: Array) -> Array:
+        """What the weights multiply: [..., slot, weight]."""
+        counts = self._boundaries.searchsorted(values + self._offsets, "right") - self._firsts
+        ranks = counts / self.tables.shape[1] * self._scales
+        inputs = np.zeros((*ranks.shape[:-1], WEIGHTS))
+        inputs[..., : len(FEATURES)] = ranks
+        inputs[..., -1, len(FEATURES) : -1] = ranks[..., -1, :] - self._centres
+        inputs[..., -1, -1] = 1
+        return inputs
+
+    def choice(self, weights: Array, row: Columns) -> int:
+        scores = self.inputs(slot_values(row)[0]) @ weights
+        return int(np.where(row[MASK].ravel() != 0, scores, -np.inf).argmax())
+
+    def network(self, weights: Array) -> Network:
+        """Two pairs of units pass the two sums through ReLU. The second pair is shut off in all
+        but the last slot."""
+        shared, own, bias = np.split(weights, [len(FEATURES), WEIGHTS - 1])
+        own_bias = bias[0] - own @ self._centres
+        shared, own = shared * self._scales, own * self._scales
+        gate = np.ceil(np.abs(own).sum() + abs(own_bias))
+        first = np.zeros((3 * len(FEATURES) + 1, 4))
+        first[:-1:3] = np.stack([shared, -shared, own, -own], axis=1)
+        first[-1, 2:] = gate
+        layers = [
+            (first, np.array([0, 0, own_bias - gate, -own_bias - gate])),
+            (np.array([[1], [-1], [1], [-1]]), np.zeros(1)),
+        ]
+        specs = [
+            TensorSpec(name, np.dtype(EVICTION.by_name[name].dtype), (1, self.slots))
+            for name in (*FEATURES, MASK)
+        ]
+        return Network(
+            EVICTION,
+            specs,
+            dict(zip(FEATURES, self.tables, strict=True)),
+            [(w.astype(FLOAT), b.astype(FLOAT)) for w, b in layers],
+            nan_last=True,
+            marks_last_slot=True,
+        )
+
+    @cached_property
+    def _scales(self) -> Array:
+        """A feature that is mostly 0 spans few ranks, and is stretched to span as many as any."""
+        spread = (self.tables > self.tables[:, :1]).mean(axis=1)
+        return np.asarray(1 / np.maximum(spread, _LEAST_SPREAD))
+
+    @cached_property
+    def _centres(self) -> Array:
+        """Without them, each of the last slot's weights would mostly move its bias."""
+        return np.asarray(self._scales - 0.5)
+
+    @cached_property
+    def _offsets(self) -> Array:
+        return np.arange(len(FEATURES)) * _FEATURE_SPAN
+
+    @cached_property
+    def _boundaries(self) -> Array:
+        return np.asarray((self.tables + self._offsets[:, None]).ravel())
+
+    @cached_property
+    def _firsts(self) -> Array:
+        return np.arange(len(FEATURES)) * int(self.tables.shape[1])

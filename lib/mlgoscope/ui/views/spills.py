@@ -1,0 +1,119 @@
+"""Register allocation in a recording: each function's cost, its assembly, and its evictions."""
+
+from functools import partial
+from typing import NamedTuple
+
+import pandas as pd
+import streamlit as st
+
+from mlgoscope.core.names import short_name
+from mlgoscope.models.model import Model
+from mlgoscope.recording.diffs import CodeDiff
+from mlgoscope.recording.evictions import answered_otherwise, evictions_in
+from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.reversal import Reversal
+from mlgoscope.recording.spill_cost import SpillCost
+from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
+from mlgoscope.ui.views.call_sites import open_site
+from mlgoscope.ui.views.code_diff import show_function
+from mlgoscope.ui.visit import this_tab
+from mlgoscope.ui.widgets.binding import one_of
+from mlgoscope.ui.widgets.elements import table, ticked_row
+from mlgoscope.ui.widgets.sections import NotYet, brought_into_view, lazy_tabs
+from mlgoscope.ui.widgets.tasks import result_of, start_button, unasked
+from mlgoscope.ui.widgets.text import md, message
+
+_SHOWN_FUNCTIONS = 1000
+_LIST_PIXELS = 178
+
+
+class Function(NamedTuple):
+    """The function that is open."""
+
+    module: str
+    symbol: str
+    name: str
+
+
+def spills(recording: Recording, cost: SpillCost, model: Model | None) -> None:
+    state = this_tab().compile
+    frame = state.functions.of((recording, "spills"), lambda: _listed(cost))
+    if frame.empty:
+        raise NotYet("No function asked the policy anything.")
+    with brought_into_view("spills", (id(recording), id(state.policys_code.diff.finished))):
+        shown = frame.drop(columns="symbol").rename(columns=lambda name: name.replace("_", " "))
+        ticked = frame.iloc[ticked_row(shown.round(2), height=_LIST_PIXELS)]
+        function = Function(ticked["module"], ticked["symbol"], short_name(ticked["function"]))
+        views = {"Assembly": partial(_assembly, recording, function)}
+        if model and model.slots:
+            views["Evictions"] = partial(_evictions, recording, model, function)
+        lazy_tabs(state.allocation_tab, views)
+
+
+def _listed(cost: SpillCost) -> pd.DataFrame:
+    """Those that lost most first. Of very many, those that moved most either way."""
+    frame = cost.to_frame().query("decisions > 0")
+    return frame.loc[frame["cost_change"].abs().nlargest(_SHOWN_FUNCTIONS).index.sort_values()]
+
+
+def _assembly(recording: Recording, function: Function) -> None:
+    if recording.manifest.lto:
+        raise NotYet(NO_CODE_UNDER_LTO)
+    inputs = {"the recording": recording, "the module": function.module, "the form": "asm"}
+    task = this_tab().compile.policys_code.diff
+    if (diff := unasked(task, inputs, partial(recording.diff, function.module))) is not None:
+        _code(recording, diff, function, "is the heuristic's")
+
+
+def _code(recording: Recording, diff: CodeDiff, function: Function, if_same: str) -> None:
+    for each in diff.functions:
+        if each.before.key == function.symbol:
+            return show_function("code", diff, each, recording.module(function.module).source_file)
+    st.info(f"The assembly of {md(function.name)} {if_same}.")
+
+
+def _evictions(recording: Recording, model: Model, function: Function) -> None:
+    state, place = this_tab().compile, (recording, function.module, function.symbol)
+    evictions = state.evictions.of(place, partial(evictions_in, *place))
+    left, right = st.columns([3, 2])
+    with left:
+        listed = {
+            "eviction": evictions.index + 1,
+            "answer": evictions["answer"].map(model.label),
+            "legal answers": evictions["legal"].map(len),
+        }
+        chosen = evictions.iloc[ticked_row(pd.DataFrame(listed), height=_LIST_PIXELS)]
+    decision, others = int(chosen["decision"]), [s for s in chosen["legal"] if s != chosen["answer"]]
+    inputs: dict[str, object] = {"the recording": recording, "the eviction": (*place, decision)}
+    with right:
+        if others and not recording.manifest.lto:
+            slot = one_of(st.selectbox, "Instead", state.slot, others, format_func=model.label)
+            inputs["the answer"] = slot
+        with st.container(horizontal=True):
+            if "the answer" in inputs:
+                again = partial(answered_otherwise, *place, decision, slot)
+                start_button("Compile with that answer", state.reversal, inputs, again)
+            if st.button("Open in What if"):
+                open_site(recording, model, chosen["row"])
+    if state.reversal.is_for(inputs):
+        with brought_into_view("other answer", (id(state.reversal.run), state.reversal.is_running)):
+            if reversal := result_of(state.reversal, inputs):
+                _outcome(recording, reversal, function)
+
+
+def _outcome(recording: Recording, reversal: Reversal, function: Function) -> None:
+    again = reversal.modules[function.module]
+    record = again.recorded.record
+    plain, before, after = (
+        size.spill_costs.get(function.symbol, 0)
+        for size in (record.heuristic, record.policy, again.size)
+    )
+    say = st.warning if after > before else st.success if after < before else st.info
+    say(
+        f"One call of {md(function.name)} then costs **{after:,.2f}**, against {before:,.2f} as"
+        f" decided and {plain:,.2f} under the heuristic. The object changes by"
+        f" {reversal.object_bytes:+,} bytes."
+    )
+    for problem in reversal.problems if reversal.targets else ():
+        st.error(message(problem))
+    _code(recording, again.diff("asm"), function, "comes out the same")
