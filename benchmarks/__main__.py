@@ -19,6 +19,7 @@ BENCHMARKS = (
     "starting",
     "explaining",
     "distilling",
+    "checkpoints",
     "pages",
     "visitors",
     "recording",

@@ -1,4 +1,4 @@
-"""Reading a whole policy: its rules, and its checkpoints, against scoring."""
+"""Reading a whole policy: its rules, against scoring."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,7 +7,7 @@ from pathlib import Path
 import mlgoscope as ms
 from benchmarks.measuring import Figure, best_of, inliner_logs, reference, seconds
 
-ROUNDS, ROWS, CHECKPOINTS = 2, 1_000_000, 100
+ROUNDS, ROWS = 2, 1_000_000
 
 
 def run(scratch: Path) -> Iterator[Figure]:
@@ -16,14 +16,3 @@ def run(scratch: Path) -> Iterator[Figure]:
     ours, scoring = best_of(ROUNDS, *timers)
     basis = f"{ours:.1f} s against {scoring:.1f} s"
     yield Figure("`distill` of a million rows, against `score`", ours / scoring, basis, at_most=5)
-
-    folder, logs = scratch / "checkpoints", reference("logs/inliner")
-    for step in range(CHECKPOINTS):
-        ms.patch(policy, output=folder / f"{step}.mlir", bias=step / 50)
-    ours, each = best_of(
-        ROUNDS,
-        lambda: seconds(lambda: str(ms.compare(folder, logs))),
-        lambda: seconds(lambda: [len(ms.score(path, logs).decisions) for path in folder.iterdir()]),
-    )
-    work = f"`compare` of {CHECKPOINTS} checkpoints, against scoring each"
-    yield Figure(work, ours / each, f"{ours:.1f} s against {each:.1f} s", at_most=1.5)

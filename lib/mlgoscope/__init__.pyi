@@ -6,8 +6,8 @@ from .checks.checking import check as check
 from .checks.findings import Finding as Finding
 from .checks.stage_verification import Verification as Verification
 from .comparisons.checkpoints import Checkpoints as Checkpoints
+from .comparisons.comparing import compare as compare
 from .comparisons.comparison import Comparison as Comparison
-from .comparisons.comparison import compare as compare
 from .comparisons.drift import Drift as Drift
 from .core.errors import MlgoscopeError as MlgoscopeError
 from .corpus.corpus import Corpus as Corpus

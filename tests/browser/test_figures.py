@@ -10,7 +10,9 @@ import mlgoscope as ms
 from mlgoscope import plots
 from mlgoscope.tuning.folder import Round
 from tests.advisors.unroll import ELEMENTS, LABELS, unroll_files
+from tests.comparisons.test_checkpoints import INLINERS, copied
 from tests.plots.test_size_charts import evaluation_of
+from tests.plots.test_step_charts import steps_evaluated
 from tests.toolchain.projects import project
 
 # For each chart, the types of its traces of which nothing shows inside it.
@@ -72,7 +74,7 @@ def draw(browser):
 
 
 @pytest.fixture(scope="module")
-def given():
+def given(tmp_path_factory):
     rows = ms.load_corpus("sample-inliner-logs").to_frame().iloc[::9]
     scores = ms.score("sample-inliner-next", rows.assign(reward=np.arange(len(rows)) % 37 + 1.0))
     return SimpleNamespace(
@@ -82,6 +84,7 @@ def given():
         slots=ms.score("sample-eviction", "sample-eviction-logs").survey(),
         why_slot=ms.explain("sample-eviction", "sample-eviction-logs", 0),
         ranks=ms.score("sample-priority", "sample-priority-logs").survey(),
+        steps=ms.compare(copied(tmp_path_factory.mktemp("run"), INLINERS), rows),
     )
 
 
@@ -94,9 +97,12 @@ def dense_layers():
 COST, USERS = "cost_estimate", "callee_users"
 ARGUMENTS = {
     "activations": lambda g: [(w, layer) for w in (g.why, g.why_slot) for layer in w.activations()],
+    "agreement_by_step": lambda g: [(g.steps,)],
     "candidates": lambda g: [(g.slots,)],
     "changes": lambda g: [(ms.compare(g.scores.model, g.scores.corpus),)],
+    "changes_by_step": lambda g: [(g.steps,)],
     "confidence": lambda g: [(g.survey,), (g.slots,)],
+    "confidence_by_step": lambda g: [(g.steps,)],
     "confusion": lambda g: [(g.survey, "heuristic"), (g.slots,)],
     "curve": lambda g: [(g.why, COST), (g.why_slot, "liverange_size")],
     "decision_map": lambda g: [(g.why, COST, USERS)],
@@ -110,12 +116,15 @@ ARGUMENTS = {
     "evaluation": lambda g: [(evaluation_of(("p", "out", "app", 100, 90)),)],
     "features": lambda g: [(g.survey, 4), (g.slots, 4), (g.ranks,)],
     "importance": lambda g: [(g.scores.importance(),)],
+    "importance_by_step": lambda g: [(g.steps,)],
     "margins": lambda g: [(g.survey,), (g.slots,)],
     "mistakes": lambda g: [(g.survey, COST)],
     "network": lambda g: [(g.scores.model,), (ms.load_model("always-inline"),)],
     "ranking": lambda g: [(g.survey, "module", "heuristic"), (g.survey, "callee")],
     "rate": lambda g: [(g.survey, COST, "heuristic"), (g.ranks, "li_size")],
+    "rates_by_step": lambda g: [(g.steps,)],
     "rewards": lambda g: [(g.survey,)],
+    "size_by_step": lambda g: [(steps_evaluated(("a", 1, -1, False), ("b", 2, 0, True)),)],
     "tuning": lambda g: [(SimpleNamespace(rounds=[Round(30, 950, 1000)], baseline_bytes=1000),)],
     "waterfall": lambda g: [(g.why,), (g.why_slot,)],
     "weights": lambda g: list(dense_layers()),

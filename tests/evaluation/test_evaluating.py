@@ -53,6 +53,12 @@ def test_checkpoints_come_in_natural_order_and_a_second_run_compiles_nothing(bui
     assert ms.evaluate(tmp_path / "run", builds[1], clang=compiler).to_dict() == first.to_dict()
     assert calls.read_text().count("layers.cpp") == 4
     assert "constant-decision" in [finding.code for finding in first.findings["step-10"]]
+    report = tmp_path / "report.html"
+    beside = ms.evaluate(["always-inline", tmp_path / "run"], builds[1], report, clang=compiler)
+    (line,) = ms.plots.size_by_step(beside).data
+    assert (line.name, line.x) == ("run", (9, 10))
+    assert line.y == (first.results[0].percent, beside.results[0].percent)
+    assert '"text":"step"' in report.read_text()
 
 
 def test_it_says_what_was_not_checked_and_whose_each_warning_is(tmp_path):

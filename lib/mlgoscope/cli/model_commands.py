@@ -181,10 +181,7 @@ def compare(
     if against and against_corpus:
         raise click.UsageError("Give --against or --against-corpus, not both.")
     other = ms.load_corpus(against_corpus) if against_corpus else against or "heuristic"
-    show(
-        ms.compare(model if advisor is None else ms.load_model(model, advisor), corpus, other),
-        as_json,
-    )
+    show(ms.compare(model, corpus, other, advisor=advisor), as_json)
 
 
 @click.command()

@@ -1,40 +1,28 @@
-"""How a policy's decisions on the same rows changed from each checkpoint to the next."""
+"""How a policy's answers on the same rows changed from each checkpoint to the next."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
+from mlgoscope.comparisons.comparison import Comparison, compare_decisions, placed_rows
+from mlgoscope.comparisons.tallies import Tally, naming, tallied
+from mlgoscope.core.errors import MlgoscopeError, counted, suggestion, warn_all
+from mlgoscope.core.memo import Memo
+from mlgoscope.core.progress import tracked
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.corpus.columns import answers, functions
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.corpus.rows import readable_frame
-from mlgoscope.engines.binding import Binding
-from mlgoscope.engines.engine import confidence, engine_for
-from mlgoscope.engines.outputs import Outputs
-from mlgoscope.ir.specs import Array, row_count
+from mlgoscope.explanations.population import Population
+from mlgoscope.explanations.shapley import importance
+from mlgoscope.ir.specs import Array
+from mlgoscope.models.checkpoints import Series
 from mlgoscope.models.model import Model
 
-
-@dataclass
-class Tally:
-    """One checkpoint's counts over the rows so far."""
-
-    model: Model
-    outcomes: Counter[float] = field(default_factory=Counter)
-    changed: int | None = None
-    departures: int = 0
-    summed_confidence: float = 0
-
-    def add(self, outputs: Outputs, heuristic: Array) -> None:
-        kind = self.model.decision_kind
-        outcomes = np.unique(kind.outcomes(kind.read(outputs.decisions)), return_counts=True)
-        self.outcomes.update(dict(zip(*(each.tolist() for each in outcomes), strict=True)))
-        self.departures += int(outputs.differs_from(Outputs(heuristic, None), kind).sum())
-        self.summed_confidence += float(np.sum(confidence(self.model, outputs)))
+_REPORTED_CHECKPOINTS = 5
+"""Explaining one takes as long as loading and scoring several."""
+_REPORTED_FEATURES = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,89 +30,149 @@ class Checkpoints(Reportable):
     """A folder of checkpoints on the same rows. `compare` makes one.
 
     Attributes:
-        flips: For each row, how often its decision changed from one checkpoint to the next.
+        models: The checkpoints, in natural order.
+        flips: For each row, how often its decision changed from one checkpoint to the next. For
+            scorers, how often its rank within its function did.
     """
 
+    series: Series
     corpus: Corpus
     tallies: Sequence[Tally]
     flips: Array
-    rows_with_heuristic: int
+    memo: Memo = field(default_factory=Memo, init=False)
+
+    @property
+    def models(self) -> tuple[Model, ...]:
+        return self.series.models
+
+    @property
+    def is_of_scores(self) -> bool:
+        return self.models[0].kind == "scorer"
+
+    @property
+    def warnings(self) -> list[str]:
+        """The inputs that the rows lack."""
+        return list(
+            dict.fromkeys(each for tally in self.tallies for each in tally.binding.warnings)
+        )
+
+    @property
+    def caveats(self) -> list[str]:
+        """The last checkpoint's, since the others' would say the same."""
+        return self.models[-1].caveats
 
     def to_frame(self) -> pd.DataFrame:
         """For each checkpoint: the rows changed since the last, and shares of all the rows."""
-        outcomes = sorted({outcome for tally in self.tallies for outcome in tally.outcomes})
-        rows, known = len(self.flips), self.rows_with_heuristic
+        rows, tallies = len(self.flips), self.tallies
         frame = pd.DataFrame(
             {
-                "name": tally.model.name,
-                "changed": tally.changed,
-                "heuristic_agreement": 1 - tally.departures / known if known else np.nan,
-                "confidence": tally.summed_confidence / rows,
-                **{
-                    tally.model.decision_kind.outcome_label(each): tally.outcomes[each] / rows
-                    for each in outcomes
-                },
+                "name": [model.name for model in self.models],
+                "step": pd.array(self.series.steps, "Int64"),
+                "changed": pd.array([tally.changed for tally in tallies], "Int64"),
+                "changed_share": np.array([tally.changed for tally in tallies], float) / rows,
+                "heuristic_agreement": [tally.heuristic_agreement for tally in tallies],
+                "confidence": [
+                    np.nan if self.is_of_scores else tally.summed_confidence / rows
+                    for tally in tallies
+                ],
             }
-            for tally in self.tallies
         )
-        return frame.astype({"changed": "Int64"})
+        if self.is_of_scores:
+            return frame.join(self.quartiles())
+        rates = self.rates().rename(columns=self.models[0].decision_kind.outcome_label)
+        # A user's advisor may have a decision called "changed".
+        return frame.join(rates.rename(columns={name: f"{name} rate" for name in frame.columns}))
+
+    def rates(self) -> pd.DataFrame:
+        """Each checkpoint's share of the rows, in a column for each outcome."""
+        counts = pd.DataFrame([dict(tally.outcomes) for tally in self.tallies])
+        return counts.fillna(0).sort_index(axis=1) / len(self.flips)
+
+    def quartiles(self) -> pd.DataFrame:
+        """Those of each checkpoint's scores, where it gives scores."""
+        return pd.DataFrame([tally.quartiles for tally in self.tallies])
+
+    def importance(self, most: int = 20) -> pd.DataFrame:
+        """Each feature's share of `Scores.importance()`, at up to `most` evenly spaced checkpoints.
+
+        It has a column for each of them. The feature with the largest mean share comes first.
+        """
+        if most < 2:
+            raise MlgoscopeError("Ask for at least 2 checkpoints: the first and the last.")
+        last = len(self.models) - 1
+        places = np.linspace(0, last, min(most, last + 1)).round().astype(int)
+        models = [self.models[place] for place in places]
+        sizes = pd.DataFrame(
+            {
+                model.name: self.memo.get(model.digest, partial(self._importance, model))
+                for model in tracked(models, "Explaining checkpoints", len(models))
+            }
+        )
+        shares = (sizes / sizes.sum()).fillna(0)
+        order = shares.mean(axis=1).sort_values(ascending=False, kind="stable")
+        return shares.loc[order.index[order > 0]].rename_axis("feature")
 
     def flipping(self, most: int = 10) -> pd.DataFrame:
-        """The rows whose decision changed most often, if more than once."""
+        """The rows whose answer changed most often, if more than once."""
         rows = np.argsort(-self.flips, kind="stable")[:most]
         rows = rows[self.flips[rows] > 1]
-        if not len(rows):
-            return pd.DataFrame(columns=["row", "flips"])
-        logged = self.corpus.take(rows)
-        return readable_frame(
-            {"row": rows, "flips": self.flips[rows], "module": logged["module"]}
-            | {"function": functions(logged)}
-            | {name: logged[name] for name in ("callee", "line") if name in logged}
-        )
+        frame = placed_rows(self.corpus, rows)
+        frame.insert(1, "flips", self.flips[rows])
+        return frame
+
+    def pair(self, before: str | int, after: str | int) -> Comparison:
+        """Two of the checkpoints in full, each given by its name or its step."""
+        return compare_decisions(self._model(after), self.corpus, self._model(before))
 
     def to_dict(self) -> dict[str, object]:
-        steps = zip(self.to_frame().to_dict("records"), self.tallies, strict=True)
+        frame = self.to_frame()
+        shares = self.importance(_REPORTED_CHECKPOINTS)
         return {
             "rows": len(self.flips),
-            "checkpoints": [step | {"changed": tally.changed} for step, tally in steps],
+            "checkpoints": frame.astype(object).where(frame.notna(), None).to_dict("records"),
+            "importance": [{"name": name, "shares": shares[name].to_dict()} for name in shares],
             "flipping": self.flipping().to_dict("records"),
         }
 
+    def _importance(self, model: Model) -> "pd.Series[float]":
+        with naming(model):
+            return importance(Population.of(model, self.corpus)).set_index("feature")["importance"]
+
+    def _model(self, wanted: str | int) -> Model:
+        for model, step in zip(self.models, self.series.steps, strict=True):
+            if wanted in (model.name, step):
+                return model
+        hint = suggestion(str(wanted), [model.name for model in self.models])
+        raise MlgoscopeError(f"{self.series.name} has no checkpoint {wanted}. {hint}")
+
     def _report(self) -> Iterator[Block]:
         yield Heading(
-            f"{counted(len(self.tallies), 'checkpoint')} on {counted(len(self.flips), 'row')}"
+            f"{counted(len(self.models), 'checkpoint')} on {counted(len(self.flips), 'row')}"
         )
+        if self.is_of_scores:
+            yield "They give scores, so a row changes when its rank within its function does."
+        frame = self.to_frame().drop(columns="step").dropna(axis=1, how="all")
+        shares = [*frame.columns.difference(["name", "changed", *self.quartiles().columns])]
         changed = ["" if tally.changed is None else f"{tally.changed:,}" for tally in self.tallies]
-        yield self.to_frame().assign(changed=changed).dropna(axis=1, how="all")
+        yield frame.assign(changed=changed, **_in_percent(frame[shares]))
+        if len(features := self.importance(_REPORTED_CHECKPOINTS).head(_REPORTED_FEATURES)):
+            yield "The features that matter most, by their share of the importance:"
+            yield features.assign(**_in_percent(features)).reset_index(allow_duplicates=True)
         if len(flipping := self.flipping()):
             yield "The rows that keep flipping:"
             yield flipping
+        yield from self.caveats
 
 
-def compare_checkpoints(models: Sequence[Model], corpus: Corpus) -> Checkpoints:
-    """The corpus is read once, for all of them."""
-    if any(model.kind == "scorer" for model in models):
-        raise MlgoscopeError("Checkpoints that give scores can only be compared two at a time.")
-    if not len(corpus):
-        raise MlgoscopeError(f"{corpus.name} has no rows to compare checkpoints on.")
-    bindings = [Binding(model, corpus) for model in models]
-    warn_all(dict.fromkeys(warning for each in bindings for warning in each.warnings))
-    corpus, tallies = bindings[0].corpus, [Tally(model) for model in models]
-    default = corpus.advisor.default or ""
-    names = {default, *(name for each in bindings for name in each.columns.values())} - {""}
-    flips, known, start = np.zeros(len(corpus), np.int32), 0, 0
-    for batch in corpus.batches(names, "Scoring"):
-        count = row_count(batch)
-        heuristic = answers(batch, default)
-        outputs = (engine_for(each.model)(each.feeds(batch, start), count) for each in bindings)
-        earlier = None
-        for tally, own in zip(tallies, outputs, strict=True):
-            tally.add(own, heuristic)
-            if earlier is not None:
-                differs = own.differs_from(earlier, tally.model.decision_kind)
-                tally.changed = (tally.changed or 0) + int(differs.sum())
-                flips[start : start + count] += differs
-            earlier = own
-        known += int(np.count_nonzero(~np.isnan(heuristic)))
-        start += count
-    return Checkpoints(corpus, tallies, flips, known)
+def compare_checkpoints(series: Series, corpus: Corpus) -> Checkpoints:
+    tallies, flips = tallied(series.models, corpus)
+    result = Checkpoints(series, tallies[0].binding.corpus, tallies, flips)
+    warn_all(result.warnings)
+    return result
+
+
+def _in_percent(shares: pd.DataFrame) -> dict[str, list[str]]:
+    return {
+        name: ["" if np.isnan(share) else f"{share:.1%}" for share in shares[name]]
+        for name in shares.columns
+    }

@@ -9,22 +9,19 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors.decisions import Choice
-from mlgoscope.comparisons.checkpoints import Checkpoints, compare_checkpoints
-from mlgoscope.comparisons.drift import Drift, between_corpora, from_training, input_differences
+from mlgoscope.comparisons.drift import input_differences
+from mlgoscope.comparisons.ranks import function_numbers, ranks
 from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
 from mlgoscope.core.names import demangled
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.columns import answers, functions, of_chosen
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.corpus.loading import CorpusSource, corpus_for, load_corpus
 from mlgoscope.corpus.rows import readable_frame
 from mlgoscope.corpus.survey.store import charted_features
 from mlgoscope.engines.binding import Binding
 from mlgoscope.engines.engine import confidence, engine_for
 from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.specs import Array, Columns, row_count
-from mlgoscope.models.checkpoints import checkpoints_in
-from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
 from mlgoscope.rules.language import CHOSEN, Conditions, Rule, conjunction, matches
 from mlgoscope.rules.patching import without_rules
@@ -111,13 +108,9 @@ class Comparison(Reportable):
     def most_confident(self, most: int = 10) -> pd.DataFrame:
         changed = np.flatnonzero(self.differs)
         rows = changed[np.argsort(-self.sureness[changed], kind="stable")[:most]]
-        if not len(rows):
-            return pd.DataFrame(columns=["row"])
-        logged = self.corpus.take(rows)
-        frame = readable_frame(
-            {"row": rows, "module": logged["module"], "function": functions(logged)}
-            | {n: logged[n] for n in ("callee", "line") if n in logged}
-        )
+        frame = placed_rows(self.corpus, rows)
+        if frame.empty:
+            return frame
         if self.model.kind == "scorer":
             return frame.assign(**{"from rank": self.before[rows], "to rank": self.after[rows]})
         labels = {
@@ -245,49 +238,15 @@ class Comparison(Reportable):
         yield REPLAY_CAVEAT
 
 
-def compare(
-    model: ModelSource | None, corpus: CorpusSource, against: ModelSource | Corpus = "heuristic"
-) -> Comparison | Drift | Checkpoints:
-    """Count and describe the decisions that change, or the features that drift.
-
-    Args:
-        model: The policy, or a folder of checkpoints. It may be None if `against` is a corpus.
-        corpus: The rows.
-        against: Another model, "heuristic" or "logged", to compare decisions. "training" or a
-            loaded `Corpus`, to compare the features' distributions.
-
-    Returns:
-        A `Comparison` of decisions, the `Drift` of features, or a folder's `Checkpoints`.
-
-    Example:
-        >>> changes = ms.compare("sample-inliner-next", "sample-inliner-logs", "sample-inliner")
-        >>> changes.model_differences()["feature"].tolist()
-        ['cost_estimate']
-    """
-    if model is None:
-        if not isinstance(against, Corpus):
-            raise MlgoscopeError(
-                "Without a model, a corpus can only be compared with another corpus."
-            )
-        return between_corpora(load_corpus(corpus), against)
-    if len(steps := checkpoints_in(model)) > 1:
-        if against != "heuristic":
-            raise MlgoscopeError(
-                f"{model} holds several checkpoints, and each is compared with the one before."
-                " Name one of them to compare it with something else."
-            )
-        models = list(map(load_model, steps))
-        return compare_checkpoints(models, corpus_for(models[0].advisor, corpus))
-    model = load_model(model)
-    corpus = corpus_for(model.advisor, corpus)
-    if isinstance(against, Corpus):
-        return between_corpora(Binding(model, corpus).corpus, Binding(model, against).corpus)
-    if against == "training":
-        return from_training(model, corpus)
-    if isinstance(against, str) and against in ("heuristic", "logged"):
-        return compare_decisions(model, corpus, against)
-    other = load_model(against, model.declared)
-    return compare_decisions(load_model(model, other.declared), corpus, other)
+def placed_rows(corpus: Corpus, rows: Array) -> pd.DataFrame:
+    """The rows' numbers, with where each decision fell."""
+    if not len(rows):
+        return pd.DataFrame(columns=["row"])
+    logged = corpus.take(rows)
+    return readable_frame(
+        {"row": rows, "module": logged["module"], "function": functions(logged)}
+        | {name: logged[name] for name in ("callee", "line") if name in logged}
+    )
 
 
 def compare_decisions(model: Model, corpus: Corpus, against: Model | str) -> Comparison:
@@ -320,21 +279,16 @@ def _choices(binding: Binding, against: Model | str) -> tuple[Array, Array, Arra
 
 
 def _ranks(binding: Binding, against: Model | str) -> tuple[Array, Array, Array, Array]:
-    """Scores matter only by the order that they give within a function."""
     kind = binding.model.decision_kind
     columns, other = _other_side(binding.model, binding.corpus, against)
     scores = np.full((len(binding.corpus), 2), np.nan)
-    groups = np.zeros(len(binding.corpus), np.int32)
-    group_ids: dict[tuple[str, str], int] = {}
-    for start, batch, ours in scored_batches(binding, (*columns, "module", "context")):
+    for start, batch, ours in scored_batches(binding, tuple(columns)):
         rows = slice(start, start + row_count(batch))
         if isinstance(against, Model) or columns[0] in batch:
             scores[rows, 0] = kind.read(other(batch, start).decisions)
         scores[rows, 1] = kind.read(ours.decisions)
-        places = zip(batch["module"], batch["context"], strict=True)
-        groups[rows] = [group_ids.setdefault(place, len(group_ids)) for place in places]
-    ranks = pd.DataFrame(scores).groupby(groups).rank(method="min", ascending=False)
-    before, after = ranks.to_numpy().T
+    groups = function_numbers(binding.corpus)
+    before, after = (ranks(side, groups) for side in scores.T)
     return before, after, Choice().differs(before, after), np.abs(before - after)
 
 

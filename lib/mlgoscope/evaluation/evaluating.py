@@ -1,22 +1,35 @@
 """Which checkpoint should ship."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from mlgoscope.advisors import AdvisorSource
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import StrPath, refuse_foreign, require_writable, write_texts
-from mlgoscope.evaluation.evaluation import Evaluation, evaluated
-from mlgoscope.models.checkpoints import checkpoints_in
+from mlgoscope.evaluation.evaluation import Checkpoint, Evaluation, evaluated
+from mlgoscope.models.checkpoints import Series, checkpoints_in, folder_name
+from mlgoscope.models.loading import load_model
 from mlgoscope.recording.executors import Workers
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
 from mlgoscope.toolchain.python_policies import AnyPolicy, PolicySource, load_policy
 
 
+class _Group(NamedTuple):
+    """The policies that one argument stands for, and where each came from."""
+
+    sources: Sequence[PolicySource]
+    policies: Sequence[AnyPolicy]
+    series: Series | None
+
+
 def evaluate(
-    models: PolicySource | Sequence[PolicySource],
+    models: PolicySource | Sequence[PolicySource | Series],
     builds: BuildSource | Sequence[BuildSource],
     output: StrPath | None = None,
     *,
@@ -56,12 +69,14 @@ def evaluate(
         require_writable(path)
         refuse_foreign(path)
     given = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
-    sources = [each for s in given for each in ([s] if callable(s) else checkpoints_in(s))]
-    policies = _named(sources, advisor)
+    groups = [_group(source, advisor) for source in given]
+    sources = [source for group in groups for source in group.sources]
+    policies = _named(sources, [policy for group in groups for policy in group.policies])
     other = None if baseline is None else load_policy(baseline, advisor)
     options = BuildOptions(clang, flags, only, exclude, link, target)
     with Workers(jobs, scheduler, any(map(callable, [*sources, baseline]))) as workers:
         evaluation = evaluated(policies, builds_in(builds), other, options, workers)
+    evaluation = replace(evaluation, checkpoints=_checkpoints(groups, iter(policies)))
     warn_all(evaluation.warnings)
     if path:
         from mlgoscope.evaluation.report import report_page  # Plotly is slow to import.
@@ -70,11 +85,31 @@ def evaluate(
     return evaluation
 
 
-def _named(sources: Sequence[PolicySource], advisor: AdvisorSource | None) -> dict[str, AnyPolicy]:
+def _group(source: PolicySource | Series, advisor: AdvisorSource | None) -> _Group:
+    if isinstance(source, Series):
+        return _Group(source.models, [load_model(each, advisor) for each in source.models], source)
+    if callable(source) or not (paths := checkpoints_in(source)):
+        return _Group([source], [load_policy(source, advisor)], None)
+    series = Series.of(folder_name(source), paths, partial(load_model, advisor=advisor))
+    return _Group(paths, series.models, series if len(paths) > 1 else None)
+
+
+def _checkpoints(groups: Sequence[_Group], names: Iterator[str]) -> list[Checkpoint]:
+    """`names` are those of all the groups' policies, in order."""
+    found: list[Checkpoint] = []
+    for place, group in enumerate(groups, 1):
+        own = list(islice(names, len(group.policies)))
+        if series := group.series:
+            is_taken = any(each.folder == series.name for each in found)
+            folder = f"{series.name} ({place})" if is_taken else series.name
+            found += [Checkpoint(folder, *pair) for pair in zip(own, series.steps, strict=True)]
+    return found
+
+
+def _named(sources: Sequence[PolicySource], models: Sequence[AnyPolicy]) -> dict[str, AnyPolicy]:
     """Models of one name are told apart by their paths, or else by their places in the list."""
     if not sources:
         raise MlgoscopeError("Name at least one policy to evaluate.")
-    models = [load_policy(source, advisor) for source in sources]
     names = [model.name for model in models]
     named = {}
     for place, (source, model) in enumerate(zip(sources, models, strict=True), 1):

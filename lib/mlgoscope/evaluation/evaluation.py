@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -28,6 +29,14 @@ from mlgoscope.toolchain.builds import BuildOptions
 from mlgoscope.toolchain.python_policies import AnyPolicy
 
 
+class Checkpoint(NamedTuple):
+    """A policy's place in a folder of checkpoints. Its step is None if the names tell none."""
+
+    folder: str
+    policy: str
+    step: int | None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Reportable):
     """Policies' linked sizes against a baseline's. `evaluate` makes one.
@@ -48,6 +57,7 @@ class Evaluation(Reportable):
     """The policies that are Python functions."""
     skipped: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By policy, the codes of the checks that apply but could not run."""
+    checkpoints: Sequence[Checkpoint] = ()
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each policy and build."""
@@ -76,6 +86,17 @@ class Evaluation(Reportable):
         return pd.DataFrame(rows, columns=["policy", "build", "target", "kind", *sizes]).astype(
             sizes
         )
+
+    def by_step(self) -> pd.DataFrame:
+        """A row for each checkpoint of a folder and each build, in the order of training."""
+        rows = [
+            (*checkpoint, trial.build, trial.policy_bytes, trial.percent, bool(trial.harms))
+            for checkpoint in self.checkpoints
+            for trial in self.results
+            if trial.policy == checkpoint.policy
+        ]
+        columns = [*Checkpoint._fields, "build", "policy_bytes", "percent", "breaks"]
+        return pd.DataFrame(rows, columns=columns).astype({"step": "Int64"})
 
     @property
     def verdict(self) -> str:

@@ -17,12 +17,16 @@ th:first-child, td:first-child { text-align: left }
 
 def report_page(evaluation: Evaluation) -> str:
     options = {"displayModeBar": False}
-    drawn = plots.evaluation(evaluation)
-    chart = drawn.to_html(full_html=False, include_plotlyjs=True, config=options)
+    figures = [plots.size_by_step(evaluation)] if evaluation.checkpoints else []
+    figures.append(plots.evaluation(evaluation))
+    charts = "".join(
+        drawn.to_html(full_html=False, include_plotlyjs=drawn is figures[0], config=options)
+        for drawn in figures
+    )
     warnings = [Heading("Warnings"), *evaluation.warnings] if evaluation.warnings else []
     return (
         f'<!doctype html>\n<!-- {SIGNATURE}. -->\n<html lang="en"><meta charset="utf-8">'
         f"<title>Policies by linked size</title><style>{_STYLE}</style>\n"
-        f"{as_html(evaluation.summary())}{chart}"
+        f"{as_html(evaluation.summary())}{charts}"
         f"{as_html([*evaluation.details(), *warnings])}</html>"
     )

@@ -5,6 +5,7 @@ import shutil
 import tarfile
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from mlgoscope.core import limits
@@ -35,6 +36,22 @@ def unpack(path: Path, kind: str, folder: Path) -> None:
         (_unzip if kind == "zip" else _untar)(path, folder)
     except _DAMAGE as error:
         raise MlgoscopeError(f"It is a damaged {kind} file: {first_line(error)}.") from error
+
+
+def member_names(path: Path) -> Iterator[str]:
+    """What an archive holds, without unpacking it."""
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as zipped:
+                yield from zipped.namelist()
+            return
+        with tarfile.open(path, tarinfo=_Member) as archive:
+            for count, member in enumerate(archive, 1):
+                limits.ARCHIVE_MEMBERS.enforce(count, "It")
+                limits.MODEL_BYTES.enforce(member.offset_data, "Unpacked, it")
+                yield member.name
+    except (*_DAMAGE, OSError) as error:
+        raise MlgoscopeError(f"It is a damaged archive: {first_line(error)}.") from error
 
 
 def _unzip(path: Path, folder: Path) -> None:

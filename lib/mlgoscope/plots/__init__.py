@@ -19,14 +19,25 @@ from mlgoscope.plots.ranking_chart import ranking
 from mlgoscope.plots.result_charts import blame, changes, dialects, drift
 from mlgoscope.plots.size_charts import evaluation, tuning
 from mlgoscope.plots.small_multiples import features
+from mlgoscope.plots.step_charts import (
+    agreement_by_step,
+    changes_by_step,
+    confidence_by_step,
+    importance_by_step,
+    rates_by_step,
+    size_by_step,
+)
 from mlgoscope.plots.widget import what_if
 
 __all__ = [
     "activations",
+    "agreement_by_step",
     "blame",
     "candidates",
     "changes",
+    "changes_by_step",
     "confidence",
+    "confidence_by_step",
     "confusion",
     "curve",
     "decision_map",
@@ -38,12 +49,15 @@ __all__ = [
     "evaluation",
     "features",
     "importance",
+    "importance_by_step",
     "margins",
     "mistakes",
     "network",
     "ranking",
     "rate",
+    "rates_by_step",
     "rewards",
+    "size_by_step",
     "tuning",
     "waterfall",
     "weights",

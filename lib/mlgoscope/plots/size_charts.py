@@ -45,6 +45,8 @@ class Evaluated(Protocol):
 
     def by_target(self) -> pd.DataFrame: ...
 
+    def by_step(self) -> pd.DataFrame: ...
+
 
 def evaluation(result: Evaluated) -> go.Figure:
     """Each policy's change in size: for each build, the targets that moved most, then their sum."""

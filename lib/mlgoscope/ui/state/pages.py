@@ -29,6 +29,7 @@ from mlgoscope.recording.reversal import Reversal
 from mlgoscope.toolchain.inlinings import CallRemark
 from mlgoscope.toolchain.listings import Form
 from mlgoscope.tuning.tuner import Tuning
+from mlgoscope.ui.state.checkpoints import CheckpointChoices
 from mlgoscope.ui.state.results import Kept, Task, kept, task
 from mlgoscope.ui.state.settings import Setting, setting
 from mlgoscope.ui.state.sources import CorpusSelection, ModelSelection
@@ -96,6 +97,7 @@ class Against(StrEnum):
     MODEL = "another model"
     TRAINING = "the training distribution"
     CORPUS = "another corpus"
+    CHECKPOINTS = "a training's checkpoints"
 
 
 @dataclass(eq=False)
@@ -111,6 +113,7 @@ class ComparePage:
     feature: Setting[str | None] = setting(None)
     result: Kept[Comparison | Drift] = kept()
     most_confident: Kept[pd.DataFrame] = kept()
+    checkpoints: CheckpointChoices = field(default_factory=CheckpointChoices)
 
 
 @dataclass(eq=False)

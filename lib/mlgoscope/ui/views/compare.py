@@ -28,17 +28,20 @@ _SAMPLE_PAIRS = {
 """An earlier and a later model, to offer whichever of them is not in the sidebar."""
 
 
-def chosen_comparison(model: Model | None, corpus: Corpus) -> Comparison | Drift:
-    state = this_tab().compare
+def chosen_side(model: Model | None, corpus: Corpus) -> Against:
     offered = {
         Against.HEURISTIC: model and corpus.advisor.default in corpus.specs,
         Against.LOGGED: model and corpus.advisor.decision_name in corpus.specs,
         Against.MODEL: model,
         Against.TRAINING: model and model.quantiles,
         Against.CORPUS: True,
+        Against.CHECKPOINTS: True,
     }
     suited = [name for name, suits in offered.items() if suits]
-    against = one_of(st.radio, "Against", state.against, suited, horizontal=True)
+    return one_of(st.radio, "Against", this_tab().compare.against, suited, horizontal=True)
+
+
+def chosen_comparison(model: Model | None, corpus: Corpus, against: Against) -> Comparison | Drift:
     work: partial[Comparison] | partial[Drift]
     if model is None or against == Against.CORPUS:
         work = partial(between_corpora, corpus, _other_corpus(model))
@@ -51,7 +54,7 @@ def chosen_comparison(model: Model | None, corpus: Corpus) -> Comparison | Drift
         reference = "heuristic" if against == Against.HEURISTIC else "logged"
         work = partial(compare_decisions, model, corpus, reference)
     with progress_here():
-        return state.result.of((work.func, work.args), work)
+        return this_tab().compare.result.of((work.func, work.args), work)
 
 
 def _other_corpus(model: Model | None) -> Corpus:

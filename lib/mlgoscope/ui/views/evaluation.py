@@ -7,15 +7,18 @@ from mlgoscope import plots
 from mlgoscope.core.errors import listing
 from mlgoscope.evaluation.evaluating import evaluate
 from mlgoscope.evaluation.evaluation import Evaluation
+from mlgoscope.models.checkpoints import Series, folder_name
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.recording.recording import frame_sentence
 from mlgoscope.recording.targets import size_table
 from mlgoscope.toolchain import spills
 from mlgoscope.ui.access import allowed
+from mlgoscope.ui.state.checkpoints import identity_of, is_uploaded_series, series_in
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import model_in, sample_model
 from mlgoscope.ui.views.builds import ChosenBuild, offer_targets, unless_edited
+from mlgoscope.ui.views.checkpoint_pickers import path_field, typed_folder, upload_field
 from mlgoscope.ui.views.targets import harm, target_notes, target_table
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import some_of
@@ -25,35 +28,66 @@ from mlgoscope.ui.widgets.text import md, message, warn
 
 
 def chosen_rivals(model: Model) -> list[Item | str]:
-    """The visitor's own models, and samples by their names."""
-    tab = this_tab()
-    own = workspace().models.items
+    """The visitor's own models and checkpoints, and samples by their names."""
+    own = workspace().models.items | _folder_on_offer()
     logs = f"sample-{model.advisor.name}-logs"
     samples = [name for name, sample in SAMPLE_MODELS.items() if sample.corpus == logs]
-    names = some_of(
-        "Other policies",
-        tab.compile.rivals,
-        [name for name in (*own, *samples) if name != model.name],
-        placeholder=f"Choose other policies to measure beside {model.name}",
-        label_visibility="collapsed",
-    )
+    with st.container(horizontal=True):
+        names = some_of(
+            "Other policies",
+            this_tab().compile.rivals,
+            [name for name in (*own, *samples) if name != model.name],
+            placeholder=f"Choose other policies to measure beside {model.name}",
+            label_visibility="collapsed",
+        )
+        with (
+            st.popover("Add checkpoints", key="checkpoints_popover"),
+            st.container(key="checkpoints_source"),
+        ):
+            if allowed("paths"):
+                path_field(lambda: _add_rivals(*_folder_on_offer()))
+            upload_field(lambda item: _add_rivals(item.name))
     return [own.get(name, name) for name in names]
+
+
+def _folder_on_offer() -> dict[str, Item]:
+    folder = typed_folder()
+    return {f"checkpoints in {folder_name(folder.paths[0])}": folder} if folder else {}
+
+
+def _add_rivals(*names: str) -> None:
+    rivals = this_tab().compile.rivals
+    rivals.set(list(dict.fromkeys([*rivals.value, *names])))
 
 
 def evaluated(build: ChosenBuild, model: Model, rivals: list[Item | str]) -> bool:
     """Returns whether there was a result to show."""
     tab, space, trusted = this_tab(), workspace(), allowed("compilers")
+    series = [
+        rival
+        for rival in rivals
+        if isinstance(rival, Item) and (is_uploaded_series(rival) or rival == typed_folder())
+    ]
+
+    def loaded(rival: Item | str) -> Model | Series:
+        if isinstance(rival, str):
+            return sample_model(rival)
+        if rival in series:
+            return series_in(rival, is_trusted=trusted)
+        return model_in(rival, is_trusted=trusted)
 
     def run() -> Evaluation:
-        others = [
-            sample_model(r) if isinstance(r, str) else model_in(r, is_trusted=trusted)
-            for r in rivals
-        ]
+        policies = [model, *map(loaded, rivals)]
         path = build.path_in(space.new_folder())
-        return evaluate([model, *others], path, advisor=model.declared, **vars(build.options))
+        return evaluate(policies, path, advisor=model.declared, **vars(build.options))
 
-    inputs = {**build.inputs, "the policies": (model.name, model.digest, *rivals)}
+    inputs = {
+        **build.inputs,
+        "the policies": (model.name, model.digest, *rivals, *map(identity_of, series)),
+    }
     label = f"Compile with each of {len(rivals) + 1} policies"
+    if series:
+        label = "Compile with each policy and checkpoint"
     task = tab.compile.evaluation
     evaluation = unless_edited(task, on_request(label, task, inputs, run))
     if evaluation:
@@ -68,6 +102,8 @@ def _results(evaluation: Evaluation) -> None:
         harm(evaluation.verdict, [f"{t.policy}: {cause}" for t in trials for cause in t.harms[1:]])
     else:
         st.markdown(f"**{message(evaluation.verdict)}.**")
+    if evaluation.checkpoints:
+        chart(plots.size_by_step(evaluation), "size by step")
     chart(plots.evaluation(evaluation), "sizes")
     tables = {trial.policy: size_table(trial.targets) for trial in trials}
     target_table(pd.concat(tables, names=["policy"]).reset_index("policy"))

@@ -1,0 +1,105 @@
+"""A tab's choice of checkpoints: a folder on the server, or an archive on the visitor's shelf."""
+
+import io
+import tempfile
+import zipfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlgoscope.comparisons.checkpoints import Checkpoints
+from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.core.files import reporting_os_errors
+from mlgoscope.corpus.loading import fingerprint
+from mlgoscope.models.archives import archive_kind, unpack
+from mlgoscope.models.checkpoints import Series, checkpoints_in, folder_name
+from mlgoscope.models.loading import load_model, load_untrusted
+from mlgoscope.ui.state.results import Task, task
+from mlgoscope.ui.state.settings import Setting, setting
+from mlgoscope.ui.state.shelves import Files, Item, Shelf
+from mlgoscope.ui.state.sources import ItemOrigin
+
+_ARCHIVE = "checkpoints.archive"
+"""The file's name tells an upload of checkpoints from the single models on the same shelf."""
+
+
+@dataclass(eq=False)
+class CheckpointChoices:
+    """Which checkpoints the Compare page follows, and what it shows of them."""
+
+    kind: Setting[ItemOrigin | None] = setting(None)
+    path: Setting[str] = setting("")
+    upload: Setting[Item | None] = setting(None)
+    tab: Setting[str | None] = setting(None)
+    explained: Setting[str | None] = setting(None)
+    before: Setting[str | None] = setting(None)
+    after: Setting[str | None] = setting(None)
+    result: Task[Checkpoints] = task("Comparing the checkpoints", "Compare")
+
+
+def store_checkpoints(shelf: Shelf, files: Files) -> Item:
+    """Several models become one archive, so that they are chosen and deleted together."""
+    names = [Path(name).name for name, _ in files]
+    if len(files) == 1:
+        contents = files[0][1]
+        if not archive_kind(bytes(contents[:512])):
+            raise MlgoscopeError(
+                f"{names[0]} is one file and no archive. Upload two or more models together, or"
+                " an archive of their folder."
+            )
+        return shelf.store([(_ARCHIVE, contents)], names[0])
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise MlgoscopeError(
+            f"Several files are called {listing(repeated)}, so they have no order. Upload an"
+            " archive of their folders."
+        )
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, (_, contents) in zip(names, files, strict=True):
+            archive.writestr(name, contents)
+    return shelf.store([(_ARCHIVE, packed.getbuffer())], f"{len(files)} uploaded checkpoints")
+
+
+def is_uploaded_series(item: Item) -> bool:
+    return item.own_folder is not None and item.paths[0].name == _ARCHIVE
+
+
+def identity_of(item: Item) -> tuple[Item, str]:
+    """Changes when a checkpoint does, but not with the logs that a trainer writes beside them."""
+    paths = checkpoints_in(item.paths[0])
+    return item, fingerprint(paths) if paths else ""
+
+
+def series_in(item: Item, *, is_trusted: bool) -> Series:
+    path = item.paths[0].expanduser()
+    name = item.name or folder_name(path)
+    with reporting_os_errors(f"read {name}"):
+        if path.is_dir():
+            return _loaded(name, path, is_trusted)
+        if not path.is_file() or not (kind := _kind_of(path)):
+            raise MlgoscopeError(f"{item.name or path} is neither a folder nor an archive.")
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, "checkpoints")
+            folder.mkdir()
+            try:
+                unpack(path, kind, folder)
+            except MlgoscopeError as error:
+                raise MlgoscopeError(f"Cannot unpack {name}. {error}") from error
+            return _loaded(name, folder, is_trusted)
+
+
+def _kind_of(path: Path) -> str | None:
+    with path.open("rb") as file:
+        return archive_kind(file.read(512))
+
+
+def _loaded(name: str, folder: Path, is_trusted: bool) -> Series:
+    paths = checkpoints_in(folder)
+    while len(paths) == 1 and not paths[0].is_symlink():  # An archive wraps them in a folder.
+        paths = checkpoints_in(paths[0])
+    if len(paths) < 2:
+        raise MlgoscopeError(
+            f"{name} holds fewer than two checkpoints. Each is a TOSA, ONNX or TFLite file, or a"
+            " policy folder."
+        )
+    return Series.of(name, paths, load_model if is_trusted else load_untrusted)
