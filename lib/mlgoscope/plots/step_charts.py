@@ -58,7 +58,7 @@ def changes_by_step(result: Checkpoints) -> go.Figure:
 
 def agreement_by_step(result: Checkpoints) -> go.Figure:
     """Agreement with the heuristic. It is empty if the rows do not hold the heuristic's answers."""
-    return _share_by_step(result, "heuristic_agreement", "agreement with the heuristic", GREEN)
+    return _share_by_step(result, "heuristic_agreement", "heuristic agreement", GREEN)
 
 
 def confidence_by_step(result: Checkpoints) -> go.Figure:

@@ -1,8 +1,6 @@
-"""A tab's choice of checkpoints: a folder on the server, or an archive on the visitor's shelf."""
+"""A tab's choice of checkpoints: a folder on the server, or an upload."""
 
-import io
 import tempfile
-import zipfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +17,7 @@ from mlgoscope.ui.state.settings import Setting, setting
 from mlgoscope.ui.state.shelves import Files, Item, Shelf
 from mlgoscope.ui.state.sources import ItemOrigin
 
-_ARCHIVE = "checkpoints.archive"
-"""The file's name tells an upload of checkpoints from the single models on the same shelf."""
+_HEADER_BYTES = 512
 
 
 @dataclass(eq=False)
@@ -38,30 +35,20 @@ class CheckpointChoices:
 
 
 def store_checkpoints(shelf: Shelf, files: Files) -> Item:
-    """Several models become one archive, so that they are chosen and deleted together."""
-    names = [Path(name).name for name, _ in files]
-    if len(files) == 1:
-        contents = files[0][1]
-        if not archive_kind(bytes(contents[:512])):
-            raise MlgoscopeError(
-                f"{names[0]} is one file and no archive. Upload two or more models together, or"
-                " an archive of their folder."
-            )
-        return shelf.store([(_ARCHIVE, contents)], names[0])
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    """One archive, or several models that are chosen and deleted together."""
+    names = Counter(name for name, _ in files)
+    if repeated := [name for name, count in names.items() if count > 1]:
         raise MlgoscopeError(
             f"Several files are called {listing(repeated)}, so they have no order. Upload an"
             " archive of their folders."
         )
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, (_, contents) in zip(names, files, strict=True):
-            archive.writestr(name, contents)
-    return shelf.store([(_ARCHIVE, packed.getbuffer())], f"{len(files)} uploaded checkpoints")
-
-
-def is_uploaded_series(item: Item) -> bool:
-    return item.own_folder is not None and item.paths[0].name == _ARCHIVE
+    (first, contents), *others = files
+    if not others and not archive_kind(bytes(contents[:_HEADER_BYTES])):
+        raise MlgoscopeError(
+            f"{first} is one file and no archive. Upload two or more models together, or an"
+            " archive of their folder."
+        )
+    return shelf.store(files, listing(names, 1))
 
 
 def identity_of(item: Item) -> tuple[Item, str]:
@@ -71,7 +58,7 @@ def identity_of(item: Item) -> tuple[Item, str]:
 
 
 def series_in(item: Item, *, is_trusted: bool) -> Series:
-    path = item.paths[0].expanduser()
+    path = item.paths[0].parent if len(item.paths) > 1 else item.paths[0].expanduser()
     name = item.name or folder_name(path)
     with reporting_os_errors(f"read {name}"):
         if path.is_dir():
@@ -90,7 +77,7 @@ def series_in(item: Item, *, is_trusted: bool) -> Series:
 
 def _kind_of(path: Path) -> str | None:
     with path.open("rb") as file:
-        return archive_kind(file.read(512))
+        return archive_kind(file.read(_HEADER_BYTES))
 
 
 def _loaded(name: str, folder: Path, is_trusted: bool) -> Series:

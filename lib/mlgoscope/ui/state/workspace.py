@@ -28,6 +28,7 @@ class Workspace:
         self.models = Shelf(folder, reserved=SAMPLE_MODELS)
         self.corpora = Shelf(folder)
         self.advisors = Shelf(folder)
+        self.checkpoints = Shelf(folder)
         self.lessons_done: set[str] = set()
         self.tabs: dict[str, Tab] = {}
         """By their ids, the last used last. Replaced whole on each change, as threads share it."""
@@ -66,8 +67,8 @@ class Workspace:
     @property
     def cache_home(self) -> Path | None:
         """With no files of their own, a visitor shares the cache, and a corpus is indexed once."""
-        has_files = self.models.items or self.corpora.items or self.advisors.items
-        return self.folder if has_files else None
+        shelves = (self.models, self.corpora, self.advisors, self.checkpoints)
+        return self.folder if any(shelf.items for shelf in shelves) else None
 
     def keep_model(self, name: str, tosa: str) -> Item:
         """Put a model that was made here on the shelf, unless it is there already."""

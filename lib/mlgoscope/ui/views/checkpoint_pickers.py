@@ -7,7 +7,7 @@ import streamlit as st
 
 from mlgoscope.core import cache
 from mlgoscope.ui.access import allowed, require
-from mlgoscope.ui.state.checkpoints import is_uploaded_series, store_checkpoints
+from mlgoscope.ui.state.checkpoints import store_checkpoints
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import ItemOrigin, at_paths, unquoted
 from mlgoscope.ui.visit import this_tab, workspace
@@ -59,7 +59,7 @@ def path_field(on_typed: Callable[[], object] | None = None, **options: Any) -> 
 
 
 def upload_field(on_stored: Callable[[Item], object]) -> None:
-    shelf = workspace().models
+    shelf = workspace().checkpoints
     uploader(
         _ACCEPTED,
         "upload Checkpoints",
@@ -70,8 +70,8 @@ def upload_field(on_stored: Callable[[Item], object]) -> None:
 
 def _earlier_upload() -> Item | None:
     """Once the chosen one is deleted nothing stands in for it, as in the other pickers."""
-    shelf, choice = workspace().models, this_tab().compare.checkpoints.upload
-    offered = {name: item for name, item in shelf.items.items() if is_uploaded_series(item)}
+    shelf, choice = workspace().checkpoints, this_tab().compare.checkpoints.upload
+    offered = shelf.items
     if not offered:
         return None
     names = list(reversed(offered))

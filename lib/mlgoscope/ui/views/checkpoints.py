@@ -163,6 +163,7 @@ def _make_current(model: Model) -> None:
 
 
 def _shelved(model: Model) -> Item:
-    """A copy, since a trainer deletes its old checkpoints and an upload is one archive."""
+    """A copy, since a trainer deletes old checkpoints, and an archive is unpacked only briefly."""
     graph = model.require_graph("Opening one checkpoint from here")
-    return workspace().keep_model(model.name, tosa_text(graph))
+    # The shelf knows models by their text, and two equal checkpoints must keep their own names.
+    return workspace().keep_model(model.name, f"// {model.name!a}\n{tosa_text(graph)}")

@@ -14,7 +14,7 @@ from mlgoscope.recording.recording import frame_sentence
 from mlgoscope.recording.targets import size_table
 from mlgoscope.toolchain import spills
 from mlgoscope.ui.access import allowed
-from mlgoscope.ui.state.checkpoints import identity_of, is_uploaded_series, series_in
+from mlgoscope.ui.state.checkpoints import identity_of, series_in
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import model_in, sample_model
 from mlgoscope.ui.views.builds import ChosenBuild, offer_targets, unless_edited
@@ -29,7 +29,7 @@ from mlgoscope.ui.widgets.text import md, message, warn
 
 def chosen_rivals(model: Model) -> list[Item | str]:
     """The visitor's own models and checkpoints, and samples by their names."""
-    own = workspace().models.items | _folder_on_offer()
+    own = workspace().models.items | _checkpoints_on_offer()
     logs = f"sample-{model.advisor.name}-logs"
     samples = [name for name, sample in SAMPLE_MODELS.items() if sample.corpus == logs]
     with st.container(horizontal=True):
@@ -45,29 +45,30 @@ def chosen_rivals(model: Model) -> list[Item | str]:
             st.container(key="checkpoints_source"),
         ):
             if allowed("paths"):
-                path_field(lambda: _add_rivals(*_folder_on_offer()))
-            upload_field(lambda item: _add_rivals(item.name))
+                path_field(lambda: _add_checkpoints(typed_folder()))
+            upload_field(_add_checkpoints)
     return [own.get(name, name) for name in names]
 
 
-def _folder_on_offer() -> dict[str, Item]:
-    folder = typed_folder()
-    return {f"checkpoints in {folder_name(folder.paths[0])}": folder} if folder else {}
+def _checkpoints_on_offer() -> dict[str, Item]:
+    items = [*workspace().checkpoints.items.values(), *filter(None, [typed_folder()])]
+    return {_label(item): item for item in items}
 
 
-def _add_rivals(*names: str) -> None:
+def _add_checkpoints(item: Item | None) -> None:
     rivals = this_tab().compile.rivals
-    rivals.set(list(dict.fromkeys([*rivals.value, *names])))
+    if item and _label(item) not in rivals.value:
+        rivals.set([*rivals.value, _label(item)])
+
+
+def _label(item: Item) -> str:
+    return f"checkpoints: {item.name or folder_name(item.paths[0]) + '/'}"
 
 
 def evaluated(build: ChosenBuild, model: Model, rivals: list[Item | str]) -> bool:
     """Returns whether there was a result to show."""
     tab, space, trusted = this_tab(), workspace(), allowed("compilers")
-    series = [
-        rival
-        for rival in rivals
-        if isinstance(rival, Item) and (is_uploaded_series(rival) or rival == typed_folder())
-    ]
+    series = [item for item in _checkpoints_on_offer().values() if item in rivals]
 
     def loaded(rival: Item | str) -> Model | Series:
         if isinstance(rival, str):
