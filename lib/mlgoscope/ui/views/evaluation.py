@@ -7,15 +7,18 @@ from mlgoscope import plots
 from mlgoscope.core.errors import listing
 from mlgoscope.evaluation.evaluating import evaluate
 from mlgoscope.evaluation.evaluation import Evaluation
+from mlgoscope.models.checkpoints import Series, folder_name
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.recording.recording import frame_sentence
 from mlgoscope.recording.spill_cost import CAVEAT
 from mlgoscope.recording.targets import size_table
 from mlgoscope.ui.access import allowed
+from mlgoscope.ui.state.checkpoints import identity_of, series_in
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import model_in, sample_model
 from mlgoscope.ui.views.builds import ChosenBuild, offer_targets, unless_edited
+from mlgoscope.ui.views.checkpoint_pickers import path_field, typed_folder, upload_field
 from mlgoscope.ui.views.targets import harm, target_notes, target_table
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import some_of
@@ -25,35 +28,67 @@ from mlgoscope.ui.widgets.text import md, message, warn
 
 
 def chosen_rivals(model: Model) -> list[Item | str]:
-    """The visitor's own models, and samples by their names."""
-    tab = this_tab()
-    own = workspace().models.items
+    """The visitor's own models and checkpoints, and samples by their names."""
+    own = workspace().models.items | _checkpoints_on_offer()
     logs = f"sample-{model.advisor.name}-logs"
     samples = [name for name, sample in SAMPLE_MODELS.items() if sample.corpus == logs]
-    names = some_of(
-        "Other policies",
-        tab.compile.rivals,
-        [name for name in (*own, *samples) if name != model.name],
-        placeholder=f"Choose other policies to measure beside {model.name}",
-        label_visibility="collapsed",
-    )
+    with st.container(horizontal=True):
+        names = some_of(
+            "Other policies",
+            this_tab().compile.rivals,
+            [name for name in (*own, *samples) if name != model.name],
+            placeholder=f"Choose other policies to measure beside {model.name}",
+            label_visibility="collapsed",
+        )
+        with (
+            st.popover("Add checkpoints", key="checkpoints_popover"),
+            st.container(key="checkpoints_source"),
+        ):
+            if allowed("paths"):
+                path_field(lambda: _add_checkpoints(typed_folder()))
+            upload_field(_add_checkpoints)
     return [own.get(name, name) for name in names]
+
+
+def _checkpoints_on_offer() -> dict[str, Item]:
+    items = [*workspace().checkpoints.items.values(), *filter(None, [typed_folder()])]
+    return {_label(item): item for item in items}
+
+
+def _add_checkpoints(item: Item | None) -> None:
+    rivals = this_tab().compile.rivals
+    if item and _label(item) not in rivals.value:
+        rivals.set([*rivals.value, _label(item)])
+
+
+def _label(item: Item) -> str:
+    return f"checkpoints: {item.name or folder_name(item.paths[0]) + '/'}"
 
 
 def evaluated(build: ChosenBuild, model: Model, rivals: list[Item | str]) -> bool:
     """Returns whether there was a result to show."""
     tab, space, trusted = this_tab(), workspace(), allowed("compilers")
+    series = [item for item in _checkpoints_on_offer().values() if item in rivals]
+
+    def loaded(rival: Item | str) -> Model | Series:
+        if isinstance(rival, str):
+            return sample_model(rival)
+        if rival in series:
+            return series_in(rival, is_trusted=trusted)
+        return model_in(rival, is_trusted=trusted)
 
     def run() -> Evaluation:
-        others = [
-            sample_model(r) if isinstance(r, str) else model_in(r, is_trusted=trusted)
-            for r in rivals
-        ]
+        policies = [model, *map(loaded, rivals)]
         path = build.path_in(space.new_folder())
-        return evaluate([model, *others], path, advisor=model.declared, **vars(build.options))
+        return evaluate(policies, path, advisor=model.declared, **vars(build.options))
 
-    inputs = {**build.inputs, "the policies": (model.name, model.digest, *rivals)}
+    inputs = {
+        **build.inputs,
+        "the policies": (model.name, model.digest, *rivals, *map(identity_of, series)),
+    }
     label = f"Compile with each of {len(rivals) + 1} policies"
+    if series:
+        label = "Compile with each policy and checkpoint"
     task = tab.compile.evaluation
     evaluation = unless_edited(task, on_request(label, task, inputs, run))
     if evaluation:
@@ -68,6 +103,8 @@ def _results(evaluation: Evaluation) -> None:
         harm(evaluation.verdict, [f"{t.policy}: {cause}" for t in trials for cause in t.harms[1:]])
     else:
         st.markdown(f"**{message(evaluation.verdict)}.**")
+    if evaluation.checkpoints:
+        chart(plots.size_by_step(evaluation), "size by step")
     chart(plots.evaluation(evaluation), "sizes")
     tables = {trial.policy: size_table(trial.targets) for trial in trials}
     target_table(pd.concat(tables, names=["policy"]).reset_index("policy"))
