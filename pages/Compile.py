@@ -12,8 +12,10 @@ with open_page("Compile"):
     )
     require("compilers")
     build = builds.chosen_build(model.advisor if model else None)
-    if model and (rivals := evaluation.chosen_rivals(model)):
-        is_shown = evaluation.evaluated(build, model, rivals)
+    rivals = evaluation.chosen_rivals(model) if model else []
+    command = evaluation.chosen_command(build) if model else None
+    if model and (rivals or command):
+        is_shown = evaluation.evaluated(build, model, rivals, command)
     else:
         is_shown = recording.recorded(build, model)
     if not is_shown:

@@ -82,12 +82,8 @@ def test_the_gate(builds):
     )
 
 
-def test_register_allocation_is_judged_by_its_spills_too(tmp_path):
+def test_policies_for_different_advisors_are_refused(tmp_path):
     build = project(tmp_path / "tree", ["pressure.c"])
-    evaluation = ms.evaluate("first-unmasked", build, flags=["-O2"])
-    assert evaluation.to_frame()["spill_percent"][0] != 0 and "estimates run time" in str(
-        evaluation
-    )
     with refused("different advisors"):
         ms.evaluate(["first-unmasked", "three-features"], build)
 

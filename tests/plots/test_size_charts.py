@@ -14,8 +14,17 @@ def evaluation_of(*rows):
     )
     frame = frame.astype({"baseline_bytes": "Int64", "policy_bytes": "Int64"})
     frame["percent"] = (100 * frame["policy_bytes"] / frame["baseline_bytes"] - 100).astype(float)
-    trials = [SimpleNamespace(policy=row[0], harms=["a cause"] * (row[0] == "bad")) for row in rows]
-    return SimpleNamespace(baseline="the heuristic", results=trials, by_target=lambda: frame)
+    trials = [
+        SimpleNamespace(
+            policy=policy,
+            build=build,
+            failure="a cause" if policy == "bad" else None,
+            cost_percent=100 * own["policy_bytes"].sum() / own["baseline_bytes"].sum() - 100,
+        )
+        for (policy, build), own in frame.groupby(["policy", "build"])
+    ]
+    judged = {"cost": "size", "cost_column": "percent", "by_target": lambda: frame}
+    return SimpleNamespace(baseline="the heuristic", results=trials, **judged)
 
 
 def drawn(figure):

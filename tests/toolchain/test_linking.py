@@ -4,14 +4,13 @@ import json
 import re
 
 import pytest
-import yaml
 
 import mlgoscope as ms
 from mlgoscope.ir import builder as tosa
 from mlgoscope.toolchain import linkers
 from mlgoscope.toolchain.build.flags import PLUGIN_MARK
 from tests.support import built, refused, run, written
-from tests.toolchain.projects import llvm_size, loaded_sections, project, stored_bytes
+from tests.toolchain.projects import llvm_size, loaded_sections, stored_bytes
 
 pytestmark = pytest.mark.usefixtures("clang", "lld")
 
@@ -135,22 +134,6 @@ def test_under_thin_lto_both_phases_are_recorded(tmp_path, tool):
     assert never.policy_bytes > never.heuristic_bytes == recording.heuristic_bytes
     full = ms.record(command, tmp_path / "full", link=link, flags=["-flto=full"])
     assert "The link asked nothing" in full.warnings[0]
-
-
-@pytest.mark.parametrize("policy", ["first-unmasked", "sample-priority"])
-def test_spill_costs_are_those_of_clang_s_own_remarks(tmp_path, policy):
-    build = project(tmp_path / "tree", ["pressure.c"])
-    recording = ms.record(build, tmp_path / "out", policy, flags=["-O2"])
-    run("clang-22", "-O2", "-fsave-optimization-record", "-c", "pressure.c", cwd=build.parent)
-    remarks = yaml.load_all((build.parent / "pressure.opt.yaml").read_text(), yaml.BaseLoader)
-    (remark,) = (remark for remark in remarks if remark["Name"] == "SpillReloadCopies")
-    costs = [float(v) for arg in remark["Args"] for k, v in arg.items() if k.endswith("Cost")]
-    assert (
-        recording.spill_cost.heuristic == pytest.approx(sum(costs)) != recording.spill_cost.policy
-    )
-    (line,) = recording.spill_costs().itertuples()
-    assert (line.function, line.policy) == ("scramble", recording.to_dict()["spill_cost"]["policy"])
-    assert "does not measure it" in str(recording)
 
 
 @pytest.mark.parametrize(

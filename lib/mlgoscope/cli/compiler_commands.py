@@ -158,7 +158,13 @@ def distill(
 @_build_options
 @click.option("--baseline", metavar="MODEL", help="By default, the heuristic.")
 @click.option(
-    "--fail-above", type=float, metavar="PERCENT", help="Exit with 1 if a target grows by more."
+    "--fail-above",
+    type=float,
+    metavar="PERCENT",
+    help="Exit with 1 if a target's size, or spill cost, grows by more.",
+)
+@click.option(
+    "--run", metavar="COMMAND", help="Time this on each policy's program, which is {output}."
 )
 @click.option("-o", "--output", type=Path, metavar="FILE.html", help="Write a report with plots.")
 @_LINK
@@ -173,7 +179,7 @@ def evaluate(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Measure policies by the size of each build's targets.
+    """Measure policies on each build's targets, by size or spill cost.
 
     A MODEL may be a folder of checkpoints. Give one -p for each build.
     """

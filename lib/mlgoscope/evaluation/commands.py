@@ -51,7 +51,9 @@ def timed(command: str, program: Path, most_seconds: float, under: Sequence[str]
         if process.returncode:
             errors.seek(max(0, errors.seek(0, os.SEEK_END) - _MESSAGE_BYTES))
             said = errors.read().decode(errors="replace").replace(f"{program.parent}/", "")
-            raise RunError(": ".join([_ending(process.returncode), *said.strip().splitlines()[-1:]]))
+            raise RunError(
+                ": ".join([_ending(process.returncode), *said.strip().splitlines()[-1:]])
+            )
     return Timing(ended[2].ru_utime + ended[2].ru_stime, time.monotonic() - began)
 
 

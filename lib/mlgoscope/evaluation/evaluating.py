@@ -11,7 +11,9 @@ from typing import NamedTuple
 from mlgoscope.advisors import AdvisorSource
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import StrPath, refuse_foreign, require_writable, write_texts
-from mlgoscope.evaluation.evaluation import Checkpoint, Evaluation, evaluated
+from mlgoscope.evaluation.evaluation import Checkpoint, Evaluation
+from mlgoscope.evaluation.measuring import evaluated
+from mlgoscope.evaluation.run_times import require_program_in
 from mlgoscope.models.checkpoints import Series, checkpoints_in, folder_name
 from mlgoscope.models.loading import load_model
 from mlgoscope.recording.executors import Workers
@@ -34,6 +36,7 @@ def evaluate(
     output: StrPath | None = None,
     *,
     baseline: PolicySource | None = None,
+    run: str | None = None,
     advisor: AdvisorSource | None = None,
     clang: str | None = None,
     flags: Sequence[str] = (),
@@ -44,13 +47,14 @@ def evaluate(
     link: str | None = None,
     target: str | Sequence[str] = (),
 ) -> Evaluation:
-    """Measure several policies on several builds, by the size of each target.
+    """Measure several policies on several builds, by each target's size or spill cost.
 
     Args:
         models: Policies as for `record`, or folders of checkpoints, taken in natural order.
         builds: One build or several, each as for `record`.
         output: An HTML file to write the report to.
         baseline: The policy to measure against. By default, LLVM's heuristic.
+        run: A shell command to time on each policy's program, which {output} stands for.
         advisor, clang, flags, jobs, scheduler, only, exclude, link, target: As for `record`.
 
     Returns:
@@ -62,6 +66,8 @@ def evaluate(
         >>> table.sort_values("percent")["policy"].tolist()
         ['three-features', 'always-inline']
     """
+    if run is not None:
+        require_program_in(run)
     path = None if output is None else Path(output)
     if path:
         if path.suffix.lower() not in (".html", ".htm"):
@@ -75,7 +81,7 @@ def evaluate(
     other = None if baseline is None else load_policy(baseline, advisor)
     options = BuildOptions(clang, flags, only, exclude, link, target)
     with Workers(jobs, scheduler, any(map(callable, [*sources, baseline]))) as workers:
-        evaluation = evaluated(policies, builds_in(builds), other, options, workers)
+        evaluation = evaluated(policies, builds_in(builds), other, options, workers, run)
     evaluation = replace(evaluation, checkpoints=_checkpoints(groups, iter(policies)))
     warn_all(evaluation.warnings)
     if path:

@@ -1,32 +1,19 @@
-"""Several policies on several builds, by the size that ships."""
+"""Several policies on several builds, by what their advisor is judged by: size, or spill cost."""
 
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from mlgoscope.checks.checking import Findings, run_checks
 from mlgoscope.checks.findings import Finding
-from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.core.errors import listing
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.corpus.loading import read_corpus
-from mlgoscope.evaluation.trials import MOVERS, Trial, trial_of
-from mlgoscope.models.model import Model
-from mlgoscope.recording.executors import Workers
-from mlgoscope.recording.folder import RecordingFolder
-from mlgoscope.recording.harms import headline
+from mlgoscope.evaluation.trials import MOVERS, Trial
 from mlgoscope.recording.inputs import BuildInputs
-from mlgoscope.recording.planning import planned
-from mlgoscope.recording.recorder import advisor_of, record_build
-from mlgoscope.recording.recording import Recording, frame_sentence
-from mlgoscope.recording.spill_cost import CAVEAT
+from mlgoscope.recording.recording import frame_sentence
+from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
 from mlgoscope.recording.targets import growth
-from mlgoscope.toolchain.build.databases import BuildSource
-from mlgoscope.toolchain.builds import BuildOptions
-from mlgoscope.toolchain.python_policies import AnyPolicy
 
 
 class Checkpoint(NamedTuple):
@@ -39,16 +26,19 @@ class Checkpoint(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Reportable):
-    """Policies' linked sizes against a baseline's. `evaluate` makes one.
+    """Policies' linked sizes and spill costs against a baseline's. `evaluate` makes one.
 
     Attributes:
         results: One for each policy and build, with `policy`, `build`, `baseline_bytes`,
             `policy_bytes` and `percent`; its `targets`, each with a `name`, a `kind` and the same
             three figures; its `harms`; and the `modules` and `functions` that moved most.
+            Register allocation adds a `spill_cost`, and a command adds its `run`.
         findings: What `check` finds in each policy, on the rows that it was asked about.
     """
 
     baseline: str
+    cost: str
+    """What the policies are judged by."""
     results: tuple[Trial, ...]
     findings: Mapping[str, Sequence[Finding]]
     warnings: tuple[str, ...]
@@ -63,8 +53,9 @@ class Evaluation(Reportable):
         """A row for each policy and build."""
         columns = ["policy", "build", "baseline_bytes", "policy_bytes", "percent"]
         frame = pd.DataFrame([trial.to_dict() for trial in self.results], columns=columns)
-        if costs := [trial.spill_cost for trial in self.results if trial.spill_cost]:
-            frame["spill_percent"] = [100 * growth(cost.heuristic, cost.policy) for cost in costs]
+        frame = self._with_spills(frame, [trial.cost_percent for trial in self.results])
+        if runs := [trial.run for trial in self.results if trial.run]:
+            frame["run_percent"] = pd.Series([run.percent for run in runs], dtype=float)
         return frame
 
     def totals(self) -> pd.DataFrame:
@@ -73,7 +64,8 @@ class Evaluation(Reportable):
             self.to_frame().groupby("policy", sort=False)[["baseline_bytes", "policy_bytes"]].sum()
         )
         percent = [100 * growth(before, after) for before, after in frame.to_numpy()]
-        return frame.assign(percent=percent).reset_index()
+        costs = [self._spill_cost_of(policy).percent for policy in frame.index]
+        return self._with_spills(frame.assign(percent=percent).reset_index(), costs)
 
     def by_target(self) -> pd.DataFrame:
         """A row for each policy, build and target. A size that could not be had is missing."""
@@ -83,42 +75,72 @@ class Evaluation(Reportable):
             for t in trial.targets
         ]
         sizes = {"baseline_bytes": "Int64", "policy_bytes": "Int64", "percent": "float"}
-        return pd.DataFrame(rows, columns=["policy", "build", "target", "kind", *sizes]).astype(
-            sizes
-        )
+        frame = pd.DataFrame(rows, columns=["policy", "build", "target", "kind", *sizes])
+        costs = [trial.cost_percent_of(t) for trial in self.results for t in trial.targets]
+        return self._with_spills(frame.astype(sizes), costs)
 
     def by_step(self) -> pd.DataFrame:
         """A row for each checkpoint of a folder and each build, in the order of training."""
+        steps = [(c, t) for c in self.checkpoints for t in self.results if t.policy == c.policy]
         rows = [
-            (*checkpoint, trial.build, trial.policy_bytes, trial.percent, bool(trial.harms))
-            for checkpoint in self.checkpoints
-            for trial in self.results
-            if trial.policy == checkpoint.policy
+            (*checkpoint, trial.build, trial.policy_bytes, trial.percent, bool(trial.failure))
+            for checkpoint, trial in steps
         ]
         columns = [*Checkpoint._fields, "build", "policy_bytes", "percent", "breaks"]
-        return pd.DataFrame(rows, columns=columns).astype({"step": "Int64"})
+        frame = pd.DataFrame(rows, columns=columns).astype({"step": "Int64"})
+        return self._with_spills(frame, [trial.cost_percent for _, trial in steps])
+
+    @property
+    def cost_column(self) -> str:
+        """The column of its tables by which the policies are judged."""
+        return "spill_percent" if self.results[0].spill_cost else "percent"
+
+    def _with_spills(self, frame: pd.DataFrame, costs: Sequence[float | None]) -> pd.DataFrame:
+        """Where the spill cost judges, it stands before the sizes."""
+        if self.results[0].spill_cost:
+            place = next(n for n, name in enumerate(frame) if str(name).endswith("_bytes"))
+            frame.insert(place, self.cost_column, pd.Series(costs, dtype=float))
+        return frame
+
+    def _spill_cost_of(self, policy: str) -> SpillCost:
+        own = [trial for trial in self.results if trial.policy == policy]
+        return SpillCost.together([trial.spill_cost for trial in own if trial.spill_cost])
 
     @property
     def verdict(self) -> str:
         """Harm comes first, and a policy that does any is not ranked."""
-        harmful = {trial.policy: trial.harms[0] for trial in reversed(self.results) if trial.harms}
-        sentences = [
-            f"{name} breaks the build: {cause}" for name, cause in reversed(harmful.items())
-        ]
+        failures: dict[str, str] = {}
+        for trial in self.results:
+            if trial.failure:
+                failures.setdefault(trial.policy, trial.failure)
         totals = self.totals()
-        if len(ranked := totals[~totals["policy"].isin(harmful)]):
-            least = ranked["percent"].min()
-            best = " and ".join(ranked["policy"][ranked["percent"] == least])
-            if len(ranked) == 1:
-                opening = f"{best}:"
-            elif least > 0:
-                opening = f"Every policy loses to {self.baseline}. The closest is {best},"
-            else:
-                opening = f"Smallest: {best},"
-            is_linked = all(trial.is_linked or trial.harms for trial in self.results)
-            measure = "linked" if is_linked else "partly unlinked"
-            sentences.append(f"{opening} {least:+z.2f}% against {self.baseline}, {measure}")
-        return ". ".join(sentences)
+        ranked = totals[~totals["policy"].isin(failures)]
+        return ". ".join([*failures.values(), *([self._ranking(ranked)] if len(ranked) else [])])
+
+    def _ranking(self, totals: pd.DataFrame) -> str:
+        least = totals[self.cost_column].min()
+        best = totals[totals[self.cost_column] == least]
+        names, by_spills = " and ".join(best["policy"]), bool(self.results[0].spill_cost)
+        if len(totals) == 1:
+            opening = f"{names}:"
+        elif least > 0:
+            opening = f"Every policy loses to {self.baseline}. The closest is {names},"
+        else:
+            opening = f"{'Lowest spill cost' if by_spills else 'Smallest'}: {names},"
+        change = f"{least:+z.2f}% against {self.baseline}"
+        is_linked = all(trial.is_linked or trial.harms for trial in self.results)
+        measure = "linked" if is_linked else "partly unlinked"
+        if not by_spills:
+            return f"{opening} {change}, {measure}"
+        cost, size = self._spill_cost_of(best["policy"].iloc[0]), best["percent"].iloc[0]
+        return (
+            f"{opening} {change} in spill cost, {cost.method}; {cost.tally}. The size changes by"
+            f" {size:+z.2f}%, {measure}"
+        )
+
+    @property
+    def run_times(self) -> list[str]:
+        return [f"Run time of {trial.place}: {trial.run}." for trial in self.results if trial.run]
 
     @property
     def caveats(self) -> list[str]:
@@ -146,6 +168,8 @@ class Evaluation(Reportable):
     def summary(self) -> Iterator[Block]:
         yield Heading(self.verdict)
         yield from self.inputs.notice()
+        if self.run_times:
+            yield "\n".join(self.run_times)
         targets = self.by_target()
         is_one_build = targets["build"].nunique() == 1
         yield _in_percent(targets.drop(columns="build") if is_one_build else targets)
@@ -161,7 +185,7 @@ class Evaluation(Reportable):
                 for what, frame in (("Objects", trial.modules), ("Functions", trial.functions)):
                     if len(frame):
                         yield f"{what} of {trial.build} that moved most:"
-                        yield frame.head(most)
+                        yield frame.head(most).round(2)
                 if largest := trial.largest_frame:
                     yield frame_sentence(largest)
                 if len(trial.frames):
@@ -178,71 +202,6 @@ class Evaluation(Reportable):
     def _report(self) -> Iterator[Block]:
         yield from self.summary()
         yield from self.details(most=3)
-
-
-def evaluated(
-    policies: Mapping[str, AnyPolicy],
-    sources: Sequence[BuildSource],
-    baseline: AnyPolicy | None,
-    options: BuildOptions,
-    workers: Workers,
-) -> Evaluation:
-    advisors = {advisor_of(model) for model in (*policies.values(), *filter(None, [baseline]))}
-    if len(advisors) > 1:
-        names = listing(sorted(advisor.name for advisor in advisors))
-        raise MlgoscopeError(
-            f"These policies are for different advisors ({names}). Give one kind at a time."
-        )
-    (advisor,) = advisors
-    builds = planned(sources, advisor, options, workers)
-    trials: list[Trial] = []
-    checked: dict[str, Findings] = {}
-    warnings: dict[str, list[str]] = {}
-    inputs: list[BuildInputs] = []
-
-    def recordings(name: str, policy: AnyPolicy, scratch: str) -> list[Recording]:
-        folders = [RecordingFolder(Path(scratch, str(number))) for number in range(len(builds))]
-        found = [
-            record_build(build, policy, folder, workers, remember=True)
-            for build, folder in zip(builds, folders, strict=True)
-        ]
-        warnings[name] = [warning for recording in found for warning in recording.warnings]
-        if inputs:  # Each policy must meet the same files as the first.
-            BuildInputs.together(inputs).require_unchanged()
-        else:
-            inputs.extend(recording.inputs for recording in found)
-        return found
-
-    with tempfile.TemporaryDirectory() as kept:
-        others: Sequence[Recording | None] = (
-            recordings("the baseline", baseline, kept) if baseline else [None for _ in builds]
-        )
-        for other in others:
-            if other and other.harms:
-                raise MlgoscopeError(f"{headline('The baseline', other.found_harms)}.")
-        for name, policy in policies.items():
-            with tempfile.TemporaryDirectory() as scratch:
-                own = recordings(name, policy, scratch)
-                trials += [trial_of(name, *pair) for pair in zip(own, others, strict=True)]
-                if isinstance(policy, Model):
-                    logs = read_corpus([scratch], policy.advisor)
-                    checked[name] = run_checks(policy, logs or None)
-    return Evaluation(
-        baseline.name if baseline else "the heuristic",
-        tuple(trials),
-        findings={name: checked[name].findings if name in checked else () for name in policies},
-        warnings=tuple(_attributed(warnings)),
-        unchecked=tuple(name for name in policies if name not in checked),
-        skipped={name: list(found.skipped) for name, found in checked.items()},
-        inputs=BuildInputs.together(inputs),
-    )
-
-
-def _attributed(warnings: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """Each warning once. One that only some of the policies caused names them."""
-    for warning in dict.fromkeys(each for own in warnings.values() for each in own):
-        causes = [name for name, own in warnings.items() if warning in own]
-        yield warning if len(causes) == len(warnings) else f"With {listing(causes)}: {warning}"
 
 
 def _in_percent(frame: pd.DataFrame) -> pd.DataFrame:

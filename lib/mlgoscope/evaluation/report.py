@@ -26,7 +26,7 @@ def report_page(evaluation: Evaluation) -> str:
     warnings = [Heading("Warnings"), *evaluation.warnings] if evaluation.warnings else []
     return (
         f'<!doctype html>\n<!-- {SIGNATURE}. -->\n<html lang="en"><meta charset="utf-8">'
-        f"<title>Policies by linked size</title><style>{_STYLE}</style>\n"
+        f"<title>Policies by {evaluation.cost}</title><style>{_STYLE}</style>\n"
         f"{as_html(evaluation.summary())}{charts}"
         f"{as_html([*evaluation.details(), *warnings])}</html>"
     )

@@ -58,7 +58,9 @@ class RunTime:
             return f"the command {self.problem}"
         change = f"{self.percent:+z.1f}% CPU time"
         finding = "no measurable difference" if self.low <= 0 <= self.high else change
-        interval = f"{self.low:+z.1f}% to {self.high:+z.1f}% in {counted(self.pairs, 'pair')} of runs"
+        interval = (
+            f"{self.low:+z.1f}% to {self.high:+z.1f}% in {counted(self.pairs, 'pair')} of runs"
+        )
         if self.instructions_percent is None:
             return f"{finding} ({interval})"
         return f"{finding} ({interval}); {self.instructions_percent:+z.2f}% instructions"

@@ -1,12 +1,16 @@
 """One policy on one build, against the plain build or against another policy."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 
 import pandas as pd
 
 from mlgoscope.core.errors import listing
-from mlgoscope.recording.recording import Recording, SpillCost
+from mlgoscope.corpus.recording_format import link_module
+from mlgoscope.evaluation.run_times import RunTime
+from mlgoscope.recording.changes import with_costs
+from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.spill_cost import SpillCost
 from mlgoscope.recording.targets import TargetChange, growth
 from mlgoscope.toolchain.process import gist
 
@@ -25,6 +29,8 @@ class Trial:
     harms: list[str]
     lacks_lto: bool
     spill_cost: SpillCost | None
+    target_costs: dict[str, SpillCost]
+    """The spill cost of each target's modules."""
     failed: list[str]
     """The modules that do not compile even plainly, and are left out."""
     mostly_failed: bool
@@ -32,10 +38,30 @@ class Trial:
     functions: pd.DataFrame
     frames: pd.DataFrame
     largest_frame: dict[str, object] | None
+    run: RunTime | None = None
 
     @property
     def percent(self) -> float:
         return 100 * growth(self.baseline_bytes, self.policy_bytes)
+
+    @property
+    def cost_percent(self) -> float:
+        """The change in what the advisor is judged by."""
+        return self.spill_cost.percent if self.spill_cost else self.percent
+
+    def cost_percent_of(self, target: TargetChange) -> float | None:
+        if target.percent is None or not self.spill_cost:
+            return target.percent
+        return self.target_costs[target.name].percent
+
+    @property
+    def failure(self) -> str | None:
+        """What it does that no figure can make up for."""
+        if self.harms:
+            return f"{self.policy} breaks the build: {self.harms[0]}"
+        if self.run and not self.run.ok:
+            return f"{self.policy} breaks the program: {self.run}"
+        return None
 
     @property
     def is_linked(self) -> bool:
@@ -58,6 +84,8 @@ class Trial:
         """Harm fails it always. With a threshold, so does any size that is not the shipped one."""
         for cause in self.harms:
             yield f"{self.policy} breaks {self.build}: {cause}"
+        if self.run and not (self.run.ok or self.harms):
+            yield f"{self.place}: {self.run}."
         if self.mostly_failed and not self.harms:
             yield f"{self.place}: most files did not compile."
         if most_percent is None:
@@ -70,9 +98,9 @@ class Trial:
                     f"{self.place}: {target.name} has no linked size to hold against the"
                     f" threshold. {gist(target.problem or '')}"
                 )
-            elif target.percent is not None and target.percent > most_percent:
-                change = f"{target.percent:+z.2f}%, above {most_percent:+g}%"
-                yield f"{self.place}: {target.name} is {change}."
+            elif (percent := self.cost_percent_of(target)) is not None and percent > most_percent:
+                what = f"the spill cost of {target.name}" if self.spill_cost else target.name
+                yield f"{self.place}: {what} is {percent:+z.2f}%, above {most_percent:+g}%."
 
     def to_dict(self) -> dict[str, object]:
         return {
@@ -82,15 +110,20 @@ class Trial:
             "policy_bytes": self.policy_bytes,
             "percent": self.percent,
             "linked": self.is_linked,
-            "targets": [asdict(target) | {"percent": target.percent} for target in self.targets],
+            "targets": list(map(self._target_dict, self.targets)),
             "harms": self.harms,
-            "spill_cost": self.spill_cost and vars(self.spill_cost),
+            "spill_cost": self.spill_cost and self.spill_cost.to_dict(),
+            "run": self.run and self.run.to_dict(),
             "failed": self.failed,
             "modules": self.modules.to_dict("records"),
             "functions": self.functions.to_dict("records"),
             "frames": self.frames.to_dict("records"),
             "largest_frame": self.largest_frame,
         }
+
+    def _target_dict(self, target: TargetChange) -> dict[str, object]:
+        cost = self.target_costs.get(target.name)
+        return asdict(target) | {"percent": target.percent, "spill_cost": cost and cost.to_dict()}
 
 
 def trial_of(name: str, own: Recording, other: Recording | None) -> Trial:
@@ -99,7 +132,12 @@ def trial_of(name: str, own: Recording, other: Recording | None) -> Trial:
     targets = list(map(TargetChange.of, own.targets, baselines))
     spill_cost = own.spill_cost
     if spill_cost and other and other.spill_cost:
-        spill_cost = replace(spill_cost, heuristic=other.spill_cost.policy)
+        spill_cost = spill_cost.against(other.spill_cost)
+    target_costs = {
+        each.target.name: spill_cost.within({*each.target.modules, link_module(each.target.name)})
+        for each in own.linked_targets
+        if spill_cost
+    }
 
     def movers(table: Callable[[Recording], pd.DataFrame], key: str) -> pd.DataFrame:
         decided = table(own).groupby(key)
@@ -107,8 +145,11 @@ def trial_of(name: str, own: Recording, other: Recording | None) -> Trial:
         sizes = {"baseline_bytes": base.sum(), "policy_bytes": decided["policy_bytes"].sum()}
         frame = pd.DataFrame(sizes).fillna(0).astype(int)
         frame["change"] = frame["policy_bytes"] - frame["baseline_bytes"]
-        moved = frame[frame["change"] != 0].sort_values("change", key=abs, ascending=False)
-        return moved.head(MOVERS).reset_index()
+        frame, change = frame.reset_index(), "change"
+        if spill_cost:
+            frame, change = with_costs(frame, spill_cost, [key]), "cost_change"
+        moved = frame[frame[change] != 0].sort_values(change, key=abs, ascending=False)
+        return moved.head(MOVERS).reset_index(drop=True)
 
     if linked := [target for target in targets if target.percent is not None]:
         before = sum(target.baseline_bytes or 0 for target in linked)
@@ -124,6 +165,7 @@ def trial_of(name: str, own: Recording, other: Recording | None) -> Trial:
         own.harms,
         own.build.lacks_lto,
         spill_cost,
+        target_costs,
         [module for module in own.failures if module not in own.objects.broken],
         own.mostly_failed,
         movers(Recording.sizes, "module"),

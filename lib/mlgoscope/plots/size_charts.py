@@ -1,4 +1,4 @@
-"""Figures for what policies do to a program's size."""
+"""Figures for what policies do to a program's size, or to its spill cost."""
 
 from collections.abc import Sequence
 from itertools import accumulate, cycle
@@ -31,7 +31,13 @@ class Tried(Protocol):
     def policy(self) -> str: ...
 
     @property
-    def harms(self) -> Sequence[str]: ...
+    def build(self) -> str: ...
+
+    @property
+    def cost_percent(self) -> float: ...
+
+    @property
+    def failure(self) -> str | None: ...
 
 
 class Evaluated(Protocol):
@@ -39,6 +45,12 @@ class Evaluated(Protocol):
 
     @property
     def baseline(self) -> str: ...
+
+    @property
+    def cost(self) -> str: ...
+
+    @property
+    def cost_column(self) -> str: ...
 
     @property
     def results(self) -> Sequence[Tried]: ...
@@ -49,9 +61,11 @@ class Evaluated(Protocol):
 
 
 def evaluation(result: Evaluated) -> go.Figure:
-    """Each policy's change in size: for each build, the targets that moved most, then their sum."""
+    """Each policy's change in cost: for each build, the targets that moved most, then all."""
     frame = result.by_target()
-    rows, harmful = _rows(frame), {trial.policy for trial in result.results if trial.harms}
+    frame["percent"] = frame[result.cost_column]
+    rows = _rows(frame, result.results)
+    harmful = {trial.policy for trial in result.results if trial.failure}
     places = list(dict.fromkeys(zip(rows["build"], rows["target"], strict=True)))
     bars = [
         go.Bar(
@@ -73,7 +87,7 @@ def evaluation(result: Evaluated) -> go.Figure:
     labels = [text(name) if is_one_build else f"{text(b)}<br>{text(name)}" for b, name in places]
     is_whole = frame.groupby("build")["target"].nunique().le(_MOST_TARGETS).all()
     shown = "" if is_whole else f"the {_MOST_TARGETS} that moved most"
-    drawn = figure(f"size against {result.baseline}", shown, *bars, barmode="group")
+    drawn = figure(f"{result.cost} against {result.baseline}", shown, *bars, barmode="group")
     with_row_labels(drawn, labels)
     low, high = min(0, rows["percent"].min()), max(0, rows["percent"].max())
     room = 0.15 * (high - low or 1)  # For the labels at the bars' ends.
@@ -84,7 +98,7 @@ def evaluation(result: Evaluated) -> go.Figure:
     )
 
 
-def _rows(frame: pd.DataFrame) -> pd.DataFrame:
+def _rows(frame: pd.DataFrame, trials: Sequence[Tried]) -> pd.DataFrame:
     """The rows to draw. A policy that breaks a target has no sum, and that target comes first."""
     parts = []
     for build, own in frame.groupby("build", sort=False):
@@ -92,15 +106,15 @@ def _rows(frame: pd.DataFrame) -> pd.DataFrame:
         moved = own["percent"].abs().fillna(float("inf")).where(own["baseline_bytes"].notna(), 0)
         most = moved.groupby(own["target"], sort=False).max().nlargest(_MOST_TARGETS)
         parts.append(own[own["target"].isin(most.index)])
-        if (count := measured["target"].nunique()) > 1:
-            by_policy = measured.groupby("policy", sort=False)
-            sums = by_policy[["baseline_bytes", "policy_bytes"]].sum(min_count=count)
-            change = 100 * (sums["policy_bytes"] - sums["baseline_bytes"]) / sums["baseline_bytes"]
-            parts.append(
-                sums.assign(
-                    build=str(build), target=_SUM, percent=change.astype(float)
-                ).reset_index()
-            )
+        if measured["target"].nunique() > 1:
+            is_whole = measured["percent"].notna().groupby(measured["policy"]).all()
+            sums = [
+                (each.policy, each.cost_percent if is_whole[each.policy] else float("nan"))
+                for each in trials
+                if each.build == build
+            ]
+            together = pd.DataFrame(sums, columns=["policy", "percent"])
+            parts.append(together.assign(build=str(build), target=_SUM, baseline_bytes=0))
     return pd.concat(parts) if parts else frame
 
 

@@ -81,7 +81,7 @@ def importance_by_step(result: Checkpoints, most: int = 20) -> go.Figure:
 
 
 def size_by_step(result: Evaluated) -> go.Figure:
-    """The linked size of each checkpoint, with a line for each folder and build."""
+    """The linked size or spill cost of each checkpoint, with a line for each folder and build."""
     frame = result.by_step().rename(columns={"policy": "name"})
     if frame.empty:
         raise MlgoscopeError("This evaluation has no steps. Evaluate a folder of checkpoints.")
@@ -90,13 +90,13 @@ def size_by_step(result: Evaluated) -> go.Figure:
     groups = points.groupby(["folder", "build"], sort=False)
     for ((folder, build), own), colour in zip(groups, cycle(PALETTE)):
         name = str(folder) if is_one_build else f"{folder} on {build}"
-        lines.append(_line(own, own["percent"].mask(own["breaks"]), name, colour))
+        lines.append(_line(own, own[result.cost_column].mask(own["breaks"]), name, colour))
     if len(broken := points[points["breaks"]]):
         crosses = {"mode": "markers", "marker": {"symbol": "x", "size": 10, "color": RED}}
         marks = _line(broken, [0] * len(broken), "breaks the build", RED)
         lines.append(marks | crosses | {"hoverinfo": "text+name"})
     axis = {"ticksuffix": "%", "hoverformat": "+.2f", "rangemode": "tozero", "zerolinecolor": GREY}
-    return _along(points, f"size against {result.baseline}", lines, axis, showlegend=True)
+    return _along(points, f"{result.cost} against {result.baseline}", lines, axis, showlegend=True)
 
 
 def _share_by_step(result: Checkpoints, column: str, title: str, colour: str) -> go.Figure:

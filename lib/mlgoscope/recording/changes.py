@@ -25,13 +25,13 @@ def of_functions(records: Iterable[ModuleRecord]) -> pd.DataFrame:
     return _by_growth(pd.DataFrame(rows, columns=["module", "function", *_BYTES]))
 
 
-def with_costs(functions: pd.DataFrame, cost: SpillCost) -> pd.DataFrame:
-    """The functions' spill costs beside their bytes, those that lost most first.
+def with_costs(sizes: pd.DataFrame, cost: SpillCost, place: list[str]) -> pd.DataFrame:
+    """The spill costs of each module or function beside its bytes, those that lost most first.
 
     They are joined by name, since a constructor's code and its remark may go by different symbols.
     """
-    place, costs = ["module", "function"], cost.to_frame().drop(columns="symbol")
-    both = pd.concat([costs, functions]).groupby(place, sort=False).sum().reset_index()
+    costs = cost.to_frame().set_index(place).select_dtypes("number").reset_index()
+    both = pd.concat([costs, sizes]).groupby(place, sort=False).sum().reset_index()
     whole = [name for name in both if name not in place and "cost" not in str(name)]
     return both.astype(dict.fromkeys(whole, int)).sort_values(
         "cost_change", ascending=False, kind="stable", ignore_index=True

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from mlgoscope.corpus.columns import tidy_path
 from mlgoscope.corpus.recording_format import ModuleRecord
-from mlgoscope.ir.specs import Array
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.objects import StoredObjects
 from mlgoscope.recording.replay import opening_with, replay

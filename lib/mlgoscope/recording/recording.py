@@ -206,7 +206,9 @@ class Recording(Reportable):
         For register allocation it has each one's spill cost too, and goes by the change in that.
         """
         functions = changes.of_functions(self._records())
-        return changes.with_costs(functions, self.spill_cost) if self.spill_cost else functions
+        if self.spill_cost is None:
+            return functions
+        return changes.with_costs(functions, self.spill_cost, ["module", "function"])
 
     def linked_functions(self) -> pd.DataFrame:
         """Each function's code in each target, where one that modules share counts once."""

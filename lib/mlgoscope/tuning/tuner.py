@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from mlgoscope.advisors.eviction import EVICTION
 from mlgoscope.advisors import INLINER, Advisor, AdvisorSource, load_advisor
+from mlgoscope.advisors.eviction import EVICTION
 from mlgoscope.core.errors import MlgoscopeError, counted, listing
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.progress import heeding_ctrl_c

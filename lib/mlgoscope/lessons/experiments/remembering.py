@@ -1,4 +1,4 @@
-"""A network against the rules that were read from it, on code that it saw and code that it did not."""
+"""A network against its own rules, on code that it saw and on code that it did not."""
 
 from dataclasses import dataclass
 from functools import cache

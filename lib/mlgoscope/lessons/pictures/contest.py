@@ -11,7 +11,9 @@ _TOP, _ZERO, _PIXELS_A_PERCENT = 66, 132, 9
 def contest_on(contest: Contest, was_seen: bool) -> Picture[bool]:
     """A click gives whether to show the projects that the network saw."""
     picture: Picture[bool] = Picture("A network and its rules, against -Oz", 290)
-    for (group, title), box in zip(_GROUPS.items(), side_by_side(2, Box(2, 2, 520, 36)), strict=True):
+    for (group, title), box in zip(
+        _GROUPS.items(), side_by_side(2, Box(2, 2, 520, 36)), strict=True
+    ):
         with picture.clickable(title, group):
             picture.card(box, [title], is_lit=group == was_seen)
     for x, title, colour in ((620, "the network", PINK), (760, "its rules", GREEN)):
@@ -28,7 +30,10 @@ def contest_on(contest: Contest, was_seen: bool) -> Picture[bool]:
 def _draw_pair(picture: Picture[bool], project: Project, place: Box, is_total: bool) -> None:
     middle = place.at(0.5, 0)[0]
     picture.text((middle, 278), project.name, is_bold=is_total, width=place.width + 4)
-    for x, size, colour in ((middle - 34, project.network, PINK), (middle + 2, project.rules, GREEN)):
+    for x, size, colour in (
+        (middle - 34, project.network, PINK),
+        (middle + 2, project.rules, GREEN),
+    ):
         percent = 100 * (size / project.heuristic - 1)
         end = _ZERO - percent * _PIXELS_A_PERCENT
         picture.box(Box(x, min(end, _ZERO), 32, abs(end - _ZERO)), colour, is_lit=True, radius=0)

@@ -2,7 +2,16 @@
 
 import streamlit as st
 
-from mlgoscope.ui.lessons import basics, embedding, game, glossary, linking, practice, remembering, training
+from mlgoscope.ui.lessons import (
+    basics,
+    embedding,
+    game,
+    glossary,
+    linking,
+    practice,
+    remembering,
+    training,
+)
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import among, showing
 from mlgoscope.ui.widgets.browser import show_query

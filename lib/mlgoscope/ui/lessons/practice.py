@@ -6,21 +6,21 @@ import streamlit as st
 from mlgoscope import plots
 from mlgoscope.comparisons.comparison import compare_decisions
 from mlgoscope.explanations.explanation import explain
+from mlgoscope.lessons.experiments.samples import allocation_change, path_of
 from mlgoscope.lessons.pictures.live_ranges import live_ranges
 from mlgoscope.lessons.pictures.two_checkpoints import two_checkpoints
-from mlgoscope.rules.parser import labelled
-from mlgoscope.lessons.experiments.samples import allocation_change, path_of
 from mlgoscope.models.model import Model
+from mlgoscope.rules.parser import labelled
 from mlgoscope.toolchain.clang import Clang
-from mlgoscope.ui.views.code_diff import show_function
-from mlgoscope.ui.widgets.tasks import unasked
 from mlgoscope.ui.lessons.teaching import compiler_for, onward, question
 from mlgoscope.ui.state.pages import Against
 from mlgoscope.ui.state.sources import sample_corpus, sample_model
+from mlgoscope.ui.views.code_diff import show_function
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import among
 from mlgoscope.ui.widgets.elements import chart, table
 from mlgoscope.ui.widgets.picture import show_picture
+from mlgoscope.ui.widgets.tasks import unasked
 from mlgoscope.ui.widgets.text import md
 
 _SOURCE = "pressure.c"

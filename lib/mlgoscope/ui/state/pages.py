@@ -154,6 +154,7 @@ class CompilePage:
 
     build: BuildChoice = field(default_factory=BuildChoice)
     rivals: Setting[Sequence[str]] = setting(())
+    command: Setting[str] = setting("")
     tab: Setting[str | None] = setting(None)
     module: Setting[str | None] = setting(None)
     file: Setting[str | None] = setting(None)

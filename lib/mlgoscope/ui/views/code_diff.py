@@ -92,14 +92,15 @@ def _place(line: Line | None) -> SourceLine:
     return line.locations[0][:2] if line and line.has_place else ("", 0)
 
 
-def _marks(
-    code: FunctionCode, lines: Sequence[Line | None]
-) -> dict[int, list[tuple[str, str]]]:
+def _marks(code: FunctionCode, lines: Sequence[Line | None]) -> dict[int, list[tuple[str, str]]]:
     """Each spill and reload, and the callee of each line that was inlined."""
     marks = {}
     for number, line in enumerate(lines, 1):
         if line:
-            own = [(line.spill_mark, _COLOURS.get(line.spill_mark, "")), (code.callees_of(line), SKY)]
+            own = [
+                (line.spill_mark, _COLOURS.get(line.spill_mark, "")),
+                (code.callees_of(line), SKY),
+            ]
             marks[number] = [mark for mark in own if mark[0]]
     return {number: own for number, own in marks.items() if own}
 

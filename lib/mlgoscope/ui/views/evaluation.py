@@ -1,4 +1,4 @@
-"""Several policies on one build, by the size that ships."""
+"""Several policies on one build, by size or spill cost, and by a command's run time."""
 
 import pandas as pd
 import streamlit as st
@@ -7,6 +7,7 @@ from mlgoscope import plots
 from mlgoscope.core.errors import listing
 from mlgoscope.evaluation.evaluating import evaluate
 from mlgoscope.evaluation.evaluation import Evaluation
+from mlgoscope.evaluation.trials import Trial
 from mlgoscope.models.checkpoints import Series, folder_name
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
@@ -17,11 +18,11 @@ from mlgoscope.ui.access import allowed
 from mlgoscope.ui.state.checkpoints import identity_of, series_in
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import model_in, sample_model
-from mlgoscope.ui.views.builds import ChosenBuild, offer_targets, unless_edited
+from mlgoscope.ui.views.builds import ChosenBuild, Snippet, offer_targets, unless_edited
 from mlgoscope.ui.views.checkpoint_pickers import path_field, typed_folder, upload_field
 from mlgoscope.ui.views.targets import harm, target_notes, target_table
 from mlgoscope.ui.visit import this_tab, workspace
-from mlgoscope.ui.widgets.binding import some_of
+from mlgoscope.ui.widgets.binding import bound, some_of
 from mlgoscope.ui.widgets.elements import chart, table
 from mlgoscope.ui.widgets.tasks import on_request
 from mlgoscope.ui.widgets.text import md, message, warn
@@ -65,7 +66,23 @@ def _label(item: Item) -> str:
     return f"checkpoints: {item.name or folder_name(item.paths[0]) + '/'}"
 
 
-def evaluated(build: ChosenBuild, model: Model, rivals: list[Item | str]) -> bool:
+def chosen_command(build: ChosenBuild) -> str | None:
+    """Only a build has a real link, and so a program to run."""
+    if isinstance(build, Snippet):
+        return None
+    command = bound(
+        st.text_input,
+        "Command to time",
+        this_tab().compile.command,
+        placeholder="To measure run time, give a command such as: {output} bench.lua",
+        label_visibility="collapsed",
+    )
+    return command.strip() or None
+
+
+def evaluated(
+    build: ChosenBuild, model: Model, rivals: list[Item | str], command: str | None
+) -> bool:
     """Returns whether there was a result to show."""
     tab, space, trusted = this_tab(), workspace(), allowed("compilers")
     series = [item for item in _checkpoints_on_offer().values() if item in rivals]
@@ -80,15 +97,16 @@ def evaluated(build: ChosenBuild, model: Model, rivals: list[Item | str]) -> boo
     def run() -> Evaluation:
         policies = [model, *map(loaded, rivals)]
         path = build.path_in(space.new_folder())
-        return evaluate(policies, path, advisor=model.declared, **vars(build.options))
+        return evaluate(policies, path, run=command, advisor=model.declared, **vars(build.options))
 
     inputs = {
         **build.inputs,
         "the policies": (model.name, model.digest, *rivals, *map(identity_of, series)),
+        "the command": command,
     }
-    label = f"Compile with each of {len(rivals) + 1} policies"
-    if series:
-        label = "Compile with each policy and checkpoint"
+    what = f"each of {len(rivals) + 1} policies" if rivals else f"{md(model.name)} deciding"
+    label = f"Compile with {'each policy and checkpoint' if series else what}"
+    label += ", and run" if command else ""
     task = tab.compile.evaluation
     evaluation = unless_edited(task, on_request(label, task, inputs, run))
     if evaluation:
@@ -99,14 +117,16 @@ def evaluated(build: ChosenBuild, model: Model, rivals: list[Item | str]) -> boo
 
 def _results(evaluation: Evaluation) -> None:
     trials = evaluation.results
-    if any(trial.harms for trial in trials):
+    if any(trial.failure for trial in trials):
         harm(evaluation.verdict, [f"{t.policy}: {cause}" for t in trials for cause in t.harms[1:]])
     else:
         st.markdown(f"**{message(evaluation.verdict)}.**")
+    for sentence in evaluation.run_times:
+        st.markdown(message(sentence))
     if evaluation.checkpoints:
         chart(plots.size_by_step(evaluation), "size by step")
     chart(plots.evaluation(evaluation), "sizes")
-    tables = {trial.policy: size_table(trial.targets) for trial in trials}
+    tables = {trial.policy: _target_table(trial) for trial in trials}
     target_table(pd.concat(tables, names=["policy"]).reset_index("policy"))
     target_notes(trials[0].targets)
     st.caption("All targets together")
@@ -122,7 +142,7 @@ def _results(evaluation: Evaluation) -> None:
         with st.expander(f"{md(trial.policy)}: what moved most, and its findings"):
             for moved in (trial.functions, trial.modules):
                 if len(moved):
-                    table(moved)
+                    table(moved.round(2))
             if trial.largest_frame:
                 st.markdown(f"{md(frame_sentence(trial.largest_frame))}.")
             if len(trial.frames):
@@ -132,3 +152,11 @@ def _results(evaluation: Evaluation) -> None:
                 st.markdown(f"**{finding.severity}:** {message(finding.message)}")
             if skipped := evaluation.skipped.get(trial.policy):
                 st.caption(f"These checks could not run: {md(listing(skipped, 20))}.")
+
+
+def _target_table(trial: Trial) -> pd.DataFrame:
+    frame = size_table(trial.targets)
+    if trial.spill_cost:
+        costs = map(trial.cost_percent_of, trial.targets)
+        frame.insert(3, "spill cost", ["" if each is None else f"{each:+z.2f}%" for each in costs])
+    return frame

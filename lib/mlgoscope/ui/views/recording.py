@@ -10,13 +10,13 @@ from mlgoscope.recording.harms import headline
 from mlgoscope.recording.recorder import record
 from mlgoscope.recording.recording import Recording, frame_sentence
 from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
-from mlgoscope.ui.views.spills import spills
 from mlgoscope.recording.targets import TargetChange, growth
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.views import call_sites
 from mlgoscope.ui.views.blame import blame
 from mlgoscope.ui.views.builds import ChosenBuild, Snippet, offer_targets, source, unless_edited
 from mlgoscope.ui.views.code import policys_code
+from mlgoscope.ui.views.spills import spills
 from mlgoscope.ui.views.targets import harm, show_targets
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.elements import table

@@ -18,7 +18,7 @@ from mlgoscope.ui.views.call_sites import open_site
 from mlgoscope.ui.views.code_diff import show_function
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import one_of
-from mlgoscope.ui.widgets.elements import table, ticked_row
+from mlgoscope.ui.widgets.elements import ticked_row
 from mlgoscope.ui.widgets.sections import NotYet, brought_into_view, lazy_tabs
 from mlgoscope.ui.widgets.tasks import result_of, start_button, unasked
 from mlgoscope.ui.widgets.text import md, message
@@ -68,7 +68,8 @@ def _assembly(recording: Recording, function: Function) -> None:
 def _code(recording: Recording, diff: CodeDiff, function: Function, if_same: str) -> None:
     for each in diff.functions:
         if each.before.key == function.symbol:
-            return show_function("code", diff, each, recording.module(function.module).source_file)
+            show_function("code", diff, each, recording.module(function.module).source_file)
+            return
     st.info(f"The assembly of {md(function.name)} {if_same}.")
 
 
@@ -83,7 +84,10 @@ def _evictions(recording: Recording, model: Model, function: Function) -> None:
             "legal answers": evictions["legal"].map(len),
         }
         chosen = evictions.iloc[ticked_row(pd.DataFrame(listed), height=_LIST_PIXELS)]
-    decision, others = int(chosen["decision"]), [s for s in chosen["legal"] if s != chosen["answer"]]
+    decision, others = (
+        int(chosen["decision"]),
+        [s for s in chosen["legal"] if s != chosen["answer"]],
+    )
     inputs: dict[str, object] = {"the recording": recording, "the eviction": (*place, decision)}
     with right:
         if others and not recording.manifest.lto:

@@ -5,8 +5,8 @@ import time
 import streamlit as st
 
 from mlgoscope import plots
-from mlgoscope.advisors.eviction import EVICTION
 from mlgoscope.advisors import INLINER, Advisor
+from mlgoscope.advisors.eviction import EVICTION
 from mlgoscope.models.model import Model
 from mlgoscope.plots.size_charts import cost_against_time
 from mlgoscope.tuning.tuner import Tuning

@@ -12,6 +12,8 @@ _OWN_FOLDERS = r"/mlgoscope-(workspaces-)?\w{8}(/tmp\w{8})*(/uploaded)?/"
 _CONTROLS = {
     r"--flags=([\w=-]+)": r"\1 under “Extra flags”",
     r"--link(?![\w=-])": "“Link command”",
+    r"--target(?![\w=-])": "“Targets”",
+    r"--run needs": "Timing a command needs",
     r"--only and --exclude": "“Only modules” and “Exclude modules”",
     r"one compiler command, or with -p ": "",
     r"--advisor FILE\.toml(?!`)": "“Your own advisor” in the sidebar",

@@ -1,0 +1,107 @@
+"""Record each policy on each build, and set it against the baseline."""
+
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mlgoscope.checks.checking import Findings, run_checks
+from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.corpus.loading import read_corpus
+from mlgoscope.evaluation.evaluation import Evaluation
+from mlgoscope.evaluation.programs import program_of, require_one_program
+from mlgoscope.evaluation.run_times import Race, RunTime
+from mlgoscope.evaluation.trials import Trial, trial_of
+from mlgoscope.models.model import Model
+from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.folder import RecordingFolder
+from mlgoscope.recording.harms import headline
+from mlgoscope.recording.inputs import BuildInputs
+from mlgoscope.recording.planning import planned
+from mlgoscope.recording.recorder import advisor_of, record_build
+from mlgoscope.recording.recording import Recording
+from mlgoscope.toolchain.build.databases import BuildSource
+from mlgoscope.toolchain.builds import Build, BuildOptions
+from mlgoscope.toolchain.python_policies import AnyPolicy
+
+
+def evaluated(
+    policies: Mapping[str, AnyPolicy],
+    sources: Sequence[BuildSource],
+    baseline: AnyPolicy | None,
+    options: BuildOptions,
+    workers: Workers,
+    command: str | None,
+) -> Evaluation:
+    advisors = {advisor_of(model) for model in (*policies.values(), *filter(None, [baseline]))}
+    if len(advisors) > 1:
+        names = listing(sorted(advisor.name for advisor in advisors))
+        raise MlgoscopeError(
+            f"These policies are for different advisors ({names}). Give one kind at a time."
+        )
+    (advisor,) = advisors
+    builds = planned(sources, advisor, options, workers)
+    for build in builds if command else ():
+        require_one_program(build)
+    races: dict[Build, Race] = {}
+    trials: list[Trial] = []
+    checked: dict[str, Findings] = {}
+    warnings: dict[str, list[str]] = {}
+    inputs: list[BuildInputs] = []
+
+    def recordings(name: str, policy: AnyPolicy, scratch: str) -> list[Recording]:
+        folders = [RecordingFolder(Path(scratch, str(number))) for number in range(len(builds))]
+        found = [
+            record_build(build, policy, folder, workers, remember=True)
+            for build, folder in zip(builds, folders, strict=True)
+        ]
+        warnings[name] = [warning for recording in found for warning in recording.warnings]
+        if inputs:  # Each policy must meet the same files as the first.
+            BuildInputs.together(inputs).require_unchanged()
+        else:
+            inputs.extend(recording.inputs for recording in found)
+        return found
+
+    def run_time(own: Recording, other: Recording | None) -> RunTime | None:
+        if command is None:
+            return None
+        if own.build not in races:
+            program = program_of(other or own, "policy" if other else "heuristic", workers.count)
+            title = "the baseline's build" if other else "the plain build"
+            races[own.build] = Race(command, program, title)
+        if own.harms:
+            return RunTime(False, problem="was not run, since the build is broken")
+        return races[own.build].against(program_of(own, "policy", workers.count))
+
+    with tempfile.TemporaryDirectory() as kept:
+        others: Sequence[Recording | None] = (
+            recordings("the baseline", baseline, kept) if baseline else [None for _ in builds]
+        )
+        for other in others:
+            if other and other.harms:
+                raise MlgoscopeError(f"{headline('The baseline', other.found_harms)}.")
+        for name, policy in policies.items():
+            with tempfile.TemporaryDirectory() as scratch:
+                own = recordings(name, policy, scratch)
+                for pair in zip(own, others, strict=True):
+                    trials.append(replace(trial_of(name, *pair), run=run_time(*pair)))
+                if isinstance(policy, Model):
+                    logs = read_corpus([scratch], policy.advisor)
+                    checked[name] = run_checks(policy, logs or None)
+    return Evaluation(
+        baseline.name if baseline else "the heuristic",
+        advisor.cost,
+        tuple(trials),
+        findings={name: checked[name].findings if name in checked else () for name in policies},
+        warnings=tuple(_attributed(warnings)),
+        unchecked=tuple(name for name in policies if name not in checked),
+        skipped={name: list(found.skipped) for name, found in checked.items()},
+        inputs=BuildInputs.together(inputs),
+    )
+
+
+def _attributed(warnings: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """Each warning once. One that only some of the policies caused names them."""
+    for warning in dict.fromkeys(each for own in warnings.values() for each in own):
+        causes = [name for name, own in warnings.items() if warning in own]
+        yield warning if len(causes) == len(warnings) else f"With {listing(causes)}: {warning}"
