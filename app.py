@@ -9,11 +9,12 @@ if __name__ != "__main__":
     app = st.App(__file__, middleware=[origin_check()])
 else:
     from mlgoscope.ui.page import chosen_sources, open_page
-    from mlgoscope.ui.views import findings, overview
+    from mlgoscope.ui.views import findings, gist, overview
 
     with open_page("Overview"):
         sources = chosen_sources()
         model = sources.need_model()
+        gist.gist(sources)
         overview.facts(model)
         left, right = st.columns(2, gap="medium")
         with left:

@@ -35,6 +35,7 @@ class _Feature(msgspec.Struct, forbid_unknown_fields=True):
 
     meaning: str = ""
     elements: Annotated[list[_Text], msgspec.Meta(min_length=1)] = []
+    module_wide: bool = False
 
 
 class _Declaration(msgspec.Struct, forbid_unknown_fields=True):
@@ -128,7 +129,14 @@ def _feature(name: str, table: Any) -> Feature:
         raise _Mistake(_key(name), 'a name with a dot needs quotes, as in [features."input.1"]')
     declared = _typed(table, _Feature, _key(name))
     elements = tuple(declared.elements)
-    group = name if elements else "features"
+    if elements and declared.module_wide:
+        raise _Mistake(
+            f"{_key(name)}.module_wide",
+            f"a packed input takes it element by element, as in [{_key(elements[0])}]",
+        )
+    group = "module" if declared.module_wide else "features"
+    if elements:
+        group = name
     return Feature(bare_name(name), group, declared.meaning, None, bool(elements), elements)
 
 

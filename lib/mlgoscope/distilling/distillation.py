@@ -13,6 +13,7 @@ from mlgoscope.core.report import Block, Code, Heading, Reportable
 from mlgoscope.deploy.optimizer import require_tosa_path
 from mlgoscope.distilling.cpp import cpp_function
 from mlgoscope.distilling.refining import RealSizes
+from mlgoscope.distilling.tally import Tally
 from mlgoscope.ir.specs import Array
 from mlgoscope.lowering.driver import portable_tosa
 from mlgoscope.models.model import Model
@@ -42,10 +43,7 @@ class Distillation(Reportable):
     agreement: float
     heuristic_agreement: float | None
     agreement_by_length: dict[int, float]
-    taken: Array
-    """How many of the corpus's rows each rule decides, and last how many none does."""
-    exceptions: Array
-    """In how many of those the policy decides otherwise."""
+    tally: Tally
     sizes: RealSizes | None = None
 
     @property
@@ -57,8 +55,22 @@ class Distillation(Reportable):
         return self.fitted.otherwise
 
     @cached_property
+    def taken(self) -> Array:
+        """How many of the corpus's rows each rule decides, and last how many none does."""
+        return self.tally.counts()
+
+    @cached_property
+    def exceptions(self) -> Array:
+        """In how many of those the policy decides otherwise."""
+        return self.tally.counts(self.tally.is_exception)
+
+    @cached_property
     def model(self) -> Model:
         return rules_alone(self.original, self.fitted.rules, self.otherwise)
+
+    @property
+    def tosa(self) -> str:
+        return portable_tosa(self.model.require_graph("Distilling"), "by distilling a model")
 
     @property
     def cpp(self) -> str:
@@ -88,8 +100,7 @@ class Distillation(Reportable):
 
     def save(self, path: StrPath) -> None:
         require_tosa_path(Path(path))
-        text = portable_tosa(self.model.require_graph("Distilling"), "by distilling a model")
-        write_texts(Path(path).parent, {Path(path).name: text})
+        write_texts(Path(path).parent, {Path(path).name: self.tosa})
 
     def to_dict(self) -> dict[str, object]:
         return {

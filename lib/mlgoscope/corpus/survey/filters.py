@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlgoscope.core.errors import MlgoscopeError, suggestion
-from mlgoscope.ir.specs import DType
+from mlgoscope.ir.specs import Array, DType
 
 _REFERENCES = ("logged", "heuristic")
 _FLOAT64 = np.dtype(np.float64)
@@ -40,6 +40,10 @@ class Filter:
         if np.isnan(numbers[-1]):
             return self._and(f"({column} >= ? OR {column} IS NULL)", numbers[0])
         return self._and(f"{column} BETWEEN ? AND ?", numbers[0], numbers[-1])
+
+    def marked(self, rows: Array) -> "Filter":
+        """`rows` says for each stored row whether to keep it."""
+        return self._and('get_bit(?::BLOB::BIT, "row"::INTEGER) = 1', np.packbits(rows).tobytes())
 
     def disagreeing_with(self, reference: str) -> "Filter":
         return self._and(disagrees(reference))

@@ -20,7 +20,7 @@ from mlgoscope.corpus.survey.queries import Store
 from mlgoscope.corpus.survey.rankings import ranking_query
 from mlgoscope.corpus.survey.store import Verdicts, charted_features
 from mlgoscope.corpus.writing import TableWriter
-from mlgoscope.ir.specs import Columns, TensorSpec, row_count
+from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 
 _CONFIDENCE_BINS = 20
 _NOT_LOGGED = "not logged"
@@ -90,6 +90,17 @@ class Survey(Reportable):
         narrowed = copy.copy(self)
         narrowed.filter = chosen
         narrowed.ranged = tuple(dict.fromkeys([*self.ranged, *(ranges or ())]))
+        return narrowed
+
+    def marked(self, rows: Array, features: Iterable[str] = ()) -> "Survey":
+        """Those of these rows that are true in `rows`, which has an entry for each of the corpus's.
+
+        `features` are those by which they were chosen.
+        """
+        narrowed = copy.copy(self)
+        narrowed.filter = self.filter.marked(rows)
+        charted = [name for name in features if name in self.features]
+        narrowed.ranged = tuple(dict.fromkeys([*self.ranged, *charted]))
         return narrowed
 
     def label(self, decision: float) -> str:

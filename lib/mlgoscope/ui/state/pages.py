@@ -15,9 +15,12 @@ from mlgoscope.comparisons.drift import Drift
 from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.deploy.exporting import Export
 from mlgoscope.deploy.optimizer import Optimization
+from mlgoscope.distilling.distillation import Distillation
+from mlgoscope.distilling.ordering import Ordering
 from mlgoscope.evaluation.evaluation import Evaluation
 from mlgoscope.explanations.explanation import Explanation
 from mlgoscope.explanations.population import Population
+from mlgoscope.ir.specs import Array
 from mlgoscope.lessons.experiments.evolution import Training, Weights
 from mlgoscope.lessons.experiments.game import Game
 from mlgoscope.lessons.experiments.two_files import Built, Inlined
@@ -41,6 +44,8 @@ class OverviewPage:
     """The Overview page's choices and results."""
 
     layer: Setting[str | None] = setting(None)
+    gist: Task[Distillation | Ordering | str] = task("Reading the policy", "Overview")
+    """What the policy does, or why the corpus cannot tell."""
     findings: Task[Findings] = task("Checking", "Overview")
 
 
@@ -58,6 +63,19 @@ class LoweringPage:
     verification: Task[Verification] = task("Verifying stages", "Lowering")
 
 
+@dataclass(frozen=True, eq=False)
+class RuleRows:
+    """The rows that one of Overview's rules decides, or only its exceptions."""
+
+    title: str
+    rule: str
+    """In words."""
+    rows: Array
+    """True or false for each of the corpus's."""
+    features: tuple[str, ...]
+    """Those that the rule reads."""
+
+
 @dataclass(eq=False)
 class Filters:
     """The conditions that narrow the Corpus page to some of its rows."""
@@ -69,6 +87,7 @@ class Filters:
     confidence: Setting[tuple[float, float]] = setting(ANY_CONFIDENCE)
     margin: Setting[tuple[float, float] | None] = setting(None)
     ranges: Setting[Mapping[str, tuple[float, float]]] = setting({})
+    rule: Setting[RuleRows | None] = setting(None)
 
 
 @dataclass(eq=False)

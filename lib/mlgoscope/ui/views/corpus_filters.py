@@ -68,8 +68,13 @@ def filtered(survey: Survey) -> Survey:
         )
         ranges = _ranges(survey)
         if margin:
-            _chip("margin", margin, partial(filters.margin.set, None))
+            _chip(f"margin: {range_text(*margin)}", partial(filters.margin.set, None))
+        if rule := filters.rule.value:
+            _chip(rule.title, partial(filters.rule.set, None))
         st.button("Clear filters", on_click=_clear, args=(survey,))
+    if rule:
+        st.caption(md(rule.rule))
+        survey = survey.marked(rule.rows, rule.features)
     return survey.where(
         modules=modules,
         functions=functions,
@@ -103,12 +108,12 @@ def _ranges(survey: Survey) -> Mapping[str, tuple[float, float]]:
     ranges = chosen.value
     for feature, ends in ranges.items():
         others = {name: other for name, other in ranges.items() if name != feature}
-        _chip(feature, ends, partial(chosen.set, others))
+        _chip(f"{feature}: {range_text(*ends)}", partial(chosen.set, others))
     return ranges
 
 
-def _chip(name: str, ends: tuple[float, float], remove: Callable[[], None]) -> None:
-    st.button(md(f"{name}: {range_text(*ends)}"), icon=":material/close:", on_click=remove)
+def _chip(label: str, remove: Callable[[], None]) -> None:
+    st.button(md(label), icon=":material/close:", on_click=remove)
 
 
 def _clear(survey: Survey) -> None:

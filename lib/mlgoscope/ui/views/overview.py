@@ -13,6 +13,7 @@ _KINDS = {"chooser": "{choices} logits", "scorer": "a score", "opaque": "no logi
 
 
 def facts(model: Model) -> None:
+    st.subheader("The model", anchor=False)
     sample = SAMPLE_MODELS.get(model.name)
     st.markdown(
         f"{md(model.advisor.purpose)}  \n**{md(model.name)}**."

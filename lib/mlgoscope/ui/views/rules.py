@@ -1,9 +1,10 @@
-"""Turn a rule into the current model. A `source` is where the model to patch was chosen."""
+"""Turn rules into the current model. A `source` is where the original was chosen."""
 
 import streamlit as st
 
+from mlgoscope.distilling.distillation import Distillation
 from mlgoscope.models.model import Model
-from mlgoscope.patching.patch import patch
+from mlgoscope.patching.patch import Patch, patch
 from mlgoscope.rules.parser import labelled
 from mlgoscope.ui.state.sources import ModelSelection
 from mlgoscope.ui.visit import this_tab, workspace
@@ -29,6 +30,16 @@ def offer(model: Model, source: ModelSelection, rule: str, note: str) -> None:
         _apply(model, source, rule)
 
 
+def offer_alone(found: Distillation, source: ModelSelection) -> None:
+    """A button that puts a policy's rules in its place."""
+    if st.button(
+        "Make these rules the model",
+        f"adopt {found.original.digest} {found.rules}",
+        help="They decide with no network, and Compare holds them against the original.",
+    ):
+        _adopt(found, found.original, source, "The rules are now the current model.")
+
+
 def typed_rule(model: Model, source: ModelSelection) -> None:
     if not can_patch(model):
         return
@@ -45,6 +56,10 @@ def typed_rule(model: Model, source: ModelSelection) -> None:
 def _apply(model: Model, source: ModelSelection, rule: str) -> None:
     with st.spinner("Patching…"):
         result = patch(model, rules=[rule])
-    this_tab().adopt(workspace().keep_model(result.model.name, result.tosa), model, source)
-    st.toast(f"The patched model is now the current one. Compare has {md(model.name)} beside it.")
+    _adopt(result, model, source, "The patched model is now the current one.")
+
+
+def _adopt(made: Patch | Distillation, original: Model, source: ModelSelection, news: str) -> None:
+    this_tab().adopt(workspace().keep_model(made.model.name, made.tosa), original, source)
+    st.toast(f"{news} Compare has {md(original.name)} beside it.")
     st.rerun()
