@@ -196,3 +196,17 @@ def test_labels_that_are_numbers(files, tmp_path):
         assert forced(2) == "4"
     with pytest.warns(MlgoscopeWarning, match="In 2 rows, unroll_count is not a number from 0"):
         ms.compare(model, TABLE.assign(unroll_count=[1, 2, 4, 8]), "logged")
+
+
+def test_a_file_says_which_features_describe_the_module(files, tmp_path):
+    loops = pd.DataFrame({"trip_count": np.arange(400) % 40 + 0.5, "loop_size": 1, "depth": 0})
+
+    def warned_of(feature):
+        text = f"{advisor_text()}\n[features.{feature}]\nmodule_wide = true\n"
+        model = ms.load_model(files[0], written(tmp_path / f"{feature}.toml", text))
+        return [list(f.features) for f in ms.check(model, loops) if f.code == "module-wide"]
+
+    assert warned_of("trip_count") == [["trip_count"]]
+    assert warned_of("loop_size") == []  # Its weights are 0.
+    with refused(r"module_wide: .* as in \[features.trip_count\]"):
+        ms.load_model(files[0], written(tmp_path / "a.toml", advisor_text() + "module_wide = true"))

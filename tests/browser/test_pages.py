@@ -1,6 +1,7 @@
 """Each `settle` also asserts that there was no exception and no outside request."""
 
 import io
+import re
 import zipfile
 
 import numpy as np
@@ -73,6 +74,39 @@ def test_the_overview_opens_a_layer_and_leads_to_a_remedy(visitor):
     assert "Weights of dense 1" in visitor.page.get_by_role("dialog").inner_text()
     visitor.do(lambda: visitor.page.keyboard.press("Escape")).press("Compare with training")
     assert visitor.value("Feature") == "node_count"
+
+
+def test_the_overviews_rules_lead_to_their_rows_and_become_the_model(visitor):
+    def table():
+        lines = visitor.part("rules").get_by_test_id("stHorizontalBlock").all_inner_texts()
+        return [re.split(r"\n+", line.strip()) for line in lines[1:]]
+
+    def click(part, place):
+        button = visitor.page.locator(f"[class*=st-key-{part}-{place}-] button:visible")
+        count = int(button.inner_text().replace(",", ""))
+        assert visitor.do(lambda: button.dblclick(delay=150)).rows == count
+        return count
+
+    visitor.open("Corpus").sample("sample-inliner-next").choose("Disagrees with", "logged")
+    box = visitor.go("Overview").part("rules").bounding_box()
+    assert box["y"] + box["height"] <= 800
+    rules = table()
+    assert {rule[-5] for rule in rules} == {"inline", "do not inline"}
+    for part, column in (("departures", -1), ("exceptions", -2)):
+        count = click(part, max(i for i, rule in enumerate(rules) if rule[column] != "0"))
+        assert visitor.back().title == "Overview"
+    assert visitor.forward().rows == count
+    assert visitor.press(": exceptions").rows == len(ms.load_corpus("sample-inliner-logs"))
+
+    assert "next (rules) does" in visitor.back().press("Make these rules the model").text
+    assert [rule[:-1] for rule in table()] == [[*rule[:-2], "0"] for rule in rules]
+
+
+def test_the_overview_shows_an_order_or_asks_for_rows(visitor):
+    gist = visitor.open("Corpus").sample("sample-priority").go("Overview").part("gist")
+    assert re.search(r"li_size\s+highest first", gist.inner_text())
+    assert visitor.source("corpus", "None").metric("Advisor") == "priority"
+    assert "choose a corpus" in gist.inner_text() and not visitor.errors
 
 
 def test_a_comparisons_rule_becomes_the_model(visitor):

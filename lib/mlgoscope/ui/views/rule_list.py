@@ -27,10 +27,12 @@ _NUMBER_PIXELS, _ANSWER_PIXELS, _COUNT_PIXELS = 18, 90, 72
 # Twelve rules must fit a laptop's screen.
 _COMPACT = """<style>
 .st-key-rules, .st-key-rules [data-testid=stVerticalBlock] {gap: 0}
-.st-key-rules [data-testid=stHorizontalBlock] {border-bottom: 1px solid #8883; padding: 2px 0}
+.st-key-rules [data-testid=stHorizontalBlock] {flex-wrap: nowrap; border-bottom: 1px solid #8883}
 .st-key-rules [data-testid=stMarkdownContainer] {margin: 0}
+.st-key-rules [data-testid=stElementContainer]:nth-child(2) {flex: 1 1 0; min-width: 0}
 .st-key-rules p {font-size: .8rem; line-height: 1.2; margin: 0}
-.st-key-rules button {min-height: 1.5rem; padding: 0}
+.st-key-rules .stButton {display: flex}
+.st-key-rules button {min-height: 1.75rem; padding: 0}
 .st-key-rules button:enabled p {text-decoration: underline}
 </style>"""
 
@@ -39,10 +41,10 @@ def rule_list(found: Distillation, corpus: Corpus) -> None:
     left, right = st.columns([3, 2], gap="medium")
     with left:
         st.markdown(f"{_agreement(found)} {_departures(found)}")
-        if not own_rules(found.original):
+        if found.rules and not own_rules(found.original):
             offer_alone(found, this_tab().model)
     with right:
-        chart(distillation(found).update_layout(height=170), "agreement by rules")
+        chart(distillation(found).update_layout(height=190), "agreement by rules")
     st.html(_COMPACT)
     with st.container(key="rules"):
         _table(found, corpus)
@@ -99,7 +101,7 @@ def _table(found: Distillation, corpus: Corpus) -> None:
             for part, by_place in counts.items():
                 if st.button(
                     f"{by_place[place]:,}",
-                    f"{part}-{place}-{id(found)}",
+                    f"{part}-{place}-{found.original.digest}-{corpus.digest}",
                     type="tertiary",
                     disabled=not by_place[place],
                     width=_COUNT_PIXELS,
@@ -136,5 +138,8 @@ def _rule_rows(found: Distillation, place: int, only_exceptions: bool) -> RuleRo
         words = f"The rows that none of {policy}'s rules matches, and so: {then}."
     if only_exceptions:
         rows &= found.tally.is_exception
-        title, words = f"{title}: exceptions", f"{words} Only those that it decides otherwise."
+        title, words = (
+            f"{title}: exceptions",
+            f"{words} Of those, only where the policy decides otherwise.",
+        )
     return RuleRows(title, words, rows, features)
