@@ -5,6 +5,8 @@ import plotly.graph_objects as go
 from mlgoscope.distilling.distillation import Distillation
 from mlgoscope.plots.style import GREEN, GREY, figure
 
+_MARGIN = 0.03
+
 
 def distillation(result: Distillation) -> go.Figure:
     """Agreement with the policy against the number of rules, beside the heuristic's own."""
@@ -24,7 +26,7 @@ def distillation(result: Distillation) -> go.Figure:
             y=[result.agreement],
             name="chosen",
             mode="markers",
-            marker={"color": GREEN, "size": 14, "symbol": "circle-open", "line_width": 2},
+            marker={"color": GREEN, "size": 12, "symbol": "circle-open", "line_width": 2},
             hovertemplate=hover,
         ),
     ]
@@ -39,10 +41,11 @@ def distillation(result: Distillation) -> go.Figure:
                 hovertemplate="the heuristic: %{y:.1%}<extra></extra>",
             )
         )
+    shares = [share for trace in traces for share in trace.y]
     return figure(
         "number of rules",
         "agreement",
         *traces,
         xaxis={"tick0": 0, "dtick": 1 + lengths[-1] // 8, "zeroline": False},
-        yaxis={"tickformat": ".1~%"},
+        yaxis={"tickformat": ".1~%", "range": [min(shares) - _MARGIN, max(shares) + _MARGIN]},
     )

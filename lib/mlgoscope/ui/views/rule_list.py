@@ -31,8 +31,7 @@ _COMPACT = """<style>
 .st-key-rules [data-testid=stMarkdownContainer] {margin: 0}
 .st-key-rules [data-testid=stElementContainer]:nth-child(2) {flex: 1 1 0; min-width: 0}
 .st-key-rules p {font-size: .8rem; line-height: 1.2; margin: 0}
-.st-key-rules .stButton {display: flex}
-.st-key-rules button {min-height: 1.75rem; padding: 0}
+.st-key-rules button {min-height: 1.75rem; padding: 0 0 .35rem}
 .st-key-rules button:enabled p {text-decoration: underline}
 </style>"""
 
