@@ -29,7 +29,9 @@ BENCHMARKS = (
     "plugin",
     "lowering",
     "tuning",
+    "run_times",
     "sample_size",
+    "sample_spills",
 )
 
 

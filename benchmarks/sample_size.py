@@ -5,25 +5,22 @@ from pathlib import Path
 
 import mlgoscope as ms
 from benchmarks.measuring import Figure, folder
+from sample_models.scripts.tuned import MORE, TRAINING, UNSEEN
 
-_C = ("lua", "zlib", "bzip2", "cjson", "libyaml", "mujs")
-_CXX = ("leveldb", "jsoncpp", "double-conversion", "muparser", "tinyxml2")
-_UNSEEN = ("hunspell", "googletest", "pugixml")
-_MOST_GROWTH_OF_C = 1
+_MOST_GROWTH = 1
 
 
 def run(scratch: Path) -> Iterator[Figure]:
-    yield from _group("its training projects", (*_C, *_CXX), -4)
-    yield from _group("the unseen projects", _UNSEEN, -1)
+    yield from _group("its training projects", (*TRAINING, *MORE), -4)
+    yield from _group("the unseen projects", UNSEEN, -2.5)
 
 
 def _group(title: str, projects: Sequence[str], target: float) -> Iterator[Figure]:
     builds = [folder("MLGOSCOPE_TEST_SOURCES") / project for project in projects]
     trials = ms.evaluate("sample-size", builds).results
     for project, trial in zip(projects, trials, strict=True):
-        most = _MOST_GROWTH_OF_C if project in _C else None
         yield Figure.of_sizes(
-            f"`sample-size`, {project}", trial.baseline_bytes, trial.policy_bytes, most
+            f"`sample-size`, {project}", trial.baseline_bytes, trial.policy_bytes, _MOST_GROWTH
         )
     yield Figure.of_sizes(
         f"`sample-size`, {title} together",

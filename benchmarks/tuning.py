@@ -20,3 +20,9 @@ def run(scratch: Path) -> Iterator[Figure]:
         yield Figure.of_sizes(
             f"`tune` for {minutes} min, {title}", tuning.baseline_bytes, tuning.policy_bytes, target
         )
+    builds = [folder("MLGOSCOPE_TEST_SOURCES") / each for each in ("zlib", "bzip2", "mujs")]
+    with on_cores(2):
+        tuning = ms.tune(builds, scratch / "spills", advisor="eviction", flags=["-O2"], jobs=2)
+    assert tuning.spill_cost
+    work = "`tune` of eviction for 5 min, zlib, bzip2 and MuJS"
+    yield Figure(work, tuning.spill_cost.percent, str(tuning.spill_cost), at_most=-4, unit="%")

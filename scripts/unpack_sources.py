@@ -5,8 +5,8 @@ The groups:
   tests      what the tests and benchmarks need: the next two groups
   reference  those whose sizes are known
   builds     those that are built by their own CMake or Meson files, and get no database
-  training   what sample-size was fitted to
-  more       spare projects, for training or for trying out a way to train
+  training   what the tuned samples were fitted to, with the next group
+  more       further projects, by which the way to train was chosen
   unseen     what a policy is judged on, so keep them out of all training
 """
 

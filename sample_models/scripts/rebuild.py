@@ -1,7 +1,6 @@
 """Make the sample models and corpora again, and print how well each model does."""
 
 import json
-import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable, Sequence
@@ -21,11 +20,11 @@ from mlgoscope.ir.specs import Array
 from mlgoscope.lowering.driver import readable_tosa
 from mlgoscope.models.loading import ModelSource, model_of
 from mlgoscope.tuning.fitting import Fitter, as_two_logits
-from mlgoscope.tuning.folder import TuningFolder, name_of_start
 from mlgoscope.tuning.network import Network, quantiles
-from sample_models.scripts import small_models
+from sample_models.scripts import small_models, tuned
 from sample_models.scripts.network import as_tflite
 
+KINDS = ("inliner", "eviction", "priority", "size", "spills", "rules", "contest")
 INLINER_FEATURES = (
     "cost_estimate", "callee_basic_block_count", "callee_conditionally_executed_blocks",
     "callee_users", "caller_basic_block_count", "caller_conditionally_executed_blocks",
@@ -35,11 +34,6 @@ INLINER_FEATURES = (
 EVICTION_FEATURES = (
     "use_def_density", "liverange_size", "nr_defs_and_uses", "weighed_reads_by_max",
     "weighed_writes_by_max", "hottest_bb_freq_by_max", "nr_broken_hints", "is_hint", "max_stage",
-)  # fmt: skip
-
-TRAINING_AND_MORE = (
-    "lua", "zlib", "leveldb", "jsoncpp", "bzip2", "cjson", "double-conversion", "libyaml", "mujs",
-    "muparser", "tinyxml2", "box2d", "flatbuffers", "libconfig", "lz4",
 )  # fmt: skip
 
 
@@ -157,35 +151,27 @@ def priority(workshop: Workshop) -> None:
     workshop.ship("priority", ["zlib"], path)
 
 
-def size(workshop: Workshop, minutes: float) -> None:
-    """The tuning stays in the output folder, so that another run carries it on."""
-    builds = [workshop.sources / project for project in TRAINING_AND_MORE]
-    folder = TuningFolder(workshop.output / "tuning")
-    if not folder.path.exists():  # No module is held out: whole projects are, and judge it later.
-        folder.note(start=name_of_start(None), held_out=[])
-    tuning = ms.tune(builds, folder.path, minutes=minutes, on_round=print)
-    print(tuning)
-    shutil.copy(tuning.folder.onnx, workshop.output / "sample-size.onnx")
-    workshop.save("sample-size", ms.load_model(tuning).require_graph("Saving"))
-
-
 @click.command()
 @click.argument("sources", type=click.Path(exists=True, path_type=Path))
 @click.argument("output", type=Path)
-@click.argument("kinds", nargs=-1, type=click.Choice(["inliner", "eviction", "priority", "size"]))
-@click.option("--minutes", default=30.0, show_default=True, help="For tuning sample-size.")
+@click.argument("kinds", nargs=-1, type=click.Choice(KINDS))
+@click.option("--minutes", default=30.0, show_default=True, help="For each tuning.")
 def main(sources: Path, output: Path, kinds: tuple[str, ...], minutes: float) -> None:
     """Write samples to OUTPUT. SOURCES is the folder that CONTRIBUTING.md describes."""
-    makers: dict[str, Callable[[Workshop], None]] = {
-        "inliner": inliner,
-        "eviction": eviction,
-        "priority": priority,
-        "size": partial(size, minutes=minutes),
-    }
     output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        for kind in kinds or makers:
-            makers[kind](Workshop(sources, output, Path(scratch)))
+        workshop = Workshop(sources, output, Path(scratch))
+        makers: dict[str, Callable[[], None]] = {
+            "inliner": partial(inliner, workshop),
+            "eviction": partial(eviction, workshop),
+            "priority": partial(priority, workshop),
+            "size": partial(tuned.size, sources, output, minutes),
+            "spills": partial(tuned.spills, sources, output, minutes),
+            "rules": partial(tuned.rules, sources, output),
+            "contest": partial(tuned.contest, sources, output),
+        }
+        for kind in kinds or KINDS:
+            makers[kind]()
 
 
 if __name__ == "__main__":

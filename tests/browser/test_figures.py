@@ -109,6 +109,7 @@ ARGUMENTS = {
     "decisions": lambda g: [(g.survey,), (g.slots,), (g.ranks,)],
     "density": lambda g: [(g.survey, COST, USERS)],
     "dialects": lambda g: [(ms.lower("three-features"),)],
+    "distillation": lambda g: [(ms.distill(g.scores.model, g.scores.corpus),)],
     "distribution": lambda g: [(g.survey, COST), (g.ranks, "li_size")],
     "drift": lambda g: [
         (ms.compare(g.scores.model, g.scores.corpus, "training"), f) for f in (None, COST)
@@ -120,7 +121,11 @@ ARGUMENTS = {
     "margins": lambda g: [(g.survey,), (g.slots,)],
     "mistakes": lambda g: [(g.survey, COST)],
     "network": lambda g: [(g.scores.model,), (ms.load_model("always-inline"),)],
-    "ranking": lambda g: [(g.survey, "module", "heuristic"), (g.survey, "callee")],
+    "ranking": lambda g: [
+        (g.survey, "module", "heuristic"),
+        (g.survey, "callee"),
+        (g.survey, "callee", None, "loss"),
+    ],
     "rate": lambda g: [(g.survey, COST, "heuristic"), (g.ranks, "li_size")],
     "rates_by_step": lambda g: [(g.steps,)],
     "rewards": lambda g: [(g.survey,)],

@@ -119,7 +119,7 @@ def test_the_program_gets_the_policy_s_libraries_and_not_the_build_s(
     run("ninja", "-C", build)
     before = contents(build)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(build))
-    with refused("has one and two. Choose one with --target"):
+    with refused("has one, two. Choose one with --target"):
         ms.evaluate(never, build, run="{output}")
     assert "status 3" in ms.evaluate(never, build, run="{output}", target="one").verdict
     assert contents(build) == before

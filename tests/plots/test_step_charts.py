@@ -14,7 +14,9 @@ def steps_evaluated(*rows):
     """Each row is a policy, its step, its change in size, and whether it breaks the build."""
     frame = pd.DataFrame(rows, columns=["policy", "step", "percent", "breaks"])
     frame = frame.assign(folder="<run>", build="out").astype({"step": "Int64"})
-    return SimpleNamespace(baseline="the heuristic", by_step=lambda: frame)
+    return SimpleNamespace(
+        baseline="the heuristic", cost="size", cost_column="percent", by_step=lambda: frame
+    )
 
 
 def test_shares_stand_at_the_number_that_rises(tmp_path):

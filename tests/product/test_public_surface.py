@@ -22,8 +22,8 @@ FUNCTIONS = {
     "decide": "model, features=None, engine='batch'",
     "distill": "model, corpus, output=None, *, rules=12, builds=(), clang=None, flags=(), "
     f"jobs=None, {SELECTION}",
-    "evaluate": "models, builds, output=None, *, baseline=None, advisor=None, clang=None, "
-    f"flags=(), jobs=None, scheduler=None, {SELECTION}",
+    "evaluate": "models, builds, output=None, *, baseline=None, run=None, advisor=None, "
+    f"clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
     "explain": "model, corpus=None, row=None, changes=None, seed=0, *, at=None",
     "export": "models, output=None",
     "load_corpus": "source, *more",
@@ -34,8 +34,8 @@ FUNCTIONS = {
     "record": "build, output, policy=None, *, advisor=None, clang=None, flags=(), jobs=None, "
     f"scheduler=None, keep_objects=False, {SELECTION}",
     "score": "model, corpus, engine='batch'",
-    "tune": "builds, output, model=None, *, minutes=5, seed=0, on_round=None, clang=None, "
-    f"flags=(), jobs=None, scheduler=None, {SELECTION}",
+    "tune": "builds, output, model=None, *, advisor=None, minutes=5, seed=0, on_round=None, "
+    f"clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
 }
 PLOTS = {
     "activations": "explanation, layer",
@@ -52,6 +52,7 @@ PLOTS = {
     "decisions": "survey",
     "density": "survey, x, y",
     "dialects": "lowering",
+    "distillation": "result",
     "distribution": "survey, feature, reference=None",
     "drift": "result, feature=None",
     "evaluation": "result",
@@ -97,7 +98,8 @@ RESULTS = {
     "Distillation": "rules otherwise agreement heuristic_agreement model cpp to_frame save",
     "Checkpoints": "models to_frame flipping flips importance pair",
     "Patch": "model tosa rules comparison save",
-    "Tuning": "model baseline_bytes policy_bytes heuristic_bytes held_out rounds corpus to_frame",
+    "Tuning": "model baseline_bytes policy_bytes heuristic_bytes held_out rounds corpus to_frame "
+    "spill_cost",
     "Export": "files cmake_line clang_flags to_zip",
 }
 BUILD = "-p --clang --flags -j --jobs --only --exclude --link --target"
@@ -111,7 +113,8 @@ COMMANDS = {
     "compare": "model --advisor corpus --against --against-corpus --json",
     "record": f"-o --output --policy --advisor command {BUILD} --scheduler --keep-objects --json",
     "blame": f"model --advisor command {BUILD} --budget --scheduler --json",
-    "evaluate": f"models --advisor {BUILD} --baseline --fail-above -o --output --scheduler --json",
+    "evaluate": f"models --advisor {BUILD} --baseline --fail-above --run -o --output --scheduler "
+    "--json",
     "distill": f"model --advisor corpus --rules -o --output {BUILD} --json",
     "patch": "model --advisor corpus -o --output --rule --pin --bias --json",
     "tune": f"model --advisor {BUILD} -o --output --minutes --seed --scheduler --json",

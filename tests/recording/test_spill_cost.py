@@ -84,6 +84,8 @@ def test_a_function_s_saving_is_the_reward_of_its_rows(recording):
     changes = recording.functions().set_index("function")["cost_change"]
     assert (-rewards.min()).to_dict() == pytest.approx(changes.to_dict(), rel=1e-5)
     assert rewards.min().equals(rewards.max()) and changes.nunique() == 2
+    losses = recording.corpus.survey().ranking("function", measure="loss")
+    assert losses["function"].tolist() == changes.index.tolist()
 
 
 def test_one_deep_loop_does_not_decide_the_mean():
@@ -119,8 +121,8 @@ def test_an_eviction_can_be_given_another_answer(recording, build, tmp_path):
     evictions = evictions_in(recording, "two.c", "stir")
     frame = recording.corpus.to_frame()
     assert evictions["row"].tolist() == frame.index[frame["context"] == "stir"].tolist()
-    chosen = evictions.iloc[0]
-    decision, slot, asked = chosen["decision"], chosen["legal"][-1], []
+    chosen = evictions.iloc[-1]
+    decision, slot, asked = chosen["decision"], chosen["legal"][1], []
 
     def by_hand(features):
         asked.append(None)

@@ -248,3 +248,13 @@ def test_a_function_that_three_modules_share_is_priced_at_a_third_in_each(
     gain, padding = linked("noinline") - linked("always_inline"), 8
     assert len(prices) == 3 and gain < 0
     assert prices["gain"].sum() == pytest.approx(gain, abs=padding)
+
+
+def test_a_tuning_begun_from_the_earlier_sample_goes_on_from_that(tmp_path):
+    build, folder = project(tmp_path / "build", ["shapes.c"]), tmp_path / "tuned"
+    ms.tune(build, folder, "sample-size-1", minutes=0.001, jobs=1)
+    assert ms.tune(build, folder, "sample-size", minutes=0.001, jobs=1).start == "sample-size-1"
+
+
+def test_the_network_is_not_shown_what_describes_the_module(tuning):
+    assert not {"node_count", "edge_count"} & {spec.name for spec in tuning.model.used_inputs}

@@ -13,6 +13,7 @@ from mlgoscope.plots.corpus_charts import (
     rewards,
 )
 from mlgoscope.plots.density_map import density
+from mlgoscope.plots.distillation_chart import distillation
 from mlgoscope.plots.explanation_charts import activations, curve, decision_map, waterfall
 from mlgoscope.plots.network_charts import network, weights
 from mlgoscope.plots.ranking_chart import ranking
@@ -44,6 +45,7 @@ __all__ = [
     "decisions",
     "density",
     "dialects",
+    "distillation",
     "distribution",
     "drift",
     "evaluation",

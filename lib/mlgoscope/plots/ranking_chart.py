@@ -17,9 +17,9 @@ def ranking(
 ) -> go.Figure:
     """Modules, functions or callees by their disagreements with a reference, or by their rows.
 
-    `measure` is "count", "share", or "reward" for the bytes that `mistakes` shows. Without a
-    reference, a share is that of the decisions that act, which a scorer does not have. Shares of
-    few rows come last, and pale. A bar's `customdata` is `[name]`.
+    `measure` is "count", "share", "reward" for the bytes that `mistakes` shows, or "loss" for the
+    lowest mean rewards. Without a reference, a share is that of the decisions that act, which a
+    scorer does not have. Shares of few rows come last, and pale. A bar's `customdata` is `[name]`.
     """
     frame = survey.ranking(by, reference, most=12, measure=measure)
     counted = frame["acting" if "acting" in frame else "disagreeing"]
@@ -31,6 +31,9 @@ def ranking(
         opacity[frame["rows"] < ENOUGH_ROWS] = 0.45
     elif measure == "reward":
         values, title = frame["reward"], "bytes lost"
+    elif measure == "loss":
+        values, title = frame["loss"], "reward lost"
+        tallies = [f"{rows:,}" for rows in frame["rows"]]
     elif reference:
         values, title = counted, f"rows unlike {reference}"
     else:

@@ -7,7 +7,7 @@ ENOUGH_ROWS = 20
 """A share of fewer rows than this is mostly luck, and is ranked after the others."""
 
 _KEYS = {"module": "module", "function": 'module, "function"', "callee": "callee"}
-_MEASURES = ("count", "share", "reward")
+_MEASURES = ("count", "share", "reward", "loss")
 
 
 def ranking_query(
@@ -27,6 +27,9 @@ def ranking_query(
     elif measure == "reward":
         selected += f", {reward_lost(differs)} AS reward"
         order = f"{reward_lost(differs)} DESC"
+    elif measure == "loss":
+        selected += ", -avg(reward) AS loss"
+        order = "loss DESC NULLS LAST"
     elif reference:
         order = _by_share("disagreeing")
     elif idle is not None:

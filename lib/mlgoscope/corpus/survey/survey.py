@@ -142,7 +142,8 @@ class Survey(Reportable):
     def ranking(
         self, by: str, reference: str | None = None, most: int = 20, measure: str = "count"
     ) -> pd.DataFrame:
-        """Modules, functions or callees, by the "count", "share" or "reward" of disagreements."""
+        """Modules, functions or callees, by the "count", "share" or "reward" of disagreements, or
+        by their "loss"."""
         if measure == "reward":
             reference = reference or "logged"
             self.require_prices(reference)

@@ -40,7 +40,9 @@ def _dashboard(whole: Survey, model: Model | None, corpus: Corpus) -> None:
         st.info("No row passes these filters. Clear one.")
         return
     has_rewards = REWARD in corpus.specs
-    is_priced = has_rewards and "logged" in survey.references and survey.features
+    # In register allocation a reward is its whole function's, and no one decision's price.
+    has_prices = has_rewards and not corpus.advisor.cost_remarks
+    is_priced = has_prices and "logged" in survey.references and survey.features
     offered = {
         "Features": (partial(charts.features, survey), survey.features),
         ONE_FEATURE: (partial(charts.one_feature, survey, whole), survey.features),

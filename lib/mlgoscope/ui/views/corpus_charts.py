@@ -141,6 +141,14 @@ def influence(model: Model | None, corpus: Corpus) -> None:
 
 
 def rewards(survey: Survey) -> None:
+    if survey.corpus.advisor.cost_remarks:
+        narrow = filters_of(survey).functions.set
+        losses = plots.ranking(survey, "function", measure="loss")
+        chart(losses, "losses", lambda bars: narrow([bar[0] for bar in bars]))
+        st.caption(
+            "In a recording, a row's reward is the spill cost that the policy saves in its function."
+            " Click a function to filter by it."
+        )
     chart(plots.rewards(survey), "rewards")
 
 
