@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.browser.driver import CHROMIUM, Visitor, chromium, serving
@@ -29,3 +31,14 @@ def visitor(profile, url):
     opened = Visitor(profile, url)
     yield opened
     opened.close()
+
+
+@pytest.fixture
+def busy(visitor, clang, lld, tmp_path):
+    """A visitor on Compile, whose tuning waits for a header that never comes. So its bar polls on
+    every page, and the processors stay free."""
+    os.mkfifo(tmp_path / "never.h")
+    code = f'#include "{tmp_path / "never.h"}"'
+    visitor.open("Tune").tick("Paste").type("Code", code, "Control+Enter").awaits_tasks = False
+    yield visitor.press("Tune").go("Compile")
+    visitor.press("Cancel").finish()

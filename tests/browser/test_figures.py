@@ -176,9 +176,9 @@ def charts_drawn(visitor):
 
 
 def test_the_pages_figures_are_drawn(visitor):
-    assert charts_drawn(visitor.open().sample("sample-inliner-next")) == 1
+    assert charts_drawn(visitor.open().sample("sample-inliner-next")) == 2
     visitor.click_bar("network", 2).page.get_by_role("dialog").locator(".heatmaplayer").wait_for()
-    assert charts_drawn(visitor) == 2
+    assert charts_drawn(visitor) == 3
     visitor.do(lambda: visitor.page.keyboard.press("Escape"))
     for page in ("Corpus", "What if", "Lowering", "Compare"):
         tabs = visitor.go(page).page.get_by_role("tab").all_inner_texts()

@@ -129,11 +129,10 @@ class Walker:
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_promises_hold_on_a_random_walk(visitor, rows, clang, lld, seed):
-    chance = random.Random(seed)
+def test_the_promises_hold_on_a_random_walk(busy, rows, seed):
+    chance, visitor = random.Random(seed), busy
     first = Walker(visitor, chance)
-    visitor.open("Tune").sample(first.model).type("Minutes", 30).awaits_tasks = False
-    visitor.press("Tune").go("Compile").tick("Paste").type("Code", first.code, "Control+Enter")
+    visitor.sample(first.model).type("Code", first.code, "Control+Enter")
     walkers, here, trail = [first], first, []
     visitor.go("What if")
     try:
@@ -156,4 +155,3 @@ def test_the_promises_hold_on_a_random_walk(visitor, rows, clang, lld, seed):
         print(*trail, sep="\n")
         for walker in walkers[1:]:
             walker.tab.close()
-        visitor.press("Cancel").finish()

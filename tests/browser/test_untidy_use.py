@@ -81,17 +81,15 @@ def test_a_polling_task_changes_no_value(visitor, clang):
     visitor.press("Cancel").finish()
 
 
-def test_a_replaced_widget_undoes_nothing_on_a_slow_line(visitor, clang, lld):
+def test_a_replaced_widget_undoes_nothing_on_a_slow_line(busy):
     """Each poll reports the slider that the server has already replaced."""
 
     def edit():
-        visitor.field("cost_estimate").fill("777")
-        visitor.field("cost_estimate").press("Enter")
+        busy.field("cost_estimate").fill("777")
+        busy.field("cost_estimate").press("Enter")
 
-    visitor.open("Tune").type("Minutes", 10).awaits_tasks = False
-    visitor.press("Tune").go("What if").type("cost_estimate", -5)
-    assert visitor.lagging(edit).reload().value("cost_estimate") == "777"
-    visitor.press("Cancel").finish()
+    busy.go("What if").type("cost_estimate", -5)
+    assert busy.lagging(edit).reload().value("cost_estimate") == "777"
 
 
 def test_a_finished_tuning_is_never_discarded(visitor, clang, lld, tmp_path):

@@ -146,8 +146,8 @@ def rewards(survey: Survey) -> None:
         losses = plots.ranking(survey, "function", measure="loss")
         chart(losses, "losses", lambda bars: narrow([bar[0] for bar in bars]))
         st.caption(
-            "In a recording, a row's reward is the spill cost that the policy saves in its function."
-            " Click a function to filter by it."
+            "In a recording, a row's reward is the spill cost that the policy saves in its"
+            " function. Click a function to filter by it."
         )
     chart(plots.rewards(survey), "rewards")
 
