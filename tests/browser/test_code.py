@@ -69,3 +69,13 @@ def test_a_lesson_shows_the_assembly_of_an_answer(visitor, lesson, callee):
     visitor.do(visitor.page.locator(".picture [role=button]").first.click)
     expect(pane(visitor, "Left as a call").locator(".removed", has_text=callee)).to_have_count(1)
     expect(pane(visitor, "Inlined").locator(".badge", has_text=callee).first).to_be_visible()
+
+
+def test_an_eviction_is_seen_in_the_code_and_answered_otherwise(visitor):
+    visitor.open("Compile").sample("first-unmasked").press("Compile with")
+    assert visitor.metric("Spill cost").startswith("+")
+    reload = pane(visitor, "The policy's").locator(".badge", has_text="reload").first
+    expect(reload).to_be_attached()
+    visitor.tab("Evictions").choose("Instead", "evict nothing").press("Compile with that answer")
+    expect(visitor.page.get_by_text("One call of scramble then costs")).to_be_in_viewport()
+    assert visitor.press("Open in What if").metric("Decision").startswith("evict slot")

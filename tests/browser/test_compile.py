@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.evaluation.test_run_times import LINK, program
 from tests.support import written
 from tests.toolchain.projects import bare_database, configured
 from tests.tuning.test_tuning import MODULE
@@ -122,9 +123,13 @@ def test_the_first_sample_shrinks_and_its_recording_shows_no_path_of_the_servers
     assert "\nemitter.c by sample-inliner-next: " in visitor.page.inner_text("body")
 
 
-def test_register_allocation_is_judged_by_its_spills(visitor):
-    visitor.open("Compile").sample("first-unmasked").press("Compile with")
-    assert float(visitor.metric("Spill cost").replace(",", "")) > 0
+def test_a_command_is_timed_on_the_policy_s_program(visitor, tmp_path):
+    build = program(tmp_path, "return was_inlined() ? 0 : 3;")
+    visitor.open("Compile").sample("three-features").tick("Build").type("Path", build)
+    visitor.type("Command to time", "{output}").press("and run")
+    assert "“Link command”" in visitor.errors[0]
+    visitor.type("Link command", LINK).press("and run")
+    assert "the programs are identical" in visitor.text
 
 
 def test_several_policies_are_set_side_by_side_until_a_header_changes(visitor, tmp_path):

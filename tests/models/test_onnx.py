@@ -81,6 +81,14 @@ def test_a_row_of_zeros_is_normalised_to_zeros(tmp_path, attributes, opset):
     np.testing.assert_allclose(found, wanted, atol=1e-6)
 
 
+def test_nan_is_not_equal_to_itself(tmp_path):
+    nodes, tensor = [("Equal", "x x", "known"), ("Where", "known x k", "y")], ("f", [1])
+    path = onnx_file(
+        tmp_path / "m.onnx", nodes, {"x": tensor}, {"y": tensor}, {"k": np.float32([7])}
+    )
+    assert [ms.decide(path, {"x": x}).decision for x in (np.nan, 2)] == [7, 2]
+
+
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 @pytest.mark.parametrize(
     ("estimator", "labels", "converts"),

@@ -81,6 +81,14 @@ def _lp_normalization(new: _Nodes) -> bool:
     return True
 
 
+def _equal_to_itself(new: _Nodes) -> bool:
+    """This is how exporters test for NaN, and torch-mlir takes it to be always true."""
+    if len(set(new.node.input)) > 1:
+        return False
+    new.add("Not", new.add("IsNaN", new.float_input()), output=new.node.output[0])
+    return True
+
+
 def _class_lookup(new: _Nodes) -> bool:
     tables = [table for table in new.graph.initializer if table.name == new.node.input[0]]
     if len(tables) != 1 or len(tables[0].dims) != 1:
@@ -118,6 +126,7 @@ def _linear_classifier(new: _Nodes) -> bool:
 _REWRITES: dict[str, Callable[[_Nodes], bool]] = {
     "ArrayFeatureExtractor": _class_lookup,
     "Bucketize": _bucketize,
+    "Equal": _equal_to_itself,
     "LinearClassifier": _linear_classifier,
     "LinearRegressor": _linear_regressor,
     "LpNormalization": _lp_normalization,

@@ -110,6 +110,7 @@ class CodeDiff(Reportable):
     titles: tuple[str, str]
     functions: list[FunctionDiff]
     """Those in both compiles come first, by their change in size."""
+    is_of_allocation: bool
 
     def __bool__(self) -> bool:
         return bool(self.functions)
@@ -142,7 +143,8 @@ def code_diff(before: Version, after: Version, form: Form) -> CodeDiff:
     ]
     changed = [each for each in both if not is_same_code(each.before.lines, each.after.lines)]
     changed.sort(key=lambda each: (not (each.before.lines and each.after.lines), -abs(each.change)))
-    return CodeDiff(after.job.module.name, form, (before.title, after.title), changed)
+    job, titles = after.job, (before.title, after.title)
+    return CodeDiff(job.module.name, form, titles, changed, bool(job.advisor.cost_remarks))
 
 
 def is_changed(pair: Pair) -> bool:

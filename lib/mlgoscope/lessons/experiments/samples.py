@@ -55,8 +55,8 @@ def allocation_change(clang: Clang, source: str, policy: Model) -> CodeDiff:
     """At -O2, from the heuristic's registers to an eviction policy's."""
     job = replace(_job(clang, source, "-O2"), advisor=policy.advisor, policy=policy)
     made = replay(job, opening_with(()), job.decider())
-    decided = Version(policy.name, job, made.output, made.exchange.decisions, job.decider())
-    return code_diff(Version("the heuristic", job, job.plain().heuristic_output), decided, "asm")
+    decided = Version("the policy's", job, made.output, made.exchange.decisions, job.decider())
+    return code_diff(Version("the heuristic's", job, job.plain().heuristic_output), decided, "asm")
 
 
 def _job(clang: Clang, source: str, level: str = "-Oz") -> Job:

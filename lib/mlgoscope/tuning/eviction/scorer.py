@@ -26,6 +26,8 @@ _START = {
 }
 """Much as LLVM's heuristic: evict what is least used, and break few hints."""
 _LEAST_SPREAD = 0.05
+"""The share of 1s that is mixed into each feature's values. Some, such as `nr_urgent`, matter much
+but are so rarely above 0 that their own quantiles could not tell."""
 _FEATURE_SPAN = 64.0
 """Further apart than any feature's values, so that one sorted array holds all their tables."""
 
@@ -51,8 +53,9 @@ class Scorer:
     @classmethod
     def of(cls, values: Array, legal: Array) -> "Scorer":
         known = np.where(values[legal] < _FEATURE_SPAN / 2, values[legal], np.nan)
-        # A zero keeps the table of a feature that was only ever NaN from being empty.
-        return cls(np.array([quantiles(np.append(each, 0)) for each in known.T]), legal.shape[1])
+        ones = np.ones(1 + int(_LEAST_SPREAD * len(known)))
+        tables = [quantiles(np.concatenate([each, ones])) for each in known.T]
+        return cls(np.array(tables), legal.shape[1])
 
     def inputs(self, values: Array) -> Array:
         """What the weights multiply: [..., slot, weight]."""

@@ -65,6 +65,9 @@ def show_function(key: str, diff: CodeDiff, function: FunctionDiff, find: Source
     places = sorted({_place(line) for line in (*before, *after)} - {("", 0)})
     origins = {place: number for number, place in enumerate(places)}
     changed = list(map(is_changed, function.pairs))
+    telling = [row for row, differs in enumerate(changed) if differs]
+    if diff.is_of_allocation:  # Most of its changes only rename a register.
+        telling.sort(key=lambda row: not any(e and e.spill_mark for e in function.pairs[row]))
 
     def pane(title: str, code: FunctionCode, lines: Sequence[Line | None], sign: str) -> Pane:
         return Pane(
@@ -73,10 +76,10 @@ def show_function(key: str, diff: CodeDiff, function: FunctionDiff, find: Source
             [origins.get(_place(line), -1) for line in lines],
             _marks(code, lines),
             "".join(sign if line and c else " " for line, c in zip(lines, changed, strict=True)),
-            focus=changed.index(True) + 1 if any(changed) else 0,
+            focus=telling[0] + 1 if telling else 0,
         )
 
-    first_changed = [line for pair in function.pairs if is_changed(pair) for line in pair]
+    first_changed = [line for row in telling for line in function.pairs[row]]
     panes = [
         _excerpts(function.name, origins, find, [_place(line) for line in first_changed]),
         pane(diff.titles[0], function.before, before, "-"),

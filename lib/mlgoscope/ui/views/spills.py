@@ -24,7 +24,7 @@ from mlgoscope.ui.widgets.tasks import result_of, start_button, unasked
 from mlgoscope.ui.widgets.text import md, message
 
 _SHOWN_FUNCTIONS = 1000
-_LIST_PIXELS = 178
+_LIST_ROWS, _LIST_PIXELS = 4, 178
 
 
 class Function(NamedTuple):
@@ -40,14 +40,21 @@ def spills(recording: Recording, cost: SpillCost, model: Model | None) -> None:
     frame = state.functions.of((recording, "spills"), lambda: _listed(cost))
     if frame.empty:
         raise NotYet("No function asked the policy anything.")
-    with brought_into_view("spills", (id(recording), id(state.policys_code.diff.finished))):
-        shown = frame.drop(columns="symbol").rename(columns=lambda name: name.replace("_", " "))
-        ticked = frame.iloc[ticked_row(shown.round(2), height=_LIST_PIXELS)]
-        function = Function(ticked["module"], ticked["symbol"], short_name(ticked["function"]))
-        views = {"Assembly": partial(_assembly, recording, function)}
-        if model and model.slots:
-            views["Evictions"] = partial(_evictions, recording, model, function)
+    shown = frame.drop(columns="symbol").rename(columns=lambda name: name.replace("_", " "))
+    place = _ticked(shown.round(2))
+    ticked = frame.iloc[place]
+    function = Function(ticked["module"], ticked["symbol"], short_name(ticked["function"]))
+    views = {"Assembly": partial(_assembly, recording, function)}
+    if model and model.slots:
+        views["Evictions"] = partial(_evictions, recording, model, function)
+    # The first opens unasked, and must not push the totals out of view.
+    occasion = (function, id(state.policys_code.diff.finished)) if place else None
+    with brought_into_view("allocation", occasion):
         lazy_tabs(state.allocation_tab, views)
+
+
+def _ticked(frame: pd.DataFrame) -> int:
+    return ticked_row(frame, height=_LIST_PIXELS if len(frame) > _LIST_ROWS else "auto")
 
 
 def _listed(cost: SpillCost) -> pd.DataFrame:
@@ -83,7 +90,7 @@ def _evictions(recording: Recording, model: Model, function: Function) -> None:
             "answer": evictions["answer"].map(model.label),
             "legal answers": evictions["legal"].map(len),
         }
-        chosen = evictions.iloc[ticked_row(pd.DataFrame(listed), height=_LIST_PIXELS)]
+        chosen = evictions.iloc[_ticked(pd.DataFrame(listed))]
     decision, others = (
         int(chosen["decision"]),
         [s for s in chosen["legal"] if s != chosen["answer"]],
@@ -100,7 +107,7 @@ def _evictions(recording: Recording, model: Model, function: Function) -> None:
             if st.button("Open in What if"):
                 open_site(recording, model, chosen["row"])
     if state.reversal.is_for(inputs):
-        with brought_into_view("other answer", (id(state.reversal.run), state.reversal.is_running)):
+        with brought_into_view("other_answer", (id(state.reversal.run), state.reversal.is_running)):
             if reversal := result_of(state.reversal, inputs):
                 _outcome(recording, reversal, function)
 
