@@ -41,7 +41,7 @@ class RuleSearch:
     def __init__(self, columns: Columns, every_value: bool = False) -> None:
         """Without `every_value`, thresholds are a few of the quantiles, in few digits."""
         self._columns = columns
-        self._ladders = {name: _ladder(values, every_value) for name, values in columns.items()}
+        self._bounds = _Bounds(columns, every_value)
 
     def grow(self, weights: Array, rows: Array, merit: Merit, most: int = 3) -> Conditions:
         """Add the best condition for as long as that helps."""
@@ -63,21 +63,40 @@ class RuleSearch:
         self, weights: Array, rows: Array, merit: Merit
     ) -> tuple[Array | int, Condition | None]:
         """The one condition that scores best on these rows, with its score."""
-        options = self._best_bounds(weights[rows], np.flatnonzero(rows), merit)
-        return max(options, key=lambda option: option[0], default=(0, None))
+        if not self._bounds.offered:
+            return 0, None
+        scores = merit(*self._bounds.matching(weights, rows))
+        name, sign, step = self._bounds.offered[scores.argmax()]
+        return scores.max(), Condition(name, sign, plain(step))
 
-    def _best_bounds(
-        self, weights: Array, rows: Array, merit: Merit
-    ) -> Iterator[tuple[Array, Condition]]:
-        for name, (steps, reached, exceeded) in self._ladders.items():
-            for sign, places in ((">=", reached), ("<=", exceeded)) if len(steps) else ():
-                below = [
-                    np.bincount(places[rows], w, len(steps) + 1).cumsum() for w in (weights, None)
-                ]
-                scores = merit(
-                    *(sums[-1] - sums[:-1] if sign == ">=" else sums[:-1] for sums in below)
-                )
-                yield scores.max(), Condition(name, sign, plain(steps[scores.argmax()]))
+
+class _Bounds:
+    """Every condition on offer. One histogram of all the features tells what each would match.
+
+    A feature has a bin at each of its thresholds, one between each two, and one for NaN.
+    """
+
+    def __init__(self, columns: Columns, every_value: bool) -> None:
+        self.offered: list[tuple[str, str, Array]] = []
+        bins, spans, self._size = [], [], 0
+        for name, values in columns.items():
+            steps, first = _thresholds(values, every_value), self._size
+            of_nan = first + 2 * len(steps) + 1
+            place = first + steps.searchsorted(values, "left") + steps.searchsorted(values, "right")
+            bins.append(np.where(np.isnan(values), of_nan, place))
+            own = range(first + 1, of_nan, 2)
+            spans += [(at, of_nan) for at in own] + [(first, at + 1) for at in own]
+            self.offered += [(name, sign, step) for sign in (">=", "<=") for step in steps]
+            self._size = of_nan + 1
+        self._bins = np.array(bins).T.copy()
+        self._starts, self._stops = np.array(spans, int).reshape(-1, 2).T
+
+    def matching(self, weights: Array, rows: Array) -> Iterator[Array]:
+        """For each condition, the summed weight of those of `rows` that match, and their number."""
+        bins = self._bins[rows]
+        for each in (weights[rows].repeat(bins.shape[1]), None):
+            before = np.append(0, np.bincount(bins.ravel(), each, self._size).cumsum())
+            yield before[self._stops] - before[self._starts]
 
 
 def tidied(rule: Conditions) -> Conditions:
@@ -90,8 +109,7 @@ def tidied(rule: Conditions) -> Conditions:
     return tuple(bounds.values())
 
 
-def _ladder(values: Array, every_value: bool) -> tuple[Array, Array, Array]:
-    """Thresholds, and for each row how many of them it reaches, and how many it exceeds."""
+def _thresholds(values: Array, every_value: bool) -> Array:
     finite = values[np.isfinite(values)]
     steps = np.unique(finite)
     if len(steps) > _THRESHOLDS and not every_value:
@@ -100,8 +118,7 @@ def _ladder(values: Array, every_value: bool) -> tuple[Array, Array, Array]:
         # A threshold is what the rule's text says it is.
         short = np.array([float(f"{step:.4g}") for step in steps])
         steps = np.unique(short[np.abs(short) <= np.finfo(values.dtype).max].astype(values.dtype))
-    reached = np.where(np.isnan(values), 0, steps.searchsorted(values, "right"))
-    return steps, reached, steps.searchsorted(values, "left")
+    return steps
 
 
 def _f_half(wanted: int, hits: Array, matched: Array) -> Array:
