@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Form = Literal["asm", "ir"]
-Text = Form | Literal["asm without lines", "bitcode"]
+Text = Form | Literal["asm without lines", "bare ir"]
 """What a compile can write in place of an object."""
 FORMS: dict[Form, str] = {"asm": "assembly", "ir": "optimised IR"}
 

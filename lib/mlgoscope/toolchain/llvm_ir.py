@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from functools import cache
 
 from mlgoscope.toolchain.listings import Line, Listing, Location
@@ -50,3 +51,16 @@ def unescaped(text: str) -> str:
         return bytes.fromhex(escape[1].decode()) if escape[1] else b"\\"
 
     return os.fsdecode(re.sub(rb"\\(?:([0-9A-F]{2})|\\)", byte, os.fsencode(text)))
+
+
+def with_only(functions: Collection[str], text: str) -> str:
+    """The same module, in which the other functions are empty, and so take no time to compile."""
+
+    def kept(found: re.Match[str]) -> str:
+        if unescaped(found["symbol"].strip('"')) in functions or found["symbol"] in labelled:
+            return found[0]
+        heading = found[0].partition("\n")[0]
+        return f"{heading}\n  unreachable\n}}"
+
+    labelled = set(re.findall(r"blockaddress\(@(.+?),", text))
+    return _FUNCTION.sub(kept, text)

@@ -122,6 +122,10 @@ class Gauge:
         sizes = link_all(self.searched, targets, own.__getitem__, self._workers.count)
         return sum(size.total for size in sizes.values() if isinstance(size, Size))
 
+    def modules_of(self, targets: Collection[str]) -> set[str]:
+        held = [each.modules for each in self._sizes if self.prefix + each.name in targets]
+        return {self.prefix + name for modules in held for name in modules}
+
     def linked_with(self, name: str) -> frozenset[str]:
         """The modules of the largest target that holds this one."""
         holders = [t.modules for t in self._sizes if name.removeprefix(self.prefix) in t.modules]

@@ -68,6 +68,15 @@ class Workload:
     ) -> Measured:
         return Measured.together([g.of_round(inliner, rollouts, broken) for g in self._gauges])
 
+    def grown(self, measured: Measured, share: float) -> set[str]:
+        """The modules of the targets that are larger than the plain build's by more than this."""
+        larger = {
+            each.name
+            for each in measured.targets
+            if (each.policy_bytes or 0) > (1 + share) * (each.heuristic_bytes or 0)
+        }
+        return {name for gauge in self._gauges for name in gauge.modules_of(larger)}
+
     def size_apart(self, objects: Mapping[str, bytes], names: Collection[str]) -> int:
         """That of some modules, linked by themselves."""
         return sum(gauge.size_apart(objects, names) for gauge in self._gauges)

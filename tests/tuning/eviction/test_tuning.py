@@ -5,6 +5,8 @@ import shutil
 import pytest
 
 import mlgoscope as ms
+from mlgoscope.tuning.eviction.allocations import optimised, varied_costs
+from mlgoscope.tuning.eviction.scorer import Scorer, first_weights
 from tests.support import refused
 from tests.toolchain.projects import SOURCES, bare_database
 from tests.tuning.test_tuning import stopping_after
@@ -73,3 +75,16 @@ def test_a_given_model_is_the_baseline(build, tmp_path):
 def test_priority_is_refused(build, tmp_path):
     with refused("Only the inliner and eviction"):
         ms.tune(build, tmp_path, "sample-priority")
+
+
+def test_only_the_functions_that_ask_keep_their_bodies(tmp_path):
+    table = "static void *to[] = {&&a, &&b};"
+    jumping = f"int jump(int i) {{ {table} goto *to[i]; a: return 1; b: return i; }}"
+    text = f"{(SOURCES / 'pressure.c').read_text()}{jumping}\nint idle(int x) {{ return x * 77; }}"
+    build = bare_database(tmp_path, ["clang-22 -O2 -g -c a.c"], a_c=text)
+    job = ms.record(build, tmp_path / "logs", "first-unmasked").job_of("a.c")
+    slim = optimised(job, None)
+    assert ", 77" not in slim.ir and "indirectbr" in slim.ir
+    scorer = Scorer.of(slim.values, slim.legal)
+    costs = varied_costs(slim.job, slim.ir, scorer, first_weights(), seed=0, distance=0.2)
+    assert list(costs) == ["scramble"] and costs["scramble"].cost > 0

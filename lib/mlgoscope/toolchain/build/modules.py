@@ -92,13 +92,14 @@ class Module:
         )
 
     def writing(self, form: Text) -> "Module":
-        """The same compile, stopped at bitcode, or at text that names its source lines."""
-        emit = "-emit-llvm-bc" if form == "bitcode" and self.is_cc1 else "-emit-llvm"
+        """The same compile, stopped at assembly or IR. Unless `bare`, it names its source lines."""
         # Code generation depends on the order of a value's uses.
-        optimised = [emit, *self.front_end("-emit-llvm-uselists")]
-        stop = optimised if form in ("ir", "bitcode") else ["-S"]
-        if self.is_cc1 or form == "bitcode":  # cc1 takes one action, and adds no lines.
+        uses = self.front_end("-emit-llvm-uselists") if form == "ir" else []
+        stop = ["-emit-llvm", *uses] if form.endswith("ir") else ["-S"]
+        if self.is_cc1:  # It takes one action, and its bitcode has what lines it has.
             return replace(self, flags=(*(f for f in self.flags if f != "-emit-obj"), *stop))
+        if form == "bare ir":
+            return replace(self, flags=(*self.flags, "-S", *stop, "-g0"))
         flags = ["-S", *stop, "-fverbose-asm", "-fno-discard-value-names", "-gno-split-dwarf"]
         if form != "asm without lines":
             flags += ["-gline-tables-only", "-gcolumn-info"]

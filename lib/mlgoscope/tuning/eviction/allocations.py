@@ -1,9 +1,11 @@
 """Allocate a module's registers again and again. This is what a worker runs.
 
-Eviction comes after the optimiser, so these compiles start from bitcode that has been through it.
-They only guide the search: what is kept is measured by the build's own commands.
+Eviction comes after the optimiser, so these compiles start from IR that has been through it, and that
+holds only the functions that ask. They only guide the search: what is kept is measured by the
+build's own commands.
 """
 
+import os
 import tempfile
 import zlib
 from dataclasses import dataclass, replace
@@ -17,6 +19,7 @@ from mlgoscope.ir.specs import Array
 from mlgoscope.models.model import Model
 from mlgoscope.recording.jobs import Job
 from mlgoscope.toolchain.channel import Decider, Exchange
+from mlgoscope.toolchain.llvm_ir import with_only
 from mlgoscope.toolchain.spills import call_counts, spill_costs
 from mlgoscope.toolchain.steps import Compile
 from mlgoscope.tuning.eviction.scorer import FEATURES, MASK, WEIGHTS, Scorer, slot_values
@@ -36,7 +39,7 @@ class OptimisedModule:
     """A module as the optimiser leaves it, and a sample of what its allocation asks."""
 
     job: Job
-    bitcode: bytes
+    ir: str
     decisions: int
     values: Array
     legal: Array
@@ -45,17 +48,18 @@ class OptimisedModule:
 
 def optimised(job: Job, policy: Model | None) -> OptimisedModule | None:
     """None if it asks nothing. Without a policy, the least used range is evicted."""
-    with job.prepared("bitcode") as (step, _):
+    with job.prepared("bare ir") as (step, _):
         step.plain()
-        bitcode = step.output.read_bytes()
+        ir = os.fsdecode(step.output.read_bytes())
     exchange, deciding = Exchange(), replace(job, policy=policy)
-    _allocate(deciding, bitcode, deciding.decider() or _least_used, exchange)
+    _allocate(deciding, ir, deciding.decider() or _least_used, exchange)
     if not (count := len(exchange.decisions)):
         return None
     every = slice(None, None, 1 + count // _SAMPLED_ROWS)
     rows = {name: values[every] for name, values in exchange.columns().items()}
     legal, chosen = rows[MASK][:, 0] != 0, np.array(exchange.decisions, int)[every]
-    return OptimisedModule(deciding, bitcode, count, slot_values(rows), legal, chosen)
+    ir = with_only({function for function, _ in exchange.asked}, ir)
+    return OptimisedModule(deciding, ir, count, slot_values(rows), legal, chosen)
 
 
 def direction(seed: int, function: str) -> Array:
@@ -64,7 +68,7 @@ def direction(seed: int, function: str) -> Array:
 
 
 def varied_costs(
-    job: Job, bitcode: bytes, scorer: Scorer, weights: Array, seed: int, distance: float
+    job: Job, ir: str, scorer: Scorer, weights: Array, seed: int, distance: float
 ) -> dict[str, Cost]:
     """Each function that asks is allocated with the weights moved in its own `direction`."""
     exchange = Exchange()
@@ -75,7 +79,7 @@ def varied_costs(
             varied[function] = weights + distance * direction(seed, function)
         return scorer.choice(varied[function], header.columns(payload))
 
-    remarks = _allocate(job, bitcode, decide, exchange)
+    remarks = _allocate(job, ir, decide, exchange)
     costs, calls = spill_costs(remarks), call_counts(remarks)
     return {name: Cost(costs.get(name, 0), calls.get(name)) for name in varied}
 
@@ -83,14 +87,15 @@ def varied_costs(
 def _least_used(header: LogHeader, payload: bytes, index: int) -> int:
     row = header.columns(payload)
     density = slot_values(row)[0, :, FEATURES.index("use_def_density")]
-    return int(np.where(row[MASK].ravel() != 0, density, np.inf).argmin())
+    # Among equals it evicts nothing, since ranges could otherwise evict each other for long.
+    return len(density) - 1 - int(np.where(row[MASK].ravel() != 0, density, np.inf)[::-1].argmin())
 
 
-def _allocate(job: Job, bitcode: bytes, decide: Decider, exchange: Exchange) -> bytes:
+def _allocate(job: Job, ir: str, decide: Decider, exchange: Exchange) -> bytes:
     """Returns the allocator's remarks."""
     with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "optimised.bc")
-        path.write_bytes(bitcode)
+        path = Path(scratch, "optimised.ll")
+        path.write_bytes(os.fsencode(ir))
         module = replace(job.module.reading("ir"), source=str(path))
         step = Compile(job.clang, job.advisor, Path(scratch), module)
         flags = [*step.remark_flags(str(job.advisor.cost_remarks)), *step.hotness_flags()]

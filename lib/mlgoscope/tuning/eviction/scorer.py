@@ -19,12 +19,16 @@ WEIGHTS = 2 * len(FEATURES) + 1
 
 _START = {
     "use_def_density": -5.0,
-    "is_free": 5.0,
-    "nr_urgent": -5.0,
-    "nr_broken_hints": -1.0,
-    "nr_rematerializable": 1.0,
+    "nr_rematerializable": 2.5,
+    "max_stage": 0.6,
+    "min_stage": 0.6,
+    "is_free": 2.0,
+    "nr_urgent": -2.0,
 }
-"""Much as LLVM's heuristic: evict what is least used, and break few hints."""
+"""Evict what is least used, as LLVM's heuristic does; but sooner what can be computed again, or
+has been split already."""
+_START_BIAS = 0.15
+"""Evicting too little costs little, and evicting too much a great deal."""
 _LEAST_SPREAD = 0.05
 """The share of 1s that is mixed into each feature's values. Some, such as `nr_urgent`, matter much
 but are so rarely above 0 that their own quantiles could not tell."""
@@ -39,7 +43,8 @@ def slot_values(rows: Columns) -> Array:
 
 
 def first_weights() -> Array:
-    return np.pad([_START.get(name, 0) for name in FEATURES], (0, WEIGHTS - len(FEATURES)))
+    shared = [_START.get(name, 0) for name in FEATURES]
+    return np.concatenate([shared, np.zeros(len(FEATURES)), [_START_BIAS]])
 
 
 @dataclass(frozen=True, eq=False)

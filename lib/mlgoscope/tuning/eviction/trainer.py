@@ -29,11 +29,11 @@ from mlgoscope.tuning.network import Network
 from mlgoscope.tuning.workload import Workload
 
 _STEPS_A_ROUND = 6
-_DISTANCE = 0.3
+_DISTANCE = 0.2
 """How far each weight is varied."""
-_STRIDE = 0.1
+_STRIDE = 0.08
 """How far a step moves a weight on which the trials have nothing to say."""
-_MOST_LOG_RATIO = 0.2
+_MOST_LOG_RATIO = 0.15
 """No one function may drown the rest."""
 _RECENCY = 0.4
 """The share of each step in the weights that are measured. A mean of steps is steadier than one."""
@@ -56,7 +56,7 @@ class EvictionTrainer:
         failed = [(name, each) for name, each in done if isinstance(each, CompileError)]
         if failed and not self._modules:
             name, error = failed[0]
-            raise MlgoscopeError(f"{name} does not compile from its bitcode: {gist(str(error))}")
+            raise MlgoscopeError(f"{name} does not compile from its IR: {gist(str(error))}")
         self.decisions = {name: each.decisions for name, each in self._modules.items()}
 
     @property
@@ -98,7 +98,7 @@ class EvictionTrainer:
         work = []
         for name, seed in seeds.items():
             module = self._modules[name]
-            vary = partial(varied_costs, module.job, module.bitcode, self._scorer, self._weights)
+            vary = partial(varied_costs, module.job, module.ir, self._scorer, self._weights)
             work += [((name, sign), partial(vary, seed, sign * _DISTANCE)) for sign in (1, -1)]
         done = self._workload.run("Trying other weights", work, deadline)
         costs = {trial: each for trial, each in done if not isinstance(each, CompileError)}

@@ -1,6 +1,6 @@
 """All the decisions that have been priced, as lessons for the network and as a corpus."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -13,6 +13,7 @@ from mlgoscope.advisors.reserved import REWARD
 
 _FADING = 0.9
 """What is left of a price's weight a round later. It was measured under another policy."""
+_STRESS, _MOST_WEIGHT = 4, 16
 _SITE = ["module", "caller", "callee"]
 
 
@@ -45,6 +46,13 @@ class PriceList:
         earlier = [self.rows.assign(weight=self.rows["weight"] * _FADING)] if len(self.rows) else []
         if frames := [*earlier, *(frame.assign(weight=1.0) for frame in priced if len(frame))]:
             self.rows = pd.concat(frames, ignore_index=True)
+
+    def stress(self, modules: Collection[str]) -> None:
+        """Make these modules' prices weigh more, until they fade again."""
+        if len(self.rows):
+            weights = self.rows["weight"]
+            stressed = (weights * _STRESS).clip(upper=_MOST_WEIGHT)
+            self.rows["weight"] = weights.mask(self.rows["module"].isin(modules), stressed)
 
     def callees(self) -> set[tuple[str, str]]:
         """Each with its module."""

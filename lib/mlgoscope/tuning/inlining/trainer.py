@@ -22,6 +22,8 @@ from mlgoscope.tuning.workload import OutOfTime, Workload
 _FEWEST_PASSES, _MOST_PASSES = 2, 4
 """The compiles that a round spends on pricing, for each module. Later rounds spend more, since
 the network changes less between them."""
+_TOLERATED_GROWTH = 0.005
+"""A target that grows by more gets more of a say. A small one would otherwise be outvoted."""
 
 
 class InlinerTrainer:
@@ -36,6 +38,7 @@ class InlinerTrainer:
         self._prices = folder.prices([name for name in logged if name in INLINER.by_name])
         self._rollouts: dict[str, Rollout] = {}
         self._did_harm = False
+        self._grown: set[str] = set()
 
     @property
     def network(self) -> Network:
@@ -53,6 +56,7 @@ class InlinerTrainer:
         measured = self._workload.measured(self._inliner, rollouts, broken)
         self._rollouts = {name: rollouts[name] for name in self._fitted if name in rollouts}
         self._did_harm = bool(measured.harms)
+        self._grown = self._workload.grown(measured, _TOLERATED_GROWTH)
         # The start's answers in those modules are known to be safe.
         harmed = {harm.module for harm in measured.harms}
         self._learner.insist_on([rows for name, rows in self._rows.items() if name in harmed])
@@ -66,6 +70,7 @@ class InlinerTrainer:
 
     def fit(self) -> None:
         if len(self._prices.rows):
+            self._prices.stress(self._grown)
             self._folder.save_prices(self._prices.as_corpus(self._learner.features))
             decided = [
                 each.rows.assign(**{INLINER.decision_name: each.decisions})
