@@ -6,6 +6,7 @@ changes; and a history, which only says which page or lesson is open.
 
 import os
 import random
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import pytest
@@ -105,6 +106,15 @@ class Walker:
         self.place += 1
 
     def check(self, rows):
+        """A poll's answer can pass for an action's, so the page gets a little longer. What has
+        been lost stays lost."""
+        for _ in range(20):
+            with suppress(AssertionError):
+                return self.check_now(rows)
+            self.tab.page.wait_for_timeout(500)
+        return self.check_now(rows)
+
+    def check_now(self, rows):
         tab = self.tab
         if self.page in LESSONS:
             self.lesson = self.page

@@ -1,6 +1,10 @@
 import json
+from dataclasses import replace
 from functools import partial
 
+import mlgoscope as ms
+from mlgoscope.engines.binding import typed_row
+from mlgoscope.explanations.scenario import Scenario
 from tests.advisors.unroll import unroll_files
 from tests.support import ROOT, written
 
@@ -32,6 +36,16 @@ def test_a_released_link_opens_and_a_cut_one_says_so(visitor):
     token = (ROOT / "tests/product/stored/scenario-1.token").read_text().strip()
     assert "Starting row" in visitor.open(f"What_if?scenario={token}").text
     assert "was it copied whole?" in visitor.open(f"What_if?scenario={token[:40]}").text
+
+
+def test_a_link_made_with_the_earlier_sample_size_finds_it(visitor):
+    earlier = replace(ms.load_model("sample-size-1"), name="sample-size")
+    token = Scenario(typed_row(earlier, {"cost_estimate": 77})).to_token(earlier)
+    visitor.open(f"What_if?scenario={token}")
+    assert (visitor.value("Model sample"), visitor.value("cost_estimate")) == (
+        "sample-size-1",
+        "77",
+    )
 
 
 def test_a_typed_rule_decides_and_says_so(visitor):

@@ -8,6 +8,8 @@ import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
+import mlgoscope as ms
+from mlgoscope.lessons.experiments.remembering import changed_in_disguise
 from mlgoscope.lessons.pictures.canvas import Box, Picture
 from mlgoscope.ui import access, visit
 from mlgoscope.ui.lessons import LESSONS
@@ -114,6 +116,7 @@ def test_a_lesson_marks_wrong_answers_wrong_and_the_right_one_right(number, titl
         (8, "Start at limit -40, bonus 0", "-Oz: "),
         (9, "Inline", "deleted"),
         (10, "Reverse the decision in reader.cpp", "digest is inlined"),
+        (11, "Code that it never saw", "pugixml"),
     ],
 )
 def test_a_click_changes_the_picture(lesson, part, shown, clang):
@@ -136,7 +139,7 @@ def test_the_game_scores_a_finished_play(clang):
     assert scores["You"] == scores["The optimum"] != scores["-Oz"] and "sample-size" in scores
 
 
-@pytest.mark.parametrize("lesson", [8, 9, 10])
+@pytest.mark.parametrize("lesson", [6, 8, 9, 10])
 def test_without_a_compiler_a_lesson_says_so_and_goes_on(lesson, monkeypatch):
     monkeypatch.setenv("MLGOSCOPE_CLANG", "no-such-clang")
     assert "needs a clang" in Student(lesson).text
@@ -146,6 +149,15 @@ def test_without_a_compiler_a_lesson_says_so_and_goes_on(lesson, monkeypatch):
     assert "MLGOSCOPE_ALLOW=compilers" in student.text
     assert not any(task.run for task in student.app.session_state.visit.tab.tasks)
     assert "Right." in student.answer(RIGHT_ANSWERS[lesson]).text
+
+
+def test_the_network_is_fooled_by_a_disguise_and_its_successor_is_not():
+    corpus = ms.load_corpus("sample-inliner-logs")
+    earlier, later = (
+        changed_in_disguise(ms.load_model(name), corpus)
+        for name in ("sample-size-1", "sample-size")
+    )
+    assert max(earlier.values()) > 0.02 and not any(later.values())
 
 
 def test_the_glossary_finds_words_and_features():

@@ -6,6 +6,7 @@ import pandas as pd
 from mlgoscope.tuning.inlining.estimates import estimated_gains
 from mlgoscope.tuning.inlining.function_sizes import FunctionSizes
 from mlgoscope.tuning.inlining.planning import Planner
+from mlgoscope.tuning.inlining.price_list import PriceList
 from mlgoscope.tuning.inlining.rollouts import Rollout
 
 
@@ -48,3 +49,13 @@ def test_a_callee_larger_than_any_priced_is_estimated_to_cost_more():
     rows = pd.DataFrame({"cost_estimate": [399, 12_000], "inlining_default": 0})
     largest_priced, far_larger = estimated_gains(priced, rows, ["cost_estimate"])
     assert far_larger < 10 * largest_priced < 0
+
+
+def test_the_prices_of_a_target_that_grew_weigh_more_but_not_without_end():
+    prices = PriceList()
+    prices.add([pd.DataFrame({"module": ["small.c", "large.c"], "gain": [-9.0, 9.0]})])
+    weights = []
+    for _ in range(3):
+        prices.stress({"small.c"})
+        weights.append(prices.rows["weight"].tolist())
+    assert weights == [[4, 1], [16, 1], [16, 1]]

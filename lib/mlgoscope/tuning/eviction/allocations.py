@@ -1,7 +1,7 @@
 """Allocate a module's registers again and again. This is what a worker runs.
 
-Eviction comes after the optimiser, so these compiles start from IR that has been through it, and that
-holds only the functions that ask. They only guide the search: what is kept is measured by the
+Eviction comes after the optimiser, so these compiles start from IR that has been through it, and
+that holds only the functions that ask. They only guide the search: what is kept is measured by the
 build's own commands.
 """
 

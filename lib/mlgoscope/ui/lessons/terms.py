@@ -41,6 +41,7 @@ TERMS = {
         "The value below which a given share of the data lies. A policy keeps a table of them for"
         " each feature, and feeds its network a value's rank among them."
     ),
+    "rematerialise": "To compute a value again, in place of spilling and reloading it.",
     "reward": "The number that training raises, such as the share by which a module shrank.",
     "runner": "What evaluates the model for an advisor: compiled in, loaded, or behind two pipes.",
     "Shapley value": (
@@ -49,6 +50,9 @@ TERMS = {
         " background's mean."
     ),
     "spill": "To keep a value on the stack for want of a register.",
+    "spill cost": (
+        "The allocator's estimate of what a function's spills, reloads and copies cost to run."
+    ),
     "tie": "A decision whose two best logits are so close that rounding could swap them.",
     "TOSA": (
         "Tensor Operator Set Architecture: a small standard set of whole-tensor ops, and an MLIR"

@@ -14,6 +14,7 @@ _CONTROLS = {
     r"--link(?![\w=-])": "“Link command”",
     r"--target(?![\w=-])": "“Targets”",
     r"--run needs": "Timing a command needs",
+    r"Try --engine jit or cpp": "The command line's `--engine jit` may run it",
     r"--only and --exclude": "“Only modules” and “Exclude modules”",
     r"one compiler command, or with -p ": "",
     r"--advisor FILE\.toml(?!`)": "“Your own advisor” in the sidebar",
