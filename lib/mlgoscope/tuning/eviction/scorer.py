@@ -18,17 +18,24 @@ FEATURES = [each.name for each in EVICTION.features if each.is_vector and each.n
 WEIGHTS = 2 * len(FEATURES) + 1
 
 _START = {
-    "use_def_density": -5.0,
-    "nr_rematerializable": 2.5,
-    "max_stage": 0.6,
-    "min_stage": 0.6,
-    "is_free": 2.0,
-    "nr_urgent": -2.0,
+    "use_def_density": (-4.9, -0.1),
+    "nr_rematerializable": (2.3, -0.2),
+    "is_free": (1.9, 0),
+    "nr_urgent": (-1.8, -0.3),
+    "max_stage": (1.0, 0.4),
+    "min_stage": (0.9, 0.5),
+    "hint_weights_by_max": (0.6, 0.1),
+    "nr_defs_and_uses": (-0.6, -0.2),
+    "weighed_reads_by_max": (-0.6, 0.2),
+    "weighed_writes_by_max": (-0.4, 0.3),
+    "nr_broken_hints": (-0.5, -0.3),
+    "start_bb_freq_by_max": (0.5, -0.4),
+    "is_hint": (-0.2, -0.7),
+    "is_local": (0.1, -0.8),
 }
-"""Evict what is least used, as LLVM's heuristic does; but sooner what can be computed again, or
-has been split already."""
-_START_BIAS = 0.15
-"""Evicting too little costs little, and evicting too much a great deal."""
+"""Each feature's weight, and its further one in the last slot: the larger ones of `sample-spills`.
+They evict what is least used, as LLVM does, but sooner what can be computed again or was split."""
+_START_BIAS = 0.1
 _LEAST_SPREAD = 0.05
 """The share of 1s that is mixed into each feature's values. Some, such as `nr_urgent`, matter much
 but are so rarely above 0 that their own quantiles could not tell."""
@@ -43,8 +50,8 @@ def slot_values(rows: Columns) -> Array:
 
 
 def first_weights() -> Array:
-    shared = [_START.get(name, 0) for name in FEATURES]
-    return np.concatenate([shared, np.zeros(len(FEATURES)), [_START_BIAS]])
+    shared, last = zip(*(_START.get(name, (0, 0)) for name in FEATURES), strict=True)
+    return np.array([*shared, *last, _START_BIAS])
 
 
 @dataclass(frozen=True, eq=False)
