@@ -8,11 +8,17 @@ from benchmarks.measuring import Figure, folder
 from sample_models.scripts.tuned import MORE, TRAINING, UNSEEN
 
 _MOST_GROWTH = 1
+_FREESTANDING_ARM = ("--target=thumbv7em-none-eabi", "-ffreestanding", "-DZ_SOLO")
 
 
 def run(scratch: Path) -> Iterator[Figure]:
     yield from _group("its training projects", (*TRAINING, *MORE), -4)
     yield from _group("the unseen projects", UNSEEN, -2.5)
+    # Of the C projects, only zlib compiles without a C library.
+    zlib = folder("MLGOSCOPE_TEST_SOURCES") / "zlib"
+    (trial,) = ms.evaluate("sample-size", zlib, flags=_FREESTANDING_ARM, exclude="gz*").results
+    work = "`sample-size`, zlib for a Cortex-M4"
+    yield Figure.of_sizes(work, trial.baseline_bytes, trial.policy_bytes, None)
 
 
 def _group(title: str, projects: Sequence[str], target: float) -> Iterator[Figure]:
