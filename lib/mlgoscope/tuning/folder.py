@@ -16,8 +16,8 @@ from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.files import reporting_os_errors, require_known_version, written_whole
 from mlgoscope.lowering.driver import portable_tosa
 from mlgoscope.models.model import Model
-from mlgoscope.tuning.inlining.price_list import PriceList
 from mlgoscope.tuning.network import Network
+from mlgoscope.tuning.price_list import PriceList
 from mlgoscope.tuning.subject import TuningSubject
 
 FORMAT = "mlgoscope tuning"

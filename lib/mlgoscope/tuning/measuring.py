@@ -5,11 +5,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Protocol
 
 import pandas as pd
 
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.corpus.recording_format import Size, TargetSizes
+from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.models.model import Model
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
@@ -23,8 +25,20 @@ from mlgoscope.recording.targets import Linked, LinkedTarget, link_all, link_dec
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.process import CompileError
-from mlgoscope.tuning.inlining.inliner import Inliner
-from mlgoscope.tuning.inlining.rollouts import Rollout, numbers
+from mlgoscope.tuning.network import Network
+
+
+class Rolled(Protocol):
+    """A module that a trainer has compiled under its network by itself."""
+
+    @property
+    def output(self) -> bytes: ...
+
+    @property
+    def frames(self) -> dict[str, int]: ...
+
+    @property
+    def callees(self) -> list[str]: ...
 
 
 @dataclass(frozen=True)
@@ -91,13 +105,13 @@ class Gauge:
                 return self._of_recordings(real, searched)
 
     def of_round(
-        self, inliner: Inliner, rollouts: Mapping[str, Rollout], broken: Mapping[str, str]
+        self, network: Network, rollouts: Mapping[str, Rolled], broken: Mapping[str, str]
     ) -> Measured:
         own = {n: rollouts[self.prefix + n] for n in self._frames if self.prefix + n in rollouts}
         objects = {self.prefix + name: rollout.output for name, rollout in own.items()}
         # Under LTO, or in a library that is only linked against, the rollouts are not all of it.
         if self.build.is_lto or any(m.name in self.build.chosen for m in self.build.supporting):
-            with self._recording(self.build, inliner.network.model, remember=False) as real:
+            with self._recording(self.build, network.model, remember=False) as real:
                 return self._measured(real.linked_targets, real.found_harms, objects)
         failed = {n: broken[self.prefix + n] for n in self._frames if self.prefix + n in broken}
         changed = {name for name in own if own[name].output != self._objects[name]}
@@ -110,7 +124,7 @@ class Gauge:
         is_changed = {*changed, *failed}.__contains__
         targets = link_decided(self.build, self._sizes, decided, is_changed, self._workers.count)
         frames = {name: (self._frames[name], own[name].frames) for name in changed}
-        callees = {name: own[name].sites.keys() for name in changed}
+        callees = {name: set(own[name].callees) for name in changed}
         sides = Sides(
             self.build, self._objects.__getitem__, decided, targets, failed, frames, callees
         )
@@ -186,3 +200,8 @@ class Gauge:
             [replace(harm, module=harm.module and self.prefix + harm.module) for harm in harms],
             objects,
         )
+
+
+def numbers(columns: Columns) -> dict[str, Array]:
+    """The features that are one number a row, which leaves out embeddings."""
+    return {name: values.ravel() for name, values in columns.items() if values.size == len(values)}

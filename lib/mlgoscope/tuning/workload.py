@@ -12,9 +12,8 @@ from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.process import CompileError
-from mlgoscope.tuning.inlining.inliner import Inliner
-from mlgoscope.tuning.inlining.rollouts import Rollout
-from mlgoscope.tuning.measuring import Gauge, Measured
+from mlgoscope.tuning.measuring import Gauge, Measured, Rolled
+from mlgoscope.tuning.network import Network
 
 T = TypeVar("T")
 Key = TypeVar("Key")
@@ -64,9 +63,9 @@ class Workload:
         return Measured.together([gauge.recorded(policy, remember) for gauge in self._gauges])
 
     def measured(
-        self, inliner: Inliner, rollouts: Mapping[str, Rollout], broken: Mapping[str, str]
+        self, network: Network, rollouts: Mapping[str, Rolled], broken: Mapping[str, str]
     ) -> Measured:
-        return Measured.together([g.of_round(inliner, rollouts, broken) for g in self._gauges])
+        return Measured.together([g.of_round(network, rollouts, broken) for g in self._gauges])
 
     def grown(self, measured: Measured, share: float) -> set[str]:
         """The modules of the targets that are larger than the plain build's by more than this."""

@@ -6,8 +6,8 @@ import pandas as pd
 from mlgoscope.tuning.inlining.estimates import estimated_gains
 from mlgoscope.tuning.inlining.function_sizes import FunctionSizes
 from mlgoscope.tuning.inlining.planning import Planner
-from mlgoscope.tuning.inlining.price_list import PriceList
 from mlgoscope.tuning.inlining.rollouts import Rollout
+from mlgoscope.tuning.price_list import PriceList
 
 
 def module(calls, inlined=False):

@@ -10,8 +10,8 @@ from mlgoscope.ir.specs import Array, TensorSpec
 from mlgoscope.tuning.fitting import Fitter, Layers, as_two_logits, blended
 from mlgoscope.tuning.inlining.estimates import capped_gains, estimated_gains
 from mlgoscope.tuning.inlining.inliner import Inliner
-from mlgoscope.tuning.inlining.price_list import PriceList
 from mlgoscope.tuning.network import Network, quantiles
+from mlgoscope.tuning.price_list import PriceList
 
 _HIDDEN = (32, 16)
 """A larger network gains more on the code that it is fitted to, and less on any other."""

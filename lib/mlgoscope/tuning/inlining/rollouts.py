@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.corpus.log_format import LogHeader
-from mlgoscope.ir.specs import Array, Columns
+from mlgoscope.ir.specs import Array
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.replay import replay
 from mlgoscope.tuning.inlining.function_sizes import FunctionSizes, function_sizes
 from mlgoscope.tuning.inlining.inliner import Inliner
+from mlgoscope.tuning.measuring import numbers
 
 Override = Callable[[Array], int | None]
 """From a row's features to an answer in place of the network's, if there is one."""
@@ -82,8 +83,3 @@ def roll_out(job: Job, inliner: Inliner, override: Override = lambda row: None) 
         done.output,
         done.frames,
     )
-
-
-def numbers(columns: Columns) -> dict[str, Array]:
-    """The features that are one number a row, which leaves out embeddings."""
-    return {name: values.ravel() for name, values in columns.items() if values.size == len(values)}

@@ -53,7 +53,7 @@ class InlinerTrainer:
 
     def measure(self, deadline: float) -> Measured:
         rollouts, broken = rolled_out(self._workload, self._inliner, self._asking, deadline)
-        measured = self._workload.measured(self._inliner, rollouts, broken)
+        measured = self._workload.measured(self.network, rollouts, broken)
         self._rollouts = {name: rollouts[name] for name in self._fitted if name in rollouts}
         self._did_harm = bool(measured.harms)
         self._grown = self._workload.grown(measured, _TOLERATED_GROWTH)
