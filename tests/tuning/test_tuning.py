@@ -177,7 +177,7 @@ def test_on_a_cluster_the_rounds_are_the_same(build, tuning, tmp_path, scheduler
 
 def test_what_cannot_be_tuned_is_refused(build, tmp_path):
     with refused("cannot answer for the inliner"):
-        ms.tune(build, tmp_path / "a", "sample-eviction")
+        ms.tune(build, tmp_path / "a", "sample-eviction", advisor="inliner")
     with refused("never asked"):
         ms.tune(build, tmp_path / "b", flags=["-O0"])
     with refused("above 0"):
