@@ -5,11 +5,12 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from playwright.sync_api import Browser, BrowserContext, Locator, Page, expect, sync_playwright
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 
 from tests.support import MLGOSCOPE
 
@@ -239,9 +240,18 @@ class Visitor:
         box = self.page.get_by_role("combobox", name=label)
         if box.input_value() == option:
             return self
-        box.click()
-        box.fill(option)
-        self.do(self.page.get_by_role("option", name=option).first.click)
+        wanted = self.page.get_by_role("option", name=option).first
+
+        def pick():
+            for _ in range(12):  # A page that scrolls to a new result closes the list.
+                box.click()
+                box.fill(option)
+                with suppress(PlaywrightTimeout):
+                    return wanted.click(timeout=10_000)
+                self.page.keyboard.press("Escape")
+            raise AssertionError(f"{label} does not offer {option}")
+
+        self.do(pick)
         self.page.keyboard.press("Escape")
         return self
 

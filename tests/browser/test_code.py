@@ -78,4 +78,4 @@ def test_an_eviction_is_seen_in_the_code_and_answered_otherwise(visitor):
     expect(reload).to_be_attached()
     visitor.tab("Evictions").choose("Instead", "evict nothing").press("Compile with that answer")
     expect(visitor.page.get_by_text("One call of scramble then costs")).to_be_in_viewport()
-    assert visitor.press("Open in What if").metric("Decision").startswith("evict slot")
+    assert visitor.press("Open in What if").metric("Output").startswith("evict slot")

@@ -105,7 +105,7 @@ def test_the_size_cap_is_named_and_charged_to_no_callee(lcode, tmp_path, inliner
 
 def test_lua_runs_when_built_under_the_eviction_sample(sources, tmp_path, clang):
     recording = ms.record(
-        sources / "lua", tmp_path, "sample-eviction", flags=["-O2"], keep_objects=True
+        sources / "lua", tmp_path, "sample-spills", flags=["-O2"], keep_objects=True
     )
     assert recording.rows > 1000 and not all(module.identical for module in recording.modules)
     objects = [path for path in tmp_path.rglob("*.o") if path.name != "luac.c.o"]

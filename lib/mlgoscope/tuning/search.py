@@ -75,10 +75,10 @@ class Search:
         # The largest go first, so that no worker is left with one at the end.
         self._asking = sorted(decisions, key=lambda name: (-decisions[name], name))
         if not self._asking:
-            who, flag = ("inliner", "-Oz") if workload.advisor is INLINER else ("policy", "-O2")
+            hint = "--flags=-Oz" if workload.advisor is INLINER else "--flags=-O2"
             raise MlgoscopeError(
-                f"The {who} was never asked, so there is nothing to tune. Is the build optimised?"
-                f" Try --flags={flag}."
+                "The policy was never asked, so there is nothing to tune. Is the build optimised?"
+                f" Try {hint}."
             )
         held_out = folder.journal.held_out if folder.is_resumed else _some(decisions, rng)
         folder.note(held_out=[name for name in held_out if name in self._asking[1:]])
