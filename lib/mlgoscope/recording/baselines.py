@@ -14,8 +14,9 @@ from mlgoscope.corpus.recording_format import Size
 from mlgoscope.recording.fingerprints import Reading, Snapshot, command_digest, unlisted_inputs
 from mlgoscope.toolchain.build.dependencies import dependencies_in, headers_in
 from mlgoscope.toolchain.build.flags import bare
-from mlgoscope.toolchain.build.modules import Module
+from mlgoscope.toolchain.build.modules import NAMING_FLAGS, Module
 from mlgoscope.toolchain.driver import Driver
+from mlgoscope.toolchain.listings import FORMS, Text
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.steps import Compile
 
@@ -57,6 +58,21 @@ class Baseline:
     def continued(self, step: Compile) -> Compile:
         """The same compile, without running the front end again."""
         return _from_bitcode(step, self.bitcode) if self.bitcode else step
+
+    def writing(self, step: Compile, form: Text) -> Compile:
+        """The same compile, stopped at text. Its front end's output has the source's lines, and so
+        is kept apart."""
+        writing = replace(step, module=step.module.writing(form))
+        if not (self.bitcode and form in FORMS):
+            return writing
+        key, started = f"{self.reading.fingerprint}.located", time.time_ns()
+        if (bitcode := cache.load(key, bytes)) is None:
+            step.plain([*NAMING_FLAGS, *_stopping_before_the_optimiser(step.module)])
+            bitcode = step.output.read_bytes()
+            if edited := self.reading.edited_since(started):
+                raise StaleError(edited[0])
+            cache.store(key, bitcode)
+        return _from_bitcode(writing, bitcode)
 
 
 def with_interfaces(step: Compile, driver: Driver) -> tuple[Compile, list[str]]:
@@ -109,15 +125,20 @@ def baseline_of(step: Compile, driver: Driver, imported: Sequence[str] = ()) -> 
 def _compile(step: Compile, driver: Driver, inputs: list[str]) -> bytes:
     """Make the plain object, and add what it reads to `inputs`. Returns the bitcode, if any."""
     if _splits(step, driver):
-        stop = step.module.front_end("-disable-llvm-passes", "-emit-llvm-uselists")
         # By way of bitcode the assembler gets no -I, and an error does not quote the source.
         with suppress(CompileError):
-            if not _listing_inputs(step, driver, ["-emit-llvm", *stop], inputs):
+            if not _listing_inputs(
+                step, driver, _stopping_before_the_optimiser(step.module), inputs
+            ):
                 bitcode = step.output.read_bytes()
                 _from_bitcode(step, bitcode).plain()
                 return bitcode
     _listing_inputs(step, driver, [], inputs)
     return b""
+
+
+def _stopping_before_the_optimiser(module: Module) -> list[str]:
+    return ["-emit-llvm", *module.front_end("-disable-llvm-passes", "-emit-llvm-uselists")]
 
 
 def _listing_inputs(step: Compile, driver: Driver, flags: list[str], inputs: list[str]) -> bool:

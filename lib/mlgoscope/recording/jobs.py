@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -68,7 +68,7 @@ class Job:
     def prepared(self, form: Text | None = None) -> Iterator[tuple[Compile, Baseline]]:
         """The plain build, and a compile that is ready for someone to decide in.
 
-        With a `form` it writes text and no object. It then starts from the source, for its lines.
+        With a `form` it writes text and no object.
         """
         with cache.kept_in(self.cache_home), tempfile.TemporaryDirectory() as scratch:
             started = time.time_ns()
@@ -79,10 +79,7 @@ class Job:
                 self._require_expected(error.reading)
                 raise
             self._require_expected(baseline.reading)
-            if form:
-                continued = replace(step, module=step.module.writing(form))
-            else:
-                continued = baseline.continued(step)
+            continued = baseline.writing(step, form) if form else baseline.continued(step)
             reads_source = continued.module.source == step.module.source
             try:
                 yield continued, baseline

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import starmap
 
 from mlgoscope.core import cache
@@ -33,18 +34,30 @@ def _lines(body: str, marker: str) -> Iterator[Line]:
     """`marker` starts a comment. It differs between machines."""
     locations: tuple[Location, ...] = ()
     for written in body.splitlines():
-        code, _, comment = written.partition(f"{marker} ")
-        code = _FUNCTION_NUMBER.sub(r"\1", code.strip())
-        if code.startswith(".loc\t"):
-            places = _LOCATION.findall(comment)
-            locations = tuple(Location(f, int(n), int(c or 0)) for f, n, c in places)
-        elif code.endswith(":"):
-            yield Line(code)
-        elif _DATA.match(code):
-            yield Line(_indented(code))
-        elif code and not code.startswith((".", marker)):
-            remark = f"  {marker} {comment}" if comment.endswith(("Spill", "Reload")) else ""
-            yield Line(_indented(code) + remark, locations)
+        line = _line(written, marker)
+        if line and not line.text:
+            locations = line.locations
+        elif line:
+            is_instruction = line.text.startswith(" ") and not line.text.startswith("  .")
+            yield Line(line.text, locations) if is_instruction else line
+
+
+@lru_cache(1 << 15)  # Two compiles of a module have most of their lines in common.
+def _line(written: str, marker: str) -> Line | None:
+    """A line without text says where the next ones come from. Noise gives None."""
+    code, _, comment = written.partition(f"{marker} ")
+    code = _FUNCTION_NUMBER.sub(r"\1", code.strip())
+    if code.startswith(".loc\t"):
+        places = _LOCATION.findall(comment)
+        return Line("", tuple(Location(f, int(n), int(c or 0)) for f, n, c in places))
+    if code.endswith(":"):
+        return Line(code)
+    if _DATA.match(code):
+        return Line(_indented(code))
+    if code and not code.startswith((".", marker)):
+        remark = f"  {marker} {comment}" if comment.endswith(("Spill", "Reload")) else ""
+        return Line(_indented(code) + remark)
+    return None
 
 
 def _indented(code: str) -> str:
@@ -67,6 +80,8 @@ def _without_unused_labels(lines: list[Line]) -> list[Line]:
 def _with_spills_placed(lines: list[Line]) -> list[Line]:
     """The allocator gives its own code no line. A reload serves the next instruction that has one,
     and a spill the last."""
+    if not any(line.spill_mark for line in lines):
+        return lines
     placed = [n for n, line in enumerate(lines) if line.has_place and not line.spill_mark]
 
     def served(number: int, line: Line) -> Line:

@@ -31,7 +31,7 @@ class Line(NamedTuple):
     @property
     def spill_mark(self) -> str:
         """Whether clang's comment calls it a "spill" or a "reload"; otherwise empty."""
-        return next((m for m in ("spill", "reload") if self.text.endswith(f" {m.title()}")), "")
+        return {"Spill": "spill", "Reload": "reload"}.get(self.text.rpartition(" ")[2], "")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from mlgoscope.toolchain.build.flags import Option, options_of, words_of
 from mlgoscope.toolchain.listings import Form, Text
 
 INTERFACE_SUFFIXES = (".cppm", ".ccm", ".cxxm", ".c++m", ".ixx")
+NAMING_FLAGS = ("-fno-discard-value-names", "-gline-tables-only", "-gcolumn-info")
+"""They keep the names of values and the source's lines, and change no decision."""
 
 _POSITION = re.compile(r"-f(no-)?(pic|PIC|pie|PIE)")
 _LTO = re.compile(r"-flto(=.*)?|-fno-lto")
@@ -100,9 +102,9 @@ class Module:
             return replace(self, flags=(*(f for f in self.flags if f != "-emit-obj"), *stop))
         if form == "bare ir":
             return replace(self, flags=(*self.flags, "-S", *stop, "-g0"))
-        flags = ["-S", *stop, "-fverbose-asm", "-fno-discard-value-names", "-gno-split-dwarf"]
+        flags = ["-S", *stop, "-fverbose-asm", "-gno-split-dwarf"]
         if form != "asm without lines":
-            flags += ["-gline-tables-only", "-gcolumn-info"]
+            flags += NAMING_FLAGS
         return replace(self, flags=(*self.flags, *flags))
 
     def reading(self, form: Form) -> "Module":
