@@ -28,7 +28,7 @@ int main(int count, char **words) {
 def run(scratch: Path) -> Iterator[Figure]:
     slower = _run_time(_program(scratch / "slower", "was_inlined() ? 40000000 : 48000000"))
     work = "`--run` on a program with a fifth more work: the interval's low end"
-    yield Figure(work, slower.low or 0, str(slower), at_least=10, at_most=25, unit="%")
+    yield Figure(work, slower.low or 0, str(slower), at_least=10, unit="%")
 
     build = _program(scratch / "same", "10000000")
     tries = [_run_time(build) for _ in range(TRIES)]

@@ -18,6 +18,10 @@ SEEDS = range(int(os.environ.get("MLGOSCOPE_TEST_WALKS", 2)))
 STEPS = 24
 MODELS = ("three-features", "sample-inliner")
 LESSONS = ("1. Where the compiler asks", "2. Features and quantiles", "3. A policy by hand")
+WATCH_FOR_A_HIT = """{
+  window.wasHit = false;
+  addEventListener('click', e => wasHit ||= e.target.closest('button')?.innerText === 'Pin', true);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +76,14 @@ class Walker:
 
     def double_click(self):
         """The button becomes Unpin, so a second click would undo the first."""
-        self.tab.do(lambda: self.tab.button("Pin").dblclick(delay=150))
+
+        def until_it_hits():
+            """A page that is still settling can move the button from under the pointer."""
+            self.tab.page.evaluate(WATCH_FOR_A_HIT)
+            while not self.tab.page.evaluate("wasHit"):
+                self.tab.button("Pin").dblclick(delay=150)
+
+        self.tab.do(until_it_hits)
         self.tab.press("Unpin")
 
     def paste(self):

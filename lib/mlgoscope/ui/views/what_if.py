@@ -104,7 +104,10 @@ def _controls(population: Population, scenario: Scenario) -> None:
         st.rerun()
 
     def toggle_pin() -> None:
-        if state.pins.pop(model.advisor.name, None) is None:
+        """It does what the button said, however often the browser reports the click."""
+        if is_pinned:
+            state.pins.pop(model.advisor.name, None)
+        else:
             state.pins[model.advisor.name] = state.scenario(population)
 
     with st.container(horizontal=True):

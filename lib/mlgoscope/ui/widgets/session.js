@@ -26,7 +26,7 @@ export default function ({ data, setTriggerValue }) {
   if (!window.isWatchedForMlgoscope) {
     window.isWatchedForMlgoscope = true;
     markEveryStep(line);
-    document.addEventListener("click", ignoreSecondClick, true);
+    ignoreSecondClicks();
   }
 }
 
@@ -38,12 +38,22 @@ function markEveryStep(line) {
   history.replaceState(history.state, "");
 }
 
-// By then another button may lie under the pointer, such as the next upload's bin.
-function ignoreSecondClick(event) {
-  const target = event.composedPath()[0];
-  const isStepper = target.closest?.("[data-testid^=stNumberInputStep]");
-  if (event.detail > 1 && target.closest?.(TOGGLES) && !isStepper) {
-    event.preventDefault();
-    event.stopImmediatePropagation();
-  }
+// By then another button may lie under the pointer, such as the next upload's bin. But a first
+// click misses a button that is redrawn meanwhile, and then the second must count.
+function ignoreSecondClicks() {
+  let hasActed = false;
+  document.addEventListener("mousedown", (event) => (hasActed &&= event.detail > 1), true);
+  document.addEventListener(
+    "click",
+    (event) => {
+      const target = event.composedPath()[0];
+      if (!target.closest?.(TOGGLES) || target.closest("[data-testid^=stNumberInputStep]")) return;
+      if (event.detail > 1 && hasActed) {
+        event.preventDefault();
+        event.stopImmediatePropagation();
+      }
+      hasActed = true;
+    },
+    true,
+  );
 }
