@@ -27,7 +27,9 @@ def learn_or_remember() -> None:
         " rival is these few rules, which `distill` read from its decisions:"
     )
     rules = [labelled(rule, network) for rule in measured.rules]
-    st.code("\n".join([*rules, f"otherwise {network.label(measured.otherwise)}"]), None)
+    st.code(
+        "\n".join([*rules, f"otherwise {network.label(measured.otherwise)}"]), None, wrap_lines=True
+    )
     st.markdown(
         "A network that large has room to **remember** which call in which file paid off. It needs"
         " only a way to tell the files apart, and `node_count` and `edge_count` give it one: they"
