@@ -31,13 +31,7 @@ from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.objects import StoredObjects
-from mlgoscope.recording.reversal import (
-    Reversal,
-    is_shared,
-    relinked,
-    reverse_callee,
-    reverse_one,
-)
+from mlgoscope.recording.reversal import Reversal, is_shared, relinked, reverse_callee, reverse_one
 from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
 from mlgoscope.recording.targets import LinkedTarget, TargetChange, growth, size_table, summed
 from mlgoscope.recording.versions import NO_CODE_UNDER_LTO

@@ -5,7 +5,7 @@ Earlier decisions stay as they were. Later ones are taken afresh, since their fe
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -161,9 +161,7 @@ def answered(
             replay, job, lambda *_: next(heard, None), job.decider(), form=form
         )
         try:
-            again = replay(
-                job, opening_with(opening), job.decider(), named=True, on_answer=answers.put
-            )
+            again = _replayed(module, opening, answers.put)
         finally:
             answers.put(None)
     made = ReversedModule(module, again, [observation])
@@ -212,8 +210,13 @@ def relinked(
     return Reversal(by_name, [LinkedTarget.of(t, size, sizes[t]) for t, size in holders.items()])
 
 
-def _replayed(module: RecordedModule, answers: Sequence[float]) -> Replay:
-    return replay(module.job, opening_with(answers), module.job.decider(), named=True)
+def _replayed(
+    module: RecordedModule,
+    answers: Sequence[float],
+    on_answer: Callable[[float], object] = lambda answer: None,
+) -> Replay:
+    job = module.job
+    return replay(job, opening_with(answers), job.decider(), named=True, on_answer=on_answer)
 
 
 def _answers(sites: CallSites | None, answers: Sequence[float]) -> dict[Question, float]:

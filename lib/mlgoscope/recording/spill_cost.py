@@ -8,7 +8,7 @@ geometric mean of the functions' ratios.
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -47,7 +47,7 @@ class SpillCost:
         better, worse: How many of the functions that asked the policy got cheaper, and dearer.
     """
 
-    functions: Sequence[FunctionCost] = field(default=())
+    functions: Sequence[FunctionCost]
     is_profiled: bool = False
 
     @classmethod

@@ -9,7 +9,7 @@ from mlgoscope.models.model import Model
 from mlgoscope.recording.harms import headline
 from mlgoscope.recording.recorder import record
 from mlgoscope.recording.recording import Recording, frame_sentence
-from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
+from mlgoscope.recording.spill_cost import CAVEAT
 from mlgoscope.recording.targets import TargetChange, growth
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.views import call_sites
@@ -65,7 +65,7 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
     cost = recording.spill_cost
     offered = {
         "Errors": (partial(_errors, recording), _messages(recording)),
-        "Spill costs": (partial(spills, recording, cost or SpillCost(), model), cost),
+        "Spill costs": (partial(spills, recording, model), cost),
         "Call sites": (partial(call_sites.call_sites, recording, model), inlines),
         "Code": (partial(policys_code, recording), model and recording.modules and not cost),
         "Sizes": (partial(_sizes, recording, build), recording.modules),

@@ -35,8 +35,9 @@ class Function(NamedTuple):
     name: str
 
 
-def spills(recording: Recording, cost: SpillCost, model: Model | None) -> None:
-    state = this_tab().compile
+def spills(recording: Recording, model: Model | None) -> None:
+    state, cost = this_tab().compile, recording.spill_cost
+    assert cost, "only register allocation has this tab"
     frame = state.functions.of((recording, "spills"), lambda: _listed(cost))
     if frame.empty:
         raise NotYet("No function asked the policy anything.")
