@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import mlgoscope as ms
-from mlgoscope.tuning.eviction.scorer import MASK, WEIGHTS, Scorer, slot_values
+from mlgoscope.tuning.eviction.scorer import MASK, WEIGHTS, as_network, slot_values, terms
 from mlgoscope.tuning.eviction.trainer import _imitating
 from mlgoscope.tuning.folder import Round
 
@@ -17,32 +17,27 @@ def rows(corpus):
     return corpus.to_columns(corpus.specs)
 
 
-@pytest.fixture(scope="module")
-def scorer(rows):
-    return Scorer.of(slot_values(rows), rows[MASK][:, 0] != 0)
-
-
-def scores(scorer, rows, weights):
-    return np.where(rows[MASK][:, 0], scorer.inputs(slot_values(rows)) @ weights, -np.inf)
+def scores(rows, weights):
+    return np.where(rows[MASK][:, 0], terms(slot_values(rows)) @ weights, -np.inf)
 
 
 @pytest.mark.parametrize("form", ["TOSA", "ONNX"])
-def test_the_network_chooses_as_the_weights_do(corpus, rows, scorer, form, tmp_path):
+def test_the_network_chooses_as_the_weights_do(corpus, rows, form, tmp_path):
     weights = np.random.default_rng(0).normal(size=WEIGHTS)
-    network, path = scorer.network(weights), tmp_path / "model.onnx"
+    network, path = as_network(weights, 33), tmp_path / "model.onnx"
     path.write_bytes(network.onnx().SerializeToString())
     chosen = ms.score(network.model if form == "TOSA" else path, corpus).decisions.astype(int)
-    wanted = scores(scorer, rows, weights)
+    wanted = scores(rows, weights)
     assert np.isnan(rows["use_def_density"]).any() and 0 < np.mean(chosen == 32) < 1
     assert wanted[np.arange(len(chosen)), chosen] == pytest.approx(wanted.max(axis=1), abs=1e-3)
 
 
-def test_a_start_is_imitated(rows, scorer):
+def test_a_start_is_imitated(rows):
     legal = rows[MASK][:, 0] != 0
     chosen = np.where(legal, rows["liverange_size"][:, 0], -1).argmax(axis=1)
-    weights = _imitating(scorer.inputs(slot_values(rows)), legal, chosen)
+    weights = _imitating(terms(slot_values(rows)), legal, chosen)
     sizes = rows["liverange_size"][:, 0]
-    taken = sizes[np.arange(len(sizes)), scores(scorer, rows, weights).argmax(axis=1)]
+    taken = sizes[np.arange(len(sizes)), scores(rows, weights).argmax(axis=1)]
     assert np.mean(taken >= 0.9 * sizes.max(axis=1)) > 0.9
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import mlgoscope as ms
 from mlgoscope.tuning.eviction.allocations import optimised, varied_costs
-from mlgoscope.tuning.eviction.scorer import Scorer, first_weights
+from mlgoscope.tuning.eviction.first_weights import first_weights
 from tests.support import refused
 from tests.toolchain.projects import SOURCES, bare_database
 from tests.tuning.test_tuning import stopping_after
@@ -85,6 +85,5 @@ def test_only_the_functions_that_ask_keep_their_bodies(tmp_path):
     job = ms.record(build, tmp_path / "logs", "first-unmasked").job_of("a.c")
     slim = optimised(job, None)
     assert ", 77" not in slim.ir and "indirectbr" in slim.ir
-    scorer = Scorer.of(slim.values, slim.legal)
-    costs = varied_costs(slim.job, slim.ir, scorer, first_weights(), seed=0, distance=0.2)
+    costs = varied_costs(slim.job, slim.ir, first_weights(), seed=0, distance=0.2)
     assert list(costs) == ["scramble"] and costs["scramble"].cost > 0

@@ -22,7 +22,7 @@ from mlgoscope.toolchain.channel import Decider, Exchange
 from mlgoscope.toolchain.llvm_ir import with_only
 from mlgoscope.toolchain.spills import call_counts, spill_costs
 from mlgoscope.toolchain.steps import Compile
-from mlgoscope.tuning.eviction.scorer import FEATURES, MASK, WEIGHTS, Scorer, slot_values
+from mlgoscope.tuning.eviction.scorer import MASK, WEIGHTS, choice, slot_values
 
 _SAMPLED_ROWS = 300
 
@@ -67,9 +67,7 @@ def direction(seed: int, function: str) -> Array:
     return np.random.default_rng([seed, zlib.crc32(function.encode())]).normal(size=WEIGHTS)
 
 
-def varied_costs(
-    job: Job, ir: str, scorer: Scorer, weights: Array, seed: int, distance: float
-) -> dict[str, Cost]:
+def varied_costs(job: Job, ir: str, weights: Array, seed: int, distance: float) -> dict[str, Cost]:
     """Each function that asks is allocated with the weights moved in its own `direction`."""
     exchange = Exchange()
     varied: dict[str, Array] = {}
@@ -77,7 +75,7 @@ def varied_costs(
     def decide(header: LogHeader, payload: bytes, index: int) -> int:
         if (function := exchange.contexts[-1][0]) not in varied:
             varied[function] = weights + distance * direction(seed, function)
-        return scorer.choice(varied[function], header.columns(payload))
+        return choice(varied[function], header.columns(payload))
 
     remarks = _allocate(job, ir, decide, exchange)
     costs, calls = spill_costs(remarks), call_counts(remarks)
@@ -86,7 +84,7 @@ def varied_costs(
 
 def _least_used(header: LogHeader, payload: bytes, index: int) -> int:
     row = header.columns(payload)
-    density = slot_values(row)[0, :, FEATURES.index("use_def_density")]
+    density = np.nan_to_num(row["use_def_density"].ravel(), nan=2)
     # Among equals it evicts nothing, since ranges could otherwise evict each other for long.
     return len(density) - 1 - int(np.where(row[MASK].ravel() != 0, density, np.inf)[::-1].argmin())
 

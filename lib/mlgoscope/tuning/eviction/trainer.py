@@ -22,20 +22,21 @@ from mlgoscope.tuning.eviction.allocations import (
     optimised,
     varied_costs,
 )
-from mlgoscope.tuning.eviction.scorer import WEIGHTS, Scorer, first_weights
+from mlgoscope.tuning.eviction.first_weights import first_weights
+from mlgoscope.tuning.eviction.scorer import WEIGHTS, as_network, terms
 from mlgoscope.tuning.folder import TuningFolder
 from mlgoscope.tuning.measuring import Measured
 from mlgoscope.tuning.network import Network
 from mlgoscope.tuning.workload import Workload
 
 _STEPS_A_ROUND = 6
-_DISTANCE = 0.2
+_DISTANCE = 0.6
 """How far each weight is varied."""
 _STRIDE = 0.08
 """How far a step moves a weight on which the trials have nothing to say."""
-_MOST_LOG_RATIO = 0.15
-"""No one function may drown the rest."""
-_RECENCY = 0.4
+_MOST_LOG_RATIO = 1.2
+"""No one function may drown the rest. Yet most of the gain lies in a few large changes."""
+_RECENCY = 0.2
 """The share of each step in the weights that are measured. A mean of steps is steadier than one."""
 
 
@@ -61,7 +62,7 @@ class EvictionTrainer:
 
     @property
     def network(self) -> Network:
-        return self._scorer.network(self._mean)
+        return as_network(self._mean, self._slots)
 
     def begin(self, asking: Sequence[str], fitted: Sequence[str]) -> None:
         self._fitted = fitted
@@ -69,11 +70,11 @@ class EvictionTrainer:
             np.concatenate([getattr(self._modules[name], part) for name in fitted])
             for part in ("values", "legal", "chosen")
         )
-        self._scorer = Scorer.of(values, legal)
+        self._slots = legal.shape[1]
         if len(self._folder.journal.weights) == WEIGHTS:
             self._weights = np.array(self._folder.journal.weights)
         elif self._start:
-            self._weights = _imitating(self._scorer.inputs(values), legal, chosen)
+            self._weights = _imitating(terms(values), legal, chosen)
         else:
             self._weights = first_weights()
         self._mean = self._weights
@@ -98,7 +99,7 @@ class EvictionTrainer:
         work = []
         for name, seed in seeds.items():
             module = self._modules[name]
-            vary = partial(varied_costs, module.job, module.ir, self._scorer, self._weights)
+            vary = partial(varied_costs, module.job, module.ir, self._weights)
             work += [((name, sign), partial(vary, seed, sign * _DISTANCE)) for sign in (1, -1)]
         done = self._workload.run("Trying other weights", work, deadline)
         costs = {trial: each for trial, each in done if not isinstance(each, CompileError)}
