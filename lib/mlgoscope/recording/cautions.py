@@ -61,6 +61,6 @@ def of_flags(build: Build, manifest: Manifest) -> Iterator[str]:
         )
     elif not manifest.totals["rows"] and (manifest.policy or build.advisor.heuristic):
         yield (
-            "The compiler asked nothing. It needs optimisation on (such as -Oz), and something"
-            " to decide."
+            f"The compiler asked nothing in {build.name}. It needs optimisation on (such as -Oz),"
+            " and something to decide."
         )

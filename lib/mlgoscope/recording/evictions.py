@@ -16,11 +16,10 @@ def evictions_in(recording: Recording, module: str, function: str) -> pd.DataFra
     owners = np.repeat([name for name, _ in record.asked], [rows for _, rows in record.asked])
     own, mask = np.flatnonzero(owners == function), str(advisor.decision_kind.mask)
     logged = recording.folder.log_of(module).to_columns([mask, advisor.decision_name])
-    rows = np.flatnonzero(recording.corpus.to_columns(["module"])["module"] == f"{module}.log")
     return pd.DataFrame(
         {
             "decision": own,
-            "row": rows[own],
+            "row": recording.rows_of(module)[own],
             "answer": logged[advisor.decision_name][own].ravel(),
             "legal": [np.flatnonzero(each).tolist() for each in logged[mask][own]],
         }

@@ -65,7 +65,7 @@ def pick_advisor(model: ModelSelection) -> Advisor | None:
     choices = this_tab().advisor
     choice = choices.choice_for(model)
     with st.expander("Your own advisor"):
-        item = _shelf("Advisor", choices.shelf, choice, choices.offered, may_be_none=True)
+        item = pick_item("Advisor", choices.shelf, choice, choices.offered, may_be_none=True)
         accepted = "A TOML file that names this model's features."
         uploader(accepted, "upload Advisor", lambda files: choice.set(choices.shelf.store(files)))
     return choices.load(item) if item else None
@@ -110,12 +110,12 @@ def _item(
 def _own(label: str, source: Selection, accepted: str, several: bool) -> Item | None:
     """The visitor's shelf, and the way to add to it."""
     shelf = source.shelf
-    item = _shelf(label, shelf, source.item, list(reversed(shelf.items.values())))
+    item = pick_item(label, shelf, source.item, list(reversed(shelf.items.values())))
     uploader(accepted, f"upload {label}", lambda files: source.use(shelf.store(files)), several)
     return item
 
 
-def _shelf(
+def pick_item(
     label: str,
     shelf: Shelf,
     choice: Setting[Item | None],

@@ -5,8 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from mlgoscope.core import cache
 from mlgoscope.ui.access import allowed, require
+from mlgoscope.ui.pickers import pick_item
 from mlgoscope.ui.state.checkpoints import store_checkpoints
 from mlgoscope.ui.state.shelves import Item
 from mlgoscope.ui.state.sources import ItemOrigin, at_paths, unquoted
@@ -35,7 +35,9 @@ def pick_checkpoints() -> Item | None:
             require("paths")
             path_field(label_visibility="collapsed")
             return typed_folder()
-        item = _earlier_upload()
+        shelf = workspace().checkpoints
+        with st.container(width=280 if shelf.items else "content"):
+            item = pick_item("Checkpoints", shelf, state.upload, [*reversed(shelf.items.values())])
         with st.container():
             upload_field(state.upload.set)
         return item
@@ -66,33 +68,3 @@ def upload_field(on_stored: Callable[[Item], object]) -> None:
         lambda files: on_stored(store_checkpoints(shelf, files)),
         several=True,
     )
-
-
-def _earlier_upload() -> Item | None:
-    """Once the chosen one is deleted nothing stands in for it, as in the other pickers."""
-    shelf, choice = workspace().checkpoints, this_tab().compare.checkpoints.upload
-    offered = shelf.items
-    if not offered:
-        return None
-    names = list(reversed(offered))
-    name = next((name for name in names if offered[name] == choice.value), None)
-    st.selectbox(
-        "Your checkpoints",
-        names,
-        names.index(name) if name else None,
-        placeholder="Choose an upload",
-        label_visibility="collapsed",
-        width=240,
-        **showing(choice.key, name, lambda new: choice.set(offered.get(new or ""))),
-    )
-    if name is None:
-        return None
-    st.button(
-        ":material/delete:",
-        f"delete checkpoints {cache.digest(offered[name])}",
-        help="Delete them from the server.",
-        on_click=shelf.remove,
-        args=(offered[name],),
-        type="tertiary",
-    )
-    return offered[name]
