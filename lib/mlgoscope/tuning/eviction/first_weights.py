@@ -1,6 +1,6 @@
 """Where the search for an eviction policy starts, unless it is given a model.
 
-These weights come from some 400 steps of that search on the projects of `sample-spills`. They evict
+These are the weights of `sample-spills`; sample_models/README.md says how they were found. They evict
 what is least used, as LLVM does, but sooner what can be computed again or was split already. A free
 register and an urgent eviction were too rare there to learn from, so those two rows follow LLVM.
 """
