@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.test_figures import charts_drawn
 from tests.evaluation.test_run_times import LINK, program
 from tests.support import written
 from tests.toolchain.projects import bare_database, configured
@@ -101,6 +102,7 @@ def test_compile_blame_and_open_the_recording(visitor):
     assert "inline" in visitor.page.locator(".badge").first.inner_text()
     assert "Reversing this decision changes" in visitor.press("Reverse it").text
     assert "compile order" in visitor.tab("Blame").press("Find the callees").text
+    assert charts_drawn(visitor) == 1
     assert "calls put" in visitor.press("Open a call of put in What if").text
     assert visitor.go("Compile").press("Open this recording as the corpus").rows == int(decisions)
 
@@ -140,7 +142,7 @@ def test_several_policies_are_set_side_by_side_until_a_header_changes(visitor, t
     visitor.open("Compile").sample("three-features").tick("Build").type("Path", database)
     visitor.choose("Other policies", "always-inline")
     chart = visitor.press("Compile with each of 2").part("sizes").inner_text()
-    assert "three-features" in chart and "always-inline" in chart
+    assert "three-features" in chart and "always-inline" in chart and charts_drawn(visitor) == 1
     written(header, "int x;")
     assert "a file of the build changed" in visitor.reload().text
     assert "Smallest" not in visitor.text
@@ -154,7 +156,7 @@ def test_tuning_draws_its_rounds_and_cancel_keeps_the_best(visitor):
     assert "Cancel" in sidebar.inner_text()
     visitor.go("Tune").page.wait_for_function(HAS_SHRUNK, polling=300)
     assert "against the heuristic" in visitor.press("Cancel").finish().text
-    assert visitor.download("Download ONNX")
+    assert charts_drawn(visitor) == 1 and visitor.download("Download ONNX")
     assert "It is the current model" in visitor.press("Make it the current model").text
     assert "bytes lost" in visitor.press("Open the priced decisions").text
     assert "From three-features to tuned on pasted.c" in visitor.go("Compare").text

@@ -184,3 +184,4 @@ def test_the_pages_figures_are_drawn(visitor):
         tabs = visitor.go(page).page.get_by_role("tab").all_inner_texts()
         assert sum(charts_drawn(visitor.tab(name)) for name in tabs)
     assert charts_drawn(visitor.go("Overview").press("Compare with training")) == 2
+    assert charts_drawn(visitor.go("Learn").pick_lesson("7. A debugging case")) == 2

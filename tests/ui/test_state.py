@@ -60,7 +60,7 @@ def test_a_refusal_is_kept_as_its_message(tmp_path):
 def test_a_workspace_lasts_while_its_visitor_is_here_and_goes_with_its_work():
     connected = threading.Event()
     connected.set()
-    keeper = Keeper(lambda session: connected.is_set())
+    keeper = Keeper(lambda session: connected.is_set(), lambda session: None)
     ticket, space = keeper.admit("made up", "session")
     assert ticket != "made up"
     upload = space.corpora.store([("rows.csv", b"a\n1\n")]).paths[0]
@@ -75,3 +75,18 @@ def test_a_workspace_lasts_while_its_visitor_is_here_and_goes_with_its_work():
     keeper.sweep(now + HOUR)
     assert not (space.folder.exists() or blame.is_running)
     assert keeper.admit(ticket, "session")[1] is not space
+
+
+def test_only_a_closed_tab_s_session_is_ended_and_not_before_a_reload_could_need_it():
+    connected, over = {"staying", "leaving"}, []
+    keeper = Keeper(connected.__contains__, over.append)
+    ticket, space = keeper.admit(None, "staying")
+    for session in sorted(connected):
+        keeper.admit(ticket, session, space.open_tab(None)[0])
+    connected.remove("leaving")
+    keeper.sweep(now := time.monotonic())
+    keeper.sweep(now + 3)
+    assert not over
+    keeper.sweep(now + 60)
+    keeper.sweep(now + 120)
+    assert over == ["leaving"]

@@ -37,7 +37,7 @@ def test_a_tools_options_and_the_visitors_own_paths_stay(text):
 
 
 def test_a_file_of_the_workspace_goes_by_its_own_name():
-    keeper = Keeper(lambda _: True)
+    keeper = Keeper(lambda _: True, lambda _: None)
     _, space = keeper.admit(None, "session")
     upload = space.models.store([("mine.onnx", b"")]).paths[0]
     assert reworded(f"{upload} and {space.new_folder()}/a.c") == "mine.onnx and a.c"

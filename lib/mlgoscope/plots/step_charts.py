@@ -102,7 +102,8 @@ def size_by_step(result: Evaluated) -> go.Figure:
 def _share_by_step(result: Checkpoints, column: str, title: str, colour: str) -> go.Figure:
     points = _points(result.to_frame())
     line = _line(points, points[column], title, colour) | {"hoverinfo": "y+text"}
-    return _along(points, title, [line], _SHARES, showlegend=False)
+    axis = _SHARES | {"autorangeoptions": {"clipmin": -0.03, "clipmax": 1.03}}
+    return _along(points, title, [line], axis, showlegend=False)
 
 
 def _points(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Find the workspace of the browser that this run is for, and the state of its tab."""
 
+import asyncio
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -115,6 +116,19 @@ def _keeper() -> Keeper:
     """Not in Streamlit's cache, which a visitor can clear."""
     with _first_visit:
         if not _keepers:
-            _keepers.append(Keeper(Runtime.instance().is_active_session))
+            _keepers.append(Keeper(Runtime.instance().is_active_session, _end_session))
             threading.Thread(target=_keepers[0].watch, daemon=True).start()
     return _keepers[0]
+
+
+def _end_session(session: str) -> None:
+    """Streamlit would keep it, and the corpus that its callbacks hold, until another one leaves."""
+    runtime = Runtime.instance()
+
+    async def end() -> None:
+        if not runtime.is_active_session(session):
+            runtime.close_session(session)
+
+    asyncio.run_coroutine_threadsafe(
+        end(), asyncio.ensure_future(runtime.stopped).get_loop()
+    ).result()

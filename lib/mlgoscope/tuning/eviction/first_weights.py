@@ -1,8 +1,8 @@
 """Where the search for an eviction policy starts, unless it is given a model.
 
-These are the weights of `sample-spills`; sample_models/README.md says how they were found. They evict
-what is least used, as LLVM does, but sooner what can be computed again or was split already. A free
-register and an urgent eviction were too rare there to learn from, so those two rows follow LLVM.
+These are the weights of `sample-spills`; sample_models/README.md says how they were found. They
+evict what is least used, as LLVM does, but sooner what can be computed again or was split already.
+A free register and an urgent eviction were too rare to learn from, so those two rows follow LLVM.
 """
 
 import numpy as np

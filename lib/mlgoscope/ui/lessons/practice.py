@@ -84,8 +84,8 @@ def _spills(clang: Clang, model: Model) -> None:
         st.markdown(
             "A range that ends with no register lives on the stack: a **spill** stores it, and a"
             f" **reload** brings it back. In `{_SOURCE}` the heuristic needs {plain} of those, and"
-            f" `{model.name}`, which was tuned to need fewer, {decided}. Each costs as often as it"
-            " runs, so one in the loop outweighs many outside it."
+            f" `{model.name}`, which was tuned on other code, {decided}. Fewer need not be cheaper:"
+            " each costs as often as it runs, so one in the loop outweighs many outside it."
         )
         show_function("lesson code", diff, function, path_of)
 

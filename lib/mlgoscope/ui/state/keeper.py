@@ -10,12 +10,14 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from mlgoscope.core.limits import keep_minutes
 from mlgoscope.core.worker import stop_idle_workers
+from mlgoscope.ui.state.tab import Tab
 from mlgoscope.ui.state.workspace import Workspace
 
 _REST_SECONDS = 10
@@ -48,11 +50,13 @@ class _Stay:
 class Keeper:
     """The server's register of workspaces, which rests and then deletes the idle ones."""
 
-    def __init__(self, is_connected: Callable[[str], bool]) -> None:
+    def __init__(
+        self, is_connected: Callable[[str], bool], end_session: Callable[[str], None]
+    ) -> None:
         # glibc keeps what was freed in an arena for each thread, and every rerun is a new thread.
         _in_glibc("mallopt", _M_ARENA_MAX, 1)
         pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own allocator does likewise.
-        self._is_connected = is_connected
+        self._is_connected, self._end_session = is_connected, end_session
         self._keep_seconds = 60 * keep_minutes()
         self._stays: dict[str, _Stay] = {}
         self._lock = threading.Lock()
@@ -91,7 +95,9 @@ class Keeper:
         with self._lock:
             for ticket, stay in list(self._stays.items()):
                 connected = {tab for each, tab in stay.sessions.items() if self._is_connected(each)}
-                chores += _resting(stay, connected, now)
+                for name, tab in _coming_to_rest(stay, connected, now).items():
+                    sessions = [each for each, shown in stay.sessions.items() if shown == name]
+                    chores += [tab.rest, *(partial(self._end_session, each) for each in sessions)]
                 if connected:
                     stay.last_seen, stay.is_resting = now, False
                 elif now - stay.last_seen > self._keep_seconds:
@@ -111,10 +117,9 @@ class Keeper:
         _in_glibc("malloc_trim", 0)
 
 
-def _resting(stay: _Stay, connected: set[str | None], now: float) -> list[Callable[[], None]]:
-    """What frees the memory of the tabs that have now been closed for long enough."""
-    workspace = stay.workspace
-    chores: list[Callable[[], None]] = []
+def _coming_to_rest(stay: _Stay, connected: set[str | None], now: float) -> dict[str, Tab]:
+    """The tabs that have now been closed for long enough."""
+    workspace, found = stay.workspace, {}
     tabs, closed_before = workspace.tabs, workspace.closed
     workspace.closed = frozenset(name for name in tabs if name not in connected)
     for name, tab in tabs.items():
@@ -122,8 +127,8 @@ def _resting(stay: _Stay, connected: set[str | None], now: float) -> list[Callab
             stay.tabs_seen[name] = now
         elif now - stay.tabs_seen.get(name, now) > _REST_SECONDS:
             del stay.tabs_seen[name]
-            chores.append(tab.rest)
-    return chores
+            found[name] = tab
+    return found
 
 
 def _in_glibc(name: str, *arguments: int) -> None:

@@ -74,8 +74,7 @@ def chosen_command(build: ChosenBuild) -> str | None:
         st.text_input,
         "Command to time",
         this_tab().compile.command,
-        placeholder="To measure run time, give a command such as: {output} bench.lua",
-        label_visibility="collapsed",
+        placeholder="To measure run time, give one such as: {output} bench.lua",
     )
     return command.strip() or None
 
