@@ -23,7 +23,7 @@ from mlgoscope.ui.state.workspace import Workspace
 _REST_SECONDS = 10
 """Longer than a reload takes."""
 _SWEEP_SECONDS = 2
-_M_ARENA_MAX = -8
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 # It blocks on a pipe from the server, which closes however the server ends, even by SIGKILL.
 _CLEANER = """
@@ -55,6 +55,8 @@ class Keeper:
     ) -> None:
         # glibc keeps what was freed in an arena for each thread, and every rerun is a new thread.
         _in_glibc("mallopt", _M_ARENA_MAX, 1)
+        # In that arena, a corpus's large arrays would leave holes that it cannot give back.
+        _in_glibc("mallopt", _M_MMAP_THRESHOLD, 1 << 20)
         pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own allocator does likewise.
         self._is_connected, self._end_session = is_connected, end_session
         self._keep_seconds = 60 * keep_minutes()
