@@ -24,8 +24,7 @@ from mlgoscope.recording.folder import RecordingFolder
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
 from mlgoscope.recording.recorder import advisor_of, record_build
-from mlgoscope.recording.recording import Recording
-from mlgoscope.recording.report import size_change
+from mlgoscope.recording.recording import Recording, size_change
 from mlgoscope.recording.targets import TargetChange, link_all, size_table
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs

@@ -11,7 +11,7 @@ from mlgoscope.core.errors import listing
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.evaluation.trials import MOVERS, Trial
 from mlgoscope.recording.inputs import BuildInputs
-from mlgoscope.recording.report import frame_sentence
+from mlgoscope.recording.recording import frame_sentence
 from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
 from mlgoscope.recording.targets import growth
 

@@ -1,6 +1,6 @@
 """A recording: a folder of logs, with a manifest of what was compiled and how large it came out."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache, partial
 
@@ -10,7 +10,7 @@ import pandas as pd
 from mlgoscope.advisors import Advisor
 from mlgoscope.advisors.reserved import CALL_SITE
 from mlgoscope.core.errors import MlgoscopeError, counted, listing, suggestion
-from mlgoscope.core.report import Block, Reportable
+from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import corpus_for
 from mlgoscope.corpus.recording_format import (
@@ -27,18 +27,20 @@ from mlgoscope.recording import cautions, changes
 from mlgoscope.recording.diffs import CodeDiff, code_diff, require_form
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
-from mlgoscope.recording.harms import Harm, Sides
+from mlgoscope.recording.harms import Harm, Sides, headline
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.objects import StoredObjects
-from mlgoscope.recording.report import SHOWN, report
 from mlgoscope.recording.reversal import Reversal, is_shared, relinked, reverse_callee, reverse_one
-from mlgoscope.recording.spill_cost import SpillCost
-from mlgoscope.recording.targets import LinkedTarget, summed
+from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
+from mlgoscope.recording.targets import LinkedTarget, TargetChange, growth, size_table, summed
 from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.listings import Form
+from mlgoscope.toolchain.process import gist
+
+_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -319,7 +321,7 @@ class Recording(Reportable):
             "linked": self.linked and asdict(self.linked),
             "targets": list(map(asdict, self.targets)),
             "harms": self.harms,
-            "frames": self.frames().head(SHOWN).to_dict("records"),
+            "frames": self.frames().head(_SHOWN).to_dict("records"),
             "largest_frame": self.largest_frame,
             "lto": self.manifest.lto,
             "spill_cost": self.spill_cost and self.spill_cost.to_dict(),
@@ -337,9 +339,64 @@ class Recording(Reportable):
         return (self.folder.record_of(state.module) for state in self.modules)
 
     def _report(self) -> Iterator[Block]:
-        return report(self)
+        if self.manifest.policy and self.harms:
+            yield Heading(headline(self.manifest.policy.name, self.found_harms))
+            yield from (f"Also: {cause}" for cause in self.harms[1:])
+        files = counted(len(self.jobs) - len(self.failures), "file")
+        yield Heading(f"{counted(self.rows, 'row')} from {files}, by {self.manifest.compiler}")
+        yield from self.inputs.notice()
+        if self.spill_cost:
+            yield f"Spill cost: {self.spill_cost}"
+        yield size_table(map(TargetChange.of, self.targets))
+        yield "\n".join(filter(None, [*self._figures(), self.coverage]))
+        if assumed := [f"  {each.name}: {each.assumed}" for each in self.targets if each.assumed]:
+            yield "\n".join(["The build names no link for these, so this was assumed:", *assumed])
+        if self.spill_cost:
+            yield CAVEAT
+            moved = self.functions().query("cost_change != 0")
+            yield moved.drop(columns=["heuristic_bytes", "policy_bytes"]).head(_SHOWN).round(2)
+        elif self.manifest.policy:
+            yield _moved(self.sizes())
+            yield _moved(self.functions())
+        if len(grown := self.frames()):
+            yield "The stack frames that grew most:"
+            yield grown.head(_SHOWN)
+        yield from (f"Failed: {name}: {gist(message)}" for name, message in self.failures.items())
+
+    def _figures(self) -> Iterator[str]:
+        if cost := self.spill_cost:
+            yield (
+                f"Summed spill cost: {cost.heuristic:,.1f} in the plain build, {cost.policy:,.1f}"
+                f" as decided ({growth(cost.heuristic, cost.policy):+z.1%})"
+            )
+        if linked := self.linked:
+            yield f"Linked: {size_change(linked.heuristic_bytes, linked.policy_bytes)}"
+        if self.manifest.lto:
+            yield "Under LTO the objects are bitcode, so every size is the linked one."
+        else:
+            yield f"Objects: {size_change(self.heuristic_bytes, self.policy_bytes)}"
+        yield f".text: {size_change(self.totals['heuristic_text'], self.totals['policy_text'])}"
+        if largest := self.largest_frame:
+            yield frame_sentence(largest)
+
+
+def frame_sentence(largest: Mapping[str, object]) -> str:
+    return (
+        f"Largest stack frame: {largest['heuristic_bytes']:,} bytes in the plain build,"
+        f" {largest['policy_bytes']:,} as decided, in {largest['function']}"
+    )
+
+
+def size_change(before: int, after: int) -> str:
+    return (
+        f"{before:,} bytes in the plain build, {after:,} as decided ({growth(before, after):+z.1%})"
+    )
 
 
 def _require_module(module: str, known: Collection[str]) -> None:
     if module not in known:
         raise MlgoscopeError(f"The recording has no module {module}. {suggestion(module, known)}")
+
+
+def _moved(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[frame["change"] != 0].head(_SHOWN)

@@ -10,8 +10,7 @@ from mlgoscope.blaming.costliest import costliest_reversal
 from mlgoscope.core.errors import counted
 from mlgoscope.core.names import short_name
 from mlgoscope.models.model import Model
-from mlgoscope.recording.recording import Recording
-from mlgoscope.recording.report import size_change
+from mlgoscope.recording.recording import Recording, size_change
 from mlgoscope.ui.views.call_sites import open_site
 from mlgoscope.ui.views.code import show_reversal
 from mlgoscope.ui.views.rules import offer

@@ -11,7 +11,7 @@ from mlgoscope.evaluation.trials import Trial
 from mlgoscope.models.checkpoints import Series, folder_name
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
-from mlgoscope.recording.report import frame_sentence
+from mlgoscope.recording.recording import frame_sentence
 from mlgoscope.recording.spill_cost import CAVEAT
 from mlgoscope.recording.targets import size_table
 from mlgoscope.ui.access import allowed

@@ -8,8 +8,7 @@ import streamlit as st
 from mlgoscope.models.model import Model
 from mlgoscope.recording.harms import headline
 from mlgoscope.recording.recorder import record
-from mlgoscope.recording.recording import Recording
-from mlgoscope.recording.report import frame_sentence
+from mlgoscope.recording.recording import Recording, frame_sentence
 from mlgoscope.recording.spill_cost import CAVEAT
 from mlgoscope.recording.targets import TargetChange, growth
 from mlgoscope.ui.page import go_to
