@@ -98,9 +98,9 @@ def test_compile_blame_and_open_the_recording(visitor):
     )
     assert visitor.text.index("Linked") < visitor.text.index("Objects")
     decisions = visitor.metric("Decisions")
-    visitor.page.get_by_label("Search emitter.c").fill("emit(")
-    assert "inline" in visitor.page.locator(".badge").first.inner_text()
     assert "Reversing this decision changes" in visitor.press("Reverse it").text
+    visitor.page.get_by_label("Search emitter.c").first.fill("emit(")
+    assert "inline" in visitor.page.locator(".badge").first.inner_text()
     assert "compile order" in visitor.tab("Blame").press("Find the callees").text
     assert charts_drawn(visitor) == 1
     assert "calls put" in visitor.press("Open a call of put in What if").text
