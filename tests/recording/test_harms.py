@@ -6,8 +6,10 @@ import subprocess
 import pytest
 
 import mlgoscope as ms
+from mlgoscope.toolchain import steps
+from mlgoscope.toolchain.frames import FRAME_REMARKS, frame_limits
 from tests.support import run, written
-from tests.toolchain.projects import bare_database
+from tests.toolchain.projects import bare_database, configured
 
 pytestmark = pytest.mark.usefixtures("clang", "lld")
 
@@ -18,6 +20,12 @@ FRAMES = """void fill(char *, int);
     static int report(int x) { char page[700]; fill(page, x); return page[x & 63]; }
     int one(int n) { char own[700]; fill(own, n); return report(n) + own[n & 7]; }
     int two(int n) { char own[700]; fill(own, n + 1); return report(n + 2) * own[n & 3]; }"""
+STRICT = "-Werror -Wframe-larger-than=1024"
+RELIED_ON = {
+    "a_cpp": """int g(int); template <class T> T twice(T x) { return g(x) * g(x + 1) * g(x + 2); }
+        int a(int x) { return twice(x); }""",
+    "b_cpp": "template <class T> T twice(T); int b(int x) { return twice(x); }",
+}
 
 
 def never(call):
@@ -61,13 +69,7 @@ def test_new_calls_into_the_system_s_libraries_are_normal(tmp_path):
 
 
 def test_a_template_that_another_module_relied_on(tmp_path):
-    body = "int g(int); template <class T> T twice(T x) { return g(x) * g(x + 1) * g(x + 2); }"
-    database = bare_database(
-        tmp_path,
-        [f"{CC} a.cpp", f"{CC} b.cpp"],
-        a_cpp=body + "int a(int x) { return twice(x); }",
-        b_cpp="template <class T> T twice(T); int b(int x) { return twice(x); }",
-    )
+    database = bare_database(tmp_path, [f"{CC} a.cpp", f"{CC} b.cpp"], **RELIED_ON)
     assert "int twice<int>(int) is now undefined" in recorded(database, "always-inline").harms[0]
 
 
@@ -80,6 +82,9 @@ def test_a_template_that_another_module_relied_on(tmp_path):
         "-Werror -Wframe-larger-than=1024 -Wno-error=frame-larger-than",
         "-Werror -Wframe-larger-than=2048",
         "-Werror -Wframe-larger-than=1024 -w",
+        "-Werror=frame-larger-than=1024",
+        "-Wframe-larger-than=1024 -Werror=frame-larger-than=1024",
+        "-Werror -Wno-unknown-warning-option -Wstack-usage=1024",
     ],
 )
 def test_a_frame_limit_is_judged_as_clang_judges_it(tmp_path, flags):
@@ -93,6 +98,106 @@ def test_a_frame_limit_is_judged_as_clang_judges_it(tmp_path, flags):
     said = " ".join([*recording.harms, *recording.warnings])
     frames = re.findall(r"stack frame size \((\d+)\)", clang.stderr)
     assert re.findall(r"\((\d+) bytes", said.replace(",", "")) == frames
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-Werror=frame-larger-than=1024",
+        "-Werror -Wstack-usage=1KiB",
+        "-Werror -Wstack-usage=2kB",
+        "-Werror=stack-usage=1024 -Wframe-larger-than=4096",
+        "-Werror=stack-usage=1024 -Wno-error=stack-usage=",
+        "-Werror -Wstack-usage=1024 -Wno-stack-usage",
+    ],
+)
+def test_a_frame_limit_is_read_as_gcc_reads_it(tmp_path, tool, flags):
+    source = written(tmp_path / "a.c", "void g(char *); void f(void) { char a[1400]; g(a); }")
+    command = [tool("gcc"), "-Os", "-c", *flags.split(), source]
+    gcc = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    broken = [each for each in frame_limits(flags.split(), is_clang=False) if each.most < 1400]
+    assert [each.is_error for each in broken] == [bool(gcc.returncode)] * bool(gcc.stderr)
+
+
+def test_gcc_s_spelling_counts_in_a_gcc_build(tmp_path):
+    database = bare_database(tmp_path, ["gcc -Oz -Werror=stack-usage=1024 -c a.c"], a_c=FRAMES)
+    assert "exceeds its -Werror=stack-usage=1024" in recorded(database, "always-inline").harms[0]
+
+
+def test_under_thin_lto_a_frame_over_its_own_module_s_limit_is_a_warning(tmp_path):
+    """So it is in the real link, whatever -Werror says."""
+    free = FRAMES.replace("one", "three").replace("two", "four")
+    commands = [f"{CC} -fPIC -flto=thin {each}" for each in (f"{STRICT} a.c", "b.c")]
+    link = "clang-22 -shared -flto=thin -fuse-ld=lld {objects} -o {output}"
+    database = bare_database(tmp_path, commands, a_c=FRAMES, b_c=free)
+    recording = recorded(database, "always-inline", link=link)
+    (warning,) = [each for each in recording.warnings if "linked exceeds its" in each]
+    assert sorted(re.findall(r"(\w+) \(1,4", warning)) == ["one", "two"] and not recording.harms
+
+
+def test_the_frame_pass_is_asked_for_by_both_its_names():
+    assert all(re.search(FRAME_REMARKS, name) for name in ("prologepilog", "prolog-epilog"))
+
+
+def test_a_limit_does_not_pass_without_frames(tmp_path, monkeypatch):
+    monkeypatch.setattr(steps, "FRAME_REMARKS", "a-pass-that-was-renamed")
+    strict = bare_database(tmp_path, [f"{CC} {STRICT} a.c"], a_c=FRAMES)
+    recording = recorded(strict, "always-inline")
+    assert not recording.harms and "1024 is unchecked" in recording.to_dict()["unchecked"][0]
+    assert "Stack frames are unchecked" in str(recording)
+    assert "is unchecked" in ms.evaluate(["always-inline"], strict, jobs=1).objections(None)[0]
+
+
+def test_a_shared_library_that_loses_a_template_no_longer_loads(data, tmp_path):
+    flags = "-DCMAKE_CXX_FLAGS_MINSIZEREL=-Oz"
+    build = configured(data / "cases/real-builds/shared-template", tmp_path, "Ninja", flags)
+    (objection,) = ms.evaluate(["always-inline"], build, jobs=1).objections(None)
+    assert "libplugin.so does not load: int couple<3>(int) is now undefined" in objection
+
+
+LIBRARIES = """cmake_minimum_required(VERSION 3.20)
+project(libraries C)
+add_library(base SHARED base.c)
+add_library(middle SHARED middle.c)
+target_link_libraries(middle PRIVATE base)
+foreach(name alone direct indirect prebuilt)
+  add_library(${name} SHARED user.c)
+endforeach()
+target_link_options(alone PRIVATE -s)
+target_link_libraries(direct base)
+target_link_libraries(indirect middle)
+target_link_libraries(prebuilt ${CMAKE_SOURCE_DIR}/libvendor.so)
+"""
+
+
+def test_a_symbol_that_a_linked_library_defines_is_no_harm(tmp_path):
+    user = f"#include <stdlib.h>\n{SCALE} int use(char *s) {{ return scale(atoi(s)); }}"
+    base, middle = f"{SCALE} extern int scale(int);", "int scale(int); int m() { return scale(1); }"
+    bare_database(tmp_path, [], user_c=user, base_c=base, middle_c=middle)
+    run("clang-22", "-shared", "base.c", "-o", "libvendor.so", cwd=tmp_path)
+    written(tmp_path / "CMakeLists.txt", LIBRARIES)
+    harms = ms.record(configured(tmp_path, tmp_path / "b"), tmp_path / "logs", never, jobs=1).harms
+    assert [each.partition(" is now")[0] for each in harms] == ["libalone.so does not load: scale"]
+
+
+@pytest.mark.parametrize("flags", ["", "-flto=thin"])
+def test_the_user_s_own_link_of_a_shared_library(tmp_path, flags):
+    commands = [f"{CC} -fPIC {flags} {name}.cpp" for name in "ab"]
+    link = f"clang-22 -shared -fuse-ld=lld {flags} {{objects}} -o {{output}}"
+    harms = recorded(
+        bare_database(tmp_path, commands, **RELIED_ON), "always-inline", link=link
+    ).harms
+    assert len(harms) == 1 and "does not load: int twice<int>(int)" in harms[0]
+
+
+def test_a_library_that_relied_on_another_s_template(tmp_path):
+    bare_database(tmp_path, [], **RELIED_ON)
+    project = """cmake_minimum_required(VERSION 3.20)\nproject(two CXX)
+        add_library(a SHARED a.cpp)\nadd_library(b SHARED b.cpp)\ntarget_link_libraries(b a)"""
+    written(tmp_path / "CMakeLists.txt", project)
+    build = configured(tmp_path, tmp_path / "build", "Ninja", "-DCMAKE_CXX_FLAGS_MINSIZEREL=-Oz")
+    (harm,) = ms.record(build, tmp_path / "logs", "always-inline", jobs=1).harms
+    assert harm.startswith("libb.so does not load: int twice<int>(int)")
 
 
 def test_the_frames_that_grew_are_reported(tmp_path):

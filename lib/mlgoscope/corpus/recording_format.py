@@ -38,6 +38,10 @@ class Size:
     """Each function's stack frame."""
     calls: dict[str, Count] = field(default_factory=dict)
     """How often the build's profile says that each function with a spill cost was called."""
+    exported: list[str] = field(default_factory=list)
+    """The symbols that a linked file offers to others when it is loaded."""
+    undefined: list[str] = field(default_factory=list)
+    """Those that it cannot be loaded without."""
 
 
 @dataclass(frozen=True)

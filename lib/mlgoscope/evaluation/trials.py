@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass
 import pandas as pd
 
 from mlgoscope.core.errors import listing
-from mlgoscope.corpus.recording_format import link_module
 from mlgoscope.evaluation.run_times import RunTime
 from mlgoscope.recording.changes import with_costs
 from mlgoscope.recording.recording import Recording
@@ -27,10 +26,12 @@ class Trial:
     policy_bytes: int
     targets: list[TargetChange]
     harms: list[str]
+    unchecked: list[str]
+    """The build's limits that could not be checked, and so do not pass."""
     lacks_lto: bool
     spill_cost: SpillCost | None
     target_costs: dict[str, SpillCost]
-    """The spill cost of each target's modules."""
+    """The spill cost of the functions that each measured target keeps."""
     failed: list[str]
     """The modules that do not compile even plainly, and are left out."""
     mostly_failed: bool
@@ -73,6 +74,7 @@ class Trial:
         return f"{self.policy} on {self.build}"
 
     def caveats(self) -> Iterator[str]:
+        yield from (f"{self.place}: {cause}." for cause in self.unchecked)
         if self.failed:
             yield f"{self.place} leaves out {listing(self.failed)}, which failed."
         if not self.is_linked:
@@ -84,6 +86,7 @@ class Trial:
         """Harm fails it always. With a threshold, so does any size that is not the shipped one."""
         for cause in self.harms:
             yield f"{self.policy} breaks {self.build}: {cause}"
+        yield from (f"{self.place}: {cause}." for cause in self.unchecked)
         if self.run and not (self.run.ok or self.harms):
             yield f"{self.place}: {self.run}."
         if self.mostly_failed and not self.harms:
@@ -112,6 +115,7 @@ class Trial:
             "linked": self.is_linked,
             "targets": list(map(self._target_dict, self.targets)),
             "harms": self.harms,
+            "unchecked": self.unchecked,
             "spill_cost": self.spill_cost and self.spill_cost.to_dict(),
             "run": self.run and self.run.to_dict(),
             "failed": self.failed,
@@ -130,14 +134,12 @@ def trial_of(name: str, own: Recording, other: Recording | None) -> Trial:
     """Against the policy of another recording of the same build, or else against the plain one."""
     baselines = other.targets if other else [None for _ in own.targets]
     targets = list(map(TargetChange.of, own.targets, baselines))
-    spill_cost = own.spill_cost
+    spill_cost, target_costs = own.spill_cost, own.target_costs
     if spill_cost and other and other.spill_cost:
-        spill_cost = spill_cost.against(other.spill_cost)
-    target_costs = {
-        each.target.name: spill_cost.within({*each.target.modules, link_module(each.target.name)})
-        for each in own.linked_targets
-        if spill_cost
-    }
+        spill_cost, theirs = spill_cost.against(other.spill_cost), other.target_costs
+        target_costs = {
+            n: cost.against(theirs[n]) for n, cost in target_costs.items() if n in theirs
+        }
 
     def movers(table: Callable[[Recording], pd.DataFrame], key: str) -> pd.DataFrame:
         decided = table(own).groupby(key)
@@ -163,6 +165,7 @@ def trial_of(name: str, own: Recording, other: Recording | None) -> Trial:
         after,
         targets,
         own.harms,
+        own.unchecked,
         own.build.lacks_lto,
         spill_cost,
         target_costs,

@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -28,7 +28,7 @@ from mlgoscope.toolchain.driver import Driver
 from mlgoscope.toolchain.listings import Text
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.python_policies import AnyPolicy, PythonPolicy
-from mlgoscope.toolchain.spills import source_symbol
+from mlgoscope.toolchain.spills import told_apart
 from mlgoscope.toolchain.steps import Compile, Step
 
 
@@ -137,7 +137,6 @@ class Job:
         else:  # This heuristic cannot be asked, but its build can be measured.
             step.plain()
             exchange, sites = Exchange(), None
-        asked = exchange.asked if self.advisor.cost_remarks else []
         output, log = step.output.read_bytes(), training_log(exchange)
         identical = output == baseline.output
         record = ModuleRecord(
@@ -154,7 +153,7 @@ class Job:
             flags=self.extra_flags,
             fingerprint=baseline.reading.fingerprint,
             inputs=baseline.reading.paths,
-            asked=[(source_symbol(function), rows) for function, rows in asked],
+            asked=_functions_that_asked(exchange) if self.advisor.cost_remarks else [],
         )
         encoded = recording_format.encoded(record)
         return Outcome(name, baseline.reading, baseline.output, output, encoded, log)
@@ -185,6 +184,13 @@ class Job:
 
     def _step(self, scratch: Path) -> Compile:
         return Compile(self.clang, self.advisor, scratch, self.module)
+
+
+def _functions_that_asked(exchange: Exchange) -> list[tuple[str, int]]:
+    """Under the names that their spill costs have."""
+    names = told_apart(name for name, _ in exchange.contexts)
+    contexts = [(name, start) for name, (_, start) in zip(names, exchange.contexts, strict=True)]
+    return replace(exchange, contexts=contexts).asked
 
 
 def training_log(exchange: Exchange) -> bytes:

@@ -30,6 +30,7 @@ from mlgoscope.recording.folder import RecordingFolder
 from mlgoscope.recording.harms import Harm, Sides, headline
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job
+from mlgoscope.recording.kept_functions import KeptFunctions, kept_functions
 from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.objects import StoredObjects
 from mlgoscope.recording.reversal import Reversal, is_shared, relinked, reverse_callee, reverse_one
@@ -54,7 +55,7 @@ class Recording(Reportable):
         harms: How the policy's build fails where the plain one works, if it does.
         heuristic_bytes, policy_bytes: The objects' summed sizes; under LTO, the linked ones.
         spill_cost: For register allocation, its `heuristic` and `policy` sums, and the `percent`
-            that it is judged by; else None.
+            that it is judged by, over the functions that the links keep; else None.
         failures: clang's message for each file that did not compile.
         corpus: The logs, loaded.
     """
@@ -144,7 +145,28 @@ class Recording(Reportable):
 
     @cached_property
     def spill_cost(self) -> SpillCost | None:
-        return SpillCost.of(self._records()) if self.advisor.cost_remarks else None
+        return self._compiled_cost.shipped(self._kept) if self.advisor.cost_remarks else None
+
+    @property
+    def target_costs(self) -> dict[str, SpillCost]:
+        """For register allocation, the spill cost of the functions in each measured target."""
+        kept = self._kept.by_target if self.advisor.cost_remarks else {}
+        return {name: self._compiled_cost.at(places) for name, places in kept.items()}
+
+    @cached_property
+    def _compiled_cost(self) -> SpillCost:
+        return SpillCost.of(self._records())
+
+    @cached_property
+    def _kept(self) -> KeptFunctions:
+        targets = [each.target for each in self.linked_targets if each.heuristic]
+        places = [each.place for each in self._compiled_cost.functions]
+        return kept_functions(self.build, targets, self.objects.plain, places)
+
+    @cached_property
+    def unchecked(self) -> list[str]:
+        """The build's limits that the policy may break, for all that could be measured."""
+        return self.sides.unchecked() if self.manifest.policy else []
 
     @property
     def mostly_failed(self) -> bool:
@@ -175,7 +197,15 @@ class Recording(Reportable):
             *cautions.of_targets(self.targets),
             *self.sides.warnings(),
             *cautions.of_flags(self.build, self.manifest),
+            *self._cost_warnings(),
         ]
+
+    def _cost_warnings(self) -> Iterator[str]:
+        if self.advisor.cost_remarks and self._kept.guessed:
+            yield (
+                f"{listing(self._kept.guessed)} did not link with a few bytes more, which mark the"
+                " functions that it keeps. Its spill cost may include some that the link drops."
+            )
 
     def job_of(self, module: str) -> Job:
         """The job of a module that compiled. It refuses to run on inputs that have changed."""
@@ -321,6 +351,7 @@ class Recording(Reportable):
             "linked": self.linked and asdict(self.linked),
             "targets": list(map(asdict, self.targets)),
             "harms": self.harms,
+            "unchecked": self.unchecked,
             "frames": self.frames().head(_SHOWN).to_dict("records"),
             "largest_frame": self.largest_frame,
             "lto": self.manifest.lto,
@@ -345,6 +376,7 @@ class Recording(Reportable):
         files = counted(len(self.jobs) - len(self.failures), "file")
         yield Heading(f"{counted(self.rows, 'row')} from {files}, by {self.manifest.compiler}")
         yield from self.inputs.notice()
+        yield from (f"{cause}." for cause in self.unchecked)
         if self.spill_cost:
             yield f"Spill cost: {self.spill_cost}"
         yield size_table(map(TargetChange.of, self.targets))
@@ -378,6 +410,8 @@ class Recording(Reportable):
         yield f".text: {size_change(self.totals['heuristic_text'], self.totals['policy_text'])}"
         if largest := self.largest_frame:
             yield frame_sentence(largest)
+        elif self.totals["policy_text"]:
+            yield "Stack frames are unchecked: the compiler reported none."
 
 
 def frame_sentence(largest: Mapping[str, object]) -> str:

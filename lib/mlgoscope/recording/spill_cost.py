@@ -17,6 +17,7 @@ import pandas as pd
 from mlgoscope.core.errors import counted
 from mlgoscope.core.names import demangled
 from mlgoscope.corpus.recording_format import ModuleRecord
+from mlgoscope.recording.kept_functions import KeptFunctions, Place
 from mlgoscope.recording.targets import growth
 
 CAVEAT = (
@@ -35,6 +36,10 @@ class FunctionCost(NamedTuple):
     calls: int | None
     """By the profile, if it knows the function."""
     decisions: int
+
+    @property
+    def place(self) -> Place:
+        return self.module, self.symbol
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,13 +69,25 @@ class SpillCost:
     def within(self, modules: Collection[str]) -> "SpillCost":
         return replace(self, functions=[f for f in self.functions if f.module in modules])
 
+    def at(self, places: Collection[Place]) -> "SpillCost":
+        return replace(self, functions=[each for each in self.functions if each.place in places])
+
+    def shipped(self, kept: KeptFunctions) -> "SpillCost":
+        """Of all the targets. A function in several counts once, unless its copies differ."""
+        if not kept.by_target:
+            return self.at(kept.unlinked)
+        firsts: dict[object, FunctionCost] = {}
+        for each in self.at({p for places in kept.by_target.values() for p in places}).functions:
+            firsts.setdefault((kept.sources.get(each.place), each.symbol, each.heuristic), each)
+        return replace(self, functions=list(firsts.values()))
+
     def prefixed(self, prefix: str) -> "SpillCost":
         named = [each._replace(module=prefix + each.module) for each in self.functions]
         return replace(self, functions=named)
 
     def against(self, other: "SpillCost") -> "SpillCost":
         """With another policy on the same build in the heuristic's place."""
-        ours, theirs = ({(f.module, f.symbol): f for f in s.functions} for s in (self, other))
+        ours, theirs = ({f.place: f for f in s.functions} for s in (self, other))
         functions = []
         for place, known in (theirs | ours).items():
             absent = known._replace(policy=0, decisions=0)

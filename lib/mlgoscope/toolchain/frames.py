@@ -2,16 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-FRAME_REMARKS = "prologepilog"
+from mlgoscope.toolchain.build.modules import Module
+from mlgoscope.toolchain.clang import _is_clang
+from mlgoscope.toolchain.spills import source_symbol
+
+FRAME_REMARKS = "prolog-?epilog"
+"""The pass's name has the hyphen from LLVM 23 on."""
 
 _REMARK = re.compile(
     r"^Name: +StackSize\n(?:.*\n){0,3}?Function: +'?(.*?)'?\n"
     r"(?:.*\n){1,2}? +- NumStackBytes: +'(\d+)'",
     re.MULTILINE,
 )
-_LIMIT = re.compile(r"-W(error=)?(frame-larger-than|stack-usage)=(\d+)")
+_CLANG_LIMIT = re.compile(r"(?:-Wframe-larger-than|-fwarn-stack-size)=(?P<count>\d+)(?P<unit>)")
+_GCC_LIMIT = r"-W(?:error=)?{}=(?P<count>\d+)(?P<unit>(?:[kKMG]i?B)?)"
 
 
 class FrameLimit(NamedTuple):
@@ -25,20 +32,45 @@ class FrameLimit(NamedTuple):
 def frame_sizes(remarks: bytes) -> dict[str, int]:
     frames: dict[str, int] = {}
     for symbol, size in _REMARK.findall(remarks.decode(errors="replace")):
-        name = symbol.partition(".llvm.")[0]
+        name = source_symbol(symbol)
         frames[name] = max(int(size), frames.get(name, 0))
     return frames
 
 
-def frame_limit(flags: Sequence[str]) -> FrameLimit | None:
-    """We compile with warnings off, so the limit is read from the flags and judged by us."""
-    limits = [found for flag in flags if (found := _LIMIT.fullmatch(flag))]
-    if not limits or "-w" in flags:
+def is_built_by_clang(module: Module) -> bool:
+    return module.is_cc1 or "clang" in Path(module.compiler).name or _is_clang(module.compiler_path)
+
+
+def frame_limits(flags: Sequence[str], is_clang: bool) -> list[FrameLimit]:
+    """We compile with warnings off, so the limits are read as the build's own compiler would."""
+    if "-w" in flags:
+        return []
+    spellings = {"frame-larger-than": _CLANG_LIMIT}
+    if not is_clang:
+        warnings = ("frame-larger-than", "stack-usage")
+        spellings = {each: re.compile(_GCC_LIMIT.format(each)) for each in warnings}
+    found = [_limit(flags, *each, is_clang) for each in spellings.items()]
+    return [limit for limit in found if limit]
+
+
+def _limit(
+    flags: Sequence[str], warning: str, spelling: re.Pattern[str], is_clang: bool
+) -> FrameLimit | None:
+    limit, is_on, general, own = None, False, False, None
+    # clang ignores a number after -Werror=NAME, and the whole flag with it.
+    as_error = re.compile(f"-W(no-)?error={warning}" + ("=?" if is_clang else "(=.*)?"))
+    for flag in flags:
+        if found := spelling.fullmatch(flag):
+            limit, is_on = found, True
+        if found := as_error.fullmatch(flag):
+            own = not found[1]
+            is_on = is_on or (own and is_clang)
+        elif flag in ("-Werror", "-Wno-error"):
+            general = flag == "-Werror"
+        elif flag.removesuffix("=") == f"-Wno-{warning}":
+            is_on = False
+    if not (limit and is_on):
         return None
-    limit, warning = limits[-1], limits[-1][2]
-    if f"-Wno-{warning}" in flags[flags.index(limit[0]) :]:
-        return None
-    general = [flag for flag in flags if flag in ("-Werror", "-Wno-error")]
-    own = [flag for flag in flags if re.match(f"-W(no-)?error={warning}", flag)]
-    is_error = (own or general or [""])[-1].startswith("-Werror")
-    return FrameLimit(int(limit[3]), limit[0], is_error)
+    unit = limit["unit"].upper()
+    scale = (1024 if "I" in unit else 1000) ** (1 + "KMG".index(unit[0])) if unit else 1
+    return FrameLimit(int(limit["count"]) * scale, limit[0], general if own is None else own)

@@ -17,7 +17,9 @@ NO_WEBASSEMBLY = "It is built for WebAssembly, whose sizes cannot be measured: o
 _WRITABLE, _ALLOCATED, EXECUTABLE = 0x1, 0x2, 0x4
 _PADDING = ".relro_padding"
 """lld reserves the rest of a page with it, which no program uses."""
-_FUNCTION, _WEAK, _TYPE_BITS = 2, 2, 0xF
+_FUNCTION, _TYPE_BITS = 2, 0xF
+LOCAL, GLOBAL, _WEAK = 0, 1, 2
+UNDEFINED = 0
 _X86_NO_OP = re.compile(rb"\x66*\x2e?\x0f\x1f(\0|\x40\0|\x44\0\0|\x80\0{4}|\x84\0{5})|\x66\x90")
 _SYMBOL_FIELDS = {
     32: {"name": "u4", "value": "u4", "size": "u4", "info": "u1", "other": "u1", "section": "u2"},
@@ -36,6 +38,15 @@ class Function(NamedTuple):
     place: Place
     size: int
     is_weak: bool
+    is_local: bool
+
+
+class Symbol(NamedTuple):
+    """One entry of a symbol table."""
+
+    name: str
+    section: int
+    binding: int
 
 
 def measure(content: bytes, functions: bool = True) -> Size:
@@ -48,12 +59,21 @@ def measure(content: bytes, functions: bool = True) -> Size:
     by_name: Counter[str] = Counter()
     for body in bodies.values():  # In an image, several static functions may share a name.
         by_name[source_symbol(body.name)] += body.size
+    dynamic = [s for t in sections if t["sh_type"] == "SHT_DYNSYM" for s in named_symbols_in(t)]
     return Size(
         total=sum(section["sh_size"] for section in stored),
         text=sum(section["sh_size"] for section in stored if section["sh_flags"] & EXECUTABLE),
         functions=dict(by_name),
         ram=sum(section["sh_size"] for section in allocated if section["sh_flags"] & _WRITABLE),
+        exported=[s.name for s in dynamic if s.binding != LOCAL and s.section != UNDEFINED],
+        undefined=[s.name for s in dynamic if s.binding == GLOBAL and s.section == UNDEFINED],
     )
+
+
+def function_names(content: bytes) -> set[str]:
+    """With every alias. A stripped file has none."""
+    tables = [each for each in sections_of(content) if each["sh_type"] == "SHT_SYMTAB"]
+    return {source_symbol(each.name) for table in tables for each in functions_in(table)}
 
 
 def function_bytes(content: bytes) -> dict[str, bytes]:
@@ -66,7 +86,7 @@ def function_bytes(content: bytes) -> dict[str, bytes]:
     found = {}
     for table in (s for s in sections if s["sh_type"] == "SHT_SYMTAB"):
         machine = table.elffile["e_machine"]
-        for name, (section, start), size, _ in functions_in(table):
+        for name, (section, start), size, *_ in functions_in(table):
             if machine == "EM_ARM":  # A Thumb function's address is odd.
                 start &= ~1
             found[name] = code.get(section, b"")[start : start + size]
@@ -102,6 +122,14 @@ def symbols_in(table: Any) -> Array:
     return np.frombuffer(table.data(), layout.newbyteorder("<" if elf.little_endian else ">"))
 
 
+def named_symbols_in(table: Any) -> list[Symbol]:
+    names = table.stringtable.data()
+    return [
+        Symbol(names[name : names.find(b"\0", name)].decode(errors="replace"), section, info >> 4)
+        for name, section, info in symbols_in(table)[["name", "section", "info"]].tolist()
+    ]
+
+
 def functions_in(table: Any) -> list[Function]:
     names, symbols = table.stringtable.data(), symbols_in(table)
     functions = symbols[(symbols["info"] & _TYPE_BITS == _FUNCTION) & (symbols["size"] > 0)]
@@ -112,6 +140,7 @@ def functions_in(table: Any) -> list[Function]:
             (section, value),
             size,
             info >> 4 == _WEAK,
+            info >> 4 == LOCAL,
         )
         for name, section, value, size, info in fields
     ]

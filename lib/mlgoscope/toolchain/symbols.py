@@ -4,12 +4,20 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from mlgoscope.toolchain.sizes import EXECUTABLE, functions_in, sections_of, symbols_in
+from mlgoscope.toolchain.sizes import (
+    EXECUTABLE,
+    GLOBAL,
+    LOCAL,
+    UNDEFINED,
+    Symbol,
+    functions_in,
+    named_symbols_in,
+    sections_of,
+)
 
-_LOCAL, _GLOBAL = 0, 1
-_UNDEFINED, _COMMON = 0, 0xFFF2
+_COMMON = 0xFFF2
 _IN_A_GROUP = 0x200
 # What the compiler calls a section by itself, with or without -ffunction-sections.
 _USUAL_TEXT = re.compile(r"\.l?text(\.(unlikely|hot|startup|exit|split|unknown))?\.?")
@@ -22,14 +30,6 @@ _CALLS = {
     "EM_AVR": {3, 18},
 }
 """The relocations of a call, which tell an undefined function from undefined data."""
-
-
-class _Symbol(NamedTuple):
-    """One entry of a symbol table."""
-
-    name: str
-    section: int
-    binding: int
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,9 @@ def symbols_of(content: bytes) -> Symbols:
     table = next((section for section in sections if section["sh_type"] == "SHT_SYMTAB"), None)
     if table is None:
         return Symbols(machine, frozenset(), frozenset(), frozenset(), {}, {})
-    names = table.stringtable.data()
-    symbols = [
-        _Symbol(names[name : names.find(b"\0", name)].decode(errors="replace"), section, info >> 4)
-        for name, section, info in symbols_in(table)[["name", "section", "info"]].tolist()
-    ]
+    symbols = named_symbols_in(table)
     mergeable = {_COMMON, *(i for i, s in enumerate(sections) if s["sh_flags"] & _IN_A_GROUP)}
-    defined = [s for s in symbols if s.binding != _LOCAL and s.section != _UNDEFINED]
+    defined = [s for s in symbols if s.binding != LOCAL and s.section != UNDEFINED]
     placed = [
         function
         for function in functions_in(table)
@@ -77,15 +73,15 @@ def symbols_of(content: bytes) -> Symbols:
     return Symbols(
         machine,
         frozenset(s.name for s in defined),
-        frozenset(s.name for s in defined if s.binding == _GLOBAL and s.section not in mergeable),
-        frozenset(s.name for s in symbols if s.binding == _GLOBAL and s.section == _UNDEFINED),
+        frozenset(s.name for s in defined if s.binding == GLOBAL and s.section not in mergeable),
+        frozenset(s.name for s in symbols if s.binding == GLOBAL and s.section == UNDEFINED),
         {function.name: sections[function.place[0]].name for function in placed},
         {name: frozenset(callees) for name, callees in calls.items()},
     )
 
 
 def _calls_out(
-    sections: list[Any], symbols: list[_Symbol], own: set[int]
+    sections: list[Any], symbols: list[Symbol], own: set[int]
 ) -> Iterator[tuple[int, int, str]]:
     """Each call from one of these sections to another: its section, its offset and its callee."""
     call_types = _CALLS.get(sections[0].elffile["e_machine"], set())
@@ -95,7 +91,7 @@ def _calls_out(
         home = sections[table["sh_info"]]
         for entry in table.iter_relocations():
             name, section, _ = symbols[entry["r_info_sym"]]
-            if section == _UNDEFINED:
+            if section == UNDEFINED:
                 if entry["r_info_type"] in call_types:
                     yield table["sh_info"], entry["r_offset"], name
             elif section < len(sections):

@@ -15,7 +15,8 @@ from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.models.model import Model
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.folder import RecordingFolder
-from mlgoscope.recording.harms import Frames, Harm, Sides
+from mlgoscope.recording.frame_limits import Frames
+from mlgoscope.recording.harms import Harm, Sides
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.recorder import record_build
@@ -25,6 +26,7 @@ from mlgoscope.recording.targets import Linked, LinkedTarget, link_all, link_dec
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.process import CompileError
+from mlgoscope.toolchain.spills import source_symbol
 from mlgoscope.tuning.network import Network
 
 
@@ -86,6 +88,8 @@ class Gauge:
         self.inputs: BuildInputs | None = None
         """Those of the first recording, which must still hold for every later size."""
         self.jobs: dict[str, Job] = {}
+        self.kept: dict[str, set[str]] = {}
+        """For register allocation, each module's functions that the links keep."""
         self._sizes: dict[Target, Linked] = {}
         self._objects: dict[str, bytes] = {}
         self._frames: dict[str, Frames] = {}
@@ -112,7 +116,7 @@ class Gauge:
         # Under LTO, or in a library that is only linked against, the rollouts are not all of it.
         if self.build.is_lto or any(m.name in self.build.chosen for m in self.build.supporting):
             with self._recording(self.build, network.model, remember=False) as real:
-                return self._measured(real.linked_targets, real.found_harms, objects)
+                return self._measured(real.linked_targets, _faults_of(real), objects)
         failed = {n: broken[self.prefix + n] for n in self._frames if self.prefix + n in broken}
         changed = {name for name in own if own[name].output != self._objects[name]}
 
@@ -128,7 +132,7 @@ class Gauge:
         sides = Sides(
             self.build, self._objects.__getitem__, decided, targets, failed, frames, callees
         )
-        return self._measured(targets, sides.harms(), objects)
+        return self._measured(targets, [*sides.harms(), *map(Harm, sides.unchecked())], objects)
 
     def size_apart(self, objects: Mapping[str, bytes], names: Collection[str]) -> int:
         own = {n: objects[self.prefix + n] for n in self._frames if self.prefix + n in names}
@@ -183,11 +187,14 @@ class Gauge:
                     rows[self.prefix + state.module] = pd.DataFrame(
                         numbers(log.to_columns(log.specs))
                     )
+        unlinked = _by_module(real, searched)
+        for each in unlinked.functions if unlinked else ():
+            self.kept.setdefault(self.prefix + each.module, set()).add(each.symbol)
         return replace(
-            self._measured(real.linked_targets, real.found_harms, objects),
+            self._measured(real.linked_targets, _faults_of(real), objects),
             rows=rows,
             spill_cost=real.spill_cost and real.spill_cost.prefixed(self.prefix),
-            unlinked_cost=searched.spill_cost and searched.spill_cost.prefixed(self.prefix),
+            unlinked_cost=unlinked and unlinked.prefixed(self.prefix),
         )
 
     def _measured(
@@ -200,6 +207,22 @@ class Gauge:
             [replace(harm, module=harm.module and self.prefix + harm.module) for harm in harms],
             objects,
         )
+
+
+def _faults_of(recording: Recording) -> list[Harm]:
+    """A policy that may break a limit is no more to be kept than one that does."""
+    return [*recording.found_harms, *map(Harm, recording.unchecked)]
+
+
+def _by_module(real: Recording, searched: Recording) -> SpillCost | None:
+    """The cost of the functions that ship. Under LTO, they are found in the objects by name."""
+    shipped, compiled = real.spill_cost, searched.spill_cost
+    if searched is real or not (shipped and compiled):
+        return shipped
+    names = {source_symbol(each.symbol) for each in shipped.functions}
+    kept = compiled.at({each.place for each in compiled.functions if each.symbol in names})
+    # If the link inlined them all, their code ships under other names.
+    return kept if kept.functions else compiled
 
 
 def numbers(columns: Columns) -> dict[str, Array]:

@@ -83,7 +83,7 @@ def test_only_the_functions_that_ask_keep_their_bodies(tmp_path):
     text = f"{(SOURCES / 'pressure.c').read_text()}{jumping}\nint idle(int x) {{ return x * 77; }}"
     build = bare_database(tmp_path, ["clang-22 -O2 -g -c a.c"], a_c=text)
     job = ms.record(build, tmp_path / "logs", "first-unmasked").job_of("a.c")
-    slim = optimised(job, None)
+    slim = optimised(job, None, kept={"scramble", "idle"})
     assert ", 77" not in slim.ir and "indirectbr" in slim.ir
     costs = varied_costs(slim.job, slim.ir, first_weights(), seed=0, distance=0.2)
     assert list(costs) == ["scramble"] and costs["scramble"].cost > 0

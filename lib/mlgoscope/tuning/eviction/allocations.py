@@ -8,6 +8,7 @@ build's own commands.
 import os
 import tempfile
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -46,11 +47,11 @@ class OptimisedModule:
     chosen: Array
 
 
-def optimised(job: Job, policy: Model | None) -> OptimisedModule | None:
-    """None if it asks nothing. Without a policy, the least used range is evicted."""
+def optimised(job: Job, policy: Model | None, kept: Collection[str]) -> OptimisedModule | None:
+    """None if the `kept` functions ask nothing. Without a policy, the least used range goes."""
     with job.prepared("bare ir") as (step, _):
         step.plain()
-        ir = os.fsdecode(step.output.read_bytes())
+        ir = with_only(kept, os.fsdecode(step.output.read_bytes()))
     exchange, deciding = Exchange(), replace(job, policy=policy)
     _allocate(deciding, ir, deciding.decider() or _least_used, exchange)
     if not (count := len(exchange.decisions)):

@@ -51,7 +51,11 @@ class EvictionTrainer:
         rng: np.random.Generator,
     ) -> None:
         self._workload, self._folder, self._start, self._rng = workload, folder, start, rng
-        work = [(n, partial(optimised, each.job, start)) for n, each in workload.modules.items()]
+        work = [
+            (name, partial(optimised, each.job, start, each.gauge.kept[name]))
+            for name, each in workload.modules.items()
+            if name in each.gauge.kept
+        ]
         done = workload.run("Optimising", work, math.inf)
         self._modules = {name: each for name, each in done if isinstance(each, OptimisedModule)}
         failed = [(name, each) for name, each in done if isinstance(each, CompileError)]

@@ -1,0 +1,64 @@
+"""Mark an object's code, to see which copy of each function a link keeps.
+
+A linker keeps or drops a section whole. So a few bytes at a section's end turn up in the linked
+file exactly if its functions do, whatever the linker, and even if the file is stripped.
+"""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from mlgoscope.toolchain.sizes import functions_in, sections_of
+
+_MAGIC, _NUMBER_BYTES = b"\xd7\x9b\xe3\x5a\xc1", 3
+_MARKER = re.compile(re.escape(_MAGIC) + b"(.{%d})" % _NUMBER_BYTES, re.DOTALL)
+_RESERVED_SECTIONS = 0xFF00
+
+
+class Copy(NamedTuple):
+    """One module's definition of a function."""
+
+    module: str
+    symbol: str
+    is_local: bool
+    is_weak: bool
+
+
+class Markers:
+    """Marks the sections that hold some functions, and then finds them in linked files."""
+
+    def __init__(self, symbols: Collection[str]) -> None:
+        self._symbols = symbols
+        self.copies: list[list[Copy]] = []
+        """Those in each marked section, by its marker's number."""
+
+    def marked(self, module: str, content: bytes) -> bytes:
+        """The object, with each marked section moved to its end. It is not to be run."""
+        sections = sections_of(content)
+        held: dict[int, list[Copy]] = {}
+        for table in (each for each in sections if each["sh_type"] == "SHT_SYMTAB"):
+            for each in functions_in(table):
+                if each.name in self._symbols and each.place[0] < _RESERVED_SECTIONS:
+                    copy = Copy(module, each.name, each.is_local, each.is_weak)
+                    held.setdefault(each.place[0], []).append(copy)
+        elf, result = sections[0].elffile, bytearray(content)
+        for number, copies in held.items():
+            header = sections[number].header
+            marker = _MAGIC + len(self.copies).to_bytes(_NUMBER_BYTES, "big")
+            self.copies.append(copies)
+            code = sections[number].data() + marker
+            result += bytes(-len(result) % max(header["sh_addralign"], 1))
+            header["sh_offset"], header["sh_size"] = len(result), len(code)
+            start = elf["e_shoff"] + number * elf["e_shentsize"]
+            result[start : start + elf["e_shentsize"]] = elf.structs.Elf_Shdr.build(header)
+            result += code
+        return bytes(result)
+
+    def kept_in(self, linked: bytes) -> list[Copy]:
+        """A weak function that lost to another may stay in the file, but is never called."""
+        numbers = [int.from_bytes(found, "big") for found in _MARKER.findall(linked)]
+        present = [copy for n in numbers if n < len(self.copies) for copy in self.copies[n]]
+        winners: dict[object, Copy] = {}
+        for copy in sorted(present, key=lambda copy: copy.is_weak):
+            winners.setdefault(copy if copy.is_local else copy.symbol, copy)
+        return list(winners.values())
