@@ -60,6 +60,24 @@ def test_a_tuning_opens_and_resumes(tmp_path, clang):
     assert (resumed.baseline_bytes, resumed.policy_bytes) == (687, 537)
 
 
+def test_a_tuning_resumes_through_a_round_that_prices_nothing(tmp_path, clang, monkeypatch):
+    def stop_at_the_second(done):
+        seen.append(done)
+        if len(seen) == 2:
+            raise KeyboardInterrupt
+
+    def prices():
+        table = ms.load_corpus(tmp_path / "priced.parquet").to_frame().round(3)
+        return set(table[["caller", "callee", "inlining_decision", "reward"]].itertuples(False))
+
+    shutil.unpack_archive(STORED / "tuning-1.zip", tmp_path)
+    before = prices()
+    monkeypatch.setattr("mlgoscope.tuning.inlining.trainer.prices", lambda *_: [])
+    command, seen = [clang, "-Oz", "-c", str(ROOT / "sample_models/sources/emitter.c")], []
+    resumed = ms.tune(command, tmp_path, "always-inline", on_round=stop_at_the_second)
+    assert len(resumed.rounds) == 5 and prices() == before
+
+
 def test_a_tuning_that_does_not_know_its_build_is_copied_before_another_is_tuned(tmp_path, clang):
     shutil.unpack_archive(STORED / "tuning-1.zip", tmp_path)
     before = {path.name: path.read_bytes() for path in tmp_path.glob("[!.]*")}

@@ -44,7 +44,9 @@ class PriceList:
 
     def add(self, priced: list[pd.DataFrame]) -> None:
         earlier = [self.rows.assign(weight=self.rows["weight"] * _FADING)] if len(self.rows) else []
-        if frames := [*earlier, *(frame.assign(weight=1.0) for frame in priced if len(frame))]:
+        # How a site fared in one compile is not stored, and new rows must be like stored ones.
+        new = [frame.drop(columns="outcome").assign(weight=1.0) for frame in priced if len(frame)]
+        if frames := [*earlier, *new]:
             self.rows = pd.concat(frames, ignore_index=True)
 
     def stress(self, modules: Collection[str]) -> None:
@@ -72,4 +74,4 @@ class PriceList:
         gain = table.pop("gain")
         table[INLINER.decision_name] = (gain > 0).astype(np.int64)
         table[REWARD] = gain.abs().astype(np.float32)
-        return table.drop(columns="outcome").sort_values("module", kind="stable")
+        return table.sort_values("module", kind="stable")

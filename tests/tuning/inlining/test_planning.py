@@ -53,7 +53,13 @@ def test_a_callee_larger_than_any_priced_is_estimated_to_cost_more():
 
 def test_the_prices_of_a_target_that_grew_weigh_more_but_not_without_end():
     prices = PriceList()
-    prices.add([pd.DataFrame({"module": ["small.c", "large.c"], "gain": [-9.0, 9.0]})])
+    prices.add(
+        [
+            pd.DataFrame(
+                {"module": ["small.c", "large.c"], "gain": [-9.0, 9.0], "outcome": "inlined"}
+            )
+        ]
+    )
     weights = []
     for _ in range(3):
         prices.stress({"small.c"})
