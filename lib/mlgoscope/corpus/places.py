@@ -1,20 +1,21 @@
 """Find the rows that a line of source gave."""
 
+import posixpath
 import re
-from pathlib import PurePosixPath
+from collections.abc import Collection
 
 import numpy as np
 
 from mlgoscope.advisors.reserved import CALL_SITE
 from mlgoscope.core.errors import MlgoscopeError, listing
-from mlgoscope.corpus.columns import place_of, tidy_path
+from mlgoscope.corpus.columns import place_of
 from mlgoscope.corpus.rows import Rows
 
 _LISTED = 40
 
 
 def row_at(rows: Rows, place: str) -> int:
-    """The one row at FILE:LINE. The file may be named by more or less of its path."""
+    """The one row at FILE:LINE. The file may be named by the end of its path."""
     found = re.fullmatch(r"(.+?):(\d{1,9})(?::\d+)?:?", place.strip())
     if not found:
         raise MlgoscopeError(f"{place} is not FILE:LINE, such as lvm.c:120.")
@@ -24,9 +25,9 @@ def row_at(rows: Rows, place: str) -> int:
         raise MlgoscopeError(
             "This corpus does not say where its calls are. A recording of the inliner does."
         )
-    names = [name for name in set(columns["file"]) if name and _is_same_file(name, wanted)]
-    if not names:
-        raise MlgoscopeError(f"The corpus has no decision in {wanted}.")
+    tidy = {name: posixpath.normpath(name) for name in set(columns["file"]) if name}
+    meant = _file_meant(posixpath.normpath(wanted), set(tidy.values()))
+    names = [name for name in tidy if tidy[name] == meant]
     in_file, lines = np.isin(columns["file"], names), columns["line"].ravel()
     matches = np.flatnonzero(in_file & (lines == line))
     if not len(matches):
@@ -47,7 +48,24 @@ def row_at(rows: Rows, place: str) -> int:
     raise MlgoscopeError("\n".join([heading, *listed, *more]))
 
 
-def _is_same_file(one: str, other: str) -> bool:
-    """Whether one path ends with the other."""
-    parts = [reversed(PurePosixPath(tidy_path(path)).parts) for path in (one, other)]
-    return all(a == b for a, b in zip(*parts, strict=False) if ".." not in (a, b))
+def _file_meant(wanted: str, files: Collection[str]) -> str:
+    if wanted in files:
+        return wanted
+    fitting = sorted(file for file in files if _ends_with(file, wanted))
+    if not fitting and posixpath.isabs(wanted):
+        # The corpus may not say where its relative paths start, so the longest that fits is meant.
+        fitting = sorted(file for file in files if _ends_with(wanted, file))
+        fitting = [file for file in fitting if all(_ends_with(file, each) for each in fitting)]
+    if len(fitting) > 1:
+        raise MlgoscopeError(f"{wanted} may be any of {listing(fitting)}. Give one of those.")
+    if not fitting:
+        namesakes = sorted(file for file in files if _ends_with(file, posixpath.basename(wanted)))
+        hint = f" It has some in {listing(namesakes)}." if namesakes else ""
+        raise MlgoscopeError(f"The corpus has no decision in {wanted}.{hint}")
+    return fitting[0]
+
+
+def _ends_with(path: str, end: str) -> bool:
+    """By whole names. The `..` that a tidy path may start with names no folder."""
+    names = [name for name in end.split("/") if name != ".."]
+    return path.split("/")[-len(names) :] == names
