@@ -1,15 +1,17 @@
 import io
 import json
 import subprocess
+from contextlib import suppress
 
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+import mlgoscope as ms
 from mlgoscope.cli.main import main
 from tests.models.tflite_models import saved, threshold
 from tests.support import MLGOSCOPE, log_bytes, written
-from tests.toolchain.projects import SOURCES
+from tests.toolchain.projects import SOURCES, bare_database
 
 
 def invoke(*words, status=0):
@@ -202,3 +204,52 @@ def test_a_write_that_fails_is_not_the_model_s_fault(tmp_path, blocks, words):
     )
     assert done.returncode == 2
     assert "ulimit -f" in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("library", ["passes it on", "swallows it", "raises its own error"])
+def test_ctrl_c_exits_with_130(ctrl_c, monkeypatch, library):
+    model = ms.load_model("three-features")
+
+    def interrupted(*_):
+        with suppress(() if library == "passes it on" else KeyboardInterrupt):
+            ctrl_c()
+        if library == "raises its own error":
+            raise RuntimeError("Query interrupted")
+        return model
+
+    monkeypatch.setattr(ms, "load_model", interrupted)
+    assert invoke("info", "three-features", status=130).stderr.strip() == "Interrupted."
+
+
+@pytest.fixture
+def one_file(tmp_path, clang):
+    source = "static int next(int x) { return x + 1; }\nint f(int x) { return next(x); }"
+    return bare_database(tmp_path / "build", ["clang-22 -Oz -c f.c"], f_c=source)
+
+
+def test_ctrl_c_exits_with_130_from_a_tuning_that_has_no_best(
+    one_file, tmp_path, ctrl_c, monkeypatch
+):
+    monkeypatch.setattr("mlgoscope.tuning.search.Search.rounds", lambda *_: ctrl_c())
+    assert as_json("tune", "-p", one_file, "-o", tmp_path / "out", status=130)["interrupted"]
+
+
+@pytest.mark.parametrize("command", ["record", "blame", "evaluate", "tune"])
+def test_json_reports_an_edit_in_mid_run(one_file, tmp_path, monkeypatch, command):
+    work = getattr(ms, command)
+
+    def then_edited(*arguments, **options):
+        result = work(*arguments, **options)
+        written(one_file.with_name("f.c"), "int edited;")
+        return result
+
+    words = {
+        "record": ["-o", tmp_path / "out"],
+        "tune": ["-o", tmp_path / "out", "--minutes", 1e-6],
+    }.get(command, ["three-features"])
+    words, status = [*words, "-j", 1, "-p", one_file], int(command == "tune")
+    assert as_json(command, *words, status=status)["out_of_date"] is None
+    monkeypatch.setattr(ms, command, then_edited)
+    result = invoke(command, "--json", *words, status=status)
+    assert json.loads(result.stdout)["out_of_date"].endswith("f.c")
+    assert "out of date" in result.stderr

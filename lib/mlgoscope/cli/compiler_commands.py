@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import click
 
 import mlgoscope as ms
-from mlgoscope.cli.terminal import advisor_option, json_option, show
+from mlgoscope.cli.terminal import INTERRUPTED, advisor_option, json_option, show
 from mlgoscope.core.errors import printable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -264,4 +264,5 @@ def tune(
     report = partial(click.echo, err=True)
     tuning = ms.tune(paths, model=model, flags=_words(flags), on_round=report, **options)
     show(tuning, as_json)
-    sys.exit(0 if tuning.model else 1)
+    if not tuning.model:
+        sys.exit(INTERRUPTED if tuning.interrupted else 1)

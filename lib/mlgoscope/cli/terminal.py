@@ -9,13 +9,15 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import click
 
-from mlgoscope.core.errors import MlgoscopeError, MlgoscopeWarning, printable
+from mlgoscope.core.errors import MlgoscopeError, MlgoscopeWarning, printable, warn_all
 from mlgoscope.core.files import reporting_os_errors
-from mlgoscope.core.progress import Advance, showing_progress
+from mlgoscope.core.progress import Advance, heeding_ctrl_c, showing_progress
+
+INTERRUPTED = 128 + signal.SIGINT
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 advisor_option = click.option(
@@ -34,6 +36,13 @@ class Result(Protocol):
     def to_dict(self) -> dict[str, object]: ...
 
 
+@runtime_checkable
+class _Inputs(Protocol):
+    """The `inputs` of a result that was measured on a build."""
+
+    def change(self) -> str | None: ...
+
+
 class UnusableInput(click.ClickException):
     """An error that click prints as one message, exiting with 2."""
 
@@ -42,9 +51,18 @@ class UnusableInput(click.ClickException):
 
 def show(result: Result, as_json: bool) -> None:
     if as_json:
-        show_json(result.to_dict())
+        show_json(result.to_dict() | _staleness(result))
     else:
         click.echo(str(result))
+
+
+def _staleness(result: Result) -> dict[str, object]:
+    inputs = getattr(result, "inputs", None)
+    if not isinstance(inputs, _Inputs):
+        return {}
+    if change := inputs.change():
+        warn_all([f"The result is out of date: {change} has changed since it was measured."])
+    return {"out_of_date": change}
 
 
 def show_json(fields: object) -> None:
@@ -64,8 +82,11 @@ def terminal() -> Iterator[None]:
         warnings.simplefilter("always", MlgoscopeWarning)
         warnings.showwarning = show_warning  # type: ignore[assignment]
         try:
-            with reporting_os_errors("finish"), _flushed_output():
+            with heeding_ctrl_c(), reporting_os_errors("finish"), _flushed_output():
                 yield
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            sys.exit(INTERRUPTED)
         except MlgoscopeError as error:
             raise UnusableInput(printable(str(error))) from error
 

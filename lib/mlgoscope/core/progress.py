@@ -34,9 +34,11 @@ def cancelled_by(request: threading.Event) -> Iterator[None]:
 def heeding_ctrl_c() -> Iterator[None]:
     """Ctrl-C also asks to cancel, since its exception can be lost.
 
-    Python drops one that is raised in a finaliser, and scikit-learn catches its own.
+    Python drops one that is raised in a finaliser, scikit-learn catches its own, and DuckDB turns
+    it into an error. However the block ends after a Ctrl-C, it raises `Cancelled`. Blocks that
+    nest share one request, so whoever catches that has dealt with it.
     """
-    earlier, request = signal.getsignal(signal.SIGINT), threading.Event()
+    earlier, request = signal.getsignal(signal.SIGINT), _cancellation.get() or threading.Event()
     if threading.current_thread() is not threading.main_thread() or not callable(earlier):
         yield
         return
@@ -51,11 +53,15 @@ def heeding_ctrl_c() -> Iterator[None]:
             yield
     finally:
         signal.signal(signal.SIGINT, earlier)
+        _heed(request)
 
 
 def stop_if_cancelled() -> None:
     """It raises once for each request, so that the work can still save what it has."""
-    request = _cancellation.get()
+    _heed(_cancellation.get())
+
+
+def _heed(request: threading.Event | None) -> None:
     if request and request.is_set():
         request.clear()
         raise Cancelled
