@@ -73,6 +73,18 @@ def test_more_work_shows_in_the_instructions(tmp_path, clang, tool):
     assert "the programs are identical" in str(evaluation) and not evaluation.objections(None)
 
 
+def test_a_count_that_valgrind_cannot_give_is_explained(tmp_path, clang, tool):
+    tool("valgrind")
+    build = program(tmp_path, "return was_inlined() > 1;")
+    evaluation = ms.evaluate(
+        never, build, run='{output}; [ -z "$VALGRIND_LAUNCHER$LD_PRELOAD" ]', link=LINK
+    )
+    reason = "under valgrind the command ended with status 1"
+    assert evaluation.to_dict()["results"][0]["run"]["instructions_problem"] == reason
+    assert f"no instruction count: {reason}" in str(evaluation)
+    assert not evaluation.objections(None)
+
+
 @pytest.mark.parametrize("flags", [[], ["-flto=thin"]])
 def test_a_failure_under_a_policy_alone_fails_the_verdict(
     tmp_path, clang, lld, flags, without_counting

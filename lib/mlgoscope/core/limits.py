@@ -49,6 +49,7 @@ ENGINE_SECONDS = Limit("one batch in a native engine", 300, "seconds")
 BUILD_SECONDS = Limit("listing a build's commands", 600, "seconds")
 COMPILE_SECONDS = Limit("compiling one file", 900, "seconds")
 RUN_SECONDS = Limit("one run of a user's command", 300, "seconds")
+OUTLIVING_SECONDS = Limit("a process that outlives a user's command", 10, "seconds")
 
 
 def keep_minutes() -> float:

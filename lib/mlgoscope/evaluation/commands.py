@@ -1,25 +1,27 @@
-"""Run the user's own command on a program, and take its CPU time or its instruction count."""
+"""Run the user's own command on a program, and take the CPU time of all its processes."""
 
 import os
-import re
 import shlex
-import shutil
 import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.core.progress import stop_if_cancelled
-from mlgoscope.toolchain.process import guarded_process
+import psutil
+
+from mlgoscope.core import limits
+from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.toolchain.process_tree import ProcessTree, process_tree
 
 PROGRAM = "{output}"
 
-_POLL_SECONDS = 0.005
+_POLL_SECONDS = 0.01
 _MESSAGE_BYTES = 2000
+_ROUNDING_SECONDS = 0.005
 
 
 class RunError(MlgoscopeError):
@@ -33,43 +35,78 @@ class Timing(NamedTuple):
     wall: float
 
 
-def timed(command: str, program: Path, most_seconds: float, under: Sequence[str] = ()) -> Timing:
-    """The command is the user's own line, for the shell. Only the program's path is put into it."""
-    # With more to do after it, the shell does not become the program and hand it its children.
+def timed(
+    command: str,
+    program: Path,
+    most_seconds: float,
+    under: Sequence[str] = (),
+    watch: Callable[[ProcessTree], None] = lambda tree: None,
+) -> Timing:
+    """The command is the user's own line, for the shell. Only the program's path is put into it.
+
+    A run lasts until its last process has ended. `watch` is called throughout.
+    """
+    # With more to do after it, the shell does not become the program, which would lead a session.
     script = f"{command.replace(PROGRAM, shlex.quote(str(program)))}\nexit"
     began, words = time.monotonic(), [*under, "/bin/sh", "-c", script]
     with (
         tempfile.TemporaryFile() as errors,
-        guarded_process(words, Path.cwd(), subprocess.DEVNULL, errors) as process,
+        process_tree(words, Path.cwd(), subprocess.DEVNULL, errors) as tree,
     ):
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            stop_if_cancelled()
+        while tree.cpu_seconds is None:
             if time.monotonic() - began > most_seconds:
                 raise RunError(f"was stopped after {most_seconds:.0f} seconds")
-            time.sleep(_POLL_SECONDS)
-        process.returncode = os.waitstatus_to_exitcode(ended[1])
-        if process.returncode:
-            errors.seek(max(0, errors.seek(0, os.SEEK_END) - _MESSAGE_BYTES))
-            said = errors.read().decode(errors="replace").replace(f"{program.parent}/", "")
+            watch(tree)
+            tree.wait(_POLL_SECONDS)
+            if tree.status:
+                errors.seek(max(0, errors.seek(0, os.SEEK_END) - _MESSAGE_BYTES))
+                said = errors.read().decode(errors="replace").replace(f"{program.parent}/", "")
+                raise RunError(": ".join([_ending(tree.status), *said.strip().splitlines()[-1:]]))
+        return Timing(tree.cpu_seconds, time.monotonic() - began)
+
+
+def rehearsed(command: str, program: Path, most_seconds: float) -> Timing:
+    """As `timed`, and it fails for a command whose time cannot all be counted."""
+    audit = _Audit()
+    timing = timed(command, program, most_seconds, watch=audit.look_at)
+    if audit.ignores_children or sum(audit.seconds.values()) > timing.cpu + _ROUNDING_SECONDS:
+        raise RunError(
+            "has a process that ignores SIGCHLD, so the system discards its children's CPU time"
+        )
+    return timing
+
+
+class _Audit:
+    """What has been seen of a command's processes while they ran."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[psutil.Process, float] = {}
+        """The CPU time that each had used when it was last seen."""
+        self.ignores_children = False
+        """Children that end too soon to show in `seconds` still show in this."""
+        self._command_last_seen = time.monotonic()
+
+    def look_at(self, tree: ProcessTree) -> None:
+        processes, names = tree.processes(), set()
+        for process in processes:
+            with suppress(psutil.Error, OSError):  # It may end at any moment.
+                used = process.cpu_times()
+                self.seconds[process] = used.user + used.system
+                self.ignores_children |= _ignores_sigchld(process.ppid())
+                names.add(process.name())
+        if tree.status is None:
+            self._command_last_seen = time.monotonic()
+        elif names and time.monotonic() - self._command_last_seen > limits.OUTLIVING_SECONDS.most:
             raise RunError(
-                ": ".join([_ending(process.returncode), *said.strip().splitlines()[-1:]])
+                f"left {listing(sorted(names))} running, past {limits.OUTLIVING_SECONDS}."
+                " Make it wait for what it starts, or stop that"
             )
-    return Timing(ended[2].ru_utime + ended[2].ru_stime, time.monotonic() - began)
 
 
-def instructions(command: str, program: Path, most_seconds: float) -> int | None:
-    """Those of all its processes. None without valgrind, or if that cannot run the command."""
-    if not (valgrind := shutil.which("valgrind")):
-        return None
-    with tempfile.TemporaryDirectory() as counts:
-        options = ["--tool=cachegrind", "--cache-sim=no", "--trace-children=yes"]
-        files = [f"--cachegrind-out-file={counts}/%p.out", f"--log-file={counts}/%p.log"]
-        try:
-            timed(command, program, most_seconds, [valgrind, *options, *files])
-        except RunError:
-            return None
-        written = b"".join(path.read_bytes() for path in Path(counts).glob("*.out"))
-    return sum(map(int, re.findall(rb"(?m)^summary: (\d+)", written))) or None
+def _ignores_sigchld(pid: int) -> bool:
+    status = Path(f"/proc/{pid}/status").read_bytes()
+    ignored = int(status.partition(b"\nSigIgn:")[2].split()[0], 16)
+    return bool(ignored >> (signal.SIGCHLD - 1) & 1)
 
 
 def _ending(status: int) -> str:

@@ -5,18 +5,19 @@ The two run in pairs, in random order, so that a machine whose speed drifts slow
 
 import math
 import random
+import shutil
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from statistics import fmean, stdev
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.progress import progress
-from mlgoscope.evaluation.commands import PROGRAM, RunError, Timing, instructions, timed
+from mlgoscope.evaluation.commands import PROGRAM, RunError, Timing, rehearsed, timed
+from mlgoscope.evaluation.instructions import CountError, instructions
 from mlgoscope.evaluation.programs import Program
 from mlgoscope.recording.targets import growth
 
@@ -27,8 +28,10 @@ _CONFIDENCE = 0.99
 _PATIENCE, _LEAST_PATIENCE = 10, 10
 """A run hangs if it takes so many times as long as the baseline's, and so many seconds."""
 _LONGEST_COUNTED = 3
-"""Seconds. Under valgrind a command takes some twenty times as long."""
+"""Seconds. Under valgrind a command takes some fifty times as long."""
 _TICK = 1e-6
+
+_Timer = Callable[[str, Path, float], Timing]
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class RunTime:
     instructions_percent: float | None = None
     """By valgrind, where it is installed and the command is short."""
     problem: str | None = None
+    instructions_problem: str | None = None
+    """Why valgrind, which was tried, gave no count."""
 
     def to_dict(self) -> dict[str, object]:
         return asdict(self)
@@ -61,6 +66,8 @@ class RunTime:
         interval = (
             f"{self.low:+z.1f}% to {self.high:+z.1f}% in {counted(self.pairs, 'pair')} of runs"
         )
+        if self.instructions_problem:
+            return f"{finding} ({interval}); no instruction count: {self.instructions_problem}"
         if self.instructions_percent is None:
             return f"{finding} ({interval})"
         return f"{finding} ({interval}); {self.instructions_percent:+z.2f}% instructions"
@@ -79,7 +86,8 @@ class Race:
 
     def __init__(self, command: str, baseline: Program, title: str) -> None:
         self._command, self._baseline, self._title = command, baseline, title
-        self._first = self._run_baseline()
+        self._first = self._run_baseline(rehearsed)
+        self._baseline_instructions: int | None = None
         self._patience = max(_LEAST_PATIENCE, _PATIENCE * self._first.wall)
 
     def against(self, program: Program) -> RunTime:
@@ -89,10 +97,10 @@ class Race:
             measured = interval_of(self._log_ratios(program))
         except RunError as error:
             return RunTime(False, problem=str(error))
-        before = self._baseline_instructions
-        after = before and self._instructions(program)
-        change = 100 * growth(before, after) if before and after else None
-        return replace(measured, instructions_percent=change)
+        try:
+            return replace(measured, instructions_percent=self._instructions_percent(program))
+        except CountError as error:
+            return replace(measured, instructions_problem=str(error))
 
     def _log_ratios(self, program: Program) -> list[float]:
         began, order, ratios = time.monotonic(), random.Random(0), list[float]()
@@ -109,27 +117,27 @@ class Race:
                 advance(1)
         return ratios
 
-    def _run_baseline(self) -> Timing:
+    def _run_baseline(self, timer: _Timer = timed) -> Timing:
         try:
-            return self._run(self._baseline, limits.RUN_SECONDS.most)
+            return self._run(self._baseline, limits.RUN_SECONDS.most, timer)
         except RunError as error:
             raise MlgoscopeError(
                 f"The command cannot judge a policy, since on {self._title} it {error}."
             ) from None
 
-    def _run(self, program: Program, most_seconds: float) -> Timing:
+    def _run(self, program: Program, most_seconds: float, timer: _Timer = timed) -> Timing:
         """Each run gets a new copy, since where a file lies in memory also moves its time."""
         with tempfile.TemporaryDirectory() as folder:
-            return timed(self._command, program.put_in(Path(folder)), most_seconds)
+            return timer(self._command, program.put_in(Path(folder)), most_seconds)
 
-    @cached_property
-    def _baseline_instructions(self) -> int | None:
-        return self._instructions(self._baseline) if self._first.cpu < _LONGEST_COUNTED else None
-
-    def _instructions(self, program: Program) -> int | None:
-        with tempfile.TemporaryDirectory() as folder:
-            path = program.put_in(Path(folder))
-            return instructions(self._command, path, limits.RUN_SECONDS.most)
+    def _instructions_percent(self, program: Program) -> float | None:
+        valgrind = shutil.which("valgrind")
+        if not valgrind or self._first.cpu >= _LONGEST_COUNTED:
+            return None
+        if self._baseline_instructions is None:
+            self._baseline_instructions = instructions(valgrind, self._command, self._baseline)
+        after = instructions(valgrind, self._command, program)
+        return 100 * growth(self._baseline_instructions, after)
 
 
 def interval_of(log_ratios: Sequence[float]) -> RunTime:

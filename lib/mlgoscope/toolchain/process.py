@@ -22,7 +22,10 @@ from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.files import reporting_os_errors
 from mlgoscope.core.progress import stop_if_cancelled
 
-_GUARD = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+_GUARD = (
+    'exec 3<&0; ( (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & ); exec "$@" </dev/null 3<&-'
+)
+"""It forks twice so as not to be the compiler's child, for which a wrapper might wait."""
 _FAULT = re.compile(r"error: (?!linker command|ld returned)|undefined reference|overflowed|cannot ")
 _CANNOT_WRITE = re.compile("No space left on device|File too large|File size limit|quota exceeded")
 """The machine's fault, which must pass neither for a module's nor for a policy's."""
@@ -59,7 +62,7 @@ class RunningCompiler:
         return self.output in ready and not os.read(self.output, 1 << 16)
 
 
-def guarded_process(
+def _guarded_process(
     command: Sequence[str], directory: Path, output: int, errors: IO[bytes]
 ) -> subprocess.Popen[bytes]:
     """Leaving its `with` kills whatever it has left running."""
@@ -81,7 +84,7 @@ def compiling(command: Sequence[str], directory: Path) -> Iterator[RunningCompil
     if not directory.is_dir():
         raise CompileError(f"Its directory, {directory}, does not exist.")
     with tempfile.TemporaryFile() as errors:
-        with guarded_process(command, directory, subprocess.PIPE, errors) as process:
+        with _guarded_process(command, directory, subprocess.PIPE, errors) as process:
             yield RunningCompiler(process)
             status = process.wait()
         if status:
