@@ -6,7 +6,7 @@ import mlgoscope as ms
 from mlgoscope.toolchain.spills import spill_costs
 from mlgoscope.tuning.eviction import trainer
 from tests.support import run, written
-from tests.toolchain.projects import SOURCES, bare_database, configured, script
+from tests.toolchain.projects import SOURCES, bare_database, configured, loaded_sections, script
 from tests.tuning.test_tuning import stopping_after
 
 pytestmark = pytest.mark.usefixtures("clang", "lld")
@@ -89,6 +89,21 @@ def test_under_thin_lto(tmp_path, stripping):
     helpers = [each for each in cost.asking if each.symbol.startswith("helper")]
     assert len(heavy_ones(cost)) == 3 and len(helpers) == 2
     assert helpers[0][2:] == helpers[1][2:] and helpers[0].heuristic
+
+
+def test_a_flash_that_is_nearly_full(tmp_path):
+    build, link = flat(tmp_path, "-Os"), "ld.lld-22 -e main --gc-sections"
+    run("clang-22", "-Os", "-ffunction-sections", "-c", "a.c", "b.c", cwd=tmp_path)
+    run("clang-22", "-O2", "-c", "main.c", cwd=tmp_path)
+    layout = "SECTIONS { .text : SUBALIGN(1) { *(.text*) } }"
+    rules = written(tmp_path / "flash.ld", layout)
+    run(*link.split(), "-T", rules, "a.o", "b.o", "main.o", cwd=tmp_path)
+    size = len(loaded_sections(tmp_path / "a.out")[".text"])
+    # There is room to lengthen the three short functions, but not the three long ones too.
+    written(rules, f'{layout} ASSERT(SIZEOF(.text) <= {size + 24}, "full")')
+    link += f" -T {rules} {{objects}} -o {{output}}"
+    cost = ms.record(build, tmp_path / "logs", "first-unmasked", link=link, jobs=1).spill_cost
+    assert heavy_ones(cost) == ["a.c:helper", "b.c:helper", "b.c:hook"]
 
 
 def test_a_link_that_cannot_be_inspected_says_so(tmp_path):

@@ -1,18 +1,21 @@
 """Mark an object's code, to see which copy of each function a link keeps.
 
-A linker keeps or drops a section whole. So a few bytes at a section's end turn up in the linked
+A linker keeps or drops a section whole. So a few bytes put in a section turn up in the linked
 file exactly if its functions do, whatever the linker, and even if the file is stripped.
 """
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from mlgoscope.toolchain.sizes import functions_in, sections_of
 
 _MAGIC, _NUMBER_BYTES = b"\xd7\x9b\xe3\x5a\xc1", 3
 _MARKER = re.compile(re.escape(_MAGIC) + b"(.{%d})" % _NUMBER_BYTES, re.DOTALL)
 _RESERVED_SECTIONS = 0xFF00
+_LEAST_GAP = 48
+"""Bytes between two relocations. A linker reads and rewrites the instructions around each."""
 
 
 class Copy(NamedTuple):
@@ -41,12 +44,15 @@ class Markers:
                 if each.name in self._symbols and each.place[0] < _RESERVED_SECTIONS:
                     copy = Copy(module, each.name, each.is_local, each.is_weak)
                     held.setdefault(each.place[0], []).append(copy)
+        relocations: dict[int, list[Any]] = {}
+        for table in (each for each in sections if each.name.startswith((".rel", ".crel"))):
+            relocations.setdefault(table["sh_info"], []).append(table)
         elf, result = sections[0].elffile, bytearray(content)
         for number, copies in held.items():
             header = sections[number].header
             marker = _MAGIC + len(self.copies).to_bytes(_NUMBER_BYTES, "big")
             self.copies.append(copies)
-            code = sections[number].data() + marker
+            code = _with_marker(sections[number].data(), marker, relocations.get(number, []))
             result += bytes(-len(result) % max(header["sh_addralign"], 1))
             header["sh_offset"], header["sh_size"] = len(result), len(code)
             start = elf["e_shoff"] + number * elf["e_shentsize"]
@@ -62,3 +68,14 @@ class Markers:
         for copy in sorted(present, key=lambda copy: copy.is_weak):
             winners.setdefault(copy if copy.is_local else copy.symbol, copy)
         return list(winners.values())
+
+
+def _with_marker(code: bytes, marker: bytes, relocations: list[Any]) -> bytes:
+    """It replaces code where there is room, since a longer section may overflow a full flash."""
+    if all(table["sh_type"] in ("SHT_REL", "SHT_RELA") for table in relocations):
+        offsets = [each["r_offset"] for table in relocations for each in table.iter_relocations()]
+        start, end = max(pairwise([0, *sorted(offsets), len(code)]), key=lambda g: g[1] - g[0])
+        if end - start >= _LEAST_GAP:
+            middle = (start + end) // 2
+            return code[:middle] + marker + code[middle + len(marker) :]
+    return code + marker
