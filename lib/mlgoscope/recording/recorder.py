@@ -204,8 +204,8 @@ def _linked(
     job: Job, build: Build, objects: StoredObjects, states: dict[str, ModuleState], jobs: int
 ) -> list[LinkedTarget]:
     """Under LTO, this also logs each link, and enters it in `states`."""
-    targets = build.all_targets(objects.compiled_plainly(build.modules), objects.plain)
-    plain, logged = link_plain(build, targets, objects.plain, jobs), _links_that_decide(build)
+    plain = link_plain(build, objects.compiled_plainly(build.modules), objects.plain, jobs)
+    logged = _links_that_decide(build)
     sizes = {target.recipe.output: size for target, size in plain.items()}
 
     def decided(recipe: Recipe, link: Link) -> Size:

@@ -9,6 +9,7 @@ import pandas as pd
 from mlgoscope.core import cache
 from mlgoscope.corpus.recording_format import LinkedSizes, Size, TargetSizes
 from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.old_files import OldFiles
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.linking import Linking, LinkRunner, ObjectOf, plainly
@@ -92,6 +93,28 @@ def link_all(
     run: LinkRunner = plainly,
     label: str | None = "Linking",
 ) -> dict[Target, Linked]:
+    with Linking(build, targets, objects, run) as linking:
+        return _sizes(linking, targets, jobs, label)
+
+
+def link_plain(
+    build: Build, compiled: Sequence[str], objects: ObjectOf, jobs: int
+) -> dict[Target, Linked]:
+    """The build's targets. Those that are inferred or given hold only the modules `compiled`."""
+    if build.link:
+        return _plain_once(build, [build.given_target(set(compiled))], objects, jobs)
+    declared = _plain_once(build, build.targets, objects, jobs)
+    unmeasured = {t: size for t, size in declared.items() if isinstance(size, CompileError)}
+    shipped = {t: size for t, size in declared.items() if t.modules or t in unmeasured}
+    # A module that no link names may lie in one that we could not follow, and is then no target.
+    if unmeasured:
+        return shipped
+    return shipped | _plain_once(build, build.infer(build.loose(compiled), objects), objects, jobs)
+
+
+def _sizes(
+    linking: Linking, targets: Sequence[Target], jobs: int, label: str | None
+) -> dict[Target, Linked]:
     """Links run on this machine, where the objects are."""
 
     def size(target: Target) -> Linked:
@@ -100,15 +123,26 @@ def link_all(
         except CompileError as error:
             return error
 
-    with Linking(build, targets, objects, run) as linking, Workers(jobs, as_threads=True) as here:
-        sizes = here.results(label, [partial(size, target) for target in targets])
+    with Workers(jobs, as_threads=True) as here:
+        sizes = here.results(label if targets else None, [partial(size, t) for t in targets])
     return dict(zip(targets, sizes, strict=True))
 
 
-def link_plain(
+def _plain_once(
     build: Build, targets: Sequence[Target], objects: ObjectOf, jobs: int
 ) -> dict[Target, Linked]:
     """Every policy on a build is measured against the same plain files, so they are linked once."""
+
+    def checked() -> list[Linked]:
+        old_files = OldFiles(build, jobs)
+        with Linking(build, targets, objects) as linking:
+            sizes = _sizes(linking, targets, jobs, "Linking")
+            for target in [target for target in targets if isinstance(sizes[target], Size)]:
+                try:
+                    old_files.require_none(target, linking.strangers_in(target))
+                except CompileError as error:
+                    sizes[target] = error
+        return list(sizes.values())
 
     def contents(names: Collection[str]) -> Iterator[str]:
         for name in sorted(names):
@@ -119,8 +153,7 @@ def link_plain(
 
     required = {name for target in targets for name in target.required}
     key = ("plain sizes", *(target.name for target in targets), *contents(required))
-    sizes = build.memo.get(key, lambda: list(link_all(build, targets, objects, jobs).values()))
-    return dict(zip(targets, sizes, strict=True))
+    return dict(zip(targets, build.memo.get(key, checked), strict=True))
 
 
 def link_decided(

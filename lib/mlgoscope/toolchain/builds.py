@@ -1,7 +1,7 @@
 """A build that is ready to be measured: its modules, their flags and compilers, and its targets."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -62,6 +62,10 @@ class Build:
     notes: list[str]
     files: dict[str, bytes]
     """The content of each file that the build was read from, or that one of its links names."""
+    description: list[str]
+    """The files that it was read from."""
+    listed: list[str]
+    """Its modules' names, in its own order. All else has them in the order of the names."""
     directory: Path = field(default_factory=Path.cwd)
     memo: Memo = field(default_factory=Memo, init=False)
 
@@ -92,12 +96,10 @@ class Build:
     def symbols(self, content: bytes) -> Symbols:
         return self.memo.get(("symbols", cache.digest(content)), lambda: symbols_of(content))
 
-    def all_targets(self, compiled: Sequence[str], plain: Callable[[str], bytes]) -> list[Target]:
-        """With those that only the plain objects tell. A module that failed is left out of them."""
-        if self.link:
-            modules = [self.by_name[name] for name in compiled]
-            return [given_target(self.link, self.directory, modules)]
-        return self.targets + self.infer(self.loose(compiled), plain)
+    def given_target(self, names: Collection[str]) -> Target:
+        """The user's own link of these modules."""
+        modules = [self.by_name[name] for name in self.listed if name in names]
+        return given_target(self.link, self.directory, modules)
 
     def loose(self, names: Iterable[str]) -> list[str]:
         """Those of these modules that no known target holds."""
@@ -112,6 +114,11 @@ class Build:
         """The same build, of which only these targets count."""
         held = {name for target in targets for name in target.modules}
         modules = [module for module in self.modules if module.name in held]
+        if not held:
+            raise MlgoscopeError(
+                f"{targets[0].name} cannot be measured: its link names no module's object, only"
+                " files that the build makes by steps that are not run."
+            )
         if not modules:
             raise MlgoscopeError("--only and --exclude leave none of the chosen targets' modules.")
         return replace(self, modules=modules, targets=list(targets))

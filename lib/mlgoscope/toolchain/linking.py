@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 from mlgoscope.core.files import reporting_os_errors
 from mlgoscope.corpus.recording_format import Size
+from mlgoscope.toolchain.build.link_commands import Word
 from mlgoscope.toolchain.build.mirror import Mirror
 from mlgoscope.toolchain.build.targets import OUTPUT, TREE, Recipe, Target
 from mlgoscope.toolchain.builds import Build
@@ -43,10 +44,11 @@ class Linking(ExitStack):
     ) -> None:
         super().__init__()
         self._build, self._objects, self._run = build, objects, run
-        self._scratch = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self._scratch = Path(self.enter_context(tempfile.TemporaryDirectory())).resolve()
         self._mirror = Mirror(self._scratch / "tree")
         self._locks: dict[Path, threading.Lock] = {}
         self._made: dict[Path, Any] = {}
+        self._listings: dict[Recipe, Path] = {}
         with reporting_os_errors(f"link in {self._scratch}"):
             for recipe in {each for target in targets for each in target.recipe.closure}:
                 self._make_room(recipe)
@@ -56,6 +58,33 @@ class Linking(ExitStack):
         for recipe in target.recipe.closure[:-1]:
             self._file(recipe)
         return cast(Size, self._file(target.recipe))
+
+    def strangers_in(self, target: Target) -> dict[Path, Path]:
+        """The files that went into a target that is linked, other than those we made for it.
+
+        Each stands under the build's own path, with where it can be read until we are done.
+        """
+        closure, root = target.recipe.closure, self._mirror.root
+        ours = {path for recipe in closure for path in recipe.written}
+        found = {}
+        for recipe in target.recipe.contributors:
+            for name in self._opened_by(recipe):
+                path = self._mirror.path(recipe.directory) / name
+                path = path.parent.resolve() / path.name
+                original = Path(os.sep, path.relative_to(root)) if root in path.parents else path
+                if path.is_file() and not (original in ours and root in path.parents):
+                    found[original] = path
+        return found
+
+    def _opened_by(self, recipe: Recipe) -> list[str]:
+        if recipe in self._listings:
+            return _opened_files(self._listings[recipe])
+        is_archive = recipe.kind == "static library"
+        return [
+            w.replace(TREE, str(self._mirror.root))
+            for w in recipe.words
+            if is_archive and w != OUTPUT
+        ]
 
     def _make_room(self, recipe: Recipe) -> None:
         if recipe.is_mirrored:
@@ -68,6 +97,8 @@ class Linking(ExitStack):
             self._mirror.vacated(alias).symlink_to(self._mirror.path(recipe.output))
 
     def _file(self, recipe: Recipe) -> Size | None:
+        if recipe.obstacle:
+            raise CompileError(recipe.obstacle)
         for path in recipe.objects:
             self._once(path, self._write_object, path, recipe.objects[path])
         return self._once(recipe.output, self._make, recipe)
@@ -102,11 +133,15 @@ class Linking(ExitStack):
         # What a linker writes beside its output must not meet the links to the user's files.
         output = own / "output" / recipe.output.name
         output.parent.mkdir()
+        command = self._command(recipe, output, own)
+        if recipe.is_mirrored:
+            self._listings[recipe] = own / "opened"
+            command += Word(f"--dependency-file={own}/opened", recipe.is_driver).spelled
         link = Link(
             self._build.clang_for(self._build.by_name[min(recipe.modules or self._build.by_name)]),
             self._build.advisor,
             own,
-            self._command(recipe, output, own),
+            command,
             directory,
             output,
             recipe.is_driver,
@@ -123,6 +158,17 @@ class Linking(ExitStack):
             (own / "arguments").write_bytes(os.fsencode(_response_file(words)))
             words = [f"@{own}/arguments"]
         return [*with_environment(recipe.environment), *recipe.program, *words]
+
+
+def _opened_files(listing: Path) -> list[str]:
+    """From a linker's dependency file, which ends with a line "NAME:" for each.
+
+    lld escapes a name as a Makefile would, and GNU ld does not.
+    """
+    if not listing.is_file():
+        raise CompileError("Its linker does not say which files it read, so the link is a guess.")
+    names = re.findall(r"^(.+):$", os.fsdecode(listing.read_bytes()), re.MULTILINE)
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names]
 
 
 def _response_file(words: Sequence[str]) -> str:

@@ -1,7 +1,6 @@
 """From what a build says, and the user's options, to what we will run."""
 
 import os
-import re
 import shlex
 import shutil
 from collections.abc import Collection, Sequence
@@ -26,9 +25,8 @@ from mlgoscope.toolchain.build.flags import (
 )
 from mlgoscope.toolchain.build.interfaces import with_imports
 from mlgoscope.toolchain.build.modules import Module
-from mlgoscope.toolchain.build.shell import located
 from mlgoscope.toolchain.build.systems import describing_files
-from mlgoscope.toolchain.build.targets import Recipe, Target, parts_of_others
+from mlgoscope.toolchain.build.targets import Recipe, Target, named_files, parts_of_others
 from mlgoscope.toolchain.builds import Build, BuildOptions, as_list
 from mlgoscope.toolchain.clang import Clang, find_clang
 from mlgoscope.toolchain.linkers import as_image, find_lld, parse_link
@@ -39,13 +37,18 @@ _DROPPED_LTO = (
     "LTO flags were dropped, so these are not the shipped sizes; the build's folder or --link"
     " keeps them"
 )
+_LEFT_OUT_OF_LINK = "Because of --only or --exclude, the link's {objects} leave out"
 
 
 def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
     adjustments = Adjustments()
     link = () if options.link is None else parse_link(options.link, adjustments)
-    found, targets = described(source, adjustments, with_links=not link or bool(options.target))
+    listed, targets = described(source, adjustments, with_links=not link or bool(options.target))
+    found = sorted(listed, key=lambda module: module.name.split("/"))
     chosen = _selected(found, options, adjustments)
+    for module in found:
+        if link and module.name not in chosen:
+            adjustments.note(_LEFT_OUT_OF_LINK, module.name)
     linked = chosen if link else {name for target in targets for name in target.required}
     examples = {module.compiler: module.compiler_path for module in found}
     compilers = {name: find_clang(options.clang, path, advisor) for name, path in examples.items()}
@@ -73,7 +76,8 @@ def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
     shipped, libraries = _shipped(targets, by_name, lld)
     if isinstance(source, str | os.PathLike):
         read += map(str, describing_files(Path(source).expanduser().absolute()))
-    read += _named_files(link, Path.cwd()) if link else _read_by_links(targets)
+    description = list(read)
+    read += map(str, named_files(link, Path.cwd()) if link else _read_by_links(targets))
     return Build(
         os.fspath(source) if isinstance(source, str | os.PathLike) else listing(sorted(chosen)),
         advisor,
@@ -89,20 +93,16 @@ def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
         lacks_lto=_DROPPED_LTO in adjustments,
         notes=adjustments.sentences(),
         files={path: content_digest(path) for path in dict.fromkeys(read)},
+        description=description,
+        listed=[module.name for module in listed],
     )
 
 
-def _read_by_links(targets: Sequence[Target]) -> list[str]:
+def _read_by_links(targets: Sequence[Target]) -> list[Path]:
     """Such as linker scripts and ready-made libraries, but none of the files that we make."""
     recipes = [target.recipe for target in targets]
-    made = {str(p) for each in recipes for p in (each.output, *each.aliases, *each.objects)}
-    named = [path for each in recipes for path in _named_files(each.words, each.directory)]
-    return [path for path in named if path not in made]
-
-
-def _named_files(words: Sequence[str], directory: Path) -> list[str]:
-    names = {re.sub(r"^(-T|@|.*=)", "", part) for word in words for part in word.split(",")}
-    return [str(located(directory, name)) for name in names if re.fullmatch("[^-\0][^\0]*", name)]
+    made = {path for each in recipes for path in each.written}
+    return [path for each in recipes for path in each.named_files if path not in made]
 
 
 def _cleaned(options: list[Option], directory: Path, adjustments: Adjustments) -> list[Option]:

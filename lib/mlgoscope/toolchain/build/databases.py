@@ -51,7 +51,7 @@ class _BitcodeCorpus(msgspec.Struct):
 def described(
     source: BuildSource, adjustments: Adjustments, with_links: bool = True
 ) -> tuple[list[Module], list[Target]]:
-    """The build's modules, in the order of their names, and the targets whose links it knows."""
+    """The build's modules, in its own order, and the targets whose links it knows."""
     if not isinstance(source, str | os.PathLike):
         return _named(_of_command(list(map(str, source)))), []
     path = Path(source).expanduser()
@@ -80,7 +80,7 @@ def _of_build_system(folder: Path, adjustments: Adjustments) -> tuple[list[Modul
             links.append((action, link))
             for flag in link.dropped:
                 adjustments.note(DROPPED_POLICY, flag)
-        elif Command.parse(action.words, action.directory):
+        if (link is None or link.sources) and Command.parse(action.words, action.directory):
             entries.append(_Entry(str(action.directory), action.source, action.words))
     modules = _named(_database(entries, folder, adjustments))
     return modules, list(declared_targets(links, modules, folder))
@@ -233,4 +233,4 @@ def _named(modules: list[Module]) -> list[Module]:
         name = "/".join(re.sub(r"^\.", "_.", part) for part in path.relative_to(root).parts)
         seen[name] += 1
         named.append(replace(module, name=name if seen[name] == 1 else f"{name}~{seen[name]}"))
-    return sorted(named, key=lambda module: module.name.split("/"))
+    return named

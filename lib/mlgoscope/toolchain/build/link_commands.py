@@ -1,6 +1,7 @@
 """Tell what a link or an archiver's command makes and reads, and take out what else it writes."""
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -11,6 +12,7 @@ from mlgoscope.toolchain.build.actions import Action
 from mlgoscope.toolchain.build.commands import COMPILER, SOURCE, environment_in, program_in
 from mlgoscope.toolchain.build.flags import (
     OUTPUT_FLAGS,
+    TAKES_A_VALUE,
     expanded,
     has_side_effects,
     is_exported_plugin,
@@ -23,7 +25,16 @@ FileKind = Literal["program", "shared library", "static library", "image"]
 LINKER = re.compile(r"([\w.]+-)*(ld(\.\w+)?|lld|mold)(-[\d.]+)?")
 _ARCHIVER = re.compile(r"([\w.]+-)*(em)?ar(-[\d.]+)?")
 _LINKS = re.compile(rf"{COMPILER.pattern}|{LINKER.pattern}|(em|mpi)(cc|\+\+|cxx|c\+\+)")
-_STOPS_SHORT = {"-c", "-S", "-E", "--precompile", "-fsyntax-only"}
+_STOPS_SHORT = re.compile(
+    r"-[cSE]|-MM?|--precompile|-fsyntax-only|(-x)?(objective-)?c(\+\+)?-header"
+)
+_OBJECT_OR_ARCHIVE = re.compile(r".*\.(o|obj|a)")
+_KINDS: dict[str, FileKind] = {".so": "shared library", ".a": "static library", ".o": "image"}
+# The words of the launchers that run their command unchanged, so that it can run without them.
+_TRANSPARENT = re.compile(
+    r"(s?ccache|buildcache|distcc|icecc|rewrapper|env|time|nice|cmake|python[\d.]*"
+    r"|gcc_(link|solink|ar)_wrapper\.py|\d+)"
+)
 
 # The linker's options that write a file, or run a program. The first kind may stand apart from
 # their value.
@@ -70,6 +81,24 @@ class LinkCommand:
     kind: FileKind
     dropped: tuple[str, ...] = ()
     """The flags that selected a policy."""
+    obstacle: str = ""
+    """Why we cannot run it as the build would, if we cannot."""
+
+    @property
+    def sources(self) -> list[str]:
+        """Those that it compiles as well."""
+        texts = [word.text for word in self.words if not word.is_forwarded]
+        return [
+            text
+            for before, text in pairwise(["", *texts])
+            if SOURCE.fullmatch(text)
+            and before not in TAKES_A_VALUE
+            and not (self.directory / text).is_dir()
+        ]
+
+    @property
+    def reads_objects(self) -> bool:
+        return any(_OBJECT_OR_ARCHIVE.fullmatch(word.text) for word in self.words)
 
     @property
     def is_driver(self) -> bool:
@@ -103,10 +132,10 @@ class LinkCommand:
 def link_command(action: Action) -> LinkCommand | None:
     """The step of the action that makes its file. Those before and after it are the user's own."""
     steps = [_parsed(step) for step in invocations(action.words, action.directory)]
-    found = [step for step in steps if step]
-    if not found:
-        return None
     wanted = located(action.directory, action.output)
+    found = [s for s in steps if s and (s.output == wanted or not (s.sources and action.output))]
+    if not found:
+        return _by_unknown_program(action)
     first = next((step for step in found if step.output == wanted), found[0])
     if first.kind != "static library":
         return first
@@ -124,9 +153,53 @@ def _parsed(step: Invocation) -> LinkCommand | None:
         if (start := program_in(step.words, programs)) is not None:
             arguments = list(expanded(step.words[start + 1 :], step.directory))
             if parsed := parse(step.directory, arguments):
-                environment = environment_in(step.words[:start])
-                return LinkCommand(step.directory, environment, step.words[start], *parsed)
+                launcher = step.words[:start]
+                environment = environment_in(launcher)
+                link = LinkCommand(step.directory, environment, step.words[start], *parsed)
+                if not (link.is_driver and _stops_short(arguments, step.directory)):
+                    return replace(link, obstacle=_obstacle(link, launcher))
     return None
+
+
+def _stops_short(arguments: Sequence[str], directory: Path) -> bool:
+    words = _unforwarded(arguments, directory)
+    return any(_STOPS_SHORT.fullmatch(word.text) for word in words if not word.is_forwarded)
+
+
+def _obstacle(link: LinkCommand, launcher: Sequence[str]) -> str:
+    programs = [word for word in launcher if word[:1] != "-" and not environment_in([word])]
+    if not all(_TRANSPARENT.fullmatch(Path(word).name) for word in programs):
+        return (
+            f"{link.output.name} is made through `{shlex.join(launcher)}`, which may change the"
+            " command and is not run."
+        )
+    if link.sources and link.kind != "static library":
+        return f"The link of {link.output.name} also compiles {link.sources[0]}."
+    return ""
+
+
+def _by_unknown_program(action: Action) -> LinkCommand | None:
+    """A step that reads objects is a link, even where we do not know the program that it runs."""
+    if not (action.names or _OBJECT_OR_ARCHIVE.fullmatch(action.source)):
+        return None
+    steps = [step for step in invocations(action.words, action.directory) if step.words != [":"]]
+    reading = [s for s in steps if any(_OBJECT_OR_ARCHIVE.fullmatch(word) for word in s.words)]
+    directory, words = (reading or steps)[-1] if steps else (action.directory, [""])
+    texts = list(expanded(words[1:], directory))
+    named = [located(directory, name) for flag, name in pairwise(texts) if flag == "-o"]
+    if action.output or not named:
+        named = [located(action.directory, action.output or action.names[0])]
+    output = named[-1]
+    return LinkCommand(
+        directory,
+        (),
+        words[0],
+        tuple(map(Word, [*texts, str(action.directory / action.source)])),
+        output,
+        "shared library" if "-shared" in texts else _KINDS.get(output.suffix, "program"),
+        obstacle=f"{output.name} is made by {words[0]}, which is no known compiler or linker and"
+        " is not run.",
+    )
 
 
 _Parsed = tuple[tuple[Word, ...], Path, FileKind, tuple[str, ...]]
@@ -147,8 +220,6 @@ def _link(directory: Path, arguments: list[str]) -> _Parsed | None:
     output = None
     for joined, option in _options(arguments, directory):
         word = option[0]
-        if not word.is_forwarded and (word.text in _STOPS_SHORT or _is_compiled(word.text)):
-            return None
         if word.text in ("-o", "--output"):
             output = option[1].text
         elif _selects_a_policy(joined, directory):
@@ -196,10 +267,6 @@ def _unforwarded(arguments: Iterable[str], directory: Path) -> Iterator[Word]:
             yield from (Word(each, True) for each in expanded(passed, directory))
         else:
             yield Word(text)
-
-
-def _is_compiled(text: str) -> bool:
-    return bool(SOURCE.fullmatch(text) or text.endswith("-header"))
 
 
 def _writes(option: str, is_forwarded: bool) -> bool:

@@ -38,12 +38,29 @@ class Recipe:
     is_driver: bool = False
     is_mirrored: bool = True
     """False for a link of the user's own, which runs in `directory` itself."""
+    obstacle: str = ""
+    """Why it cannot be made as the build would make it, if it cannot."""
+
+    @property
+    def written(self) -> tuple[Path, ...]:
+        """The paths at which we put a file for it."""
+        return (self.output, *self.aliases, *self.objects)
+
+    @property
+    def named_files(self) -> list[Path]:
+        """Whatever its words could name, such as linker scripts and ready-made libraries."""
+        return named_files(self.words, self.directory)
+
+    @cached_property
+    def contributors(self) -> tuple["Recipe", ...]:
+        """Itself, and the archives and partial links whose code it may hold."""
+        held = [need.contributors for need in self.needs if need.kind != "shared library"]
+        return (self, *dict.fromkeys(each for recipes in held for each in recipes))
 
     @cached_property
     def modules(self) -> frozenset[str]:
         """Those whose code it may hold."""
-        held = [need.modules for need in self.needs if need.kind != "shared library"]
-        return frozenset(self.objects.values()).union(*held)
+        return frozenset(name for each in self.contributors for name in each.objects.values())
 
     @cached_property
     def closure(self) -> tuple["Recipe", ...]:
@@ -75,6 +92,11 @@ class Target:
         return frozenset[str]().union(*(recipe.modules for recipe in self.recipe.closure))
 
 
+def named_files(words: Sequence[str], directory: Path) -> list[Path]:
+    names = {re.sub(r"^(-T|@|.*=)", "", part) for word in words for part in word.split(",")}
+    return [located(directory, name) for name in names if re.fullmatch("[^-\0][^\0]*", name)]
+
+
 def targets_called(name: str, targets: Sequence[Target]) -> list[Target]:
     """By the file's path, or else by the build system's name, or else by the file's own."""
 
@@ -99,11 +121,14 @@ def parts_of_others(targets: Sequence[Target]) -> set[Target]:
 def declared_targets(
     links: Sequence[tuple[Action, LinkCommand]], modules: Sequence[Module], folder: Path
 ) -> Iterator[Target]:
-    """One for every file that the build links or archives from any of its modules."""
+    """One for every file that the build links or archives from objects.
+
+    One that names no module may yet hold some, in an object that a custom step makes.
+    """
     book = _RecipeBook(links, modules)
     for action, link in links:
         recipe = book.recipe_for(link)
-        if recipe.modules:
+        if recipe.modules or (link.reads_objects and not link.obstacle):
             name = os.path.relpath(link.output, folder)
             yield Target(name, link.kind, "build", recipe, action.names)
 
@@ -115,6 +140,7 @@ class _RecipeBook:
         self, links: Sequence[tuple[Action, LinkCommand]], modules: Sequence[Module]
     ) -> None:
         self._modules = {module.output: module.name for module in modules}
+        self._sources = {located(m.directory, m.source): m for m in modules}
         self._aliases = {link.output: _aliases(action, link) for action, link in links}
         inputs = [link for _, link in links if link.kind != "program"]
         self._links = {path: link for link in inputs for path in self._aliases[link.output]}
@@ -130,7 +156,10 @@ class _RecipeBook:
             read = {self._links[p].output: self._links[p] for p in paths if p in self._links}
             # A library names itself, as its soname.
             others = [each for each in read.values() if each.output not in self._begun]
-            needs = tuple(map(self.recipe_for, others))
+            # What we cannot make, and holds no module, is an input like any other.
+            needs = tuple(r for r in map(self.recipe_for, others) if r.modules or not r.obstacle)
+            compiled = [self._sources.get(located(link.directory, s)) for s in link.sources]
+            paths += [module.output for module in compiled if module and module.output]
             self._begun.remove(link.output)
             self._recipes[link.output] = Recipe(
                 link.output,
@@ -143,6 +172,7 @@ class _RecipeBook:
                 tuple(path for path in self._aliases[link.output] if self._links[path] is link),
                 link.environment,
                 link.is_driver,
+                obstacle=link.obstacle,
             )
         return self._recipes[link.output]
 

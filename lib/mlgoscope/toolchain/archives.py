@@ -1,0 +1,54 @@
+"""The objects in a file that a linker was given: an archive's members, or the file itself."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from mlgoscope.toolchain.sizes import is_bitcode
+
+_FULL, _THIN = b"!<arch>\n", b"!<thin>\n"
+_HEADER_BYTES = 60
+_INDEXES, _LONG_NAMES = ("/", "/SYM64/"), "//"
+_ELF, _RELOCATABLE = b"\x7fELF", (b"\1\0", b"\0\1")
+
+
+class Member(NamedTuple):
+    """An object, and its name in its archive, if it has one."""
+
+    name: str
+    content: bytes
+
+
+def objects_in(path: Path) -> list[Member]:
+    """There are none in a shared library or a linker script."""
+    content = path.read_bytes()
+    is_archive = content.startswith((_FULL, _THIN))
+    members = _members(content, path.resolve().parent) if is_archive else [Member("", content)]
+    return [member for member in members if _is_object(member.content)]
+
+
+def _is_object(content: bytes) -> bool:
+    return is_bitcode(content) or (content.startswith(_ELF) and content[16:18] in _RELOCATABLE)
+
+
+def _members(archive: bytes, folder: Path) -> Iterator[Member]:
+    """A thin archive holds only its members' paths, which start at its `folder`."""
+    place, long_names = len(_FULL), b""
+    while len(header := archive[place : place + _HEADER_BYTES]) == _HEADER_BYTES:
+        name, size = header[:16].decode(errors="replace").rstrip(), int(header[48:58])
+        place += _HEADER_BYTES
+        is_table = name in (*_INDEXES, _LONG_NAMES)
+        if offset := re.match(r"/(\d+)", name):
+            name = os.fsdecode(long_names[int(offset[1]) :].partition(b"\n")[0])
+        if archive.startswith(_THIN) and not is_table:
+            if (path := folder / name.removesuffix("/")).is_file():
+                yield from (Member(m.name or path.name, m.content) for m in objects_in(path))
+            continue
+        content = archive[place : place + size]
+        place += size + size % 2
+        if name == _LONG_NAMES:
+            long_names = content
+        elif not is_table:
+            yield Member(name.removesuffix("/"), content)
