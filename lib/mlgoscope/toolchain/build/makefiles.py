@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.toolchain.build.actions import Action
 from mlgoscope.toolchain.build.shell import split_line
 
@@ -13,6 +14,7 @@ TARGET_LIST = "CMakeFiles/TargetDirectories.txt"
 # Only CMake's own rules use a language's variables. Those with -E or -S make no object.
 _COMPILE = re.compile(r"^\t(.*\$\(\w+_FLAGS\).* -c .*)$", re.MULTILINE)
 _ASSIGNMENT = re.compile(r"^(\w+) = (.*)$", re.MULTILINE)
+_CONFIGURED_IN = re.compile(r"^CMAKE_CACHEFILE_DIR:INTERNAL=(.+)$", re.MULTILINE)
 _REFERENCE = re.compile(r"\$\((\w+)\)|\$\$")
 
 
@@ -21,6 +23,7 @@ def target_folders(folder: Path) -> list[Path]:
 
 
 def makefile_actions(folder: Path) -> Iterator[Action]:
+    _require_unmoved(folder)
     for home in target_folders(folder):
         rules = _text(home / "build.make")
         variables = dict(_ASSIGNMENT.findall(rules + _text(home / "flags.make")))
@@ -30,6 +33,16 @@ def makefile_actions(folder: Path) -> Iterator[Action]:
         if script := _text(home / "link.txt").splitlines():
             words = split_line(" && ".join(filter(None, script)))
             yield Action(home.parent.parent.resolve(), words, names=(home.stem,))
+
+
+def _require_unmoved(folder: Path) -> None:
+    """The Makefiles name their folder by its whole path, so a copy's would lead to the original."""
+    found = _CONFIGURED_IN.search(_text(folder / "CMakeCache.txt"))
+    if found and not (Path(found[1]).is_dir() and folder.samefile(found[1])):
+        raise MlgoscopeError(
+            f"The build in {folder} was moved or copied from {found[1]}, which its Makefiles still"
+            " name. Configure it again where it is now, with `cmake --fresh` or in an empty folder."
+        )
 
 
 def _expanded(line: str, variables: dict[str, str]) -> str:
