@@ -1,5 +1,6 @@
-"""Ask Ninja for a build's commands. Its tools only read: nothing is built or regenerated."""
+"""Ask Ninja for a build's commands. Nothing is built or regenerated."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -37,11 +38,17 @@ def ninja_actions(folder: Path) -> list[Action]:
     manifests = [path.name for path in sorted(folder.glob("build-*.ninja"))] or [MANIFEST]
     with tempfile.TemporaryDirectory() as scratch:
         readable = _with_plain_response_files(folder, Mirror(Path(scratch, "tree")))
-        found = [action for name in manifests for action in _actions(folder, readable, name)]
+        found = [
+            action
+            for name in manifests
+            for action in _actions(folder, readable, name, Path(scratch))
+        ]
     return list({action.output: action for action in found}.values())
 
 
-def _actions(folder: Path, readable: Path, manifest: str) -> Iterator[Action]:
+def _actions(folder: Path, readable: Path, manifest: str, scratch: Path) -> Iterator[Action]:
+    outer = _with_logs_in(scratch, manifest)
+
     def ask(*tool: str) -> str:
         program = shutil.which("ninja") or shutil.which("ninja-build")
         if program is None:
@@ -49,7 +56,7 @@ def _actions(folder: Path, readable: Path, manifest: str) -> Iterator[Action]:
                 f"{folder} is a Ninja build, whose links only ninja can list. Install it, or give"
                 " a link with --link."
             )
-        command = [program, "-C", str(readable), "-f", manifest, "-t", *tool]
+        command = [program, "-C", str(readable), "-f", str(outer), "-t", *tool]
         answer = run_tool(command, limits.BUILD_SECONDS)
         if answer.returncode:
             raise MlgoscopeError(f"Cannot read {folder / manifest}: {first_line(answer.stderr)}")
@@ -75,6 +82,15 @@ def _actions(folder: Path, readable: Path, manifest: str) -> Iterator[Action]:
         if edge.command and not _CUSTOM.fullmatch(rules.get(edge.output, "")):
             words = split_line(edge.command)
             yield Action(folder, words, edge.file, edge.output, tuple(names[edge.output]))
+
+
+def _with_logs_in(scratch: Path, manifest: str) -> Path:
+    """A manifest around the build's own. Ninja's tools compact its logs, and delete those of
+    another version, but look for them only in the outermost manifest's `builddir`."""
+    logs, inner = (re.sub(r"[$ :]", r"$\g<0>", name) for name in (str(scratch), manifest))
+    outer = scratch / "outer.ninja"
+    outer.write_bytes(os.fsencode(f"builddir = {logs}\nsubninja {inner}\n"))
+    return outer
 
 
 def _with_plain_response_files(folder: Path, mirror: Mirror) -> Path:
