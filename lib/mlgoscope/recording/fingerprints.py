@@ -75,7 +75,9 @@ class Snapshot:
 def command_digest(clang: Clang, module: Module, driver: Driver) -> str:
     imports = [command_digest(clang, each, driver) for each in module.imports.values()]
     command = module.directory, module.environment, module.compiler, module.flags, module.source
-    return cache.digest(clang, driver.digest, command, module.obstacle, imports)
+    return cache.digest(
+        clang, driver.digest, command, module.companion_flags, module.obstacle, imports
+    )
 
 
 def search_path(module: Module, driver: Driver) -> list[str]:

@@ -4,7 +4,9 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
@@ -13,6 +15,7 @@ from pathlib import Path
 from mlgoscope.advisors import DEFAULT_ADVISOR, Advisor
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
+from mlgoscope.core.files import reporting_os_errors
 from mlgoscope.core.tools import CLANG_VERSIONS, configured, run_tool, zig
 from mlgoscope.corpus.files import Stamp, stamp
 from mlgoscope.toolchain.build.flags import behind_mllvm
@@ -36,13 +39,22 @@ class Clang:
     misplaces_default: bool = False
     c_headers: tuple[str, ...] = ()
     cxx_headers: tuple[str, ...] = ()
+    is_script: bool = False
+    """A script around a clang may add any flag."""
 
     def command_for(self, module: Module, output: Path) -> list[str]:
         program = [*with_environment(module.environment), *self.command]
+        # An object names the build's folder, wherever it is compiled. The build's own flag wins.
+        home = module.home
         if module.is_cc1:
-            return [*program, *module.flags, module.source, "-o", str(output)]
-        headers = self.cxx_headers if module.is_cxx else self.c_headers
-        flags = [*headers, *module.implied_flags, *module.flags, *_QUIET]
+            homes = [f"-f{kind}-compilation-dir={home}" for kind in ("debug", "coverage")]
+            return [*program, "-cc1", *homes, *module.flags[1:], module.source, "-o", str(output)]
+        flags = [f"-ffile-compilation-dir={home}", *module.implied_flags, *module.flags]
+        if self.c_headers and "-nostdlibinc" in flags:  # Of zig's folders, the first is clang's.
+            flags += ["-isystem", self.c_headers[self.c_headers.index("-isystem") + 1]]
+        else:
+            flags[:0] = self.cxx_headers if module.is_cxx else self.c_headers
+        flags += [*module.companion_flags, *_QUIET]
         return [*program, *flags, "-c", module.source, "-o", str(output)]
 
 
@@ -72,6 +84,13 @@ def find_clang(
     raise MlgoscopeError(" ".join([*problems[:1], fix]))
 
 
+def question(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    """Ask a compiler about itself, in an empty folder."""
+    program = str(Path(command[0]).absolute()) if "/" in command[0] else command[0]
+    with tempfile.TemporaryDirectory() as folder:
+        return run_tool([program, *command[1:]], limits.LOAD_SECONDS, directory=Path(folder))
+
+
 def _is_clang(compiler: str) -> bool:
     """As `cc` often is."""
     path = shutil.which(compiler) if Path(compiler).name in ("cc", "c++") else None
@@ -82,9 +101,10 @@ def _is_clang(compiler: str) -> bool:
 def _identified(path: str, stamped: Stamp) -> Clang:
     # `zig cc` turns -Oz into -Os, tunes for this processor and caches. `zig clang` is plain clang.
     command = (path, "clang") if Path(path).stem == "zig" else (path,)
-    version = first_line(run_tool([*command, "--version"], limits.LOAD_SECONDS).stdout)
+    version = first_line(question([*command, "--version"]).stdout)
     if len(command) == 1:
-        return Clang(command, version, stamped)
+        with reporting_os_errors(f"read {path}"), Path(path).open("rb") as program:
+            return Clang(command, version, stamped, is_script=program.read(2) == b"#!")
     with tempfile.TemporaryDirectory() as folder:
         c, cxx = (_zig_headers(path, driver, Path(folder, "empty")) for driver in ("cc", "c++"))
     return Clang(command, f"{version}, from the ziglang wheel", stamped, False, c, cxx)

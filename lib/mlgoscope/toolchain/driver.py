@@ -16,6 +16,7 @@ from mlgoscope.core.tools import run_tool
 from mlgoscope.toolchain.build.flags import bare
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.clang import Clang
+from mlgoscope.toolchain.workplaces import workplace_for
 
 # These differ from file to file, and make the driver read nothing. Without them, few questions
 # serve a whole build.
@@ -41,20 +42,23 @@ def question_for(module: Module) -> Module:
     """The module without what sets it apart from the others that the driver treats alike."""
     options = [option for option in module.options if not _PASSED_ON.fullmatch(bare(option)[0])]
     source = f"empty{module.path.suffix}"
-    return replace(module.with_options(options), name="", source=source, output=None, imports={})
+    alike = module.with_options(options)
+    return replace(alike, name="", source=source, output=None, output_name="", imports={})
 
 
 def ask_driver(clang: Clang, question: Module) -> Driver:
     if question.is_cc1 or not question.directory.is_dir():
         said, words = "", list(question.flags)
     else:
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, workplace_for(clang, question) as folder:
             source = Path(scratch, question.source)
             source.touch()
             command = clang.command_for(replace(question, source=str(source)), Path(scratch, "o"))
-            shown = run_tool([*command, "-###"], limits.LOAD_SECONDS, directory=question.directory)
+            shown = run_tool([*command, "-###"], limits.LOAD_SECONDS, directory=folder)
+        root = str(folder).removesuffix(os.path.realpath(question.directory))
+        said = shown.stderr if folder == question.directory else shown.stderr.replace(root, "")
         # Between two jobs, such as a compile and an assembler's, lies a file with a random name.
-        said = re.sub(r"/empty-\w{6}\.", "/empty.", shown.stderr.replace(scratch, ""))
+        said = re.sub(r"/empty-\w{6}\.", "/empty.", said.replace(scratch, ""))
         words = [re.sub(r"\\(.)", r"\1", word) for word in _WORD.findall(said)][1:]
     configs = _CONFIG_FILE.findall(said)
     named = [*configs, *(word.rpartition("=")[2].removeprefix("@") for word in words)]

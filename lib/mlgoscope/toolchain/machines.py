@@ -7,13 +7,12 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from mlgoscope.core import limits
-from mlgoscope.core.tools import run_tool
 from mlgoscope.corpus.files import Stamp, stamp
 from mlgoscope.toolchain.build.commands import COMPILER
 from mlgoscope.toolchain.build.flags import Option
 from mlgoscope.toolchain.build.modules import Module
-from mlgoscope.toolchain.clang import Clang
+from mlgoscope.toolchain.clang import Clang, question
+from mlgoscope.toolchain.cross_gcc import with_library_headers
 from mlgoscope.toolchain.sizes import NO_WEBASSEMBLY
 
 _PREFIXED = re.compile(r"(\w[\w.]*(?:-[\w.]+){0,3})-(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-.+)?")
@@ -27,14 +26,17 @@ _CHOOSES_A_PROCESSOR = re.compile(r"-m(cpu|mcu|arch|abi|fpu|float-abi|processor)
 
 
 def on_its_machine(module: Module, clang: Clang, extra_flags: Sequence[str]) -> Module:
-    """The module with the --target that its compiler implies, or with why it cannot be measured."""
-    triple = _named_target([*module.flags, *extra_flags])
-    if triple is None and not module.is_cc1:
-        if _VENDORS.fullmatch(Path(module.compiler).name):
-            return _of_unknown_machine(module, "builds for another machine")
-        triple = _triple_of(module)
-        if triple and _platform(triple) != _platform(_asked(clang.command, clang.stamp) or ""):
-            module = replace(module, flags=(f"--target={triple}", *module.flags))
+    """The module with the --target and the headers that its compiler implies, or with why it
+    cannot be measured."""
+    named = _named_target([*module.flags, *extra_flags])
+    if named is None and _VENDORS.fullmatch(Path(module.compiler).name):
+        return _of_unknown_machine(module, "builds for another machine")
+    own = None if module.is_cc1 else _triple_of(module)
+    if own and _platform(own) != _platform(_asked(clang.command, clang.stamp) or ""):
+        module = with_library_headers(module)
+        if named is None:
+            module = replace(module, flags=(f"--target={own}", *module.flags))
+    triple = named or own
     if triple and triple.startswith(("wasm", "asmjs")):
         return replace(module, obstacle=NO_WEBASSEMBLY)
     return module
@@ -67,7 +69,7 @@ def _named_target(flags: Sequence[str]) -> str | None:
 
 @lru_cache(maxsize=64)
 def _asked(command: tuple[str, ...], stamped: Stamp) -> str | None:
-    said = run_tool([*command, "-dumpmachine"], limits.LOAD_SECONDS).stdout.strip()
+    said = question([*command, "-dumpmachine"]).stdout.strip()
     return said if re.fullmatch(r"\w[\w.-]*", said) else None
 
 

@@ -10,6 +10,7 @@ from mlgoscope.toolchain.build.flags import Option, bare, words_of
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.toolchain.process import CompileError, compile_plainly
+from mlgoscope.toolchain.workplaces import workplace_for
 
 # These name what the source needs, so a failure there is the build's to mend. They also differ
 # from file to file, and the rest do not, so few questions serve a whole build.
@@ -40,9 +41,8 @@ class FlagJudge:
                 module, flags=(*words_of(options), *self._extra_flags), source=str(empty)
             )
             try:
-                compile_plainly(
-                    self._clang.command_for(trial, Path(scratch, "o")), module.directory
-                )
+                with workplace_for(self._clang, trial) as folder:
+                    compile_plainly(self._clang.command_for(trial, Path(scratch, "o")), folder)
             except CompileError:
                 return False
         return True

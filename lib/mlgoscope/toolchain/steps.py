@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,7 @@ from mlgoscope.toolchain.frames import FRAME_REMARKS, frame_sizes
 from mlgoscope.toolchain.process import CompileError, compile_plainly
 from mlgoscope.toolchain.sizes import is_bitcode, measure
 from mlgoscope.toolchain.spills import call_counts, spill_costs
+from mlgoscope.toolchain.workplaces import workplace_for
 
 UNMEASURED = Size(0, 0, {})
 """Under LTO an object is bitcode, and has no size until it is linked."""
@@ -37,9 +39,9 @@ class Step(ABC):
     advisor: Advisor
     scratch: Path
 
-    @property
     @abstractmethod
-    def directory(self) -> Path: ...
+    def workplace(self) -> AbstractContextManager[Path]:
+        """The folder to run in."""
 
     @abstractmethod
     def command(self) -> list[str]: ...
@@ -78,7 +80,9 @@ class Step(ABC):
     def plain(self, flags: Sequence[str] = ()) -> None:
         """The build as it is."""
         self._clear()
-        compile_plainly([*self.command(), *self._asking_for_remarks(), *flags], self.directory)
+        command = [*self.command(), *self._asking_for_remarks(), *flags]
+        with self.workplace() as folder:
+            compile_plainly(command, folder)
         self._require_output()
 
     def ask(
@@ -94,7 +98,8 @@ class Step(ABC):
         if with_default and self.advisor.heuristic:
             channel.append(self.advisor.heuristic.flag)
         command = [*self.command(), *flags]
-        exchange = converse(command, self.for_llvm(channel), self.directory, decide, exchange)
+        with self.workplace() as folder:
+            exchange = converse(command, self.for_llvm(channel), folder, decide, exchange)
         self._require_output()
         return exchange
 
@@ -177,9 +182,8 @@ class Compile(Step):
     interface_flags: tuple[str, ...] = ()
     """Say where the C++20 interfaces that it imports were compiled to."""
 
-    @property
-    def directory(self) -> Path:
-        return self.module.directory
+    def workplace(self) -> AbstractContextManager[Path]:
+        return workplace_for(self.clang, self.module)
 
     def command(self) -> list[str]:
         if self.module.obstacle:
@@ -213,6 +217,9 @@ class Link(Step):
     @property
     def directory(self) -> Path:
         return self.folder
+
+    def workplace(self) -> AbstractContextManager[Path]:
+        return nullcontext(self.folder)
 
     @property
     def output(self) -> Path:

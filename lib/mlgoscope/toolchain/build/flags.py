@@ -16,7 +16,8 @@ _FORWARDERS = ("-Xclang", "-mllvm", "-Xpreprocessor", "-Xassembler", "-Xlinker")
 OUTPUT_FLAGS = {
     "-o", "--output", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics", "-dependency-file",
     "-serialize-diagnostic-file", "-opt-record-file", "-split-dwarf-output", "-dumpdir",
-    "-stack-usage-file",
+    "-stack-usage-file", "-gen-cdb-fragment-path", "-dependency-dot", "-header-include-file",
+    "-diagnostic-log-file", "-module-dependency-dir",
 }  # fmt: skip
 TAKES_A_VALUE = {
     *_FORWARDERS, *OUTPUT_FLAGS, "-I", "-D", "-U", "-x", "-include", "-imacros", "-isystem",
@@ -29,6 +30,19 @@ _SIDE_EFFECTS = re.compile(
     r"|-emit-llvm(-bc)?|-fsyntax-only|-fembed-bitcode.*|-f(no-)?fat-lto-objects"
     r"|-fcrash-diagnostics.*|-f(module-output|modules-cache-path|thin-link-bitcode).*|-f(color-diagnostics|diagnostics-color.*)"
     r"|-stats-file=.*|-coverage-notes-file=.*|[^-].*\.(o|a|so)"
+)
+_LLVM_OUTPUTS = re.compile(r"info-output-file|ir-dump-directory|(lto-)?pass-remarks-output")
+# GNU as writes a listing for -a and its letters, and a Makefile rule for --MD.
+_ASSEMBLER_OUTPUT = r"(?:-a[cdghilmns]*(?:=[^,]*)?|--?MD[,=][^,]*)"
+_WRITES_NOTHING = re.compile(
+    r"-[DIUOgx].*|-i(nclude|macros|system|quote|dirafter|sysroot).*|--sysroot.*|--?target.*"
+    r"|-W(?![alp],).*|-w|-pedantic.*|-ansi|--?std=.*|-stdlib=.*|-nostd.*|-pipe|-pthread"
+    r"|-m(?!llvm|odule).*|-S|-emit-llvm(-uselists)?|-disable-llvm-passes|--precompile|-fno-.*"
+    r"|-f(pic|PIC|pie|PIE|rtti|exceptions|common|wrapv|freestanding|builtin|fast-math|verbose-asm)"
+    r"|-f(function-sections|data-sections|(asynchronous-)?unwind-tables|omit-frame-pointer)"
+    r"|-f(merge-all-constants|threadsafe-statics|unroll-loops|plt|openmp|permissive|ms-extensions)"
+    r"|-f(sanitize|fp-contract|message-length|cf-protection|template-depth)(=.*)?"
+    r"|-f(lto|visibility|stack-protector|strict-|short-|(un)?signed-|\w+-prefix-map=).*"
 )
 _LTO = re.compile(
     r"-flto(=.*|-unit)?|-fwhole-program-vtables|-fvirtual-function-elimination"
@@ -46,7 +60,7 @@ PLUGIN_MARK = b"mlgoscope policy"
 
 def options_of(words: Iterable[str]) -> list[Option]:
     found: list[Option] = []
-    remaining = iter(words)
+    remaining = (part for word in words for part in _assembler_outputs_apart(word))
     for word in remaining:
         option = (word, next(remaining, "")) if word in TAKES_A_VALUE else (word,)
         if found and _continues(found[-1], option):
@@ -78,7 +92,21 @@ def behind_mllvm(flags: Iterable[str]) -> list[str]:
 def has_side_effects(option: Option) -> bool:
     """Whether it writes a file, or makes the compiler stop short of an object."""
     flag = bare(option)[0]
-    return flag in OUTPUT_FLAGS or bool(_SIDE_EFFECTS.fullmatch(flag))
+    for_assembler = ",".join(option[1::2]) if flag == "-Xassembler" else flag.partition("-Wa,")[2]
+    return flag in OUTPUT_FLAGS or bool(
+        _SIDE_EFFECTS.fullmatch(flag)
+        or is_llvm_output(llvm_option(option))
+        or re.fullmatch(_ASSEMBLER_OUTPUT, for_assembler)
+    )
+
+
+def is_llvm_output(name: str) -> bool:
+    return bool(_LLVM_OUTPUTS.fullmatch(name))
+
+
+def writes_nothing(option: Option) -> bool:
+    """Whether that is known. A flag that is missing here only costs a little time."""
+    return bool(_WRITES_NOTHING.fullmatch(bare(option)[0]))
 
 
 def is_lto(option: Option) -> bool:
@@ -116,6 +144,14 @@ def expanded(
             yield from expanded(words, directory, read, depth + 1)
         else:
             yield word
+
+
+def _assembler_outputs_apart(word: str) -> list[str]:
+    """So that -Wa,-mthumb,-al=FILE can lose its listing, and keep the rest."""
+    if not word.startswith("-Wa,"):
+        return [word]
+    parts = re.split(rf"(,{_ASSEMBLER_OUTPUT})(?=,|$)", word.removeprefix("-Wa"))
+    return [f"-Wa{part}" for part in parts if part]
 
 
 def _continues(previous: Option, option: Option) -> bool:

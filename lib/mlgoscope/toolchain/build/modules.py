@@ -16,6 +16,11 @@ NAMING_FLAGS = ("-fno-discard-value-names", "-gline-tables-only", "-gcolumn-info
 """They keep the names of values and the source's lines, and change no decision."""
 
 _POSITION = re.compile(r"-f(no-)?(pic|PIC|pie|PIE)")
+_COUNTS_ARCS = re.compile(r"--?coverage|-fprofile-arcs")
+_PROFILE_FOLDER = re.compile(r"-fprofile-dir=.*")
+_SPLIT_DWARF = re.compile(r"-g(no-)?split-dwarf.*")
+_LINES_AT_MOST = re.compile(r"|-g(gdb)?[01]|-gmlt|-gline-.*")
+_DEBUG_LEVEL = re.compile(r"-g(gdb|lldb|dwarf-?)?\d?|-gmlt|-gline-.*")
 _LTO = re.compile(r"-flto(=.*)?|-fno-lto")
 
 
@@ -39,6 +44,12 @@ class Module:
     """The sources of the C++20 modules that it imports, by their names."""
     obstacle: str = ""
     """Why it cannot be measured, if it cannot."""
+    output_name: str = ""
+    """How the build's own -o spells its object. It stays when that flag is taken out."""
+
+    def __post_init__(self) -> None:
+        if "-o" in self.flags[:-1]:
+            object.__setattr__(self, "output_name", self.flags[self.flags.index("-o") + 1])
 
     @property
     def path(self) -> Path:
@@ -80,6 +91,28 @@ class Module:
     def implied_flags(self) -> list[str]:
         """What the compiler's name says."""
         return ["--driver-mode=g++"] if "++" in Path(self.compiler).name else []
+
+    @property
+    def home(self) -> str:
+        """Its folder, as a compiler that ran there would name it."""
+        real, logical = os.path.realpath(self.directory), os.environ.get("PWD", "")
+        return logical if logical.startswith("/") and os.path.realpath(logical) == real else real
+
+    @property
+    def companion_flags(self) -> list[str]:
+        """An object names files that lie beside it: gcov's counts, and split debug information.
+        These flags give it the build's names for them, and not those beside our output."""
+        if self.output is None:
+            return []
+        output = self.output_name or self.output.name
+        stem, flags = os.path.splitext(output)[0], []  # noqa: PTH122 - keeps the spelling
+        if self._last(_COUNTS_ARCS):
+            folder = self._last(_PROFILE_FOLDER).partition("=")[2].rstrip("/")
+            flags += [f"-coverage-data-file={folder}{os.path.join(self.home, stem)}.gcda"]  # noqa: PTH118
+        split = self._last(_SPLIT_DWARF)
+        if split.startswith("-gsplit") and not _LINES_AT_MOST.fullmatch(self._last(_DEBUG_LEVEL)):
+            flags += ["-split-dwarf-file", output if split.endswith("=single") else f"{stem}.dwo"]
+        return self.front_end(*flags)
 
     def flags_in_common(self, other: "Module") -> int:
         return len(set(self.flags) & set(other.flags))
