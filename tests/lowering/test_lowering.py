@@ -1,5 +1,6 @@
 import pickle
 import re
+import subprocess
 import sys
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pytest
 
 import mlgoscope as ms
 from mlgoscope.core import limits
+from mlgoscope.core.report import shorten_literals
 from mlgoscope.core.worker import in_worker
 from mlgoscope.ir import builder as tosa
 from mlgoscope.lowering.cpp_literals import float_literals
@@ -15,6 +17,7 @@ from mlgoscope.lowering.driver import lower_graph
 from mlgoscope.lowering.pass_notes import UNKNOWN_PASS
 from mlgoscope.lowering.pipelines import PIPELINES
 from mlgoscope.lowering.runner import reprinted
+from mlgoscope.models.samples import SAMPLE_MODELS
 from tests.ir.kernel_cases import SCALED_PRODUCTS, SHIFTS
 from tests.ir.test_kernels import model_for
 from tests.support import built, refused, run, written
@@ -63,6 +66,27 @@ def test_a_diff_shows_what_a_pass_changed():
     assert any(line.startswith("-") and "tosa.conv2d" in line for line in lines)
     assert not any(line[0] in "+-" and "tosa.argmax" in line for line in lines)
     assert lowering.diff(next(s.index for s in lowering.stages if not s.changed)) == ""
+
+
+@pytest.mark.parametrize("sample", SAMPLE_MODELS)
+def test_each_passs_diff_is_about_as_short_as_gnu_diffs(sample, tool, tmp_path):
+    lowering = ms.lower(sample)
+    texts = [shorten_literals(stage.text) for stage in lowering.stages]
+    files = [written(tmp_path / str(i), re.sub(r"%[\w#]+", "%", t)) for i, t in enumerate(texts)]
+    for index in range(1, len(texts)):
+        command = [tool("diff"), "-d", files[index - 1], files[index]]
+        theirs = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+        ours = lowering.diff(index).splitlines()
+        for our_sign, their_sign in ("-<", "+>"):
+            least = sum(line[0] == their_sign for line in theirs)
+            assert sum(line[0] == our_sign for line in ours) == pytest.approx(least, rel=0.25)
+        after, number = texts[index].splitlines(), 0
+        for line in ours:
+            if line.startswith("// line "):
+                number = int(line.split()[-1])
+            elif line[0] != "-":
+                assert line[1:] == after[number - 1]
+                number += 1
 
 
 def test_a_named_pipeline_names_the_op_that_stops_it_and_never_falls_back(inliner):

@@ -1,15 +1,16 @@
 """The result of lowering a model."""
 
-import difflib
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import pandas as pd
 
 from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, write_texts
+from mlgoscope.core.line_diff import hunks, runs
 from mlgoscope.core.report import Block, Code, Heading, Reportable, shorten_literals
 from mlgoscope.lowering.header import CppHeader, Footprint
 from mlgoscope.lowering.listing import Listing
@@ -147,14 +148,14 @@ class Lowering(Reportable):
             shorten_literals(self.stages[i].text).splitlines() for i in (max(0, index - 1), index)
         )
         old, new = ([re.sub(r"%[\w#]+", "%", line) for line in lines] for lines in (before, after))
+        signed = []
+        for run in runs(old, new):
+            signed += [f"-{line}" for line in before[run.before] if not run.is_equal]
+            signed += [f"{' ' if run.is_equal else '+'}{line}" for line in after[run.after]]
+        numbers = list(accumulate((line[0] != "-" for line in signed), initial=1))
         lines = []
-        for hunk in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes():
-            lines.append(f"// line {hunk[0][3] + 1}")
-            for tag, start, stop, new_start, new_stop in hunk:
-                lines += [f"-{line}" for line in before[start:stop] if tag != "equal"]
-                lines += [
-                    f"{' ' if tag == 'equal' else '+'}{line}" for line in after[new_start:new_stop]
-                ]
+        for hunk in hunks([line[0] != " " for line in signed]):
+            lines += [f"// line {numbers[hunk.start]}", *signed[hunk]]
         return "\n".join(lines)
 
     def to_frame(self) -> pd.DataFrame:

@@ -6,9 +6,9 @@ names blanked, the second listing takes the first one's names, and only then is 
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import SequenceMatcher
 from itertools import zip_longest
 
+from mlgoscope.core.line_diff import runs
 from mlgoscope.toolchain.listings import Line
 
 Pair = tuple[Line | None, Line | None]
@@ -28,8 +28,8 @@ def side_by_side(before: Sequence[Line], after: Sequence[Line]) -> list[Pair]:
     after = [line._replace(text=_renamed(line.text, names)) for line in after]
     texts = [[line.text for line in side] for side in (before, after)]
     pairs: list[Pair] = []
-    for _, start, stop, other_start, other_stop in _matcher(*texts).get_opcodes():
-        pairs += zip_longest(before[start:stop], after[other_start:other_stop])
+    for run in runs(*texts):
+        pairs += zip_longest(before[run.before], after[run.after])
     return pairs
 
 
@@ -37,8 +37,9 @@ def with_locations_of(located: Sequence[Line], lines: Sequence[Line]) -> list[Li
     """`lines`, each with the place in the source of the same instruction in `located`."""
     found = list(lines)
     texts = [[line.text for line in side] for side in (located, lines)]
-    for start, own_start, size in _matcher(*texts).get_matching_blocks():
-        found[own_start : own_start + size] = located[start : start + size]
+    for run in runs(*texts):
+        if run.is_equal:
+            found[run.after] = located[run.before]
     return found
 
 
@@ -47,9 +48,10 @@ def _names_from(before: Sequence[Line], after: Sequence[Line]) -> dict[str, str]
     shapes = [_texts(side, dict.fromkeys(_defined(side), "")) for side in (before, after)]
     taken = set(_defined(before))
     names = {name: f"{name}.new" if name in taken else name for name in _defined(after)}
-    for start, other_start, size in _matcher(*shapes).get_matching_blocks():
-        own, others = before[start : start + size], after[other_start : other_start + size]
-        names.update(zip(_defined(others), _defined(own), strict=False))
+    for run in runs(*shapes):
+        if run.is_equal:
+            own, others = before[run.before], after[run.after]
+            names.update(zip(_defined(others), _defined(own), strict=False))
     return names
 
 
@@ -69,8 +71,3 @@ def _texts(lines: Sequence[Line], names: Mapping[str, str]) -> list[str]:
 
 def _renamed(text: str, names: Mapping[str, str]) -> str:
     return _NAME.sub(lambda found: names.get(found[0], found[0]), text)
-
-
-def _matcher(before: list[str], after: list[str]) -> "SequenceMatcher[str]":
-    """difflib would otherwise take common instructions for junk."""
-    return SequenceMatcher(None, before, after, autojunk=False)

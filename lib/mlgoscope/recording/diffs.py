@@ -8,6 +8,7 @@ from itertools import groupby
 
 from mlgoscope.advisors import Advisor
 from mlgoscope.core.errors import MlgoscopeError, counted
+from mlgoscope.core.line_diff import hunks
 from mlgoscope.core.names import demangled, short_name
 from mlgoscope.core.report import Block, Code, Heading, Reportable
 from mlgoscope.recording.alignment import Pair, is_same_code, side_by_side
@@ -17,7 +18,6 @@ from mlgoscope.toolchain.listings import FORMS, Form, Line
 
 UNCONFIRMED = "This text did not build to the measured bytes, so it may differ from them."
 
-_CONTEXT = 3
 _MANGLED = re.compile(r"\b_[ZR][\w$]+")
 
 
@@ -82,13 +82,10 @@ class FunctionDiff:
 
     def unified(self) -> Iterator[str]:
         """The changed lines, with a few around them."""
-        changed = [row for row, pair in enumerate(self.pairs) if is_changed(pair)]
-        near = {row + step for row in changed for step in range(-_CONTEXT, _CONTEXT + 1)}
-        for is_near, rows in groupby(enumerate(self.pairs), lambda row: row[0] in near):
-            if is_near:
-                yield "@@"
-                for differs, run in groupby((pair for _, pair in rows), is_changed):
-                    yield from self._run(list(run), differs)
+        for hunk in hunks(list(map(is_changed, self.pairs))):
+            yield "@@"
+            for differs, run in groupby(self.pairs[hunk], is_changed):
+                yield from self._run(list(run), differs)
 
     def _run(self, pairs: list[Pair], differs: bool) -> Iterator[str]:
         signed = [("-", self.before), ("+", self.after)] if differs else [(" ", self.before)]
