@@ -131,7 +131,8 @@ def _fitted_keys(contests: Contests) -> Keys:
 
 
 def _keys(contests: Contests) -> Iterator[Key]:
-    for name, values in contests.features.items():
+    """By name, since the first of equally good keys wins, and each format orders inputs anew."""
+    for name, values in sorted(contests.features.items()):
         has_nan = np.isnan(values[contests.is_legal]).any()
         for highest_first, nan_first in product(
             (False, True), (False, True) if has_nan else [None]

@@ -79,7 +79,8 @@ class _Bounds:
     def __init__(self, columns: Columns, every_value: bool) -> None:
         self.offered: list[tuple[str, str, Array]] = []
         bins, spans, self._size = [], [], 0
-        for name, values in columns.items():
+        # The first of equally good conditions wins, and each format orders a model's inputs anew.
+        for name, values in sorted(columns.items()):
             steps, first = _thresholds(values, every_value), self._size
             of_nan = first + 2 * len(steps) + 1
             place = first + steps.searchsorted(values, "left") + steps.searchsorted(values, "right")
