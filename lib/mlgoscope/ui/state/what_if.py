@@ -36,6 +36,7 @@ class WhatIf:
     drafts: dict[str, Scenario] = field(default_factory=dict)
     """By advisor. A draft may have features that the model lacks, and lack some that it has."""
     pins: dict[str, Scenario] = field(default_factory=dict)
+    """By advisor, a draft as it stood when it was pinned."""
     awaited: StoredScenario | int | None = None
     """A scenario until the model that it was made with is chosen, or a row until a corpus is."""
     refusal: str | None = None
@@ -52,6 +53,7 @@ class WhatIf:
     up: Setting[str | None] = setting(None)
 
     start: Kept[Start] = kept()
+    pin_start: Kept[Start] = kept()
     explanation: Kept[Explanation] = kept()
 
     def begin(self, model: Model, draft: Scenario) -> None:
@@ -61,29 +63,16 @@ class WhatIf:
         self.slot.set(None)
 
     def begin_at(self, model: Model, corpus: Corpus | None, row: int) -> None:
-        """The features that this model lacks come along, for the next model."""
-        features = logged_row(model, corpus, row)
-        assert corpus, "logged_row has refused otherwise"
-        others = {name: v for name, v in corpus.take([row]).items() if name in corpus.features}
-        read = {spec.name: features[spec.name] for spec in model.used_features}
-        self.begin(model, Scenario(others | read, row=row))
+        self.begin(model, _draft_at(model, corpus, row))
 
     def begin_at_median(self, model: Model) -> None:
         self.begin(model, Scenario({}))
 
     def edit(self, population: Population, changes: Mapping[str, Array]) -> None:
-        model = population.model
-        scenario = self.scenario(population)
-        if model.advisor.name not in self.drafts and population.corpus:
-            slot = self.slot.value
-            self.begin_at(model, population.corpus, 0)
-            self.slot.set(slot)
-        draft = self.drafts.get(model.advisor.name, scenario)
-        used = {spec.name: scenario.start[spec.name] for spec in model.used_features}
-        draft = replace(draft, start=draft.start | used)
+        draft = self._settled(population)
         for name, value in changes.items():
             draft = draft.changed(name, value)
-        self.drafts[model.advisor.name] = draft
+        self.drafts[population.model.advisor.name] = draft
         self.rejected = {
             field: why for field, why in self.rejected.items() if field[0] not in changes
         }
@@ -99,20 +88,47 @@ class WhatIf:
         changes = _fitting(population.model, draft.changes)
         return Scenario(self.start_for(population).features, changes, draft.row)
 
-    def pinned(self, population: Population) -> Columns | None:
+    def pin(self, population: Population) -> None:
+        self.pins[population.model.advisor.name] = self._settled(population)
+
+    def pinned(self, population: Population) -> Start | None:
+        """The pinned row with its changes. It owes nothing to the row that is being edited."""
         pin = self.pins.get(population.model.advisor.name)
         if pin is None:
             return None
-        return self.start_for(population).features | _fitting(population.model, pin.features)
+        start = _kept_start(self.pin_start, population, pin)
+        changes = _fitting(population.model, pin.changes)
+        return replace(start, features=start.features | changes)
 
     def start_for(self, population: Population) -> Start:
-        draft = self._draft(population)
-        contents = tuple((name, value.tobytes()) for name, value in draft.start.items())
-        return self.start.of((population, draft.row, contents), lambda: _start(population, draft))
+        return _kept_start(self.start, population, self._draft(population))
+
+    def _settled(self, population: Population) -> Scenario:
+        """The draft, with a value of its own for every input that this model reads."""
+        model, corpus = population.model, population.corpus
+        if model.advisor.name not in self.drafts and corpus:
+            return _draft_at(model, corpus, 0)
+        draft, start = self._draft(population), self.start_for(population).features
+        used = {spec.name: start[spec.name] for spec in model.used_features}
+        return replace(draft, start=draft.start | used)
 
     def _draft(self, population: Population) -> Scenario:
         first = Scenario({}, row=0 if population.corpus else None)
         return self.drafts.get(population.model.advisor.name, first)
+
+
+def _draft_at(model: Model, corpus: Corpus | None, row: int) -> Scenario:
+    """The features that this model lacks come along, for the next model."""
+    features = logged_row(model, corpus, row)
+    assert corpus, "logged_row has refused otherwise"
+    others = {name: v for name, v in corpus.take([row]).items() if name in corpus.features}
+    read = {spec.name: features[spec.name] for spec in model.used_features}
+    return Scenario(others | read, row=row)
+
+
+def _kept_start(keeper: Kept[Start], population: Population, draft: Scenario) -> Start:
+    contents = tuple((name, value.tobytes()) for name, value in draft.start.items())
+    return keeper.of((population, draft.row, contents), lambda: _start(population, draft))
 
 
 def _start(population: Population, draft: Scenario) -> Start:

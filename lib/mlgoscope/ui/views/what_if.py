@@ -4,6 +4,7 @@ import math
 
 import streamlit as st
 
+from mlgoscope.core.errors import listing
 from mlgoscope.corpus.columns import place_of
 from mlgoscope.engines.decision import decision_for
 from mlgoscope.explanations.explanation import Explanation
@@ -84,7 +85,7 @@ def _differences(population: Population, scenario: Scenario) -> None:
     model, pinned = population.model, this_tab().what_if.pinned(population)
     if not (pinned or scenario.changes):
         return
-    other = pinned or scenario.start
+    other = pinned.features if pinned else scenario.start
     frame = differences(model, other, scenario.features)
     changes = [f"{name} {before} → {now}" for name, before, now in frame.to_numpy()]
     if len(changes) > _LISTED_DIFFERENCES:
@@ -93,6 +94,10 @@ def _differences(population: Population, scenario: Scenario) -> None:
         f":small[**{'Pinned scenario' if pinned else 'Starting row'}:**"
         f" {md(decision_for(model, other))}. {md('; '.join(changes))}]"
     )
+    if pinned and pinned.guessed:
+        st.caption(
+            f"The pinned scenario has no {md(listing(pinned.guessed))}. The median stands in."
+        )
 
 
 def _controls(population: Population, scenario: Scenario) -> None:
@@ -108,7 +113,7 @@ def _controls(population: Population, scenario: Scenario) -> None:
         if is_pinned:
             state.pins.pop(model.advisor.name, None)
         else:
-            state.pins[model.advisor.name] = state.scenario(population)
+            state.pin(population)
 
     with st.container(horizontal=True):
         st.button("Reset", on_click=reset, disabled=not scenario.changes)
