@@ -15,6 +15,7 @@ from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.memo import Memo
 from mlgoscope.core.names import demangled
 from mlgoscope.core.progress import progress
+from mlgoscope.corpus.array_cell import ArrayCell
 from mlgoscope.corpus.columns import TEXT, repeated, tensor_name
 from mlgoscope.corpus.readers.records import Batch, Records
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, loose_name, row_count, take
@@ -225,7 +226,7 @@ def frame_of(columns: Columns) -> pd.DataFrame:
         {
             name: values.reshape(-1)
             if values.size == len(values)
-            else list(values.reshape(len(values), -1))
+            else list(values.reshape(len(values), -1).view(ArrayCell))
             for name, values in columns.items()
         }
     )

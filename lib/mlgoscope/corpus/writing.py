@@ -17,7 +17,6 @@ from mlgoscope.corpus.rows import blank
 from mlgoscope.corpus.spreadsheet import guarded
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".tsv", ".json", ".npz", ".gz", ".zip")
 _CSV_SIGNATURE = "row,module,context,observation,"
 
 
@@ -30,7 +29,7 @@ class TableWriter:
         self._answers = answers
 
     def save(self, batches: Iterable[Columns], path: Path) -> None:
-        if path.suffix.lower() in _OTHER_FORMATS:
+        if path.suffix.lower() not in ("", ".csv", ".parquet"):
             raise MlgoscopeError(f"{path.name} would not hold what it says. Use .csv or .parquet.")
         parquet = path.suffix.lower() == ".parquet"
         if not (parquet and _is_our_parquet(path)):

@@ -29,11 +29,6 @@ from mlgoscope.models.loading import ModelSource, load_model, model_of
 from mlgoscope.models.model import Model
 from mlgoscope.models.tosa_reader import read_tosa
 
-_OTHER_FORMATS = (
-    ".tflite", ".lite", ".onnx", ".ort", ".pb", ".mlirbc", ".inc", ".h", ".hpp", ".cpp", ".cc",
-    ".zip", ".tar", ".gz", ".tgz", ".json", ".csv", ".parquet",
-)  # fmt: skip
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Optimization(Reportable):
@@ -88,7 +83,7 @@ class Optimization(Reportable):
 
 def require_tosa_path(path: Path) -> None:
     """Refuse a path to which TOSA text should not, or cannot, be written."""
-    if path.suffix.lower() in _OTHER_FORMATS:
+    if path.suffix.lower() not in ("", ".mlir", ".tosa"):
         raise MlgoscopeError(
             f"{path.name} would not hold what it says: the result is TOSA text. Use"
             f" {path.stem}.tosa.mlir."

@@ -1,5 +1,6 @@
 """Turn a column of cells into numbers, or say exactly which cell is not one."""
 
+import re
 from typing import TypeAlias
 
 import numpy as np
@@ -12,6 +13,10 @@ from mlgoscope.ir.specs import Array, DType
 Cells: TypeAlias = Array | pa.StringArray
 """A typed table's column, or a text file's."""
 
+ARRAY_OPENING = r"\[[\s\[]*[-+]?(\.?\d|nan|inf|true|false)"
+"""How an array of numbers begins, as numpy, Python and JSON print it."""
+
+_ARRAY = re.compile(rf"\s*{ARRAY_OPENING}.*\]\s*", re.IGNORECASE | re.DOTALL)
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 _MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _THREE_DECIMALS = r"^[-+]?\d+[.,]000$"
@@ -39,12 +44,22 @@ class CellError(Exception):
 def numbers(cells: Cells, dtype: DType | None) -> Array:
     """The cells as `dtype`, or with no `dtype` as whatever numbers they are."""
     whole = dtype is not None and dtype.kind in "iub"
-    values = cells if are_numbers(cells) else _parsed(strings(cells), whole)
+    if are_numbers(cells):
+        values = cells
+    else:
+        values = (_parsed_arrays if are_tensors(cells) else _parsed)(strings(cells), whole)
     return values if dtype is None else exactly(values, dtype)
 
 
 def are_numbers(cells: Cells) -> bool:
     return isinstance(cells, np.ndarray) and cells.dtype.kind in "iufb"
+
+
+def are_tensors(cells: Cells) -> bool:
+    """Whether each cell holds several numbers, if only as text. The first cell decides."""
+    if are_numbers(cells):
+        return bool(cells.size > len(cells))
+    return any(map(_ARRAY.fullmatch, strings(cells[:1]).to_pylist()))
 
 
 def strings(cells: Cells) -> pa.StringArray:
@@ -103,6 +118,32 @@ def _parsed(cells: pa.StringArray, whole: bool) -> Array:
         except pa.ArrowInvalid:
             pass
     return np.asarray(texts.cast(pa.float64()))
+
+
+def _parsed_arrays(cells: pa.StringArray, whole: bool) -> Array:
+    """Cells such as `[1 2]` or `[[1, 2], [3, 4]]`, each as one flat row."""
+    for index in np.flatnonzero(np.asarray(pc.match_substring(cells, "...")))[:1]:
+        raise CellError(
+            index,
+            "holds an array that was printed with “...” for most of its numbers. Save the table"
+            " as Parquet",
+        )
+    for index in np.flatnonzero(~_matches(cells, r"(?s)^\s*\[.*\]\s*$"))[:1]:
+        raise CellError(
+            index, f"holds {cells[index].as_py()[:40]!r}, but the rows above hold arrays"
+        )
+    for mark in "[],":
+        cells = pc.replace_substring(cells, mark, " ")
+    rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(cells))
+    sizes = np.asarray(pc.list_value_length(rows)) * _matches(cells, r"\S")
+    for index in np.flatnonzero(sizes != sizes[0])[:1]:
+        raise CellError(
+            index, f"holds an array of {sizes[index]:,}, but those above have {sizes[0]:,} numbers"
+        )
+    try:
+        return _parsed(rows.flatten(), whole).reshape(len(cells), -1)
+    except CellError as error:
+        raise CellError(error.index // sizes[0], error.problem) from None
 
 
 def _plain_numbers(cells: pa.StringArray, whole: bool) -> Array | None:

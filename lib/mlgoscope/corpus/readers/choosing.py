@@ -1,5 +1,6 @@
 """Choose the reader for a file."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -16,6 +17,8 @@ from mlgoscope.corpus.readers.typed_tables import read_npz, read_parquet
 Reader = Callable[[File, Notes], Iterator[Batch]]
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_LOG_BODY = re.compile(rb'\{ ?"(context": ?"[^"\n]*"|observation": ?\d+) ?\}\n')
+_JSON = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"')
 
 
 def reader_for(file: File, vocabulary: Vocabulary) -> tuple[Reader, File] | None:
@@ -40,6 +43,15 @@ def reader_for(file: File, vocabulary: Vocabulary) -> tuple[Reader, File] | None
         return read_remarks, file
     if is_trace(head):
         return partial(read_trace, vocabulary=vocabulary), file
+    if _LOG_BODY.match(head):
+        raise NotACorpusError(
+            f"{file.name} is an LLVM log without its first line, which describes the features."
+        )
+    if _JSON.match(head):
+        raise NotACorpusError(
+            f"{file.name} is JSON or JSON Lines, which is not read as a corpus. Read it with"
+            " pandas.read_json (lines=True for JSON Lines), and save that as Parquet or CSV."
+        )
     if is_table or (file.chosen and b"\0" not in head):
         return partial(read_csv, vocabulary=vocabulary), file
     raise NotACorpusError(

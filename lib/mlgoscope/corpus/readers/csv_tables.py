@@ -11,13 +11,17 @@ import pyarrow.compute as pc
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.corpus.files import File, NotACorpusError, Notes
+from mlgoscope.corpus.readers.cells import ARRAY_OPENING
 from mlgoscope.corpus.readers.csv_text import Splitter, Stretch, blocks_of
 from mlgoscope.corpus.readers.schema import Schema, Vocabulary
 from mlgoscope.corpus.readers.totals import Piece, without_totals
 from mlgoscope.ir.specs import Array, Columns
 
 _HEADER_SEARCH_ROWS = 50
-_NUMERIC = re.compile(r"[-+]?([\d.,]+(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_NUMERIC = re.compile(
+    rf"[-+]?([\d.,]+(e[-+]?\d+)?|nan|inf)|{ARRAY_OPENING}.*", re.IGNORECASE | re.DOTALL
+)
+_QUOTED_ARRAY = re.compile(rf'"{ARRAY_OPENING}[^"]*+"', re.IGNORECASE)
 
 
 def read_csv(file: File, notes: Notes, vocabulary: Vocabulary) -> Iterator[Columns]:
@@ -74,6 +78,7 @@ def _blank_rows(columns: Iterable[pa.Array], rows: int) -> Array:
 
 def _layout(opening: str, vocabulary: Vocabulary) -> tuple[str, int]:
     """The separator that yields feature names or numbers, and the usual cells in a row."""
+    opening = _QUOTED_ARRAY.sub("0", opening)  # Its commas and line breaks are not the table's.
     lines = [line[0] for line in islice(re.finditer(r"[^\r\n]+", opening), _HEADER_SEARCH_ROWS)]
 
     def evidence(separator: str) -> tuple[int, int]:

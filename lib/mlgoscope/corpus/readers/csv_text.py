@@ -18,6 +18,7 @@ from mlgoscope.corpus.files import File, NotACorpusError, Notes
 
 _BLOCK_CHARACTERS = 2 << 20
 _EVENED_CELLS = 1 << 20
+_MOST_BYTES_A_CHARACTER = 4
 _QUOTED = r'"(?:[^"]++|"")*+"'
 
 
@@ -45,12 +46,16 @@ def blocks_of(file: File) -> Iterator[str]:
             while block := text.read(_BLOCK_CHARACTERS):
                 rest = text.readline(limits.ROW_BYTES.most + 1)
                 if len(rest) > limits.ROW_BYTES.most:
-                    raise MlgoscopeError(f"A line of {file.name} is over {limits.ROW_BYTES}.")
+                    raise _too_long(file.name)
                 yield block + rest
     except UnicodeError as error:
         raise NotACorpusError(
             f"{file.name} cannot be read as a table: it is not UTF-8. Save it as CSV in UTF-8."
         ) from error
+
+
+def _too_long(name: str) -> MlgoscopeError:
+    return MlgoscopeError(f"A line of {name} is over {limits.ROW_BYTES}.")
 
 
 class Splitter:
@@ -75,7 +80,9 @@ class Splitter:
         """The blocks, joined where a quoted cell spans them. `width` is a row's usual cells."""
         stretch, open_quote = Stretch("", 1), None
         for block in blocks:
-            stretch = Stretch(self._unpadded(stretch.text + block), stretch.first_line)
+            text = stretch.text + block
+            self._refuse_long_records(text)
+            stretch = Stretch(self._unpadded(text), stretch.first_line)
             open_quote = self._open_quote(stretch, width)
             if open_quote is None:
                 yield stretch
@@ -127,6 +134,12 @@ class Splitter:
             csv.ParseOptions(delimiter=self._separator, newlines_in_values='"' in text),
             csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
+
+    def _refuse_long_records(self, text: str) -> None:
+        most = limits.ROW_BYTES.most
+        could_hold_one = len(text) * _MOST_BYTES_A_CHARACTER > most
+        if could_hold_one and any(len(r[0].encode()) > most for r in self._record.finditer(text)):
+            raise _too_long(self._name)
 
     def _unpadded(self, text: str) -> str:
         """Without the spaces around quoted cells, behind which Arrow would not see the quotes."""

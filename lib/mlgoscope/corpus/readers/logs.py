@@ -18,7 +18,7 @@ from mlgoscope.corpus.readers.records import RecordRun, Records
 from mlgoscope.ir.specs import Columns, row_count, take
 
 _CHUNK_BYTES = 8 << 20
-_HEADER = re.compile(rb'\{\s*"(features|advice|score)"\s*:\s*(\[\s*)?\{')
+_HEADER = re.compile(rb'\{\s*("features"\s*:\s*\[|"(advice|score)"\s*:)\s*\{')
 _OBSERVATION = re.compile(rb'\{ ?"observation": ?(\d{1,18}) ?\}\n')
 _OUTCOME = re.compile(rb'\{ ?"outcome": ?\d{1,18} ?\}\n')
 # Nearly every context is a symbol or a path, which needs no JSON parser.

@@ -9,13 +9,24 @@ import numpy as np
 import pyarrow.compute as pc
 
 from mlgoscope.advisors import Advisor, advisor_for
-from mlgoscope.advisors.reserved import DERIVED, NOT_FEATURES, REWARD
+from mlgoscope.advisors.reserved import DERIVED, NOT_FEATURES, ORIGIN, REWARD
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.corpus.columns import TEXT, UNKNOWN, tensor_name
 from mlgoscope.corpus.files import NotACorpusError, Notes
-from mlgoscope.corpus.readers.cells import CellError, Cells, are_numbers, names, numbers, strings
+from mlgoscope.corpus.readers.cells import (
+    CellError,
+    Cells,
+    are_numbers,
+    are_tensors,
+    names,
+    numbers,
+    strings,
+)
 from mlgoscope.corpus.spreadsheet import unguarded
 from mlgoscope.ir.specs import Array, Columns, DType, bare_name, loose_name, take
+
+_UNNAMED = re.compile(r"Unnamed: \d+")
+"""What pandas calls its own index column when it has read a file back."""
 
 
 class Vocabulary:
@@ -54,7 +65,7 @@ class Schema:
         self._positions: dict[str, list[tuple[int | None, int]]] = defaultdict(list)
         for position, header in enumerate(headers):
             name, element = vocabulary.split(header)
-            if name and name not in DERIVED:
+            if name and name not in DERIVED and not _UNNAMED.fullmatch(header):
                 self._positions[name].append((element, position))
         advisor = advisor_for(self._positions, vocabulary.advisors)
         self._dtypes: dict[str, DType | None] = {n: f.dtype for n, f in advisor.by_name.items()}
@@ -71,8 +82,7 @@ class Schema:
         cells = list(cells)
         for name, places in list(self._positions.items()):
             element, position = places[0]
-            column = cells[position]
-            is_tensor = element is not None or (are_numbers(column) and column.size > len(column))
+            is_tensor = element is not None or are_tensors(cells[position])
             if is_tensor and tensor_name(name) != name:
                 self._positions[tensor_name(name)] = self._positions.pop(name)
         unknown = {}
@@ -111,8 +121,9 @@ class Schema:
             if name in TEXT:
                 return names(cells[position])
             whole = np.dtype(np.int64) if name in NOT_FEATURES and name != REWARD else None
+            dtype = self._dtypes.get(name, whole)
             try:
-                values = numbers(cells[position], self._dtypes.get(name, whole))
+                values = numbers(self._with_nans(name, cells[position], dtype), dtype)
             except CellError as error:
                 raise MlgoscopeError(
                     f"{self._table}, {describe_row(error.index)}, column "
@@ -121,6 +132,19 @@ class Schema:
             parts.append(values if values.ndim > 1 else values[:, None])
         column = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
         return column.reshape(len(column), -1)[:, 0] if name in NOT_FEATURES else column
+
+    def _with_nans(self, name: str, cells: Cells, dtype: DType | None) -> Cells:
+        """pandas writes NaN as an empty cell. Only a table made from a corpus is read that way."""
+        is_from_corpus = all(column in self._positions for column in ORIGIN)
+        if not is_from_corpus or are_numbers(cells) or (dtype is not None and dtype.kind != "f"):
+            return cells
+        texts = strings(cells)
+        if not pc.any(is_empty := pc.equal(texts, "")).as_py():
+            return cells
+        warning = f"{self._table} has empty cells for {name}, which were read as NaN."
+        if name != REWARD and warning not in self._notes.warnings:
+            self._notes.warnings.append(warning)
+        return pc.if_else(is_empty, "nan", texts)
 
     def _ordered_positions(self, name: str) -> list[int]:
         found = sorted(self._positions[name], key=lambda pair: pair[0] or 0)
