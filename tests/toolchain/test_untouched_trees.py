@@ -9,8 +9,15 @@ import pytest
 
 import mlgoscope as ms
 from mlgoscope.toolchain.build.mirror import Mirror
-from tests.support import refused, run, written
-from tests.toolchain.projects import configured, contents, script, sizes_of, stored_bytes
+from tests.support import MLGOSCOPE, refused, run, written
+from tests.toolchain.projects import (
+    bare_database,
+    configured,
+    contents,
+    script,
+    sizes_of,
+    stored_bytes,
+)
 
 MAIN = """#include "main.h"
     #include "../shared/once.h"
@@ -143,6 +150,18 @@ def test_a_config_file_s_outputs_land_in_scratch(tree, monkeypatch):
     written(tree / "src/own.cfg", "-fno-integrated-as -Wa,-al=../build/notes/old.txt")
     written(tree / "build/notes/old.txt", "old")
     recorded(tree, ["clang-22", "-Oz", "--config=./own.cfg", "-I../shared", "-c", "main.c"])
+
+
+def test_a_cached_interface_outlives_the_mirror_that_it_was_compiled_in(tree, new_python):
+    compile_ = "clang++-22 -std=c++20 -Oz -fstack-clash-protection -c"
+    build = bare_database(
+        tree / "modules",
+        [f"{compile_} a.cppm", f"{compile_} b.cpp"],
+        a_cppm="export module a; export template<class T> T next(T x) { return x + 1; }",
+        b_cpp="import a; int main(int count, char **) { return next(count); }",
+    )
+    for policy in ("always-inline", "three-features"):
+        run(MLGOSCOPE, "evaluate", policy, "-p", build, "-j", 1)
 
 
 def test_a_mirror_that_is_used_again_shows_the_folder_as_it_now_is(tree):

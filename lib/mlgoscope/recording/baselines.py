@@ -85,7 +85,9 @@ def with_interfaces(step: Compile, driver: Driver) -> tuple[Compile, list[str]]:
             if name not in flags:
                 compile_imports(module)
                 scratch = Path(tempfile.mkdtemp(dir=step.scratch))
-                precompiled = replace(module, flags=(*module.flags, "--precompile"))
+                # An interface names its sources in full, and outlives any mirror of their folder.
+                home = module.front_end(f"-working-directory={module.home}")
+                precompiled = replace(module, flags=(*module.flags, *home, "--precompile"))
                 own = replace(
                     step, scratch=scratch, module=precompiled, interface_flags=(*flags.values(),)
                 )
