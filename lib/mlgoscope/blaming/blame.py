@@ -24,7 +24,7 @@ from mlgoscope.recording.folder import RecordingFolder
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
 from mlgoscope.recording.recorder import advisor_of, record_build
-from mlgoscope.recording.recording import Recording, size_change
+from mlgoscope.recording.recording import NOTHING_MEASURED, Recording, size_change
 from mlgoscope.recording.targets import TargetChange, link_all, size_table
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs
@@ -80,6 +80,7 @@ class Blame(Reportable):
     targets: list[TargetSizes]
     harms: list[str]
     lto: bool
+    compiler_note: str
     inputs: BuildInputs = field(compare=False)
 
     @property
@@ -92,6 +93,13 @@ class Blame(Reportable):
             return None
         placed = sum(p.bytes if p.linked_bytes is None else p.linked_bytes for p in self.callees)
         return self.linked.policy_bytes - self.linked.heuristic_bytes - placed
+
+    @property
+    def headline(self) -> str:
+        if self.linked is None:
+            return f"{NOTHING_MEASURED} The bytes below are the objects'"
+        change = size_change(self.linked.heuristic_bytes, self.linked.policy_bytes)
+        return ". ".join(filter(None, [f"Linked: {change}", self.compiler_note]))
 
     def to_frame(self) -> pd.DataFrame:
         columns = ["module", "callee", "linked_bytes", "bytes", "decisions"]
@@ -108,17 +116,13 @@ class Blame(Reportable):
     def _report(self) -> Iterator[Block]:
         if self.harms:
             yield Heading(f"The policy breaks the build: {self.harms[0]}")
-        objects = f"Objects: {size_change(self.heuristic_bytes, self.policy_bytes)}"
-        if self.linked:
-            yield Heading(
-                f"Linked: {size_change(self.linked.heuristic_bytes, self.linked.policy_bytes)}"
-            )
+        yield Heading(self.headline)
         if len(self.targets) > 1:
             yield size_table(map(TargetChange.of, self.targets))
         if self.lto:
             yield LTO_CAVEAT
-        else:
-            yield objects if self.linked else Heading(objects)
+        elif self.linked:
+            yield f"Objects: {size_change(self.heuristic_bytes, self.policy_bytes)}"
         yield from self.inputs.notice()
         if self.coverage:
             yield self.coverage
@@ -227,6 +231,7 @@ def _traced(real: Recording, searched: Recording, budget: int, workers: Workers)
         targets=real.targets,
         harms=real.harms,
         lto=real.build.is_lto,
+        compiler_note=real.build.compiler_note,
         inputs=real.inputs,
     )
 

@@ -14,7 +14,7 @@ from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.files import require_known_version
 
 FORMAT = "mlgoscope recording"
-VERSION = 3
+VERSION = 4
 MANIFEST = "manifest.json"
 LINK_MODULE = "linked"
 """The target of a link that the user gave; under LTO, also the module that holds its rows."""
@@ -66,6 +66,8 @@ class TargetSizes:
     policy_ram: Count | None
     assumed: str | None
     problem: str | None
+    built_bytes: Count | None = None
+    """The size of the file that the user's own build made, if that is up to date."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from mlgoscope.core.errors import listing
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.evaluation.trials import MOVERS, Trial
 from mlgoscope.recording.inputs import BuildInputs
-from mlgoscope.recording.recording import frame_sentence
+from mlgoscope.recording.recording import NOTHING_MEASURED, frame_sentence
 from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
 from mlgoscope.recording.targets import growth
 
@@ -53,19 +53,21 @@ class Evaluation(Reportable):
         """A row for each policy and build."""
         columns = ["policy", "build", "baseline_bytes", "policy_bytes", "percent"]
         frame = pd.DataFrame([trial.to_dict() for trial in self.results], columns=columns)
-        frame = self._with_spills(frame, [trial.cost_percent for trial in self.results])
+        costs = [trial.cost_percent for trial in self.results]
+        frame = self._with_spills(frame.astype({"percent": float}), costs)
         if runs := [trial.run for trial in self.results if trial.run]:
             frame["run_percent"] = pd.Series([run.percent for run in runs], dtype=float)
         return frame
 
     def totals(self) -> pd.DataFrame:
-        """Each policy on all the builds together."""
-        frame = (
-            self.to_frame().groupby("policy", sort=False)[["baseline_bytes", "policy_bytes"]].sum()
-        )
-        percent = [100 * growth(before, after) for before, after in frame.to_numpy()]
-        costs = [self._spill_cost_of(policy).percent for policy in frame.index]
-        return self._with_spills(frame.assign(percent=percent).reset_index(), costs)
+        """Each policy on all the builds together, of those that have a measured target."""
+        trials = self.to_frame()
+        measured = trials[trials["percent"].notna()].groupby("policy")
+        frame = measured[["baseline_bytes", "policy_bytes"]].sum()
+        frame["percent"] = [100 * growth(before, after) for before, after in frame.to_numpy()]
+        costs = {policy: self._spill_cost_of(policy).percent for policy in frame.index}
+        frame = frame.reindex(pd.Index(trials["policy"].unique(), name="policy")).reset_index()
+        return self._with_spills(frame, list(map(costs.get, frame["policy"])))
 
     def by_target(self) -> pd.DataFrame:
         """A row for each policy, build and target. A size that could not be had is missing."""
@@ -87,7 +89,7 @@ class Evaluation(Reportable):
             for checkpoint, trial in steps
         ]
         columns = [*Checkpoint._fields, "build", "policy_bytes", "percent", "breaks"]
-        frame = pd.DataFrame(rows, columns=columns).astype({"step": "Int64"})
+        frame = pd.DataFrame(rows, columns=columns).astype({"step": "Int64", "percent": float})
         return self._with_spills(frame, [trial.cost_percent for _, trial in steps])
 
     @property
@@ -103,7 +105,7 @@ class Evaluation(Reportable):
         return frame
 
     def _spill_cost_of(self, policy: str) -> SpillCost:
-        own = [trial for trial in self.results if trial.policy == policy]
+        own = [trial for trial in self.results if trial.policy == policy and trial.is_linked]
         return SpillCost.together([trial.spill_cost for trial in own if trial.spill_cost])
 
     @property
@@ -114,8 +116,11 @@ class Evaluation(Reportable):
             if trial.failure:
                 failures.setdefault(trial.policy, trial.failure)
         totals = self.totals()
-        ranked = totals[~totals["policy"].isin(failures)]
-        return ". ".join([*failures.values(), *([self._ranking(ranked)] if len(ranked) else [])])
+        ranked = totals[~totals["policy"].isin(failures)].dropna(subset="percent")
+        if ranked.empty:
+            return ". ".join(failures.values()) or NOTHING_MEASURED.removesuffix(".")
+        notes = dict.fromkeys(trial.compiler_note for trial in self.results if trial.compiler_note)
+        return ". ".join([*failures.values(), self._ranking(ranked), *notes])
 
     def _ranking(self, totals: pd.DataFrame) -> str:
         least = totals[self.cost_column].min()
@@ -128,8 +133,8 @@ class Evaluation(Reportable):
         else:
             opening = f"{'Lowest spill cost' if by_spills else 'Smallest'}: {names},"
         change = f"{least:+z.2f}% against {self.baseline}"
-        is_linked = all(trial.is_linked or trial.harms for trial in self.results)
-        measure = "linked" if is_linked else "partly unlinked"
+        is_whole = all(t.baseline_bytes for trial in self.results for t in trial.targets)
+        measure = "linked" if is_whole else "in the targets that could be measured"
         if not by_spills:
             return f"{opening} {change}, {measure}"
         cost, size = self._spill_cost_of(best["policy"].iloc[0]), best["percent"].iloc[0]

@@ -40,6 +40,10 @@ def require_one_program(build: Build) -> None:
 def program_of(recording: Recording, side: Literal["heuristic", "policy"], jobs: int) -> Program:
     build, objects = recording.build, recording.objects
     target = _one_program(build, [each.target for each in recording.linked_targets])
+    needed = {recipe.output for recipe in target.recipe.closure}
+    for each in recording.linked_targets:
+        if each.heuristic is None and each.target.recipe.output in needed:
+            raise MlgoscopeError(f"{target.name} cannot be linked to be run: {gist(each.problem)}")
     has_libraries = any(each.kind == "shared library" for each in target.recipe.closure)
     files: dict[str, bytes] = {}
 

@@ -39,16 +39,18 @@ class Trial:
     functions: pd.DataFrame
     frames: pd.DataFrame
     largest_frame: dict[str, object] | None
+    compiler_note: str
     run: RunTime | None = None
 
     @property
-    def percent(self) -> float:
-        return 100 * growth(self.baseline_bytes, self.policy_bytes)
+    def percent(self) -> float | None:
+        """None if no target was measured: a sum of objects can have the wrong sign."""
+        return 100 * growth(self.baseline_bytes, self.policy_bytes) if self.is_linked else None
 
     @property
-    def cost_percent(self) -> float:
+    def cost_percent(self) -> float | None:
         """The change in what the advisor is judged by."""
-        return self.spill_cost.percent if self.spill_cost else self.percent
+        return self.spill_cost.percent if self.spill_cost and self.is_linked else self.percent
 
     def cost_percent_of(self, target: TargetChange) -> float | None:
         if target.percent is None or not self.spill_cost:
@@ -78,9 +80,9 @@ class Trial:
         if self.failed:
             yield f"{self.place} leaves out {listing(self.failed)}, which failed."
         if not self.is_linked:
-            yield f"{self.place} did not link, so its sizes are sums of objects."
+            yield f"{self.place} has no measured target, so its sizes are sums of objects."
         elif missing := [target.name for target in self.targets if target.percent is None]:
-            yield f"The sum for {self.place} leaves out {listing(missing)}, which did not link."
+            yield f"The sum for {self.place} leaves out {listing(missing)}: not measured."
 
     def objections(self, most_percent: float | None) -> Iterator[str]:
         """Harm fails it always. With a threshold, so does any size that is not the shipped one."""
@@ -175,4 +177,5 @@ def trial_of(name: str, own: Recording, other: Recording | None) -> Trial:
         movers(Recording.linked_functions if linked else Recording.functions, "function"),
         own.frames().head(MOVERS),
         own.largest_frame,
+        own.build.compiler_note,
     )

@@ -41,6 +41,12 @@ def of_targets(targets: Sequence[TargetSizes]) -> Iterator[str]:
     for target in targets:
         if target.heuristic_bytes is None:
             yield f"{target.name} is unmeasured:\n{target.problem}"
+        elif target.built_bytes not in (None, target.heuristic_bytes):
+            yield (
+                f"{target.name} has {target.built_bytes:,} bytes as your build made it, and"
+                f" {target.heuristic_bytes:,} in our plain build, which the change is measured"
+                " against. Another compiler or other flags would explain that."
+            )
 
 
 def of_flags(build: Build, manifest: Manifest) -> Iterator[str]:

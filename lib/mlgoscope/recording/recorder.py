@@ -27,6 +27,7 @@ from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job, Outcome
 from mlgoscope.recording.objects import StoredObjects
 from mlgoscope.recording.planning import planned
+from mlgoscope.recording.real_files import built_bytes
 from mlgoscope.recording.recording import Recording
 from mlgoscope.recording.targets import LinkedTarget, link_decided, link_plain
 from mlgoscope.toolchain.build.databases import BuildSource
@@ -165,6 +166,11 @@ def record_build(
         compiles += [(job, outcome.reading) for job, outcome in others]
         objects = StoredObjects(folder, {each.module: each for each in failed})
         targets = _linked(jobs[0], build, objects, states, workers.count) if links else []
+        readings |= {outcome.module: outcome.reading for _, outcome in others}
+        targets = [
+            replace(t, built_bytes=built_bytes(t.target, build, readings)) if t.heuristic else t
+            for t in targets
+        ]
         # A link that failed, or was not tried, has no log.
         states = {name: s for name, s in states.items() if not isinstance(s, Pending)}
         manifest = replace(manifest, modules=list(states.values()))

@@ -41,6 +41,8 @@ from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.listings import Form
 from mlgoscope.toolchain.process import gist
 
+NOTHING_MEASURED = "No target could be measured on both sides, so there is no change to give."
+
 _SHOWN = 10
 
 
@@ -209,8 +211,7 @@ class Recording(Reportable):
 
     def job_of(self, module: str) -> Job:
         """The job of a module that compiled. It refuses to run on inputs that have changed."""
-        _require_module(module, self._jobs)
-        return self._jobs[module]
+        return self._jobs[_module_called(module, self._jobs)]
 
     @cached_property
     def _jobs(self) -> dict[str, Job]:
@@ -262,7 +263,7 @@ class Recording(Reportable):
 
     def rows_of(self, module: str) -> Array:
         """Where a module's decisions lie in `corpus`."""
-        _require_module(module, [state.module for state in self.modules])
+        module = _module_called(module, [state.module for state in self.modules])
         return np.flatnonzero(self.corpus.to_columns(["module"])["module"] == f"{module}.log")
 
     def call_sites(self, module: str) -> pd.DataFrame:
@@ -312,14 +313,14 @@ class Recording(Reportable):
         """How a module's code changes: from the heuristic's to the policy's, or with one reversal.
 
         Args:
-            module: As `sizes()` names it.
+            module: As `sizes()` or `corpus` names it.
             observation: The inlining decision to reverse, as `call_sites(module)` numbers them.
             form: "asm" for assembly, or "ir" for optimised IR.
 
         Returns:
             The functions that differ. It prints as a diff, and is false if there are none.
         """
-        if is_link(module) or self.job_of(module).module.is_lto:
+        if is_link(module.removesuffix(".log")) or self.job_of(module).module.is_lto:
             raise MlgoscopeError(NO_CODE_UNDER_LTO)
         require_form(form, self.advisor)
         if observation is not None:
@@ -328,7 +329,7 @@ class Recording(Reportable):
         return code_diff(own.plain, replace(own.decided, title="the policy's"), form)
 
     def module(self, name: str) -> RecordedModule:
-        return self._last_module(name)
+        return self._last_module(self.job_of(name).module.name)
 
     @cached_property
     def _last_module(self) -> Callable[[str], RecordedModule]:
@@ -374,10 +375,11 @@ class Recording(Reportable):
             yield Heading(headline(self.manifest.policy.name, self.found_harms))
             yield from (f"Also: {cause}" for cause in self.harms[1:])
         files = counted(len(self.jobs) - len(self.failures), "file")
-        yield Heading(f"{counted(self.rows, 'row')} from {files}, by {self.manifest.compiler}")
+        compiled = f"{counted(self.rows, 'row')} from {files}, by {self.manifest.compiler}"
+        yield Heading(". ".join(filter(None, [compiled, self.build.compiler_note])))
         yield from self.inputs.notice()
         yield from (f"{cause}." for cause in self.unchecked)
-        if self.spill_cost:
+        if self.spill_cost and self.linked:
             yield f"Spill cost: {self.spill_cost}"
         yield size_table(map(TargetChange.of, self.targets))
         yield "\n".join(filter(None, [*self._figures(), self.coverage]))
@@ -396,13 +398,15 @@ class Recording(Reportable):
         yield from (f"Failed: {name}: {gist(message)}" for name, message in self.failures.items())
 
     def _figures(self) -> Iterator[str]:
+        if not (linked := self.linked):
+            yield NOTHING_MEASURED
+            return
         if cost := self.spill_cost:
             yield (
                 f"Summed spill cost: {cost.heuristic:,.1f} in the plain build, {cost.policy:,.1f}"
                 f" as decided ({growth(cost.heuristic, cost.policy):+z.1%})"
             )
-        if linked := self.linked:
-            yield f"Linked: {size_change(linked.heuristic_bytes, linked.policy_bytes)}"
+        yield f"Linked: {size_change(linked.heuristic_bytes, linked.policy_bytes)}"
         if self.manifest.lto:
             yield "Under LTO the objects are bitcode, so every size is the linked one."
         else:
@@ -427,9 +431,12 @@ def size_change(before: int, after: int) -> str:
     )
 
 
-def _require_module(module: str, known: Collection[str]) -> None:
-    if module not in known:
-        raise MlgoscopeError(f"The recording has no module {module}. {suggestion(module, known)}")
+def _module_called(name: str, known: Collection[str]) -> str:
+    """The recording's corpus calls a module by its log."""
+    for module in (name, name.removesuffix(".log")):
+        if module in known:
+            return module
+    raise MlgoscopeError(f"The recording has no module {name}. {suggestion(name, known)}")
 
 
 def _moved(frame: pd.DataFrame) -> pd.DataFrame:

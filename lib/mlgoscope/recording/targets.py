@@ -29,6 +29,7 @@ class LinkedTarget:
     """None if it could not be measured, or the policy breaks it."""
     problem: str = ""
     """Why a size is missing."""
+    built_bytes: int | None = None
 
     @classmethod
     def of(cls, target: Target, plain: Linked, decided: Linked) -> "LinkedTarget":
@@ -51,6 +52,7 @@ class LinkedTarget:
             after.ram if after else None,
             target.assumed or None,
             self.problem or None,
+            self.built_bytes,
         )
 
 
@@ -67,6 +69,7 @@ class TargetChange:
     policy_ram: int | None
     assumed: str | None
     problem: str | None
+    built_bytes: int | None
 
     @classmethod
     def of(cls, own: TargetSizes, baseline: TargetSizes | None = None) -> "TargetChange":

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mlgoscope.advisors import Advisor
 from mlgoscope.core import cache
-from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.core.memo import Memo
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.build.flags import is_lto
@@ -16,6 +16,7 @@ from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.targets import Recipe, Target
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.toolchain.driver import Driver, ask_driver, question_for
+from mlgoscope.toolchain.frames import is_built_by_clang
 from mlgoscope.toolchain.inference import inferred_targets
 from mlgoscope.toolchain.linkers import given_target
 from mlgoscope.toolchain.symbols import Symbols, symbols_of
@@ -78,6 +79,12 @@ class Build:
             return Driver()
         clang, question = self.clang_for(module), question_for(module)
         return self.memo.get((clang, question), lambda: ask_driver(clang, question))
+
+    @cached_property
+    def compiler_note(self) -> str:
+        """For a headline, whose figure is not a change against the user's own compiler."""
+        others = {Path(m.compiler).name for m in self.modules if not is_built_by_clang(m)}
+        return f"Both sides are clang's, not {listing(sorted(others))}'s" if others else ""
 
     @cached_property
     def supporting(self) -> list[Module]:

@@ -12,8 +12,11 @@ from mlgoscope.ir.specs import Array
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.spills import source_symbol
 
-NO_WEBASSEMBLY = "It is built for WebAssembly, whose sizes cannot be measured: only ELF files' can."
-
+_OTHER_FORMATS = {
+    "WebAssembly": re.compile(rb"\0asm"),
+    "Mach-O": re.compile(rb"[\xce\xcf]\xfa\xed\xfe|\xfe\xed\xfa[\xce\xcf]|\xca\xfe\xba\xbe"),
+    "PE/COFF": re.compile(rb"MZ|\x64[\x86\xaa]|[\x4c\xc4]\x01|\x41\xa6|\0\0\xff\xff"),
+}
 _WRITABLE, _ALLOCATED, EXECUTABLE = 0x1, 0x2, 0x4
 _PADDING = ".relro_padding"
 """lld reserves the rest of a page with it, which no program uses."""
@@ -104,15 +107,17 @@ def sections_of(content: bytes) -> list[Any]:
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
 
-    if content.startswith(b"\0asm"):
-        raise CompileError(NO_WEBASSEMBLY)
+    for name, magic in _OTHER_FORMATS.items():
+        if magic.match(content):
+            raise CompileError(unmeasurable(name))
     try:
         return list(ELFFile(io.BytesIO(content)).iter_sections())
     except (ELFError, ValueError) as error:
-        raise CompileError(
-            "No ELF file was written to measure. For another platform's"
-            " clang, add a flag such as --target=x86_64-linux-gnu."
-        ) from error
+        raise CompileError("No ELF file was written to measure.") from error
+
+
+def unmeasurable(file_format: str) -> str:
+    return f"It is built as {file_format}, whose sizes cannot be measured: only ELF files' can."
 
 
 def symbols_in(table: Any) -> Array:

@@ -48,9 +48,8 @@ def blame(recording: Recording, model: Model | None) -> None:
         st.info("No callee was found in the modules that could be searched.")
     if not result.callees:
         return
-    if linked := result.linked:
-        st.markdown(f"**Linked:** {size_change(linked.heuristic_bytes, linked.policy_bytes)}.")
-    if not result.lto:
+    st.markdown(f"**{md(result.headline)}.**")
+    if result.linked and not result.lto:
         st.caption(f"Objects: {size_change(result.heuristic_bytes, result.policy_bytes)}.")
     if result.coverage:
         st.caption(message(result.coverage))

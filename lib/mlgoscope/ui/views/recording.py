@@ -5,10 +5,11 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
+from mlgoscope.corpus.recording_format import LinkedSizes
 from mlgoscope.models.model import Model
 from mlgoscope.recording.harms import headline
 from mlgoscope.recording.recorder import record
-from mlgoscope.recording.recording import Recording, frame_sentence
+from mlgoscope.recording.recording import NOTHING_MEASURED, Recording, frame_sentence
 from mlgoscope.recording.spill_cost import CAVEAT
 from mlgoscope.recording.targets import TargetChange, growth
 from mlgoscope.ui.page import go_to
@@ -53,8 +54,12 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
         harm(headline(model.name, recording.found_harms), recording.harms[1:])
     if not isinstance(build, Snippet):  # A single file's one target is in the Sizes tab.
         _targets(recording)
-    if recording.modules:
-        _figures(recording)
+    if recording.build.compiler_note:
+        st.markdown(f"**{md(recording.build.compiler_note)}.**")
+    if recording.linked:
+        _figures(recording, recording.linked)
+    elif not recording.harms:
+        st.markdown(f"**{NOTHING_MEASURED}**")
     warn(recording.warnings)
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Open this recording as the corpus", disabled=not recording.rows):
@@ -98,27 +103,24 @@ def _errors(recording: Recording) -> None:
         st.markdown(message(f"{name}:\n{said}"))
 
 
-def _figures(recording: Recording) -> None:
+def _figures(recording: Recording, linked: LinkedSizes) -> None:
     """The policy's purpose comes first, and the linked size before the objects'."""
     totals = recording.totals
-    pairs: dict[str, tuple[float, float, str]] = {}
-    if linked := recording.linked:
-        pairs["Linked"] = linked.heuristic_bytes, linked.policy_bytes, "{:,} bytes"
+    pairs = {"Linked": (linked.heuristic_bytes, linked.policy_bytes)}
     if not recording.manifest.lto:  # Bitcode has no size of its own.
-        pairs["Objects"] = recording.heuristic_bytes, recording.policy_bytes, "{:,} bytes"
-    if pairs:
-        pairs["Of which .text"] = totals["heuristic_text"], totals["policy_text"], "{:,} bytes"
+        pairs["Objects"] = recording.heuristic_bytes, recording.policy_bytes
+    pairs["Of which .text"] = totals["heuristic_text"], totals["policy_text"]
     cost = recording.spill_cost
     *columns, last = st.columns(len(pairs) + 1 + bool(cost))
     if cost:
         with columns.pop(0).container(gap=None):
             st.metric("Spill cost", f"{cost.percent:+z.2f}%", help=CAVEAT)
             st.caption(cost.tally)
-    for column, (label, (before, after, form)) in zip(columns, pairs.items(), strict=True):
-        change = f"{round(after - before, 1) or 0:+,} ({growth(before, after):+z.1%})"
+    for column, (label, (before, after)) in zip(columns, pairs.items(), strict=True):
+        change = f"{after - before:+,} ({growth(before, after):+z.1%})"
         with column.container(gap=None):
-            st.metric(label, form.format(after), change if after != before else None, "inverse")
-            st.caption(f"Plain build: {form.format(before)}")
+            st.metric(label, f"{after:,} bytes", change if after != before else None, "inverse")
+            st.caption(f"Plain build: {before:,} bytes")
     last.metric("Decisions", f"{recording.rows:,}")
     if cost:
         st.caption(
