@@ -1,6 +1,7 @@
 """The columns that say where a row comes from, as opposed to what the compiler saw."""
 
 import posixpath
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -57,6 +58,23 @@ def functions(batch: Columns) -> Array:
 def tidy_path(path: str) -> str:
     """The path without `..`, of which clang's paths to the standard headers have many."""
     return posixpath.normpath(path) if "/../" in path else path
+
+
+def ends_with(path: str, end: str) -> bool:
+    """By whole names. The `..` that a tidy path may start with names no folder."""
+    names = [name for name in end.split("/") if name != ".."]
+    return path.split("/")[-len(names) :] == names
+
+
+def absolute_paths(names: Iterable[str], inputs: Collection[str]) -> dict[str, str]:
+    """The path of each file that a compiler named, where just one of its `inputs` fits."""
+    paths = {}
+    for name in set(names):
+        tidy, base = posixpath.normpath(name), posixpath.basename(name)
+        namesakes = {posixpath.normpath(path) for path in inputs if path.endswith(base)}
+        if len(fitting := [path for path in namesakes if ends_with(path, tidy)]) == 1:
+            paths[name] = fitting[0]
+    return paths
 
 
 def place_of(row: Columns) -> str:

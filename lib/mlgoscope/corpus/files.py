@@ -47,6 +47,8 @@ class Notes:
     """Columns that are no error unless a model asks for them, each with the error."""
     recorded_with: list[str] | None = None
     """For a recording's log, the flags that its run added."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """For a recording's log, the absolute path of each file that its call sites name."""
 
 
 class Stamp(NamedTuple):

@@ -141,7 +141,7 @@ def _corpus(name: str, files: Sequence[Scanned], skipped: Sequence[str], digest:
                 _merge(specs, layout, file.name)
             layouts[layout] += rows
         if file.read:
-            parts.append(Part(sum(file.layouts.values()), file.read))
+            parts.append(Part(sum(file.layouts.values()), file.read, file.notes.sources))
     coverage: Counter[str] = Counter()
     for layout, rows in layouts.items():
         coverage.update(dict.fromkeys(layout.specs, rows))

@@ -3,12 +3,14 @@
 import posixpath
 import re
 from collections.abc import Collection
+from itertools import chain, repeat
+from pathlib import Path
 
 import numpy as np
 
 from mlgoscope.advisors.reserved import CALL_SITE
 from mlgoscope.core.errors import MlgoscopeError, listing
-from mlgoscope.corpus.columns import place_of
+from mlgoscope.corpus.columns import ends_with, place_of
 from mlgoscope.corpus.rows import Rows
 
 _LISTED = 40
@@ -25,10 +27,14 @@ def row_at(rows: Rows, place: str) -> int:
         raise MlgoscopeError(
             "This corpus does not say where its calls are. A recording of the inliner does."
         )
-    tidy = {name: posixpath.normpath(name) for name in set(columns["file"]) if name}
+    known = chain.from_iterable(repeat(part.sources, part.rows) for part in rows.parts)
+    files = [
+        (name, paths.get(name, name)) for name, paths in zip(columns["file"], known, strict=True)
+    ]
+    tidy = {file: tuple(map(posixpath.normpath, file)) for file in set(files) if file[0]}
     meant = _file_meant(posixpath.normpath(wanted), set(tidy.values()))
-    names = [name for name in tidy if tidy[name] == meant]
-    in_file, lines = np.isin(columns["file"], names), columns["line"].ravel()
+    in_file = np.array([file in tidy and tidy[file][1] == meant for file in files])
+    lines = columns["line"].ravel()
     matches = np.flatnonzero(in_file & (lines == line))
     if not len(matches):
         nearest = sorted(sorted(set(lines[in_file].tolist()), key=lambda n: abs(n - line))[:5])
@@ -48,24 +54,23 @@ def row_at(rows: Rows, place: str) -> int:
     raise MlgoscopeError("\n".join([heading, *listed, *more]))
 
 
-def _file_meant(wanted: str, files: Collection[str]) -> str:
-    if wanted in files:
-        return wanted
-    fitting = sorted(file for file in files if _ends_with(file, wanted))
+def _file_meant(wanted: str, named: Collection[tuple[str, ...]]) -> str:
+    """`named` has each file's name as the compiler gave it, and its fullest known path."""
+    files = {path for _, path in named}
+    here = {str(Path.cwd() / wanted), str(Path(wanted).resolve())} & files
+    fitting = sorted(
+        here
+        or {path for name, path in named if name == wanted}
+        or {file for file in files if ends_with(file, wanted)}
+    )
     if not fitting and posixpath.isabs(wanted):
         # The corpus may not say where its relative paths start, so the longest that fits is meant.
-        fitting = sorted(file for file in files if _ends_with(wanted, file))
-        fitting = [file for file in fitting if all(_ends_with(file, each) for each in fitting)]
+        fitting = sorted(file for file in files if ends_with(wanted, file))
+        fitting = [file for file in fitting if all(ends_with(file, each) for each in fitting)]
     if len(fitting) > 1:
         raise MlgoscopeError(f"{wanted} may be any of {listing(fitting)}. Give one of those.")
     if not fitting:
-        namesakes = sorted(file for file in files if _ends_with(file, posixpath.basename(wanted)))
+        namesakes = sorted(file for file in files if ends_with(file, posixpath.basename(wanted)))
         hint = f" It has some in {listing(namesakes)}." if namesakes else ""
         raise MlgoscopeError(f"The corpus has no decision in {wanted}.{hint}")
     return fitting[0]
-
-
-def _ends_with(path: str, end: str) -> bool:
-    """By whole names. The `..` that a tidy path may start with names no folder."""
-    names = [name for name in end.split("/") if name != ".."]
-    return path.split("/")[-len(names) :] == names

@@ -32,6 +32,8 @@ class Part:
 
     rows: int
     read: Read
+    sources: dict[str, str] = field(default_factory=dict)
+    """The absolute path for each value of their `file` column, where that is known."""
 
     def batches(self, names: Collection[str]) -> Iterator[Columns]:
         """Its rows, with those of `names` that they have."""

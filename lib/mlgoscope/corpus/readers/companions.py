@@ -8,7 +8,7 @@ from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.core import limits
 from mlgoscope.core.errors import listing
 from mlgoscope.corpus import recording_format
-from mlgoscope.corpus.columns import TEXT
+from mlgoscope.corpus.columns import TEXT, absolute_paths
 from mlgoscope.corpus.files import File, Notes
 from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.corpus.recording_format import MANIFEST, Compiled, Manifest, ModuleRecord
@@ -37,6 +37,8 @@ def companion_columns(log: File, header: LogHeader, notes: Notes) -> Columns:
         counts = [count for _, count in record.asked]
         return {REWARD: np.repeat(savings, counts).astype(np.float32).reshape(-1, 1)}
     sites = vars(record.call_sites) if record and record.call_sites else {}
+    if record and sites:
+        notes.sources = absolute_paths(sites["file"], record.inputs)
     return {name: np.array(v, object if name in TEXT else np.int64) for name, v in sites.items()}
 
 
