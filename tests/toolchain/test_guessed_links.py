@@ -1,6 +1,7 @@
 """Links that reading a build could get wrong, against the files that really building it gives."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -9,13 +10,11 @@ import mlgoscope as ms
 from tests.cli.test_commands import invoke
 from tests.support import refused, run, written
 from tests.toolchain.projects import configured, script, sizes_of, stored_bytes
-from tests.toolchain.test_build_systems import (  # noqa: F401 - fixtures
+from tests.toolchain.small_project import (
     LIBRARY_AND_PROGRAMS,
     both_generators,
     cmake,
     recorded,
-    tools,
-    tree,
 )
 
 COPY = "add_custom_command(TARGET steps POST_BUILD COMMAND cp libsteps.a {})"
@@ -48,7 +47,7 @@ def problems(recording):
     return {each.name: each.problem for each in recording.targets if each.problem}
 
 
-def test_the_reference_project(data, tmp_path):
+def test_the_reference_project(data, tree, tmp_path):
     source = shutil.copytree(data / "cases/real-builds/indirect", tmp_path / "source")
     build = configured(source, tmp_path / "build", "Ninja", "-DCMAKE_C_FLAGS_MINSIZEREL=-Oz")
     run("cmake", "--build", build)
@@ -179,3 +178,59 @@ def test_a_given_link_has_the_databases_order_and_names_what_it_lacks(tree):
         "sink.c.o",
     ]
     assert any("leave out: steps.c" in warning for warning in recording.warnings)
+
+
+@pytest.mark.parametrize("compiler", ["clang-22", "gcc"])
+def test_our_plain_size_is_held_against_the_real_file(tree, tool, compiler):
+    build = cmake(tree, LIBRARY_AND_PROGRAMS, "Ninja", f"-DCMAKE_C_COMPILER={tool(compiler)}")
+    assert recorded(build, target="walker").targets[0].built_bytes is None
+    run("cmake", "--build", build)
+    real, gate = stored_bytes(build / "bin/walk"), ("--target", "walker", "--fail-above", 1000)
+    said = invoke("evaluate", "always-inline", "-p", build, *gate)
+    differs = compiler == "gcc"
+    assert (f"bin/walk has {real:,} bytes as your build made it" in said.stderr) == differs
+    assert ("Both sides are clang's, not gcc's" in said.stdout.splitlines()[0]) == differs
+    assert recorded(build, target="walker").targets[0].built_bytes == real
+    written(tree / "sink.c", "int sink(int x) { return x; }")
+    assert recorded(build, target="walker").targets[0].built_bytes is None
+
+
+def test_with_no_target_measured_there_is_no_percentage(tree):
+    build = cmake(tree, "add_executable(walker main.c steps.c)")  # It lacks sink.c.
+    evaluation = ms.evaluate("always-inline", build, jobs=1)
+    assert evaluation.results[0].percent is None and evaluation.totals()["percent"].isna().all()
+    assert evaluation.verdict.startswith("No target could be measured")
+    assert not re.search(r"[-+][\d.]+%", f"{evaluation}{recorded(build)}")
+    assert ms.plots.evaluation(evaluation).data[0].text == ("unmeasured",)
+
+
+def test_fat_objects_keep_each_kind_of_link(tree):
+    kinds = {
+        "native": "-fno-lto",
+        "native_by_lld": "-fuse-ld=lld -fno-fat-lto-objects",
+        "optimised": "-fuse-ld=lld",
+    }
+    text = "add_library(steps STATIC steps.c sink.c main.c)\nfile(TOUCH empty.c)"
+    for name, flags in kinds.items():
+        text += f"\nadd_executable({name} empty.c)\ntarget_link_libraries({name} steps {flags})"
+    fat = "-DCMAKE_C_FLAGS=-flto=thin -ffat-lto-objects"
+    build = cmake(tree, text, "Ninja", fat)
+    run("cmake", "--build", build)
+    real = {name: stored_bytes(build / name) for name in kinds}
+    mixed = recorded(build, None)
+    assert sizes_of(mixed) == {name: (size, size) for name, size in real.items()}
+    assert real["optimised"] < real["native_by_lld"]
+    assert [m for m in mixed.sizes()["module"] if "linked" in m] == ["linked-targets/optimised"]
+    native = recorded(cmake(tree, text.rsplit("\n", 2)[0]))
+    plain, decided = sizes_of(native)["native"]
+    assert real["native"] == plain < decided and not native.to_dict()["lto"]
+    assert "step" in str(native.diff("steps.c.log"))
+
+
+@pytest.mark.parametrize(
+    ("triple", "name"), [("arm64-apple-macos13", "Mach-O"), ("x86_64-pc-windows-msvc", "PE/COFF")]
+)
+def test_another_format_is_refused_by_name(tree, triple, name):
+    with refused(f"built as {name}") as refusal:
+        ms.record(["clang-22", f"--target={triple}", "-c", str(tree / "tiny.c")], tree / "logs")
+    assert "linux" not in str(refusal.value)

@@ -83,6 +83,9 @@ def test_a_built_cmake_tree(tree, generator):
     compiler = script(tree.parent / "bin/clang", REPORTING)
     text += f"\ntarget_compile_options(app PRIVATE {writing_flags(tree)})"
     text += f"\ntarget_compile_options(app PRIVATE {UNKNOWN})"
+    timed = f"-fuse-ld=lld -flto -Wl,-mllvm,-time-passes -Wl,-mllvm=-info-output-file={tree}/t"
+    text += f"\ntarget_link_options(app PRIVATE {UNKNOWN} {timed})"
+    text += "\ntarget_compile_options(app PRIVATE -flto)"
     written(tree / "CMakeLists.txt", text)
     build = configured(tree, tree / "build", generator, f"-DCMAKE_C_COMPILER={compiler}")
     run("cmake", "--build", build)

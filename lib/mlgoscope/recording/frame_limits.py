@@ -9,7 +9,8 @@ from mlgoscope.core.names import demangled
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.targets import LinkedTarget
 from mlgoscope.toolchain.builds import Build
-from mlgoscope.toolchain.frames import FrameLimit, frame_limits, is_built_by_clang
+from mlgoscope.toolchain.clang import is_built_by_clang
+from mlgoscope.toolchain.frames import FrameLimit, frame_limits
 from mlgoscope.toolchain.linking import ObjectOf
 from mlgoscope.toolchain.sizes import function_names
 

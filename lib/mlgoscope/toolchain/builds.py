@@ -1,7 +1,7 @@
 """A build that is ready to be measured: its modules, their flags and compilers, and its targets."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +11,12 @@ from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.core.memo import Memo
 from mlgoscope.toolchain.build.databases import BuildSource
+from mlgoscope.toolchain.build.fat_objects import takes_their_bitcode
 from mlgoscope.toolchain.build.flags import is_lto
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.targets import Recipe, Target
-from mlgoscope.toolchain.clang import Clang
+from mlgoscope.toolchain.clang import Clang, is_built_by_clang
 from mlgoscope.toolchain.driver import Driver, ask_driver, question_for
-from mlgoscope.toolchain.frames import is_built_by_clang
 from mlgoscope.toolchain.inference import inferred_targets
 from mlgoscope.toolchain.linkers import given_target
 from mlgoscope.toolchain.symbols import Symbols, symbols_of
@@ -98,7 +98,7 @@ class Build:
         return any(module.is_lto for module in (*self.modules, *self.supporting))
 
     def has_bitcode(self, recipe: Recipe) -> bool:
-        return self.is_lto and any(self.by_name[name].is_lto for name in recipe.modules)
+        return self.is_lto and bool(bitcode_in(recipe, self.by_name))
 
     def symbols(self, content: bytes) -> Symbols:
         return self.memo.get(("symbols", cache.digest(content)), lambda: symbols_of(content))
@@ -138,6 +138,17 @@ class Build:
         }
         modules = [by_name[module.name] for module in self.modules]
         return replace(self, modules=modules, by_name=by_name, targets=[])
+
+
+def bitcode_in(recipe: Recipe, modules: Mapping[str, Module]) -> list[Module]:
+    """The modules that a link optimises again."""
+    held = (modules[name] for name in sorted(recipe.modules))
+    return [module for module in held if module.is_lto and optimises(recipe.words, module)]
+
+
+def optimises(link: Sequence[str], module: Module) -> bool:
+    """Whether a link with these words would use a module's bitcode."""
+    return not module.is_fat or takes_their_bitcode(link, is_built_by_clang(module))
 
 
 def builds_in(given: BuildSource | Sequence[BuildSource]) -> list[BuildSource]:

@@ -72,7 +72,7 @@ def find_clang(
         program = Path(str(shutil.which(named))).absolute()
         return examined(str(program), stamp(program))
     names = ["clang", *(f"clang-{version}" for version in CLANG_VERSIONS)]
-    if "clang" in Path(own).name or _is_clang(own):
+    if _is_clang(own):
         names.insert(0, own)
     problems = []
     for path in filter(None, [*map(shutil.which, names), zig()]):
@@ -91,8 +91,15 @@ def question(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
         return run_tool([program, *command[1:]], limits.LOAD_SECONDS, directory=Path(folder))
 
 
+def is_built_by_clang(module: Module) -> bool:
+    """A bitcode corpus names no compiler."""
+    return not module.compiler or _is_clang(module.compiler_path)
+
+
 def _is_clang(compiler: str) -> bool:
-    """As `cc` often is."""
+    """By its name, or as `cc` often is."""
+    if "clang" in Path(compiler).name:
+        return True
     path = shutil.which(compiler) if Path(compiler).name in ("cc", "c++") else None
     return path is not None and "clang" in _identified(path, stamp(path)).version
 

@@ -2,11 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from mlgoscope.toolchain.build.modules import Module
-from mlgoscope.toolchain.clang import _is_clang
 from mlgoscope.toolchain.spills import source_symbol
 
 FRAME_REMARKS = "prolog-?epilog"
@@ -35,10 +32,6 @@ def frame_sizes(remarks: bytes) -> dict[str, int]:
         name = source_symbol(symbol)
         frames[name] = max(int(size), frames.get(name, 0))
     return frames
-
-
-def is_built_by_clang(module: Module) -> bool:
-    return module.is_cc1 or "clang" in Path(module.compiler).name or _is_clang(module.compiler_path)
 
 
 def frame_limits(flags: Sequence[str], is_clang: bool) -> list[FrameLimit]:

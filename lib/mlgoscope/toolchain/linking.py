@@ -88,7 +88,7 @@ class Linking(ExitStack):
 
     def _make_room(self, recipe: Recipe) -> None:
         if recipe.is_mirrored:
-            self._mirror.folder(recipe.directory)
+            self._mirror.guard(recipe.directory, recipe.words, recipe.output.name)
         for path in (recipe.output, *recipe.objects):
             if path not in self._locks:
                 self._mirror.vacated(path)

@@ -13,7 +13,7 @@ from mlgoscope.toolchain.build.flags import Option
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.clang import Clang, question
 from mlgoscope.toolchain.cross_gcc import with_library_headers
-from mlgoscope.toolchain.sizes import NO_WEBASSEMBLY
+from mlgoscope.toolchain.sizes import unmeasurable
 
 _PREFIXED = re.compile(r"(\w[\w.]*(?:-[\w.]+){0,3})-(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-.+)?")
 _WRAPS_THE_HOSTS = re.compile(r"musl|afl|zig|hfuzz|ccache|sccache|host|llvm")
@@ -38,7 +38,7 @@ def on_its_machine(module: Module, clang: Clang, extra_flags: Sequence[str]) -> 
             module = replace(module, flags=(f"--target={own}", *module.flags))
     triple = named or own
     if triple and triple.startswith(("wasm", "asmjs")):
-        return replace(module, obstacle=NO_WEBASSEMBLY)
+        return replace(module, obstacle=unmeasurable("WebAssembly"))
     return module
 
 

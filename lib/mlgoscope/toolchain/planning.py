@@ -27,7 +27,7 @@ from mlgoscope.toolchain.build.interfaces import with_imports
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.systems import describing_files
 from mlgoscope.toolchain.build.targets import Recipe, Target, named_files, parts_of_others
-from mlgoscope.toolchain.builds import Build, BuildOptions, as_list
+from mlgoscope.toolchain.builds import Build, BuildOptions, as_list, bitcode_in, optimises
 from mlgoscope.toolchain.clang import Clang, find_clang
 from mlgoscope.toolchain.linkers import as_image, find_lld, parse_link
 from mlgoscope.toolchain.machines import on_its_machine, unless_for_another_processor
@@ -63,7 +63,9 @@ def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
         module = module.with_options(_cleaned(module.options, module.directory, noted))
         module = _accepted(on_its_machine(module, clang, extra), judges[clang], noted)
         module = replace(module, flags=(*module.flags, *extra))
-        if module.name in linked or not module.is_lto:
+        if module.name in linked:
+            return _fat_as_needed(module, link, targets) if module.is_fat else module
+        if not module.is_lto:
             return module
         for option in filter(is_lto, module.options):
             noted.note(_DROPPED_LTO, shlex.join(option))
@@ -123,6 +125,19 @@ def _accepted(module: Module, judge: FlagJudge, adjustments: Adjustments) -> Mod
     return module.with_options([option for option in module.options if option not in rejected])
 
 
+def _fat_as_needed(module: Module, link: Sequence[str], targets: Sequence[Target]) -> Module:
+    """A fat object whose machine code no link uses is compiled to bitcode alone."""
+    linked = [t for t in targets if module.name in t.modules and t.kind != "static library"]
+    uses = [
+        optimises(words, module) for words in ([link] if link else [t.recipe.words for t in linked])
+    ]
+    if not any(uses):
+        return replace(module, is_linked_natively=True)
+    if all(uses):
+        return replace(module, flags=(*module.flags, "-fno-fat-lto-objects"))
+    return module
+
+
 def _shipped(
     targets: Sequence[Target], modules: dict[str, Module], lld: Sequence[str]
 ) -> tuple[list[Target], list[Target]]:
@@ -150,7 +165,7 @@ def _linking_bitcode(
     @cache
     def adapted(recipe: Recipe) -> Recipe:
         recipe = replace(recipe, needs=tuple(map(adapted, recipe.needs)))
-        bitcode = [modules[name] for name in sorted(recipe.modules) if modules[name].is_lto]
+        bitcode = bitcode_in(recipe, modules)
         if bitcode and recipe.kind == "static library":
             clang = find_clang(chosen_clang, bitcode[0].compiler_path, advisor)
             archiver = shutil.which(Path(clang.command[0]).resolve().with_name("llvm-ar"))
@@ -170,6 +185,8 @@ def _linking_bitcode(
 def _linked_by(clang: Clang, recipe: Recipe, driver: Module) -> Recipe:
     machine = [flag for flag in driver.flags if flag.startswith("--target=")]
     words = (*driver.implied_flags, *machine, *recipe.words, "-fuse-ld=lld", "-w")
+    if driver.is_fat:
+        words += ("-Wl,--fat-lto-objects",)
     return replace(recipe, program=clang.command, words=words)
 
 

@@ -27,7 +27,7 @@ _SIDE_EFFECTS = re.compile(
     r"-[cSE]|--(precompile)?|-M(M?D?|[PGV])|-M[FTQJ].+|-o(?!bj|pt-|rder).+|--output=.*"
     r"|-Wp,-MM?D,.*|--?save-(temps|stats).*"
     r"|-ftime-trace.*|-f(save-optimization-record|optimization-record-).*|-fproc-stat-report.*"
-    r"|-emit-llvm(-bc)?|-fsyntax-only|-fembed-bitcode.*|-f(no-)?fat-lto-objects"
+    r"|-emit-llvm(-bc)?|-fsyntax-only|-fembed-bitcode.*"
     r"|-fcrash-diagnostics.*|-f(module-output|modules-cache-path|thin-link-bitcode).*|-f(color-diagnostics|diagnostics-color.*)"
     r"|-stats-file=.*|-coverage-notes-file=.*|[^-].*\.(o|a|so)"
 )
@@ -43,10 +43,10 @@ _WRITES_NOTHING = re.compile(
     r"|-f(function-sections|data-sections|(asynchronous-)?unwind-tables|omit-frame-pointer)"
     r"|-f(merge-all-constants|threadsafe-statics|unroll-loops|plt|openmp|permissive|ms-extensions)"
     r"|-f(sanitize|fp-contract|message-length|cf-protection|template-depth)(=.*)?"
-    r"|-f(lto|visibility|stack-protector|strict-|short-|(un)?signed-|\w+-prefix-map=).*"
+    r"|-f(lto|fat-lto|visibility|stack-protector|strict-|short-|(un)?signed-|\w+-prefix-map=).*"
 )
 _LTO = re.compile(
-    r"-flto(=.*|-unit)?|-fwhole-program-vtables|-fvirtual-function-elimination"
+    r"-flto(=.*|-unit)?|-f(no-)?fat-lto-objects|-fwhole-program-vtables|-fvirtual-function-elimination"
     r"|-f(no-)?sanitize[\w-]*[=-]cfi[\w-]*"
 )
 # LLVM's options that put a model, or a channel, in a heuristic's place.

@@ -16,6 +16,7 @@ from mlgoscope.toolchain.build.flags import (
     expanded,
     has_side_effects,
     is_exported_plugin,
+    is_llvm_output,
     is_mlgo_option,
 )
 from mlgoscope.toolchain.build.shell import Invocation, invocations, located
@@ -271,6 +272,9 @@ def _unforwarded(arguments: Iterable[str], directory: Path) -> Iterator[Word]:
 
 def _writes(option: str, is_forwarded: bool) -> bool:
     if _WRITES.fullmatch(option) or option.partition("=")[0] in (*OUTPUT_FLAGS, "-wrapper"):
+        return True
+    flag, _, value = option.partition("=")
+    if flag in _PASSING_ON and is_llvm_output(value.lstrip("-").partition("=")[0]):
         return True
     is_the_drivers = not is_forwarded and option.startswith(("-f", "-save", "-M"))
     return is_the_drivers and has_side_effects((option,))

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
+from mlgoscope.toolchain.build.fat_objects import is_fat
 from mlgoscope.toolchain.build.flags import Option, options_of, words_of
 from mlgoscope.toolchain.listings import Form, Text
 
@@ -44,6 +45,8 @@ class Module:
     """The sources of the C++20 modules that it imports, by their names."""
     obstacle: str = ""
     """Why it cannot be measured, if it cannot."""
+    is_linked_natively: bool = False
+    """Whether its object is fat, and no link uses its bitcode."""
     output_name: str = ""
     """How the build's own -o spells its object. It stays when that flag is taken out."""
 
@@ -85,7 +88,13 @@ class Module:
 
     @cached_property
     def is_lto(self) -> bool:
-        return self._last(_LTO).startswith("-flto") and self.path.suffix not in (".s", ".S")
+        """Whether a link optimises it again."""
+        has_bitcode = self._last(_LTO).startswith("-flto") and self.path.suffix not in (".s", ".S")
+        return has_bitcode and not self.is_linked_natively
+
+    @cached_property
+    def is_fat(self) -> bool:
+        return is_fat(self.flags)
 
     @property
     def implied_flags(self) -> list[str]:
