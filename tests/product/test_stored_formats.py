@@ -14,7 +14,7 @@ from tests.support import ROOT, logged_rows, refused
 STORED = Path(__file__).with_name("stored")
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_recording(version):
     folder = STORED / f"recording-{version}"
     corpus = ms.load_corpus(folder)

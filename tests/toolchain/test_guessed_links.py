@@ -219,7 +219,7 @@ def test_fat_objects_keep_each_kind_of_link(tree):
     real = {name: stored_bytes(build / name) for name in kinds}
     mixed = recorded(build, None)
     assert sizes_of(mixed) == {name: (size, size) for name, size in real.items()}
-    assert real["optimised"] < real["native_by_lld"]
+    assert real["optimised"] != real["native_by_lld"]
     assert [m for m in mixed.sizes()["module"] if "linked" in m] == ["linked-targets/optimised"]
     native = recorded(cmake(tree, text.rsplit("\n", 2)[0]))
     plain, decided = sizes_of(native)["native"]

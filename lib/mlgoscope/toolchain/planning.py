@@ -127,10 +127,9 @@ def _accepted(module: Module, judge: FlagJudge, adjustments: Adjustments) -> Mod
 
 def _fat_as_needed(module: Module, link: Sequence[str], targets: Sequence[Target]) -> Module:
     """A fat object whose machine code no link uses is compiled to bitcode alone."""
-    linked = [t for t in targets if module.name in t.modules and t.kind != "static library"]
-    uses = [
-        optimises(words, module) for words in ([link] if link else [t.recipe.words for t in linked])
-    ]
+    holders = [t for t in targets if module.name in t.modules and t.kind != "static library"]
+    links = [link] if link else [target.recipe.words for target in holders]
+    uses = [optimises(words, module) for words in links]
     if not any(uses):
         return replace(module, is_linked_natively=True)
     if all(uses):
