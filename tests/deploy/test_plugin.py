@@ -7,7 +7,7 @@ import pytest
 
 import mlgoscope as ms
 from mlgoscope.ir import builder as tosa
-from mlgoscope.toolchain.sizes import measure
+from mlgoscope.toolchain.binaries.sizes import measure
 from tests.deploy.plugins import assert_lua_works, built_plugins, compiled, linked_lua
 from tests.support import built, run
 from tests.toolchain.projects import SOURCES, loaded_sections, script

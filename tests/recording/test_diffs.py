@@ -6,7 +6,7 @@ import pytest
 import mlgoscope as ms
 from mlgoscope.recording.alignment import is_same_code, side_by_side
 from mlgoscope.recording.diffs import UNCONFIRMED, code_diff, is_changed
-from mlgoscope.toolchain.listings import Line
+from mlgoscope.toolchain.listings.lines import Line
 from tests.support import refused, run, written
 from tests.toolchain.projects import SOURCES
 

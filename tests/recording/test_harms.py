@@ -7,7 +7,7 @@ import pytest
 
 import mlgoscope as ms
 from mlgoscope.toolchain import steps
-from mlgoscope.toolchain.frames import FRAME_REMARKS, frame_limits
+from mlgoscope.toolchain.remarks.frames import FRAME_REMARKS, frame_limits
 from tests.support import run, written
 from tests.toolchain.projects import bare_database, configured
 

@@ -3,7 +3,7 @@
 import pytest
 
 import mlgoscope as ms
-from mlgoscope.toolchain.spills import spill_costs
+from mlgoscope.toolchain.remarks.spills import spill_costs
 from mlgoscope.tuning.eviction import trainer
 from tests.support import run, written
 from tests.toolchain.projects import SOURCES, bare_database, configured, loaded_sections, script

@@ -13,7 +13,7 @@ import numpy as np
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.recording import Recording
 from mlgoscope.recording.replay import opening_with, replay
-from mlgoscope.toolchain.sizes import measure
+from mlgoscope.toolchain.binaries.sizes import measure
 
 
 @dataclass(frozen=True)

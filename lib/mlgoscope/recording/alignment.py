@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
 from mlgoscope.core.line_diff import runs
-from mlgoscope.toolchain.listings import Line
+from mlgoscope.toolchain.listings.lines import Line
 
 Pair = tuple[Line | None, Line | None]
 

@@ -16,7 +16,7 @@ from mlgoscope.toolchain.build.dependencies import dependencies_in, headers_in
 from mlgoscope.toolchain.build.flags import bare
 from mlgoscope.toolchain.build.modules import NAMING_FLAGS, Module
 from mlgoscope.toolchain.driver import Driver
-from mlgoscope.toolchain.listings import FORMS, Text
+from mlgoscope.toolchain.listings.lines import FORMS, Text
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.steps import Compile
 

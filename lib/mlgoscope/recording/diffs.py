@@ -14,7 +14,7 @@ from mlgoscope.core.report import Block, Code, Heading, Reportable
 from mlgoscope.recording.alignment import Pair, is_same_code, side_by_side
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.versions import ModuleCode, Version
-from mlgoscope.toolchain.listings import FORMS, Form, Line
+from mlgoscope.toolchain.listings.lines import FORMS, Form, Line
 
 UNCONFIRMED = "This text did not build to the measured bytes, so it may differ from them."
 

@@ -8,11 +8,11 @@ from mlgoscope.core.errors import listing
 from mlgoscope.core.names import demangled
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.targets import LinkedTarget
+from mlgoscope.toolchain.binaries.sizes import function_names
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.clang import is_built_by_clang
-from mlgoscope.toolchain.frames import FrameLimit, frame_limits
 from mlgoscope.toolchain.linking import ObjectOf
-from mlgoscope.toolchain.sizes import function_names
+from mlgoscope.toolchain.remarks.frames import FrameLimit, frame_limits
 
 Frames = Mapping[str, int]
 

@@ -10,10 +10,10 @@ from mlgoscope.core.names import demangled
 from mlgoscope.recording.frame_limits import FrameCheck, Frames
 from mlgoscope.recording.targets import LinkedTarget
 from mlgoscope.recording.undefined_symbols import UndefinedSymbols
+from mlgoscope.toolchain.binaries.symbols import Symbols
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.linking import ObjectOf
 from mlgoscope.toolchain.process import CompileError, gist
-from mlgoscope.toolchain.symbols import Symbols
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,10 @@ from mlgoscope.toolchain.channel import Decider, Exchange
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.toolchain.deciders import Policy
 from mlgoscope.toolchain.driver import Driver
-from mlgoscope.toolchain.listings import Text
+from mlgoscope.toolchain.listings.lines import Text
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.python_policies import AnyPolicy, PythonPolicy
-from mlgoscope.toolchain.spills import told_apart
+from mlgoscope.toolchain.remarks.spills import told_apart
 from mlgoscope.toolchain.steps import Compile, Step
 
 

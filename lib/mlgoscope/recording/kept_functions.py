@@ -8,12 +8,12 @@ from pathlib import Path
 from mlgoscope.core import cache
 from mlgoscope.corpus.recording_format import Size, is_link, link_module
 from mlgoscope.recording.targets import link_all
+from mlgoscope.toolchain.binaries.markers import Copy, Markers
+from mlgoscope.toolchain.binaries.sizes import function_names, is_bitcode
 from mlgoscope.toolchain.build.targets import Recipe, Target
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.linking import ObjectOf, plainly
-from mlgoscope.toolchain.markers import Copy, Markers
-from mlgoscope.toolchain.sizes import function_names, is_bitcode
-from mlgoscope.toolchain.spills import source_symbol
+from mlgoscope.toolchain.remarks.spills import source_symbol
 from mlgoscope.toolchain.steps import Link
 
 Place = tuple[str, str]

@@ -11,7 +11,7 @@ from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.objects import StoredObjects
 from mlgoscope.recording.replay import opening_with, replay
 from mlgoscope.recording.versions import Version
-from mlgoscope.toolchain.inlinings import INLINER_REMARKS, CallRemark, call_remarks
+from mlgoscope.toolchain.remarks.inlinings import INLINER_REMARKS, CallRemark, call_remarks
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,12 @@ from mlgoscope.core.files import reporting_os_errors
 from mlgoscope.core.names import demangled
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.jobs import Job
-from mlgoscope.toolchain.archives import Member, objects_in
+from mlgoscope.toolchain.binaries.archives import Member, objects_in
+from mlgoscope.toolchain.binaries.sizes import is_bitcode
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.process import CompileError, compile_plainly
-from mlgoscope.toolchain.sizes import is_bitcode
 
 _SYSTEM_FOLDERS = tuple(map(Path, ("/usr", "/lib", "/lib32", "/lib64", "/nix", "/gnu")))
 

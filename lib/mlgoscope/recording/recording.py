@@ -38,7 +38,7 @@ from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
 from mlgoscope.recording.targets import LinkedTarget, TargetChange, growth, size_table, summed
 from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
 from mlgoscope.toolchain.builds import Build
-from mlgoscope.toolchain.listings import Form
+from mlgoscope.toolchain.listings.lines import Form
 from mlgoscope.toolchain.process import gist
 
 NOTHING_MEASURED = "No target could be measured on both sides, so there is no change to give."

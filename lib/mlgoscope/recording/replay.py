@@ -11,9 +11,9 @@ from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.corpus.recording_format import CallSites
 from mlgoscope.recording.jobs import Job
 from mlgoscope.toolchain.channel import Decider, Exchange
-from mlgoscope.toolchain.frames import frame_sizes
-from mlgoscope.toolchain.inlinings import INLINER_REMARKS
-from mlgoscope.toolchain.listings import Text
+from mlgoscope.toolchain.listings.lines import Text
+from mlgoscope.toolchain.remarks.frames import frame_sizes
+from mlgoscope.toolchain.remarks.inlinings import INLINER_REMARKS
 
 Overrides = Callable[[LogHeader, bytes, int], float | None]
 """As a `Decider`, but None leaves the question to someone else."""

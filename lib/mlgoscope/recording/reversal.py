@@ -25,7 +25,7 @@ from mlgoscope.recording.replay import Replay, opening_with, replay
 from mlgoscope.recording.targets import LinkedTarget, link_all
 from mlgoscope.recording.versions import Version
 from mlgoscope.toolchain.builds import Build
-from mlgoscope.toolchain.listings import Form, Text
+from mlgoscope.toolchain.listings.lines import Form, Text
 from mlgoscope.toolchain.steps import size_of
 
 _INTERNAL = re.compile(r"_Z(N\w*?)?L\d|.*_GLOBAL__N")

@@ -15,13 +15,13 @@ from mlgoscope.core.memo import Memo
 from mlgoscope.recording.alignment import with_locations_of
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.replay import Replay, opening_with, replay
-from mlgoscope.toolchain.assembly import read_assembly
+from mlgoscope.toolchain.binaries.sizes import function_bytes
 from mlgoscope.toolchain.channel import Decider
-from mlgoscope.toolchain.inlinings import INLINER_REMARKS, call_remarks
-from mlgoscope.toolchain.listings import Form, Listing, Location, Text
-from mlgoscope.toolchain.llvm_ir import read_ir
+from mlgoscope.toolchain.listings.assembly import read_assembly
+from mlgoscope.toolchain.listings.lines import Form, Listing, Location, Text
+from mlgoscope.toolchain.listings.llvm_ir import read_ir
 from mlgoscope.toolchain.process import CompileError
-from mlgoscope.toolchain.sizes import function_bytes
+from mlgoscope.toolchain.remarks.inlinings import INLINER_REMARKS, call_remarks
 from mlgoscope.toolchain.steps import Compile
 
 NO_CODE_UNDER_LTO = (

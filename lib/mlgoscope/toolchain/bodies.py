@@ -4,7 +4,7 @@ import os
 import re
 
 from mlgoscope.toolchain.build.dependencies import dependencies_in
-from mlgoscope.toolchain.llvm_ir import unescaped
+from mlgoscope.toolchain.listings.llvm_ir import unescaped
 from mlgoscope.toolchain.steps import Compile
 
 _INSTALLED = re.compile(r"/usr/(local/)?(include|lib\w*)/")

@@ -10,6 +10,7 @@ from mlgoscope.advisors import Advisor
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.core.memo import Memo
+from mlgoscope.toolchain.binaries.symbols import Symbols, symbols_of
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.build.fat_objects import takes_their_bitcode
 from mlgoscope.toolchain.build.flags import is_lto
@@ -19,7 +20,6 @@ from mlgoscope.toolchain.clang import Clang, is_built_by_clang
 from mlgoscope.toolchain.driver import Driver, ask_driver, question_for
 from mlgoscope.toolchain.inference import inferred_targets
 from mlgoscope.toolchain.linkers import given_target
-from mlgoscope.toolchain.symbols import Symbols, symbols_of
 
 Globs = str | Sequence[str]
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from mlgoscope.core.errors import counted
+from mlgoscope.toolchain.binaries.symbols import Symbols
 from mlgoscope.toolchain.build.link_commands import FileKind
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.linkers import inferred_recipe
-from mlgoscope.toolchain.symbols import Symbols
 
 
 @dataclass(frozen=True)

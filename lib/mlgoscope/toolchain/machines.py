@@ -8,12 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from mlgoscope.corpus.files import Stamp, stamp
+from mlgoscope.toolchain.binaries.sizes import unmeasurable
 from mlgoscope.toolchain.build.commands import COMPILER
 from mlgoscope.toolchain.build.flags import Option
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.clang import Clang, question
 from mlgoscope.toolchain.cross_gcc import with_library_headers
-from mlgoscope.toolchain.sizes import unmeasurable
 
 _PREFIXED = re.compile(r"(\w[\w.]*(?:-[\w.]+){0,3})-(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-.+)?")
 _WRAPS_THE_HOSTS = re.compile(r"musl|afl|zig|hfuzz|ccache|sccache|host|llvm")

@@ -13,16 +13,16 @@ from mlgoscope.corpus.log_format import header_line, parse_header
 from mlgoscope.corpus.readers.remarks import parse_remarks
 from mlgoscope.corpus.recording_format import CallSites, Size
 from mlgoscope.ir.specs import Array
+from mlgoscope.toolchain.binaries.sizes import is_bitcode, measure
 from mlgoscope.toolchain.build.flags import behind_mllvm
 from mlgoscope.toolchain.build.modules import Module
-from mlgoscope.toolchain.call_sites import call_sites
 from mlgoscope.toolchain.channel import Decider, Exchange, converse
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.toolchain.deciders import echoing, scripted
-from mlgoscope.toolchain.frames import FRAME_REMARKS, frame_sizes
 from mlgoscope.toolchain.process import CompileError, compile_plainly
-from mlgoscope.toolchain.sizes import is_bitcode, measure
-from mlgoscope.toolchain.spills import call_counts, spill_costs
+from mlgoscope.toolchain.remarks.call_sites import call_sites
+from mlgoscope.toolchain.remarks.frames import FRAME_REMARKS, frame_sizes
+from mlgoscope.toolchain.remarks.spills import call_counts, spill_costs
 from mlgoscope.toolchain.workplaces import workplace_for
 
 UNMEASURED = Size(0, 0, {})

@@ -26,7 +26,7 @@ from mlgoscope.recording.targets import Linked, LinkedTarget, link_all, link_dec
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.process import CompileError
-from mlgoscope.toolchain.spills import source_symbol
+from mlgoscope.toolchain.remarks.spills import source_symbol
 from mlgoscope.tuning.network import Network
 
 

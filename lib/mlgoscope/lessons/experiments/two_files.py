@@ -8,10 +8,10 @@ from pathlib import Path
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.corpus.recording_format import Size
 from mlgoscope.lessons.experiments.samples import prepared
+from mlgoscope.toolchain.binaries.sizes import measure
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.toolchain.linkers import find_lld
 from mlgoscope.toolchain.process import compile_plainly
-from mlgoscope.toolchain.sizes import measure
 
 SHARED = "digest"
 """The inline function."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mlgoscope.toolchain.build.fat_objects import is_fat
 from mlgoscope.toolchain.build.flags import Option, options_of, words_of
-from mlgoscope.toolchain.listings import Form, Text
+from mlgoscope.toolchain.listings.lines import Form, Text
 
 INTERFACE_SUFFIXES = (".cppm", ".ccm", ".cxxm", ".c++m", ".ixx")
 NAMING_FLAGS = ("-fno-discard-value-names", "-gline-tables-only", "-gcolumn-info")

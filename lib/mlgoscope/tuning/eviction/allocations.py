@@ -20,8 +20,8 @@ from mlgoscope.ir.specs import Array
 from mlgoscope.models.model import Model
 from mlgoscope.recording.jobs import Job
 from mlgoscope.toolchain.channel import Decider, Exchange
-from mlgoscope.toolchain.llvm_ir import with_only
-from mlgoscope.toolchain.spills import call_counts, spill_costs
+from mlgoscope.toolchain.listings.llvm_ir import with_only
+from mlgoscope.toolchain.remarks.spills import call_counts, spill_costs
 from mlgoscope.toolchain.steps import Compile
 from mlgoscope.tuning.eviction.scorer import MASK, WEIGHTS, choice, slot_values
 

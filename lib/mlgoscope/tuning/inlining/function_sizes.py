@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from mlgoscope.toolchain.sizes import Place, functions_in, sections_of, symbols_in
+from mlgoscope.toolchain.binaries.sizes import Place, functions_in, sections_of, symbols_in
 
 _FUNCTION_FIELD = 8
 """Where, in an entry of .eh_frame, its function's address stands."""

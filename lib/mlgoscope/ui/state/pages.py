@@ -29,8 +29,8 @@ from mlgoscope.lowering.stages import Lowering
 from mlgoscope.recording.diffs import CodeDiff
 from mlgoscope.recording.recording import Recording
 from mlgoscope.recording.reversal import Reversal
-from mlgoscope.toolchain.inlinings import CallRemark
-from mlgoscope.toolchain.listings import Form
+from mlgoscope.toolchain.listings.lines import Form
+from mlgoscope.toolchain.remarks.inlinings import CallRemark
 from mlgoscope.tuning.tuner import Tuning
 from mlgoscope.ui.state.checkpoints import CheckpointChoices
 from mlgoscope.ui.state.results import Kept, Task, kept, task

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mlgoscope.toolchain.spills import source_symbol
+from mlgoscope.toolchain.remarks.spills import source_symbol
 
 FRAME_REMARKS = "prolog-?epilog"
 """The pass's name has the hyphen from LLVM 23 on."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from functools import cache
 
-from mlgoscope.toolchain.listings import Line, Listing, Location
+from mlgoscope.toolchain.listings.lines import Line, Listing, Location
 
 _FUNCTION = re.compile(r'^define [^@\n]*@(?P<symbol>"[^"]*"|[^(]+)\((?s:.*?)^\}', re.M)
 _NODE = re.compile(r"^(!\d+) = (?:distinct )?!DI\w+\((.*)\)$", re.M)

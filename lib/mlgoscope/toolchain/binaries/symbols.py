@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mlgoscope.toolchain.sizes import (
+from mlgoscope.toolchain.binaries.sizes import (
     EXECUTABLE,
     GLOBAL,
     LOCAL,

@@ -10,7 +10,7 @@ import numpy as np
 from mlgoscope.corpus.recording_format import Size
 from mlgoscope.ir.specs import Array
 from mlgoscope.toolchain.process import CompileError
-from mlgoscope.toolchain.spills import source_symbol
+from mlgoscope.toolchain.remarks.spills import source_symbol
 
 _OTHER_FORMATS = {
     "WebAssembly": re.compile(rb"\0asm"),

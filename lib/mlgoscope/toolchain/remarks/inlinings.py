@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mlgoscope.corpus.readers.remarks import scalar
-from mlgoscope.toolchain.listings import Location
+from mlgoscope.toolchain.listings.lines import Location
 
 INLINER_REMARKS = "inline|inline-ml"
 

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from mlgoscope.toolchain.sizes import functions_in, sections_of
+from mlgoscope.toolchain.binaries.sizes import functions_in, sections_of
 
 _MAGIC, _NUMBER_BYTES = b"\xd7\x9b\xe3\x5a\xc1", 3
 _MARKER = re.compile(re.escape(_MAGIC) + b"(.{%d})" % _NUMBER_BYTES, re.DOTALL)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mlgoscope.toolchain.sizes import is_bitcode
+from mlgoscope.toolchain.binaries.sizes import is_bitcode
 
 _FULL, _THIN = b"!<arch>\n", b"!<thin>\n"
 _HEADER_BYTES = 60

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import starmap
 
 from mlgoscope.core import cache
-from mlgoscope.toolchain.listings import Line, Listing, Location
+from mlgoscope.toolchain.listings.lines import Line, Listing, Location
 
 _FUNCTION = re.compile(
     r"(?P<marker>\S+) -- Begin function (?P<symbol>.+)\n(?P<body>(?s:.*?))^\.Lfunc_end\d+:", re.M

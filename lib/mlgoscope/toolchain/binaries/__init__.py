@@ -1,0 +1,1 @@
+"""Read objects, archives and linked files. Nothing else knows their format."""

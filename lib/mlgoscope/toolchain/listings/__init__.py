@@ -1,0 +1,1 @@
+"""Read the assembly and the IR that clang writes as text."""

@@ -1,0 +1,1 @@
+"""Read what LLVM's passes report of their work: inlinings, spills and stack frames."""
