@@ -1,7 +1,7 @@
 import pytest
 
 from mlgoscope.core.numbers import number_text
-from mlgoscope.recording.recording import size_change
+from mlgoscope.recording.target_change import size_change
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def test_a_reversed_decision_s_diff_has_its_call_back(tmp_path, clang):
 
 
 def test_text_that_is_not_the_measured_code_says_so(tmp_path, clang):
-    module = recorded(tmp_path, clang).module("a.c")
+    module = recorded(tmp_path, clang).compiled.module("a.c")
     mismatched = replace(module.decided, output=module.plain.output)
     assert UNCONFIRMED in str(code_diff(module.plain, mismatched, "asm"))
 

@@ -202,7 +202,7 @@ def test_a_library_that_relied_on_another_s_template(tmp_path):
 
 def test_the_frames_that_grew_are_reported(tmp_path):
     recording = recorded(bare_database(tmp_path, [f"{CC} a.c"], a_c=FRAMES), "always-inline")
-    assert recording.frames()["function"].tolist() == ["two", "one"]
+    assert [each["function"] for each in recording.to_dict()["frames"]] == ["two", "one"]
     assert "1,432 as decided, in two" in str(recording)
 
 

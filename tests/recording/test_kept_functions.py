@@ -73,7 +73,7 @@ def test_each_target_counts_what_its_own_link_keeps(tmp_path):
     recording = ms.record(build, tmp_path / "logs", "first-unmasked", jobs=1)
     kept = {
         name: sorted(place.split(".c")[0][-1] + place.split(":")[1] for place in heavy_ones(cost))
-        for name, cost in recording.target_costs.items()
+        for name, cost in recording.compiled.target_costs.items()
     }
     live = ["ahelper", "bhelper", "bhook"]
     assert kept == {"whole": ["adead", *live], "collected": live, "stripped": live}

@@ -59,7 +59,9 @@ def test_the_trained_inliner_s_sizes(sources, tmp_path, inliner, tool, name):
         assert list(sizes_of(recording).values()) == [ONE_IMAGE[name]]
     tool("ld.lld-22")
     relinked = ms.record(sources / name, tmp_path, inliner, link=f"{OWN_LINK} -z norelro")
-    assert astuple(relinked.linked) == ONE_IMAGE[name] and relinked.resumed == len(recording.jobs)
+    assert astuple(relinked.linked) == ONE_IMAGE[name] and relinked.resumed == len(
+        recording.modules
+    )
 
 
 def test_call_sites(lcode, tmp_path, expected):

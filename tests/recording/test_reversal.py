@@ -5,6 +5,7 @@ import pytest
 import mlgoscope as ms
 from mlgoscope.blaming.costliest import costliest_reversal
 from mlgoscope.core.names import demangled
+from mlgoscope.recording.reversal import reverse
 from tests.support import refused, run, written
 from tests.toolchain.projects import stored_bytes
 
@@ -44,7 +45,7 @@ def linked_by_hand(folder, clang, inlining=()):
 
 def test_a_reversal_is_priced_as_an_independent_link_prices_it(four, tmp_path, clang):
     sizes = [linked_by_hand(tmp_path / "hand", clang, each) for each in ([], ["a.cpp"])]
-    reversal = four.reverse("a.cpp", 0)
+    reversal = reverse(four.compiled, "a.cpp", 0)
     assert four.override("a.cpp", 0) == sizes[1] - sizes[0] > 0 > reversal.object_bytes
     functions = reversal.functions().set_index("function")["it"].to_dict()
     assert functions == {"a(int)": "grew", "mix(int)": "went"}
@@ -52,7 +53,7 @@ def test_a_reversal_is_priced_as_an_independent_link_prices_it(four, tmp_path, c
 
 def test_a_callee_goes_only_when_all_its_calls_are_reversed(four, tmp_path, clang):
     sizes = [linked_by_hand(tmp_path / "hand", clang, each) for each in ([], FILES)]
-    reversal = four.reverse("a.cpp", 0, whole_callee=True)
+    reversal = reverse(four.compiled, "a.cpp", 0, whole_callee=True)
     assert (reversal.decisions, reversal.linked_bytes) == (4, sizes[1] - sizes[0])
     assert "mix(int)" not in {*map(demangled, reversal.targets[0].policy.functions)}
 
@@ -77,25 +78,25 @@ def chain(folder, clang, policy, *flags):
 def test_later_decisions_that_change_are_listed(tmp_path, clang):
     """Once one call of `inner` is inlined, the other is its last, which has a large discount."""
     recording = chain(tmp_path, clang, lambda features: features["cost_estimate"] < -10_000)
-    later = recording.reverse("a.c", 0).consequences()
+    later = reverse(recording.compiled, "a.c", 0).consequences()
     changed = later[later["caller"] == "outer"][["callee", "line", "as decided", "reversed"]]
     assert changed.values.tolist() == [["inner", 3, "do not inline", "inline"]]
-    assert recording.reverse("a.c", 0, whole_callee=True).decisions == 1
+    assert reverse(recording.compiled, "a.c", 0, whole_callee=True).decisions == 1
 
 
 def test_calls_that_never_reached_the_policy_have_their_reasons(tmp_path, clang):
-    calls = chain(tmp_path, clang, "always-inline").module("a.c").unasked_calls()
+    calls = chain(tmp_path, clang, "always-inline").compiled.module("a.c").unasked_calls()
     reasons = {call.location.line: call.why_unasked for call in calls}
     assert reasons == {6: "recursion", 8: "noinline", 9: "always_inline"}
     cap = ["-mllvm", "-ml-advisor-size-increase-threshold=0.5"]
-    capped = chain(tmp_path / "capped", clang, "always-inline", *cap).module("a.c")
+    capped = chain(tmp_path / "capped", clang, "always-inline", *cap).compiled.module("a.c")
     assert (7, "the size cap") in [(c.location.line, c.why_unasked) for c in capped.unasked_calls()]
 
 
 def test_the_costliest_decision_is_the_one_whose_reversal_saves_most(tmp_path, clang):
     recording = chain(tmp_path, clang, "always-inline")
     sites = recording.call_sites("a.c").query("callee == 'inner' and decision != heuristic")
-    _, reversal = costliest_reversal(recording, "a.c", "inner")
+    _, reversal = costliest_reversal(recording.compiled, "a.c", "inner")
     assert reversal.linked_bytes == min(recording.override("a.c", n) for n in sites["observation"])
 
 
@@ -122,6 +123,6 @@ def test_a_source_is_found_from_a_build_folder_beside_it(tmp_path, clang):
     entry = {"directory": ".", "file": str(source), "arguments": [clang, "-Oz", "-c", str(source)]}
     written(tmp_path / "build/compile_commands.json", json.dumps([entry]))
     recording = ms.record(tmp_path / "build", tmp_path / "out", jobs=1)
-    module = recording.module(recording.modules[0].module)
+    module = recording.compiled.module(recording.modules[0].module)
     assert module.source_file(module.record.call_sites.file[0]) == source
     assert module.source_file("/etc/hostname") is None

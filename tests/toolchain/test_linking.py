@@ -90,7 +90,7 @@ def test_page_padding_never_counts(tmp_path, tool):
     run("clang-22", "-Oz", "-fuse-ld=lld", source, "-o", tmp_path / "m")
     assert re.search(r"relro_padding +[1-9]", run("llvm-size-22", "-A", tmp_path / "m"))
     assert recording.linked.policy_bytes == stored_bytes(tmp_path / "m")
-    assert recording.targets[0].policy_ram < 1000
+    assert recording.targets[0].after.ram < 1000
 
 
 def test_a_failed_link_says_why_and_leaves_the_objects(twins, tmp_path):
@@ -104,7 +104,7 @@ def test_a_failed_link_says_why_and_leaves_the_objects(twins, tmp_path):
 def test_the_ziglang_wheel_s_lld_gives_the_same(twins, tmp_path, tool, monkeypatch):
     monkeypatch.setattr(linkers, "shutil", type("shutil", (), {"which": lambda name: None}))
     recording = ms.record(twins, tmp_path / "out")
-    assert "zig" in recording.build.lld[0]
+    assert "zig" in recording.compiled.build.lld[0]
     assert recording.linked.policy_bytes == by_hand(tool, tmp_path, "-e", "0")
 
 

@@ -54,7 +54,7 @@ def test_llvm_19_s_default_is_put_back(tmp_path, policy):
     build = project(tmp_path / "tree")
     recording = ms.record(build, tmp_path / "19", policy, clang=old, jobs=1)
     ms.record(build, tmp_path / "22", policy, jobs=1)
-    assert recording.jobs[0].clang.misplaces_default
+    assert next(iter(recording.compiled.jobs.values())).clang.misplaces_default
     assert logs(tmp_path / "19") == logs(tmp_path / "22")
 
 

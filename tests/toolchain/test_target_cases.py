@@ -72,7 +72,7 @@ def test_firmware_beside_a_host_tool_is_judged_by_itself(cases):
 
 def test_ram_stands_beside_the_size(cases, tmp_path):
     recording = ms.record("large-bss.json", tmp_path / "logs", "always-inline")
-    assert recording.targets[0].policy_ram == 153_600 and "153,600" in str(recording)
+    assert recording.targets[0].after.ram == 153_600 and "153,600" in str(recording)
 
 
 def test_flash_that_is_only_reserved_does_not_count(cases, tmp_path):

@@ -1,31 +1,35 @@
 """Attribute a policy's change in size to callees, in the objects and in the linked program."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from pathlib import Path
 
 import msgspec
 import pandas as pd
 
 from mlgoscope.advisors import DEFAULT_ADVISOR
-from mlgoscope.blaming.departures import DepartingModule, Object, Span
+from mlgoscope.blaming.departures import DepartingModule, Sized, Span
 from mlgoscope.blaming.proposals import Proposal, proposals
 from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
 from mlgoscope.core.names import demangled
 from mlgoscope.core.progress import progress
 from mlgoscope.core.report import Block, Heading, Reportable
-from mlgoscope.corpus.recording_format import LinkedSizes, Size, TargetSizes
+from mlgoscope.corpus.recording_format import LinkedSizes
 from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.recording import cautions
+from mlgoscope.recording.compiled_build import CompiledBuild
+from mlgoscope.recording.compiling import advisor_of, compile_build, without_lto
 from mlgoscope.recording.executors import Workers
-from mlgoscope.recording.folder import RecordingFolder
 from mlgoscope.recording.inputs import BuildInputs
+from mlgoscope.recording.objects import Object
 from mlgoscope.recording.planning import planned
-from mlgoscope.recording.recorder import advisor_of, record_build
-from mlgoscope.recording.recording import NOTHING_MEASURED, Recording, size_change
-from mlgoscope.recording.targets import TargetChange, link_all, size_table
+from mlgoscope.recording.target_change import (
+    NOTHING_MEASURED,
+    TargetChange,
+    size_change,
+    size_table,
+)
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs
 
@@ -77,7 +81,7 @@ class Blame(Reportable):
     linked: LinkedSizes | None
     coverage: str
     proposals: tuple[Proposal, ...]
-    targets: list[TargetSizes]
+    targets: list[TargetChange]
     harms: list[str]
     lto: bool
     compiler_note: str
@@ -106,9 +110,12 @@ class Blame(Reportable):
         return pd.DataFrame(map(asdict, self.callees), columns=columns)
 
     def to_dict(self) -> dict[str, object]:
-        own = {name: value for name, value in vars(self).items() if name != "inputs"}
+        own = {
+            name: value for name, value in vars(self).items() if name not in ("inputs", "targets")
+        }
         fields: dict[str, object] = msgspec.to_builtins(own)
         return fields | {
+            "targets": [each.to_dict("heuristic") for each in self.targets],
             "unattributed_bytes": self.unattributed_bytes,
             "unattributed_linked_bytes": self.unattributed_linked_bytes,
         }
@@ -118,7 +125,7 @@ class Blame(Reportable):
             yield Heading(f"The policy breaks the build: {self.harms[0]}")
         yield Heading(self.headline)
         if len(self.targets) > 1:
-            yield size_table(map(TargetChange.of, self.targets))
+            yield size_table(self.targets)
         if self.lto:
             yield LTO_CAVEAT
         elif self.linked:
@@ -176,31 +183,17 @@ def blame(
             f" is of the {policy.advisor.name} kind."
         )
     options = BuildOptions(clang, flags, only, exclude, link, target)
-    with tempfile.TemporaryDirectory() as folder, Workers(jobs, scheduler) as workers:
+    with Workers(jobs, scheduler) as workers:
         (ready,) = planned([build], advisor_of(policy), options, workers)
-        recording = record_build(ready, policy, RecordingFolder(Path(folder)), workers)
-        warn_all(recording.warnings)
-        return _blamed(recording, budget, workers)
+        compiled = compile_build(ready, policy, workers)
+        warn_all(cautions.about(compiled))
+        return blamed(compiled, budget, workers)
 
 
-def blame_recording(recording: Recording, budget: int) -> Blame:
-    with Workers() as workers:
-        return _blamed(recording, budget, workers)
-
-
-def _blamed(recording: Recording, budget: int, workers: Workers) -> Blame:
-    recording.inputs.require_unchanged()
-    if not recording.build.is_lto:
-        return _traced(recording, recording, budget, workers)
-    with tempfile.TemporaryDirectory() as scratch:
-        build, policy = recording.build.without_lto(), recording.jobs[0].policy
-        searched = record_build(build, policy, RecordingFolder(Path(scratch)), workers, links=False)
-        return _traced(recording, searched, budget, workers)
-
-
-def _traced(real: Recording, searched: Recording, budget: int, workers: Workers) -> Blame:
-    """The callees are looked for in `searched`, which is `real` unless that has LTO."""
-    asking = [DepartingModule(searched, state.module) for state in searched.modules if state.rows]
+def blamed(real: CompiledBuild, budget: int, workers: Workers) -> Blame:
+    real.inputs.require_unchanged()
+    searched = without_lto(real, workers)
+    asking = [DepartingModule(searched.module(n)) for n, r in searched.records.items() if r.rows]
     departing = [module for module in asking if module.callees]
     starts = workers.results("Preparing", [module.compile_after(0) for module in departing])
     spans = _refined(list(map(DepartingModule.whole, departing, starts)), budget, workers)
@@ -220,16 +213,16 @@ def _traced(real: Recording, searched: Recording, budget: int, workers: Workers)
         for (module, callee), own in by_callee.items()
     ]
     return Blame(
-        real.heuristic_bytes,
-        real.policy_bytes,
+        real.totals["heuristic_bytes"],
+        real.totals["policy_bytes"],
         tuple(sorted(parts, key=lambda part: (-part.bytes, part.module, part.callee))),
         compiles=len(spans) - len(departing),
         exhausted=len(placed) < len(spans),
-        linked=real.linked,
+        linked=real.measurement.linked,
         coverage=real.coverage,
         proposals=proposals(real, searched, {s: linked.get(s, s.bytes) for s in spans}, workers),
-        targets=real.targets,
-        harms=real.harms,
+        targets=real.measurement.targets,
+        harms=[harm.cause for harm in real.measurement.harms],
         lto=real.build.is_lto,
         compiler_note=real.build.compiler_note,
         inputs=real.inputs,
@@ -249,24 +242,18 @@ def _refined(spans: list[Span], budget: int, workers: Workers) -> list[Span]:
     return spans
 
 
-def _linked_changes(recording: Recording, spans: list[Span], jobs: int) -> dict[Span, int]:
+def _linked_changes(compiled: CompiledBuild, spans: list[Span], jobs: int) -> dict[Span, int]:
     """Link at both ends of each span, with the policy in the modules before it and not after."""
-    targets = [each.target for each in recording.linked_targets if each.heuristic and each.policy]
-    order = {state.module: place for place, state in enumerate(recording.modules)}
+    measured, order = compiled.measurement.only(lambda each: each.after), list(compiled.jobs)
 
-    def linked_size(name: str, end: Object) -> int | None:
-        def object_of(module: str) -> bytes:
-            if module == name:
-                return end.content
-            is_after = order.get(module, -1) > order[name]
-            return (recording.objects.plain if is_after else recording.objects.decided)(module)
+    def linked_size(name: str, end: Sized) -> int | None:
+        later = {each: measured.objects.before[each] for each in order[order.index(name) + 1 :]}
+        holders = measured.only(lambda each: name in each.target.modules)
+        there = holders.replacing(later | {name: Object(end.content)}, jobs=1, label=None)
+        totals = [after.total for _, after in there.sizes]
+        return sum(totals) if len(totals) == len(there.targets) else None
 
-        holders = [target for target in targets if name in target.modules]
-        sizes = link_all(recording.build, holders, object_of, jobs=1, label=None).values()
-        totals = [size.total for size in sizes if isinstance(size, Size)]
-        return sum(totals) if len(totals) == len(sizes) else None
-
-    if not targets:
+    if not measured.targets:
         return {}
     ends = list({(span.module.name, end) for span in spans for end in (span.before, span.after)})
     with Workers(jobs, as_threads=True) as here:  # Where the objects are.

@@ -11,13 +11,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from mlgoscope.recording.jobs import Job
-from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.replay import opening_with, replay
 from mlgoscope.toolchain.binaries.sizes import measure
 
 
 @dataclass(frozen=True)
-class Object:
+class Sized:
     """An object file, and its size."""
 
     content: bytes = field(repr=False)
@@ -27,28 +27,25 @@ class Object:
 class DepartingModule:
     """A recorded module, and the decisions in it that are not the heuristic's."""
 
-    def __init__(self, recording: Recording, name: str) -> None:
-        self.name, self._job = name, recording.job_of(name)
-        record = recording.folder.record_of(name)
+    def __init__(self, module: RecordedModule) -> None:
+        self.name, self._job, record = module.name, module.job, module.record
         self.grew = record.policy.total > record.heuristic.total
-        self._decided = Object(
-            recording.folder.object(name, "policy").read_bytes(), record.policy.total
-        )
-        advisor = recording.advisor
+        self._decided = Sized(module.outcome.policy_output, record.policy.total)
+        advisor = module.job.advisor
         decision, default = advisor.decision_name, str(advisor.default)
-        rows = recording.folder.log_of(name).to_columns((decision, default, "callee"))
+        rows = module.log.to_columns((decision, default, "callee"))
         self._decisions = rows[decision].ravel().tolist()
         self.departures = np.flatnonzero(
             advisor.decision_kind.differs(rows[decision], rows[default])
         )
         self.callees = [callee or "(unnamed)" for callee in rows["callee"][self.departures]]
 
-    def compile_after(self, departures: int) -> Callable[[], Object]:
+    def compile_after(self, departures: int) -> Callable[[], Sized]:
         """The compile, for a worker, in which the heuristic takes over after so many departures."""
         answers = self._decisions[: self.departures[departures - 1] + 1] if departures else []
         return partial(_compiled, self._job, answers)
 
-    def whole(self, start: Object) -> "Span":
+    def whole(self, start: Sized) -> "Span":
         """`start` is the heuristic's object under the size cap, which the plain build lacks."""
         return Span(self, 0, len(self.callees), start, self._decided)
 
@@ -60,8 +57,8 @@ class Span:
     module: DepartingModule
     start: int
     stop: int
-    before: Object
-    after: Object
+    before: Sized
+    after: Sized
 
     @property
     def bytes(self) -> int:
@@ -79,16 +76,16 @@ class Span:
         """Modules that grew come before those that shrank, and large parts before small ones."""
         return not self.module.grew, -abs(self.bytes)
 
-    def compile_at_split(self) -> Callable[[], Object]:
+    def compile_at_split(self) -> Callable[[], Sized]:
         assert self.split is not None
         return self.module.compile_after(self.split)
 
-    def halves(self, between: Object) -> tuple["Span", "Span"]:
+    def halves(self, between: Sized) -> tuple["Span", "Span"]:
         assert self.split is not None
         first = replace(self, stop=self.split, after=between)
         return first, replace(self, start=self.split, before=between)
 
 
-def _compiled(job: Job, answers: list[float]) -> Object:
+def _compiled(job: Job, answers: list[float]) -> Sized:
     output = replay(job, opening_with(answers), otherwise=None).output
-    return Object(output, measure(output, functions=False).total)
+    return Sized(output, measure(output, functions=False).total)

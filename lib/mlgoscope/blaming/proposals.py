@@ -1,20 +1,16 @@
 """Rules that would undo a policy's costly decisions, each measured by compiling again."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from mlgoscope.blaming.departures import Span
-from mlgoscope.corpus.loading import read_corpus
 from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.models.model import Model
+from mlgoscope.recording.compiled_build import CompiledBuild
+from mlgoscope.recording.compiling import compile_build
 from mlgoscope.recording.executors import Workers
-from mlgoscope.recording.folder import RecordingFolder
-from mlgoscope.recording.recorder import record_build
-from mlgoscope.recording.recording import Recording
 from mlgoscope.rules.language import Rule, matches
 from mlgoscope.rules.patching import decisions_of, patched, readable_features
 from mlgoscope.rules.search import RuleSearch
@@ -35,10 +31,10 @@ class Proposal:
 
 
 def proposals(
-    recording: Recording, searched: Recording, costs: Mapping[Span, int], workers: Workers
+    real: CompiledBuild, searched: CompiledBuild, costs: Mapping[Span, int], workers: Workers
 ) -> tuple[Proposal, ...]:
-    """Those that help the `recording`, best first. The `costs` are of the rows of `searched`."""
-    policy = recording.jobs[0].policy
+    """Those that help the `real` build, best first. The `costs` are of the rows of `searched`."""
+    policy = real.policy
     if not (isinstance(policy, Model) and policy.graph and policy.kind == "chooser"):
         return ()
     if all(cost <= 0 for cost in costs.values()):
@@ -46,31 +42,27 @@ def proposals(
     guesses = dict(_guesses(searched, policy, costs))
     measured = []
     for rule in sorted(guesses, key=guesses.__getitem__, reverse=True)[:_MOST_TRIED]:
-        with tempfile.TemporaryDirectory() as folder:
-            trial = record_build(
-                recording.build, patched(policy, [rule]), RecordingFolder(Path(folder)), workers
-            )
-            is_like_for_like = not trial.harms and _measured(trial) == _measured(recording)
-        before, after = (each.linked or each for each in (recording, trial))
-        if is_like_for_like and after.policy_bytes < before.policy_bytes:
-            measured.append(
-                Proposal(str(rule), after.policy_bytes, before.policy_bytes - after.policy_bytes)
-            )
-    recording.inputs.require_unchanged()
+        trial = compile_build(real.build, patched(policy, [rule]), workers)
+        (covered, before), (also_covered, after) = _size(real), _size(trial)
+        if after < before and covered == also_covered and not trial.measurement.harms:
+            measured.append(Proposal(str(rule), after, before - after))
+    real.inputs.require_unchanged()
     return tuple(sorted(measured, key=lambda proposal: proposal.policy_bytes))
 
 
-def _measured(recording: Recording) -> tuple[list[str], list[str]]:
-    """The modules and the targets that its sizes cover."""
-    linked = [target.name for target in recording.targets if target.policy_bytes is not None]
-    return [state.module for state in recording.modules], linked
+def _size(compiled: CompiledBuild) -> tuple[list[str], int]:
+    """The modules and targets that it covers, and the size: linked, unless no link worked."""
+    measurement = compiled.measurement
+    covered = [*compiled.records, *(each.name for each in measurement.targets if each.after)]
+    linked = measurement.linked
+    return covered, linked.policy_bytes if linked else compiled.totals["policy_bytes"]
 
 
 def _guesses(
-    recording: Recording, policy: Model, costs: Mapping[Span, int]
+    compiled: CompiledBuild, policy: Model, costs: Mapping[Span, int]
 ) -> Iterator[tuple[Rule, float]]:
     """A short rule, a longer one and one on other features, with the bytes that each might save."""
-    advisor, corpus = recording.advisor, read_corpus([recording.folder.path])
+    advisor, corpus = compiled.build.advisor, compiled.corpus
     names = [n for n in readable_features(policy) if n in corpus.features and n != advisor.default]
     logged = corpus.to_columns([*names, advisor.decision_name, "module"])
     features = {name: logged[name][:, 0] for name in names if logged[name].shape[1:] == (1,)}

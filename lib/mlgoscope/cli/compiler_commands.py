@@ -97,7 +97,10 @@ def record(
     """
     recording = ms.record(_build(paths, command), flags=_words(flags), **options)
     show(recording, as_json)
-    sys.exit(1 if recording.harms or recording.unchecked or recording.mostly_failed else 0)
+    compiled = recording.compiled
+    sys.exit(
+        1 if recording.harms or compiled.measurement.unchecked or compiled.mostly_failed else 0
+    )
 
 
 @click.command()

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -149,6 +149,15 @@ def files_in(paths: Sequence[Path]) -> tuple[list[File], list[str]]:
     unread = [f"{path} ({why})" for path, why in sorted(found.unread.items())]
     warnings = [f"Left out, with any rows in it: {listing(unread, 20)}."] if unread else []
     return sorted(files, key=lambda file: file.name.split("/")), warnings
+
+
+def files_holding(contents: Mapping[str, bytes]) -> list[File]:
+    """Files that are on no disk, in the same order."""
+    files: dict[str, File] = {}
+    for name in sorted(contents, key=lambda name: name.split("/")):
+        opener = partial(io.BytesIO, contents[name])
+        files[name] = File(name, opener, "", Stamp(), False, files, packed=True)
+    return list(files.values())
 
 
 def _open_on_disk(path: str) -> IO[bytes]:

@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from mlgoscope.core.errors import MlgoscopeError, counted, listing, warn_all
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.tools import SAMPLES
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.corpus.files import NotACorpusError, files_in, stamp
+from mlgoscope.corpus.files import File, NotACorpusError, files_holding, files_in, stamp
 from mlgoscope.corpus.readers.companions import recording_warnings
 from mlgoscope.corpus.readers.typed_tables import read_frame
 from mlgoscope.corpus.rows import Part
@@ -73,6 +73,18 @@ def read_corpus(sources: Sequence[StrPath], advisor: Advisor = GENERIC) -> Corpu
     paths = _paths(sources)
     name = listing([Path(source).absolute().name for source in sources], 3)
     files, unread = files_in(paths)
+    digest = cache.digest({file.path: file.stamp for file in files}, [f.name for f in files[:1]])
+    return _of_files(name, files, unread, digest, advisor)
+
+
+def corpus_in_memory(contents: Mapping[str, bytes], advisor: Advisor) -> Corpus:
+    """As if these were the files of a folder."""
+    return _of_files("the build", files_holding(contents), [], uuid.uuid4().hex, advisor)
+
+
+def _of_files(
+    name: str, files: Sequence[File], unread: Sequence[str], digest: str, advisor: Advisor
+) -> Corpus:
     scanned: list[Scanned] = []
     skipped: dict[str, NotACorpusError] = {}
     for file, found in Scanner(advisor).files(files):
@@ -89,7 +101,6 @@ def read_corpus(sources: Sequence[StrPath], advisor: Advisor = GENERIC) -> Corpu
         )
     strays = _strays(scanned)
     scanned = [file for file in scanned if file.name not in strays]
-    digest = cache.digest({file.path: file.stamp for file in files}, files[0].name)
     corpus = _corpus(name, scanned, [*skipped, *sorted(strays)], digest).read_as(advisor)
     logs = {file.name.removesuffix(".gz"): file.notes for file in scanned}
     shortfalls = [warning for file in files for warning in recording_warnings(file, logs)]

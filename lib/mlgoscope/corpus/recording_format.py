@@ -53,24 +53,6 @@ class LinkedSizes:
 
 
 @dataclass(frozen=True)
-class TargetSizes:
-    """One target's line in the manifest. A size is None where `problem` says why."""
-
-    name: str
-    kind: str
-    link: str
-    """Where its link came from: the `build`, `given` by the user, or `inferred`."""
-    heuristic_bytes: Count | None
-    policy_bytes: Count | None
-    heuristic_ram: Count | None
-    policy_ram: Count | None
-    assumed: str | None
-    problem: str | None
-    built_bytes: Count | None = None
-    """The size of the file that the user's own build made, if that is up to date."""
-
-
-@dataclass(frozen=True)
 class CallSites:
     """Where each of a log's rows was asked: a list for each column."""
 
@@ -205,7 +187,7 @@ class Manifest:
     flags: list[str] | None = None
     linked: LinkedSizes | None = None
     lto: bool = False
-    targets: list[TargetSizes] = field(default_factory=list)
+    targets: list[dict[str, Any]] = field(default_factory=list)
     harms: list[str] = field(default_factory=list)
 
     @property
@@ -213,12 +195,8 @@ class Manifest:
         return [state for state in self.modules if isinstance(state, Compiled)]
 
     @property
-    def failed(self) -> list[Failed]:
-        return [state for state in self.modules if isinstance(state, Failed)]
-
-    @property
     def failures(self) -> dict[str, str]:
-        return {state.module: state.error for state in self.failed}
+        return {state.module: state.error for state in self.modules if isinstance(state, Failed)}
 
     @property
     def totals(self) -> dict[str, int]:

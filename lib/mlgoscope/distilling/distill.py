@@ -14,9 +14,9 @@ from mlgoscope.distilling.refining import refined
 from mlgoscope.engines.binding import Binding
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
+from mlgoscope.recording.compiling import advisor_of
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.planning import planned
-from mlgoscope.recording.recorder import advisor_of
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
 

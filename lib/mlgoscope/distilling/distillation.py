@@ -17,7 +17,7 @@ from mlgoscope.distilling.tally import Tally
 from mlgoscope.ir.specs import Array
 from mlgoscope.lowering.driver import portable_tosa
 from mlgoscope.models.model import Model
-from mlgoscope.recording.targets import growth
+from mlgoscope.recording.target_change import growth
 from mlgoscope.rules.language import conjunction
 from mlgoscope.rules.lists import RuleList
 from mlgoscope.rules.patching import rules_alone

@@ -1,21 +1,19 @@
 """Improve a list of rules by what it does to real builds, one change and one compile at a time."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.numbers import plain
 from mlgoscope.core.progress import progress
+from mlgoscope.corpus.recording_format import LinkedSizes
 from mlgoscope.ir.specs import Columns
 from mlgoscope.models.model import Model
+from mlgoscope.recording.compiling import compile_build
 from mlgoscope.recording.executors import Workers
-from mlgoscope.recording.folder import RecordingFolder
-from mlgoscope.recording.recorder import record_build
 from mlgoscope.rules.lists import RuleList
 from mlgoscope.rules.patching import rules_alone
 from mlgoscope.toolchain.builds import Build
@@ -23,16 +21,6 @@ from mlgoscope.toolchain.builds import Build
 _TRIALS = 20
 _STEPS = (-0.2, 0.2, -0.05, 0.05)
 """The shares of the rows that a threshold is moved past."""
-
-
-@dataclass(frozen=True)
-class Measured:
-    """Some builds' linked bytes, plainly built and under a policy."""
-
-    heuristic_bytes: int
-    policy_bytes: int
-    cost: float
-    """The change, with each target's growth counted double. Infinite if a build breaks."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +35,7 @@ class RealSizes:
 def refined(
     model: Model, rules: RuleList, columns: Columns, builds: Sequence[Build], workers: Workers
 ) -> tuple[RuleList, RealSizes]:
-    def measured(each: RuleList) -> Measured:
+    def measured(each: RuleList) -> list[LinkedSizes] | None:
         return _measured(rules_alone(model, each.rules, each.otherwise), builds, workers)
 
     network = _measured(model, builds, workers)
@@ -59,13 +47,14 @@ def refined(
                 break
             tried.add(changed)
             trial = measured(changed)
-            if trial.cost < best.cost:
+            if _cost(trial) < _cost(best):
                 rules, best = changed, trial
             advance(1)
-    if np.isinf([network.cost, best.cost]).any():
-        who = model.name if np.isinf(network.cost) else "The rules"
+    if network is None or best is None:
+        who = model.name if network is None else "The rules"
         raise MlgoscopeError(f"{who} broke a build. `mlgoscope record` says how.")
-    return rules, RealSizes(best.heuristic_bytes, network.policy_bytes, best.policy_bytes)
+    totals = [sum(each.policy_bytes for each in sizes) for sizes in (network, best)]
+    return rules, RealSizes(sum(each.heuristic_bytes for each in best), *totals)
 
 
 def _neighbours(rules: RuleList, columns: Columns) -> Iterator[RuleList]:
@@ -80,20 +69,24 @@ def _neighbours(rules: RuleList, columns: Columns) -> Iterator[RuleList]:
             yield rules.without(place).inserting(place, replace(rule, conditions=conditions))
 
 
-def _measured(policy: Model, builds: Sequence[Build], workers: Workers) -> Measured:
-    before = after = 0
-    cost = 0.0
+def _measured(policy: Model, builds: Sequence[Build], workers: Workers) -> list[LinkedSizes] | None:
+    """Each target's sizes. None if a build breaks."""
+    sizes = []
     for build in builds:
-        with tempfile.TemporaryDirectory() as folder:
-            recording = record_build(build, policy, RecordingFolder(Path(folder)), workers)
-            recording.inputs.require_unchanged()
-            if recording.harms:
-                return Measured(0, 0, np.inf)
-            if recording.linked is None or recording.coverage:
-                why = recording.coverage or "None of its targets could be linked."
-                raise MlgoscopeError(f"{build.name} cannot be measured whole. {why}")
-        for target in recording.targets:
-            plain_bytes, own = target.heuristic_bytes or 0, target.policy_bytes or 0
-            before, after = before + plain_bytes, after + own
-            cost += own - plain_bytes + max(0, own - plain_bytes)
-    return Measured(before, after, cost)
+        compiled = compile_build(build, policy, workers)
+        compiled.inputs.require_unchanged()
+        if compiled.measurement.harms:
+            return None
+        if compiled.coverage or not compiled.measurement.linked:
+            why = compiled.coverage or "None of its targets could be linked."
+            raise MlgoscopeError(f"{build.name} cannot be measured whole. {why}")
+        sizes += [LinkedSizes(old.total, new.total) for old, new in compiled.measurement.sizes]
+    return sizes
+
+
+def _cost(sizes: Sequence[LinkedSizes] | None) -> float:
+    """The change in bytes, with each target's growth counted double."""
+    if sizes is None:
+        return np.inf
+    changes = [each.policy_bytes - each.heuristic_bytes for each in sizes]
+    return sum(change + max(0, change) for change in changes)

@@ -11,9 +11,8 @@ from mlgoscope.core.errors import listing
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.evaluation.trials import MOVERS, Trial
 from mlgoscope.recording.inputs import BuildInputs
-from mlgoscope.recording.recording import NOTHING_MEASURED, frame_sentence
 from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
-from mlgoscope.recording.targets import growth
+from mlgoscope.recording.target_change import NOTHING_MEASURED, growth
 
 
 class Checkpoint(NamedTuple):
@@ -150,8 +149,10 @@ class Evaluation(Reportable):
     @property
     def caveats(self) -> list[str]:
         found = [caveat for trial in self.results for caveat in trial.caveats()]
-        assumed = {(t.name, t.assumed): None for r in self.results for t in r.targets if t.assumed}
-        found += [f"The link of {name} was inferred. {sentence}" for name, sentence in assumed]
+        assumed = {(t.name, t.assumed): None for r in self.results for t in r.targets}
+        found += [
+            f"The link of {name} was inferred. {sentence}" for name, sentence in assumed if sentence
+        ]
         return [*found, CAVEAT] if self.results[0].spill_cost else found
 
     def objections(self, most_percent: float | None) -> list[str]:
@@ -191,11 +192,11 @@ class Evaluation(Reportable):
                     if len(frame):
                         yield f"{what} of {trial.build} that moved most:"
                         yield frame.head(most).round(2)
-                if largest := trial.largest_frame:
-                    yield frame_sentence(largest)
-                if len(trial.frames):
+                if trial.frames.largest:
+                    yield trial.frames.sentence
+                if len(trial.frames.grown):
                     yield "The stack frames that grew most, against the plain build:"
-                    yield trial.frames.head(most)
+                    yield trial.frames.grown.head(most)
             said = [f"{f.severity}: {f.message}" for f in findings if f.severity != "note"]
             verdict = (
                 "was not run" if policy in self.unchecked else "finds no error and gives no warning"

@@ -1,25 +1,23 @@
-"""Record each policy on each build, and set it against the baseline."""
+"""Compile each policy on each build, and set it against the baseline."""
 
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from mlgoscope.checks.checking import Findings, run_checks
 from mlgoscope.core.errors import MlgoscopeError, listing
-from mlgoscope.corpus.loading import read_corpus
+from mlgoscope.corpus.loading import corpus_in_memory
 from mlgoscope.evaluation.evaluation import Evaluation
 from mlgoscope.evaluation.programs import program_of, require_one_program
 from mlgoscope.evaluation.run_times import Race, RunTime
 from mlgoscope.evaluation.trials import Trial, trial_of
 from mlgoscope.models.model import Model
+from mlgoscope.recording import cautions
+from mlgoscope.recording.compiled_build import CompiledBuild
+from mlgoscope.recording.compiling import advisor_of, compile_build
 from mlgoscope.recording.executors import Workers
-from mlgoscope.recording.folder import RecordingFolder
 from mlgoscope.recording.harms import headline
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
-from mlgoscope.recording.recorder import advisor_of, record_build
-from mlgoscope.recording.recording import Recording
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import Build, BuildOptions
 from mlgoscope.toolchain.python_policies import AnyPolicy
@@ -49,45 +47,42 @@ def evaluated(
     warnings: dict[str, list[str]] = {}
     inputs: list[BuildInputs] = []
 
-    def recordings(name: str, policy: AnyPolicy, scratch: str) -> list[Recording]:
-        folders = [RecordingFolder(Path(scratch, str(number))) for number in range(len(builds))]
-        found = [
-            record_build(build, policy, folder, workers, remember=True)
-            for build, folder in zip(builds, folders, strict=True)
-        ]
-        warnings[name] = [warning for recording in found for warning in recording.warnings]
+    def compiled(name: str, policy: AnyPolicy) -> list[CompiledBuild]:
+        found = [compile_build(build, policy, workers, remember=True) for build in builds]
+        warnings[name] = [warning for each in found for warning in cautions.about(each)]
         if inputs:  # Each policy must meet the same files as the first.
             BuildInputs.together(inputs).require_unchanged()
         else:
-            inputs.extend(recording.inputs for recording in found)
+            inputs.extend(each.inputs for each in found)
         return found
 
-    def run_time(own: Recording, other: Recording | None) -> RunTime | None:
+    def run_time(own: CompiledBuild, other: CompiledBuild | None) -> RunTime | None:
         if command is None:
             return None
         if own.build not in races:
             program = program_of(other or own, "policy" if other else "heuristic", workers.count)
             title = "the baseline's build" if other else "the plain build"
             races[own.build] = Race(command, program, title)
-        if own.harms:
+        if own.measurement.harms:
             return RunTime(False, problem="was not run, since the build is broken")
         return races[own.build].against(program_of(own, "policy", workers.count))
 
-    with tempfile.TemporaryDirectory() as kept:
-        others: Sequence[Recording | None] = (
-            recordings("the baseline", baseline, kept) if baseline else [None for _ in builds]
-        )
-        for other in others:
-            if other and other.harms:
-                raise MlgoscopeError(f"{headline('The baseline', other.found_harms)}.")
-        for name, policy in policies.items():
-            with tempfile.TemporaryDirectory() as scratch:
-                own = recordings(name, policy, scratch)
-                for pair in zip(own, others, strict=True):
-                    trials.append(replace(trial_of(name, *pair), run=run_time(*pair)))
-                if isinstance(policy, Model):
-                    logs = read_corpus([scratch], policy.advisor)
-                    checked[name] = run_checks(policy, logs or None)
+    others: Sequence[CompiledBuild | None] = (
+        compiled("the baseline", baseline) if baseline else [None for _ in builds]
+    )
+    for other in others:
+        if other and other.measurement.harms:
+            raise MlgoscopeError(f"{headline('The baseline', other.measurement.harms)}.")
+    for name, policy in policies.items():
+        own = compiled(name, policy)
+        for pair in zip(own, others, strict=True):
+            trials.append(replace(trial_of(name, *pair), run=run_time(*pair)))
+        if isinstance(policy, Model):
+            logs = {
+                f"{n}/{f}": data for n, each in enumerate(own) for f, data in each.logs().items()
+            }
+            rows = corpus_in_memory(logs, policy.advisor) if logs else None
+            checked[name] = run_checks(policy, rows or None)
     return Evaluation(
         baseline.name if baseline else "the heuristic",
         advisor.cost,

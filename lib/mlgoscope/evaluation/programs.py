@@ -1,4 +1,4 @@
-"""Link a recording's one program so that it can be run, with the shared libraries that it needs."""
+"""Link a build's one program so that it can be run, with the shared libraries that it needs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,8 @@ from typing import Literal
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.corpus.recording_format import Size
 from mlgoscope.recording.baselines import Baseline
-from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.compiled_build import CompiledBuild
+from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.targets import link_all
 from mlgoscope.toolchain.build.targets import Recipe, Target
 from mlgoscope.toolchain.builds import Build
@@ -37,20 +38,25 @@ def require_one_program(build: Build) -> None:
         _one_program(build, build.targets)
 
 
-def program_of(recording: Recording, side: Literal["heuristic", "policy"], jobs: int) -> Program:
-    build, objects = recording.build, recording.objects
-    target = _one_program(build, [each.target for each in recording.linked_targets])
+def program_of(compiled: CompiledBuild, side: Literal["heuristic", "policy"], jobs: int) -> Program:
+    build, objects, targets = (
+        compiled.build,
+        compiled.measurement.objects,
+        compiled.measurement.targets,
+    )
+    target = _one_program(build, [each.target for each in targets])
     needed = {recipe.output for recipe in target.recipe.closure}
-    for each in recording.linked_targets:
-        if each.heuristic is None and each.target.recipe.output in needed:
+    for each in targets:
+        if each.problem and each.target.recipe.output in needed and not each.before:
             raise MlgoscopeError(f"{target.name} cannot be linked to be run: {gist(each.problem)}")
     has_libraries = any(each.kind == "shared library" for each in target.recipe.closure)
+    job = Job.of(build, build.modules[0], compiled.policy)
     files: dict[str, bytes] = {}
 
     def linked(recipe: Recipe, link: Link) -> Size:
         link = _finding_its_neighbours(recipe, link) if has_libraries else link
         if side == "policy" and link.is_lto:
-            recording.jobs[0].decided(recipe.output.name, link, Baseline(b"", UNMEASURED))
+            job.decided(recipe.output.name, link, Baseline(b"", UNMEASURED))
         else:
             plainly(recipe, link)
         if recipe.kind == "shared library" or recipe is target.recipe:

@@ -19,7 +19,7 @@ from mlgoscope.core.progress import progress
 from mlgoscope.evaluation.commands import PROGRAM, RunError, Timing, rehearsed, timed
 from mlgoscope.evaluation.instructions import CountError, instructions
 from mlgoscope.evaluation.programs import Program
-from mlgoscope.recording.targets import growth
+from mlgoscope.recording.target_change import growth
 
 _SECONDS = 20
 """For each policy. A slow command takes as long as the fewest pairs do."""

@@ -1,16 +1,17 @@
 """One policy on one build, against the plain build or against another policy."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import pandas as pd
 
 from mlgoscope.core.errors import listing
 from mlgoscope.evaluation.run_times import RunTime
-from mlgoscope.recording.changes import with_costs
-from mlgoscope.recording.recording import Recording
+from mlgoscope.recording import changes
+from mlgoscope.recording.changes import FrameChanges, with_costs
+from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.spill_cost import SpillCost
-from mlgoscope.recording.targets import TargetChange, growth
+from mlgoscope.recording.target_change import TargetChange, growth
 from mlgoscope.toolchain.process import gist
 
 MOVERS = 10
@@ -37,8 +38,7 @@ class Trial:
     mostly_failed: bool
     modules: pd.DataFrame
     functions: pd.DataFrame
-    frames: pd.DataFrame
-    largest_frame: dict[str, object] | None
+    frames: FrameChanges
     compiler_note: str
     run: RunTime | None = None
 
@@ -123,19 +123,23 @@ class Trial:
             "failed": self.failed,
             "modules": self.modules.to_dict("records"),
             "functions": self.functions.to_dict("records"),
-            "frames": self.frames.to_dict("records"),
-            "largest_frame": self.largest_frame,
+            "frames": self.frames.grown.head(MOVERS).to_dict("records"),
+            "largest_frame": self.frames.largest,
         }
 
     def _target_dict(self, target: TargetChange) -> dict[str, object]:
         cost = self.target_costs.get(target.name)
-        return asdict(target) | {"percent": target.percent, "spill_cost": cost and cost.to_dict()}
+        return target.to_dict("baseline") | {
+            "percent": target.percent,
+            "spill_cost": cost and cost.to_dict(),
+        }
 
 
-def trial_of(name: str, own: Recording, other: Recording | None) -> Trial:
-    """Against the policy of another recording of the same build, or else against the plain one."""
-    baselines = other.targets if other else [None for _ in own.targets]
-    targets = list(map(TargetChange.of, own.targets, baselines))
+def trial_of(name: str, own: CompiledBuild, other: CompiledBuild | None) -> Trial:
+    """Against the policy of another compile of the same build, or else against the plain one."""
+    targets = own.measurement.targets
+    if other:
+        targets = list(map(TargetChange.against, targets, other.measurement.targets))
     spill_cost, target_costs = own.spill_cost, own.target_costs
     if spill_cost and other and other.spill_cost:
         spill_cost, theirs = spill_cost.against(other.spill_cost), other.target_costs
@@ -143,7 +147,7 @@ def trial_of(name: str, own: Recording, other: Recording | None) -> Trial:
             n: cost.against(theirs[n]) for n, cost in target_costs.items() if n in theirs
         }
 
-    def movers(table: Callable[[Recording], pd.DataFrame], key: str) -> pd.DataFrame:
+    def movers(table: Callable[[CompiledBuild], pd.DataFrame], key: str) -> pd.DataFrame:
         decided = table(own).groupby(key)
         base = table(other).groupby(key)["policy_bytes"] if other else decided["heuristic_bytes"]
         sizes = {"baseline_bytes": base.sum(), "policy_bytes": decided["policy_bytes"].sum()}
@@ -159,23 +163,23 @@ def trial_of(name: str, own: Recording, other: Recording | None) -> Trial:
         before = sum(target.baseline_bytes or 0 for target in linked)
         after = sum(target.policy_bytes or 0 for target in linked)
     else:
-        before, after = other.policy_bytes if other else own.heuristic_bytes, own.policy_bytes
+        before = other.totals["policy_bytes"] if other else own.totals["heuristic_bytes"]
+        after = own.totals["policy_bytes"]
     return Trial(
         name,
         own.build.name,
         before,
         after,
         targets,
-        own.harms,
-        own.unchecked,
+        [harm.cause for harm in own.measurement.harms],
+        own.measurement.unchecked,
         own.build.lacks_lto,
         spill_cost,
         target_costs,
-        [module for module in own.failures if module not in own.objects.broken],
+        [each.module for each in own.failed if not each.by_policy],
         own.mostly_failed,
-        movers(Recording.sizes, "module"),
-        movers(Recording.linked_functions if linked else Recording.functions, "function"),
-        own.frames().head(MOVERS),
-        own.largest_frame,
+        movers(changes.of_modules, "module"),
+        movers(changes.of_linked_functions if linked else changes.of_functions, "function"),
+        FrameChanges.of(own),
         own.build.compiler_note,
     )

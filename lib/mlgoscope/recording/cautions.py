@@ -5,20 +5,28 @@ from collections.abc import Iterator, Sequence
 
 from mlgoscope.advisors import Advisor
 from mlgoscope.core.errors import listing
-from mlgoscope.corpus.recording_format import Compiled, Manifest, TargetSizes, is_link
-from mlgoscope.recording.objects import StoredObjects
-from mlgoscope.toolchain.builds import Build
+from mlgoscope.corpus.recording_format import Failed, ModuleRecord, is_link
+from mlgoscope.recording.compiled_build import CompiledBuild
+from mlgoscope.recording.target_change import TargetChange
 
 _FOR_SPEED = ("-O2", "-O3", "-O4", "-Ofast")
 
 
-def of_failures(objects: StoredObjects) -> Iterator[str]:
-    for each in objects.failed.values():
-        if not each.by_policy:
-            yield f"{each.module} failed, and is left out:\n{each.error}"
+def about(compiled: CompiledBuild) -> list[str]:
+    measurement = compiled.measurement
+    failed = [each for each in measurement.objects.before.values() if isinstance(each, Failed)]
+    return [
+        *compiled.build.notes,
+        *(f"{each.module} failed, and is left out:\n{each.error}" for each in failed),
+        *_of_answers(compiled.build.advisor, list(compiled.records.values())),
+        *_of_targets(measurement.targets),
+        *measurement.check.warnings(),
+        *_of_flags(compiled),
+        *_of_spill_cost(compiled),
+    ]
 
 
-def of_answers(advisor: Advisor, modules: Sequence[Compiled]) -> Iterator[str]:
+def _of_answers(advisor: Advisor, modules: Sequence[ModuleRecord]) -> Iterator[str]:
     if replaced := sum(state.illegal_choices for state in modules):
         yield advisor.decision_kind.illegal_replies(replaced)
     if capped := [state.module for state in modules if state.capped]:
@@ -37,7 +45,7 @@ def of_answers(advisor: Advisor, modules: Sequence[Compiled]) -> Iterator[str]:
         )
 
 
-def of_targets(targets: Sequence[TargetSizes]) -> Iterator[str]:
+def _of_targets(targets: Sequence[TargetChange]) -> Iterator[str]:
     for target in targets:
         if target.heuristic_bytes is None:
             yield f"{target.name} is unmeasured:\n{target.problem}"
@@ -49,10 +57,18 @@ def of_targets(targets: Sequence[TargetSizes]) -> Iterator[str]:
             )
 
 
-def of_flags(build: Build, manifest: Manifest) -> Iterator[str]:
-    modules = build.modules
+def _of_spill_cost(compiled: CompiledBuild) -> Iterator[str]:
+    if compiled.spill_cost and compiled.kept.guessed:
+        yield (
+            f"{listing(compiled.kept.guessed)} did not link with a few bytes more, which mark the"
+            " functions that it keeps. Its spill cost may include some that the link drops."
+        )
+
+
+def _of_flags(compiled: CompiledBuild) -> Iterator[str]:
+    build, modules = compiled.build, compiled.build.modules
     levels = sorted({module.optimisation for module in modules}.intersection(_FOR_SPEED))
-    if levels and manifest.policy and build.advisor.call_site_remarks:
+    if levels and compiled.policy and build.advisor.call_site_remarks:
         yield (
             f"The baseline is built with {listing(levels)}, which inlines for speed, so any"
             " size policy looks good against it. Add --flags=-Oz for a fair comparison."
@@ -65,7 +81,7 @@ def of_flags(build: Build, manifest: Manifest) -> Iterator[str]:
             f"With the build's {skipping[0]}, the heuristic decides some calls without asking,"
             " and those have no rows. Without a profile, that may be all of them."
         )
-    elif not manifest.totals["rows"] and (manifest.policy or build.advisor.heuristic):
+    elif not compiled.totals["rows"] and (compiled.policy or build.advisor.heuristic):
         yield (
             f"The compiler asked nothing in {build.name}. It needs optimisation on (such as -Oz),"
             " and something to decide."

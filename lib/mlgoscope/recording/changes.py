@@ -1,28 +1,65 @@
-"""Tables of what a policy changed in a recording: in each module, function and stack frame."""
+"""Tables of what a policy changed in a build: in each module, function and stack frame."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
 
 import pandas as pd
 
 from mlgoscope.core.names import demangled
-from mlgoscope.corpus.recording_format import Compiled, ModuleRecord
+from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.spill_cost import SpillCost
-from mlgoscope.recording.targets import LinkedTarget
 
 _BYTES = ("heuristic_bytes", "policy_bytes")
 
 
-def of_modules(modules: Iterable[Compiled]) -> pd.DataFrame:
+@dataclass(frozen=True)
+class FrameChanges:
+    """What became of the functions' stack frames."""
+
+    grown: pd.DataFrame
+    """Those that grew, most first."""
+    largest: dict[str, object] | None
+    """The policy's largest, beside the plain build's."""
+
+    @classmethod
+    def of(cls, compiled: CompiledBuild) -> "FrameChanges":
+        rows = []
+        for name, record in compiled.records.items():
+            before, after = record.heuristic.frames, record.policy.frames
+            in_both = [symbol in before and symbol in after for symbol in {**before, **after}]
+            pairs = zip(_paired(name, before, after), in_both, strict=True)
+            rows += [(*row, is_in_both) for row, is_in_both in pairs]
+        table = _by_growth(pd.DataFrame(rows, columns=["module", "function", *_BYTES, "in_both"]))
+        grown = table[(table["change"] > 0) & table["in_both"]].drop(columns="in_both")
+        if table.empty:
+            return cls(grown, None)
+        function = table["function"].iloc[table["policy_bytes"].argmax()]
+        return cls(grown, {"function": function, **{n: int(table[n].max()) for n in _BYTES}})
+
+    @property
+    def sentence(self) -> str:
+        assert self.largest
+        return (
+            "Largest stack frame: {heuristic_bytes:,} bytes in the plain build, {policy_bytes:,} as"
+            " decided, in {function}".format_map(self.largest)
+        )
+
+
+def of_modules(compiled: CompiledBuild) -> pd.DataFrame:
     columns = ["module", "rows", *_BYTES, "heuristic_text", "policy_text"]
-    return _by_growth(pd.DataFrame(map(asdict, modules), columns=columns))
+    states = [asdict(record.state) for record in compiled.records.values()]
+    return _by_growth(pd.DataFrame(states, columns=columns))
 
 
-def of_functions(records: Iterable[ModuleRecord]) -> pd.DataFrame:
+def of_functions(compiled: CompiledBuild) -> pd.DataFrame:
     rows = [
-        row for r in records for row in _paired(r.module, r.heuristic.functions, r.policy.functions)
+        row
+        for name, record in compiled.records.items()
+        for row in _paired(name, record.heuristic.functions, record.policy.functions)
     ]
-    return _by_growth(pd.DataFrame(rows, columns=["module", "function", *_BYTES]))
+    sizes = _by_growth(pd.DataFrame(rows, columns=["module", "function", *_BYTES]))
+    cost = compiled.spill_cost
+    return with_costs(sizes, cost, ["module", "function"]) if cost else sizes
 
 
 def with_costs(sizes: pd.DataFrame, cost: SpillCost, place: list[str]) -> pd.DataFrame:
@@ -38,25 +75,15 @@ def with_costs(sizes: pd.DataFrame, cost: SpillCost, place: list[str]) -> pd.Dat
     )
 
 
-def of_linked_functions(targets: Iterable[LinkedTarget]) -> pd.DataFrame:
+def of_linked_functions(compiled: CompiledBuild) -> pd.DataFrame:
+    """Each function's code in each target, where one that modules share counts once."""
     rows = [
         row
-        for each in targets
-        if each.heuristic and each.policy
-        for row in _paired(each.target.name, each.heuristic.functions, each.policy.functions)
+        for each in compiled.measurement.targets
+        if each.before and each.after
+        for row in _paired(each.name, each.before.functions, each.after.functions)
     ]
     return _by_growth(pd.DataFrame(rows, columns=["target", "function", *_BYTES]))
-
-
-def of_frames(records: Iterable[ModuleRecord]) -> pd.DataFrame:
-    rows = []
-    for record in records:
-        before, after = record.heuristic.frames, record.policy.frames
-        for name, row in zip(
-            {**before, **after}, _paired(record.module, before, after), strict=True
-        ):
-            rows.append((*row, name in before and name in after))
-    return _by_growth(pd.DataFrame(rows, columns=["module", "function", *_BYTES, "is_in_both"]))
 
 
 def _paired(

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.corpus.loading import corpus_in_memory
 from mlgoscope.recording.recording import Recording
 from mlgoscope.recording.reversal import Reversal, answered, relinked
 from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
@@ -12,10 +13,11 @@ from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
 def evictions_in(recording: Recording, module: str, function: str) -> pd.DataFrame:
     """In order, each one's `decision` (its number in the module), `row` in the recording's corpus,
     `answer`, and `legal` answers."""
-    record, advisor = recording.folder.record_of(module), recording.advisor
+    outcome, advisor = recording.compiled.outcomes[module], recording.compiled.build.advisor
+    record, log = outcome.record, corpus_in_memory(outcome.files, advisor)
     owners = np.repeat([name for name, _ in record.asked], [rows for _, rows in record.asked])
     own, mask = np.flatnonzero(owners == function), str(advisor.decision_kind.mask)
-    logged = recording.folder.log_of(module).to_columns([mask, advisor.decision_name])
+    logged = log.to_columns([mask, advisor.decision_name])
     return pd.DataFrame(
         {
             "decision": own,
@@ -36,5 +38,5 @@ def answered_otherwise(
     if slot not in legal.get(decision, ()):  # It would crash the compiler.
         raise MlgoscopeError(f"Slot {slot} is no legal answer to that eviction.")
     recording.inputs.require_unchanged()
-    again = answered(recording.module(module), decision, slot, "asm")
-    return relinked(recording.build, recording.linked_targets, [again])
+    again = answered(recording.compiled.module(module), decision, slot, "asm")
+    return relinked(recording.compiled.measurement, [again])

@@ -1,20 +1,18 @@
 """Hold the stack frames of a policy's build against the build's own limits."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mlgoscope.core.errors import listing
 from mlgoscope.core.names import demangled
 from mlgoscope.recording.jobs import Job
-from mlgoscope.recording.targets import LinkedTarget
+from mlgoscope.recording.objects import Frames, Objects
+from mlgoscope.recording.target_change import TargetChange
 from mlgoscope.toolchain.binaries.sizes import function_names
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.clang import is_built_by_clang
-from mlgoscope.toolchain.linking import ObjectOf
 from mlgoscope.toolchain.remarks.frames import FrameLimit, frame_limits
-
-Frames = Mapping[str, int]
 
 _NO_PASSES = "-disable-llvm-passes"
 
@@ -33,33 +31,32 @@ class FrameCheck:
     """Both builds' frames, from the compiles and from the links that generate code under LTO."""
 
     build: Build
-    decided: ObjectOf
-    targets: Sequence[LinkedTarget]
-    frames: Mapping[str, tuple[Frames, Frames]]
-    """Of each module whose object the policy changed."""
+    objects: Objects
+    targets: Sequence[TargetChange]
 
     def over_limits(self) -> Iterator[Excess]:
-        for name, (before, after) in self.frames.items():
+        for name, (plain, decided) in self.objects.changed.items():
             for limit in self._limits(name):
-                yield from _excess(name, name, limit, _newly_over(limit, before, after))
+                over = _newly_over(limit, plain.frames, decided.frames)
+                yield from _excess(name, name, limit, over)
         for target, before, after, limits in self._links():
             for limit, modules in limits.items():
                 over = _newly_over(limit, before, after)
                 if modules != self._bitcode_in(target):
                     over = {f: size for f, size in over.items() if self._is_from(modules, f)}
-                yield from _excess(target.target.name, None, limit, over)
+                yield from _excess(target.name, None, limit, over)
 
     def unchecked(self) -> Iterator[Excess]:
         """Code without a single frame means that the compiler did not report them."""
         silent: dict[FrameLimit, list[str]] = {}
-        for name, (_, after) in self.frames.items():
-            if not (after or self.build.by_name[name].is_lto):
+        for name, (_, decided) in self.objects.changed.items():
+            if not (decided.frames or self.build.by_name[name].is_lto):
                 for limit in self._limits(name):
-                    if function_names(self.decided(name)):
+                    if function_names(decided.content):
                         silent.setdefault(limit, []).append(name)
         for target, _, after, limits in self._links():
             for limit in () if after else limits:
-                silent.setdefault(limit, []).append(target.target.name)
+                silent.setdefault(limit, []).append(target.name)
         for limit, names in silent.items():
             cause = f"{limit.flag} is unchecked: the compiler reported no stack frames for"
             yield Excess(f"{cause} {listing(names)}", None, limit.is_error)
@@ -72,17 +69,17 @@ class FrameCheck:
             return [limit._replace(is_error=False) for limit in limits]
         return limits
 
-    def _links(self) -> Iterator[tuple[LinkedTarget, Frames, Frames, dict[FrameLimit, set[str]]]]:
+    def _links(self) -> Iterator[tuple[TargetChange, Frames, Frames, dict[FrameLimit, set[str]]]]:
         """Each link with LTO, its frames on both sides, and the modules that have each limit."""
         for each in self.targets:
-            if each.heuristic and each.policy and self.build.has_bitcode(each.target.recipe):
+            if each.before and each.after and self.build.has_bitcode(each.target.recipe):
                 limits: dict[FrameLimit, set[str]] = {}
                 for name in sorted(self._bitcode_in(each)):
                     for limit in self._limits(name):
                         limits.setdefault(limit, set()).add(name)
-                yield each, each.heuristic.frames, each.policy.frames, limits
+                yield each, each.before.frames, each.after.frames, limits
 
-    def _bitcode_in(self, target: LinkedTarget) -> set[str]:
+    def _bitcode_in(self, target: TargetChange) -> set[str]:
         return {name for name in target.target.modules if self.build.by_name[name].is_lto}
 
     def _is_from(self, modules: Collection[str], function: str) -> bool:

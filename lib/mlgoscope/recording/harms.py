@@ -1,14 +1,15 @@
 """What a policy does to a build besides changing its size."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from mlgoscope.core.errors import listing
 from mlgoscope.core.names import demangled
-from mlgoscope.recording.frame_limits import FrameCheck, Frames
-from mlgoscope.recording.targets import LinkedTarget
+from mlgoscope.recording.frame_limits import FrameCheck
+from mlgoscope.recording.objects import Objects
+from mlgoscope.recording.target_change import TargetChange
 from mlgoscope.recording.undefined_symbols import UndefinedSymbols
 from mlgoscope.toolchain.binaries.symbols import Symbols
 from mlgoscope.toolchain.builds import Build
@@ -26,31 +27,29 @@ class Harm:
 
 
 @dataclass(frozen=True)
-class Sides:
+class HarmCheck:
     """Both builds' outputs, compared to detect breakage."""
 
     build: Build
-    plain: ObjectOf
-    decided: ObjectOf
-    targets: Sequence[LinkedTarget]
-    broken: Mapping[str, str]
-    """The compiler's message for each module that only the policy's build fails on."""
-    frames: Mapping[str, tuple[Frames, Frames]]
-    callees: Mapping[str, Collection[str]]
-    """The functions that the inliner asked about, in each module whose object it changed."""
+    objects: Objects
+    targets: Sequence[TargetChange]
 
     def harms(self) -> list[Harm]:
         found = [
-            Harm(f"{name} does not compile: {gist(why)}", name) for name, why in self.broken.items()
+            Harm(f"{name} does not compile: {gist(why)}", name)
+            for name, why in self.objects.broken.items()
         ]
         found += [Harm(e.cause, e.module) for e in self._frame_check.over_limits() if e.is_error]
         for each in self.targets:
-            if each.heuristic and not each.policy and each.target.required.isdisjoint(self.broken):
-                found.append(Harm(f"{each.target.name} does not link: {gist(each.problem)}"))
+            if (
+                each.before
+                and not each.after
+                and each.target.required.isdisjoint(self.objects.broken)
+            ):
+                found.append(Harm(f"{each.name} does not link: {gist(each.problem or '')}"))
         return [*found, *self._undefined_symbols()]
 
     def unchecked(self) -> list[str]:
-        """The limits that would fail the build, and that it could not be held against."""
         return [each.cause for each in self._frame_check.unchecked() if each.is_error]
 
     def warnings(self) -> list[str]:
@@ -60,12 +59,12 @@ class Sides:
 
     @property
     def _frame_check(self) -> FrameCheck:
-        return FrameCheck(self.build, self.decided, self.targets, self.frames)
+        return FrameCheck(self.build, self.objects, self.targets)
 
     def _undefined_symbols(self) -> Iterator[Harm]:
-        symbols = UndefinedSymbols(self.build, self.plain, self.decided, self.targets, self.callees)
+        symbols = UndefinedSymbols(self.build, self.objects, self.targets)
         for each in self.targets:
-            target, before, after = each.target, each.heuristic, each.policy
+            target, before, after = each.target, each.before, each.after
             if not (before and after):
                 continue
             if target.origin == "inferred":
@@ -84,14 +83,18 @@ class Sides:
         tables: dict[str, Symbols] = {}
         for module in self.build.modules:
             with suppress(CompileError):  # It failed, or is bitcode.
-                tables[module.name] = self._symbols(self.decided, module.name)
+                tables[module.name] = self._symbols(self.objects.decided, module.name)
+        changed = self.objects.changed
         neighbours: dict[str, set[str]] = defaultdict(set)
         for table in tables.values():
             for function, section in table.placed.items():
                 neighbours[section].add(function)
         for name, table in tables.items():
-            for function, callees in table.calls_out.items() if name in self.callees else ():
-                section, before = table.placed[function], self._symbols(self.plain, name).calls_out
+            for function, callees in table.calls_out.items() if name in changed else ():
+                section, before = (
+                    table.placed[function],
+                    self._symbols(self.objects.plain, name).calls_out,
+                )
                 if gained := callees - neighbours[section] - before.get(function, set()):
                     yield (
                         f"{demangled(function)} lies in {section}, and now calls out of that"

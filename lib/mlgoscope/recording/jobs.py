@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +15,11 @@ from mlgoscope.core import cache
 from mlgoscope.core.errors import StaleError
 from mlgoscope.corpus import recording_format
 from mlgoscope.corpus.log_format import header_line
-from mlgoscope.corpus.recording_format import Failed, ModuleRecord
+from mlgoscope.corpus.recording_format import Failed, ModuleRecord, ModuleState
 from mlgoscope.models.model import Model
 from mlgoscope.recording.baselines import Baseline, PlainCompileError, baseline_of, with_interfaces
 from mlgoscope.recording.fingerprints import Reading
+from mlgoscope.recording.objects import Object
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.channel import Decider, Exchange
@@ -40,9 +41,38 @@ class Outcome:
     reading: Reading
     heuristic_output: bytes = b""
     policy_output: bytes = b""
-    record: bytes = b""
+    encoded_record: bytes = b""
     log: bytes = b""
     failure: Failed | None = None
+
+    @cached_property
+    def record(self) -> ModuleRecord:
+        return recording_format.read(ModuleRecord, self.encoded_record, f"{self.module}.json")
+
+    @property
+    def state(self) -> ModuleState:
+        return self.failure or self.record.state
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        """Those of a recording that load as a corpus."""
+        return {f"{self.module}.log": self.log, f"{self.module}.json": self.encoded_record}
+
+    @property
+    def plain_object(self) -> Object | Failed:
+        if self.failure and not self.failure.by_policy:
+            return self.failure
+        frames = self.record.heuristic.frames if self.encoded_record else {}
+        return Object(self.heuristic_output, frames)
+
+    @property
+    def decided_object(self) -> Object | Failed:
+        if self.failure or not self.encoded_record:
+            return self.failure or self.plain_object
+        sites = self.record.call_sites
+        return Object(
+            self.policy_output, self.record.policy.frames, {*sites.callee} if sites else ()
+        )
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from itertools import takewhile
 from pathlib import Path
 
 from mlgoscope.corpus.columns import tidy_path
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.loading import corpus_in_memory
 from mlgoscope.corpus.recording_format import ModuleRecord
-from mlgoscope.recording.jobs import Job
-from mlgoscope.recording.objects import StoredObjects
+from mlgoscope.recording.jobs import Job, Outcome
 from mlgoscope.recording.replay import opening_with, replay
 from mlgoscope.recording.versions import Version
 from mlgoscope.toolchain.remarks.inlinings import INLINER_REMARKS, CallRemark, call_remarks
@@ -19,31 +20,35 @@ class RecordedModule:
     """A module that compiled, ready to be compiled again."""
 
     job: Job
-    objects: StoredObjects
+    outcome: Outcome
 
     @property
     def name(self) -> str:
         return self.job.module.name
 
-    @cached_property
+    @property
     def record(self) -> ModuleRecord:
-        return self.objects.folder.record_of(self.name)
+        return self.outcome.record
+
+    @property
+    def log(self) -> Corpus:
+        return corpus_in_memory(self.outcome.files, self.job.advisor)
 
     @cached_property
     def answers(self) -> list[float]:
         if not self.record.rows:
             return []
         decision = self.job.advisor.decision_name
-        column = self.objects.folder.log_of(self.name).to_columns([decision])[decision]
+        column = self.log.to_columns([decision])[decision]
         return list(column.ravel().tolist())
 
     @property
     def plain(self) -> Version:
-        return Version("the heuristic's", self.job, self.objects.plain(self.name))
+        return Version("the heuristic's", self.job, self.outcome.heuristic_output)
 
     @cached_property
     def decided(self) -> Version:
-        output = self.objects.decided(self.name)
+        output = self.outcome.policy_output
         return Version("as decided", self.job, output, self.answers, self.job.decider())
 
     def source_file(self, name: str) -> Path | None:

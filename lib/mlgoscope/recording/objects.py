@@ -1,42 +1,56 @@
-"""A recording's objects, as its links read them."""
+"""Each module's two objects: the plain build's, and the one that a policy decided in."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
-from mlgoscope.core.files import reporting_os_errors
 from mlgoscope.corpus.recording_format import Failed
-from mlgoscope.recording.folder import RecordingFolder, Side
-from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.process import CompileError, gist
+
+Frames = Mapping[str, int]
 
 
 @dataclass(frozen=True)
-class StoredObjects:
-    """Each module's two objects. Asking for one that did not compile raises CompileError."""
+class Object:
+    """An object file, with what its compile reported."""
 
-    folder: RecordingFolder
-    failed: Mapping[str, Failed]
+    content: bytes = field(repr=False)
+    frames: Frames = field(default_factory=dict, compare=False)
+    callees: Collection[str] = field(default=(), compare=False)
+    """The functions that the inliner asked about."""
+
+
+@dataclass(frozen=True)
+class Objects:
+    """Both sides, by module. Asking for an object that did not compile raises CompileError."""
+
+    before: Mapping[str, Object | Failed]
+    after: Mapping[str, Object | Failed]
 
     @property
     def broken(self) -> dict[str, str]:
         """The message for each module that fails only under the policy."""
-        return {name: each.error for name, each in self.failed.items() if each.by_policy}
+        failed = [each for each in self.after.values() if isinstance(each, Failed)]
+        return {each.module: each.error for each in failed if each.by_policy}
 
-    def compiled_plainly(self, modules: Iterable[Module]) -> list[str]:
-        return [m.name for m in modules if m.name not in self.failed or m.name in self.broken]
+    @property
+    def changed(self) -> dict[str, tuple[Object, Object]]:
+        """Both objects of each module in which they differ."""
+        return {
+            name: (before, after)
+            for name, before in self.before.items()
+            if isinstance(before, Object)
+            and isinstance(after := self.after[name], Object)
+            and before != after
+        }
 
     def plain(self, module: str) -> bytes:
-        return self._read(module, "heuristic")
+        return _content(self.before[module])
 
     def decided(self, module: str) -> bytes:
-        return self._read(module, "policy")
+        return _content(self.after[module])
 
-    def differ(self, module: str) -> bool:
-        return module in self.failed or self.plain(module) != self.decided(module)
 
-    def _read(self, module: str, side: Side) -> bytes:
-        failure, path = self.failed.get(module), self.folder.object(module, side)
-        if failure and (side == "policy" or not failure.by_policy):
-            raise CompileError(f"{module} did not compile: {gist(failure.error)}")
-        with reporting_os_errors(f"read {path}"):
-            return path.read_bytes()
+def _content(compiled: Object | Failed) -> bytes:
+    if isinstance(compiled, Failed):
+        raise CompileError(f"{compiled.module} did not compile: {gist(compiled.error)}")
+    return compiled.content

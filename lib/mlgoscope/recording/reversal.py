@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from queue import SimpleQueue
 from typing import NamedTuple
 
@@ -19,12 +19,15 @@ from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.names import demangled
 from mlgoscope.core.progress import stop_if_cancelled
 from mlgoscope.corpus.recording_format import CallSites, Size
+from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.diffs import CodeDiff, code_diff
+from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.measurement import Measurement
 from mlgoscope.recording.modules import RecordedModule
+from mlgoscope.recording.objects import Object
 from mlgoscope.recording.replay import Replay, opening_with, replay
-from mlgoscope.recording.targets import LinkedTarget, link_all
+from mlgoscope.recording.target_change import TargetChange
 from mlgoscope.recording.versions import Version
-from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.listings.lines import Form, Text
 from mlgoscope.toolchain.steps import size_of
 
@@ -90,8 +93,8 @@ class Reversal:
     """What reversing did. Each change is against the recording as it was decided."""
 
     modules: Mapping[str, ReversedModule]
-    targets: Sequence[LinkedTarget]
-    """Those that hold a module: `heuristic` is the size as decided, and `policy` reversed."""
+    targets: Sequence[TargetChange]
+    """Those that hold one of the modules."""
 
     @property
     def decisions(self) -> int:
@@ -104,9 +107,7 @@ class Reversal:
     @property
     def target_bytes(self) -> dict[str, int]:
         return {
-            each.target.name: each.policy.total - each.heuristic.total
-            for each in self.targets
-            if each.heuristic and each.policy
+            t.name: t.after.total - t.before.total for t in self.targets if t.before and t.after
         }
 
     @property
@@ -114,7 +115,7 @@ class Reversal:
         if not self.targets:
             return ["No target that was measured holds this module."]
         return [
-            f"{each.target.name} does not link with the reversal: {first_line(each.problem)}"
+            f"{each.name} does not link with the reversal: {first_line(each.problem)}"
             for each in self.targets
             if each.problem
         ]
@@ -138,6 +139,43 @@ class Reversal:
         rows = [row for each in self.modules.values() for row in each.consequences()]
         columns = ["caller", "callee", "file", "line", "as decided", "reversed"]
         return pd.DataFrame(rows, columns=columns)
+
+
+def reverse(
+    compiled: CompiledBuild,
+    module: str,
+    observation: int,
+    whole_callee: bool = False,
+    form: Form | None = None,
+) -> Reversal:
+    """With `whole_callee`, every call of that decision's callee gets the reversed answer.
+
+    With a `form`, a single decision's diff is made meanwhile.
+    """
+    if compiled.build.is_lto:
+        raise MlgoscopeError("Under LTO the link decides again, so a reversal cannot be priced.")
+    own = reversible(compiled, module, observation)
+    if not whole_callee:
+        return relinked(compiled.measurement, [reverse_one(own, observation, form)])
+    assert own.record.call_sites
+    callee, answer = own.record.call_sites.callee[observation], 1 - own.answers[observation]
+    if not callee:
+        raise MlgoscopeError("The compiler did not name this decision's callee.")
+    modules = map(compiled.module, compiled.jobs) if _is_shared(callee) else [own]
+    with Workers(as_threads=True) as workers:
+        work = [partial(_reverse_callee, each, callee, answer) for each in modules]
+        changed = list(filter(None, workers.results("Reversing", work)))
+    return relinked(compiled.measurement, changed)
+
+
+def reversible(compiled: CompiledBuild, module: str, observation: int) -> RecordedModule:
+    own = compiled.module(module)
+    if not compiled.build.advisor.call_site_remarks:
+        raise MlgoscopeError("Only an inlining decision can be reversed.")
+    if not 0 <= observation < (rows := own.record.rows):
+        raise MlgoscopeError(f"{module} has no observation {observation}; it has {rows:,}.")
+    compiled.inputs.require_unchanged()
+    return own
 
 
 def reverse_one(
@@ -171,7 +209,7 @@ def answered(
     return made
 
 
-def reverse_callee(module: RecordedModule, callee: str, answer: float) -> ReversedModule | None:
+def _reverse_callee(module: RecordedModule, callee: str, answer: float) -> ReversedModule | None:
     """Give `answer` at every call of `callee`. None if the policy did so itself.
 
     The channel does not say whose call it asks about, so each site takes a compile.
@@ -191,23 +229,17 @@ def reverse_callee(module: RecordedModule, callee: str, answer: float) -> Revers
     return ReversedModule(module, again, forced) if again else None
 
 
-def is_shared(callee: str) -> bool:
+def _is_shared(callee: str) -> bool:
     """Whether the same symbol in another module is the same function, as a C++ inline one is."""
     return callee.startswith("_Z") and not _INTERNAL.match(callee)
 
 
-def relinked(
-    build: Build, targets: Sequence[LinkedTarget], modules: Sequence[ReversedModule]
-) -> Reversal:
+def relinked(decided: Measurement, modules: Sequence[ReversedModule]) -> Reversal:
     by_name = {each.recorded.name: each for each in modules}
-    stored = modules[0].recorded.objects
-
-    def object_of(name: str) -> bytes:
-        return by_name[name].again.output if name in by_name else stored.decided(name)
-
-    holders = {t.target: t.policy for t in targets if t.policy and t.target.required & set(by_name)}
-    sizes = link_all(build, list(holders), object_of, jobs=2, label=None)
-    return Reversal(by_name, [LinkedTarget.of(t, size, sizes[t]) for t, size in holders.items()])
+    holders = decided.only(lambda each: each.after and each.target.required & by_name.keys())
+    objects = {name: Object(each.again.output) for name, each in by_name.items()}
+    again = holders.replacing(objects, jobs=2, label=None)
+    return Reversal(by_name, list(map(TargetChange.against, again.targets, holders.targets)))
 
 
 def _replayed(

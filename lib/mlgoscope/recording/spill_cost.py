@@ -18,7 +18,7 @@ from mlgoscope.core.errors import counted
 from mlgoscope.core.names import demangled
 from mlgoscope.corpus.recording_format import ModuleRecord
 from mlgoscope.recording.kept_functions import KeptFunctions, Place
-from mlgoscope.recording.targets import growth
+from mlgoscope.recording.target_change import growth
 
 CAVEAT = (
     "Spill cost counts the spills, reloads and copies in one call of a function, each weighted by"

@@ -2,15 +2,18 @@
 
 import re
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from mlgoscope.core import limits
 from mlgoscope.core.tools import run_tool
 from mlgoscope.corpus.recording_format import Size
 from mlgoscope.recording.jobs import Job
-from mlgoscope.recording.targets import LinkedTarget, link_all
+from mlgoscope.recording.objects import Objects
+from mlgoscope.recording.target_change import TargetChange
+from mlgoscope.recording.targets import link_all
 from mlgoscope.toolchain.bodies import is_written_in_project
 from mlgoscope.toolchain.build.targets import Recipe, Target
 from mlgoscope.toolchain.builds import Build
@@ -30,18 +33,22 @@ class UndefinedSymbols:
     """Both builds' symbols, compared to find the project's own that nothing defines any more."""
 
     build: Build
-    plain: ObjectOf
-    decided: ObjectOf
-    targets: Sequence[LinkedTarget]
-    callees: Mapping[str, Collection[str]]
-    """The functions that the inliner asked about, in each module whose object it changed."""
+    objects: Objects
+    targets: Sequence[TargetChange]
+
+    @cached_property
+    def callees(self) -> dict[str, Collection[str]]:
+        """The functions that the inliner asked about, in each module whose object it changed."""
+        return {n: after.callees for n, (_, after) in self.objects.changed.items() if after.callees}
 
     def of_inferred_link(self, target: Target) -> Iterator[Lost]:
         """It lacks the system's libraries, and so cannot judge what is undefined."""
         names = sorted(target.modules)
         if self.callees.keys().isdisjoint(names) or self.build.has_bitcode(target.recipe):
             return
-        lost = self._undefined(names, self.decided) - self._undefined(names, self.plain)
+        lost = self._undefined(names, self.objects.decided) - self._undefined(
+            names, self.objects.plain
+        )
         others = [name for name in self.build.by_name if name not in target.modules]
         for symbol in sorted(lost):
             asker = self._asker(symbol, target)
@@ -67,11 +74,13 @@ class UndefinedSymbols:
         """What the target, or a library of the build's that it links, defines only plainly."""
         gone: set[str] = set()
         for each in self.targets:
-            if each.heuristic and each.policy and each.target.required <= target.required:
-                gone |= {*each.heuristic.exported} - {*each.policy.exported}
+            if each.before and each.after and each.target.required <= target.required:
+                gone |= {*each.before.exported} - {*each.after.exported}
         for name in target.required.intersection(self.callees):
             if not self.build.by_name[name].is_lto:
-                before, after = (self.build.symbols(s(name)) for s in (self.plain, self.decided))
+                before, after = (
+                    self.build.symbols(s(name)) for s in (self.objects.plain, self.objects.decided)
+                )
                 gone |= before.defined - after.defined
         return gone
 
@@ -79,7 +88,7 @@ class UndefinedSymbols:
         """Those that a library which it links defines. Only the linker knows which it reads."""
         found: set[str] = set()
         # Under LTO this link is not the policy's, so what the policy's link exports is preferred.
-        decided = {each.target.recipe.output: each.policy for each in self.targets}
+        decided = {each.target.recipe.output: each.after for each in self.targets}
 
         def traced(recipe: Recipe, link: Link) -> Size:
             if recipe is not target.recipe:
@@ -94,7 +103,7 @@ class UndefinedSymbols:
             found.update({*defined} - {*size.exported})
             return size
 
-        link_all(self.build, [target], self.decided, 1, traced, label=None)
+        link_all(self.build, [target], self.objects.decided, 1, traced, label=None)
         return found
 
     def _undefined(self, names: Sequence[str], objects: ObjectOf) -> set[str]:

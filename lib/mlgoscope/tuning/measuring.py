@@ -1,53 +1,37 @@
 """What a policy does to the files that ship. Tuning reports, and chooses by, nothing else."""
 
-import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Protocol
 
 import pandas as pd
 
 from mlgoscope.core.errors import MlgoscopeError, warn_all
-from mlgoscope.corpus.recording_format import Size, TargetSizes
+from mlgoscope.corpus.corpus import Corpus
+from mlgoscope.corpus.recording_format import Failed, Size
 from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.models.model import Model
+from mlgoscope.recording import cautions
+from mlgoscope.recording.compiled_build import CompiledBuild
+from mlgoscope.recording.compiling import compile_build, without_lto
 from mlgoscope.recording.executors import Workers
-from mlgoscope.recording.folder import RecordingFolder
-from mlgoscope.recording.frame_limits import Frames
-from mlgoscope.recording.harms import Harm, Sides
-from mlgoscope.recording.inputs import BuildInputs
+from mlgoscope.recording.harms import Harm
 from mlgoscope.recording.jobs import Job
-from mlgoscope.recording.recorder import record_build
-from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.measurement import Measurement
+from mlgoscope.recording.objects import Object
 from mlgoscope.recording.spill_cost import SpillCost
-from mlgoscope.recording.targets import Linked, LinkedTarget, link_all, link_decided
+from mlgoscope.recording.target_change import TargetChange
+from mlgoscope.recording.targets import link_all
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.builds import Build
-from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.remarks.spills import source_symbol
 from mlgoscope.tuning.network import Network
-
-
-class Rolled(Protocol):
-    """A module that a trainer has compiled under its network by itself."""
-
-    @property
-    def output(self) -> bytes: ...
-
-    @property
-    def frames(self) -> dict[str, int]: ...
-
-    @property
-    def callees(self) -> list[str]: ...
 
 
 @dataclass(frozen=True)
 class Measured:
     """Some builds under one policy. Modules and targets have their names in the workload."""
 
-    targets: list[TargetSizes]
+    targets: list[TargetChange]
     harms: list[Harm]
     objects: dict[str, bytes]
     """Without LTO."""
@@ -79,142 +63,100 @@ def _together(costs: Sequence[SpillCost | None]) -> SpillCost | None:
 
 
 class Gauge:
-    """Measures one build's targets. A recording tells it what the plain build is."""
+    """Measures one build under policy after policy. It must begin with `compiled`."""
 
     def __init__(self, build: Build, prefix: str, workers: Workers) -> None:
         self.build, self.prefix, self._workers = build, prefix, workers
-        self.searched = build.without_lto() if build.is_lto else build
-        """The build whose objects are looked into for prices."""
-        self.inputs: BuildInputs | None = None
-        """Those of the first recording, which must still hold for every later size."""
         self.jobs: dict[str, Job] = {}
+        """Without LTO, of the modules that a measured target holds."""
         self.kept: dict[str, set[str]] = {}
         """For register allocation, each module's functions that the links keep."""
-        self._sizes: dict[Target, Linked] = {}
-        self._objects: dict[str, bytes] = {}
-        self._frames: dict[str, Frames] = {}
+        self._first: CompiledBuild | None = None
+
+    @property
+    def first(self) -> CompiledBuild:
+        """Its inputs must still hold for every later size."""
+        assert self._first
+        return self._first
 
     @property
     def heuristic_bytes(self) -> int:
-        return sum(size.total for size in self._sizes.values() if isinstance(size, Size))
+        return sum(each.baseline_bytes or 0 for each in self.first.measurement.targets)
 
-    def recorded(self, policy: Model | None, remember: bool) -> Measured:
+    def compiled(self, policy: Model | None, remember: bool) -> Measured:
         """By compiling everything, as `record` would."""
-        with self._recording(self.build, policy, remember) as real:
-            warn_all(real.warnings)
-            self._learn_plain_build(real)
-            if self.searched is self.build:
-                return self._of_recordings(real, real)
-            with self._recording(self.searched, policy, remember) as searched:
-                return self._of_recordings(real, searched)
-
-    def of_round(
-        self, network: Network, rollouts: Mapping[str, Rolled], broken: Mapping[str, str]
-    ) -> Measured:
-        own = {n: rollouts[self.prefix + n] for n in self._frames if self.prefix + n in rollouts}
-        objects = {self.prefix + name: rollout.output for name, rollout in own.items()}
-        # Under LTO, or in a library that is only linked against, the rollouts are not all of it.
-        if self.build.is_lto or any(m.name in self.build.chosen for m in self.build.supporting):
-            with self._recording(self.build, network.model, remember=False) as real:
-                return self._measured(real.linked_targets, _faults_of(real), objects)
-        failed = {n: broken[self.prefix + n] for n in self._frames if self.prefix + n in broken}
-        changed = {name for name in own if own[name].output != self._objects[name]}
-
-        def decided(name: str) -> bytes:
-            if name in failed:
-                raise CompileError(failed[name])
-            return own[name].output if name in own else self._objects[name]
-
-        is_changed = {*changed, *failed}.__contains__
-        targets = link_decided(self.build, self._sizes, decided, is_changed, self._workers.count)
-        frames = {name: (self._frames[name], own[name].frames) for name in changed}
-        callees = {name: set(own[name].callees) for name in changed}
-        sides = Sides(
-            self.build, self._objects.__getitem__, decided, targets, failed, frames, callees
-        )
-        return self._measured(targets, [*sides.harms(), *map(Harm, sides.unchecked())], objects)
-
-    def size_apart(self, objects: Mapping[str, bytes], names: Collection[str]) -> int:
-        own = {n: objects[self.prefix + n] for n in self._frames if self.prefix + n in names}
-        targets = self.searched.infer(list(own), own.__getitem__)
-        sizes = link_all(self.searched, targets, own.__getitem__, self._workers.count)
-        return sum(size.total for size in sizes.values() if isinstance(size, Size))
-
-    def modules_of(self, targets: Collection[str]) -> set[str]:
-        held = [each.modules for each in self._sizes if self.prefix + each.name in targets]
-        return {self.prefix + name for modules in held for name in modules}
-
-    def linked_with(self, name: str) -> frozenset[str]:
-        """The modules of the largest target that holds this one."""
-        holders = [t.modules for t in self._sizes if name.removeprefix(self.prefix) in t.modules]
-        return frozenset(self.prefix + other for other in max(holders, key=len))
-
-    @contextmanager
-    def _recording(self, build: Build, policy: Model | None, remember: bool) -> Iterator[Recording]:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder, is_real = RecordingFolder(Path(scratch)), build is self.build
-            yield record_build(build, policy, folder, self._workers, remember, links=is_real)
-
-    def _learn_plain_build(self, real: Recording) -> None:
-        """Targets that cannot be measured are left out, with the modules that only they hold."""
-        self._sizes = {
-            each.target: each.heuristic for each in real.linked_targets if each.heuristic
+        real = compile_build(self.build, policy, self._workers, remember)
+        warn_all(cautions.about(real))
+        self._first = self._first or real
+        if not self._targets:
+            why = real.measurement.targets[0].problem
+            raise MlgoscopeError(f"Tuning goes by the linked size. {why}")
+        searched = without_lto(real, self._workers, remember)
+        held = {name for target in self._targets for name in target.modules}
+        modules = {
+            self.prefix + name: searched.module(name) for name in searched.jobs if name in held
         }
-        if not self._sizes:
-            raise MlgoscopeError(
-                f"Tuning goes by the linked size. {real.linked_targets[0].problem}"
-            )
-        required = {name for target in self._sizes for name in target.required}
-        self._objects = {name: real.objects.plain(name) for name in required}
-        held = {name for target in self._sizes for name in target.modules}
-        self._frames |= {
-            state.module: real.folder.record_of(state.module).heuristic.frames
-            for state in real.modules
-            if state.module in held
-        }
-        self.inputs = self.inputs or real.inputs
-
-    def _of_recordings(self, real: Recording, searched: Recording) -> Measured:
-        objects, rows = {}, {}
-        for state in searched.modules:
-            if state.module in self._frames:
-                objects[self.prefix + state.module] = searched.objects.decided(state.module)
-                self.jobs[self.prefix + state.module] = replace(
-                    searched.job_of(state.module), policy=None
-                )
-                if state.rows:
-                    log = searched.folder.log_of(state.module)
-                    rows[self.prefix + state.module] = pd.DataFrame(
-                        numbers(log.to_columns(log.specs))
-                    )
+        self.jobs |= {name: replace(each.job, policy=None) for name, each in modules.items()}
         unlinked = _by_module(real, searched)
         for each in unlinked.functions if unlinked else ():
             self.kept.setdefault(self.prefix + each.module, set()).add(each.symbol)
+        objects = {name: each.outcome.policy_output for name, each in modules.items()}
         return replace(
-            self._measured(real.linked_targets, _faults_of(real), objects),
-            rows=rows,
+            self._measured(real.measurement, objects),
+            rows={name: _numbers(each.log) for name, each in modules.items() if each.record.rows},
             spill_cost=real.spill_cost and real.spill_cost.prefixed(self.prefix),
             unlinked_cost=unlinked and unlinked.prefixed(self.prefix),
         )
 
-    def _measured(
-        self, targets: Sequence[LinkedTarget], harms: Sequence[Harm], objects: dict[str, bytes]
-    ) -> Measured:
-        assert self.inputs
-        self.inputs.require_unchanged()
+    def of_round(self, network: Network, decided: Mapping[str, Object | Failed]) -> Measured:
+        """From the modules that a trainer has compiled by itself. The others are the plain ones."""
+        own = {name: decided[name] for name in self.jobs if name in decided}
+        objects = {name: each.content for name, each in own.items() if isinstance(each, Object)}
+        build, first = self.build, self.first.measurement
+        # Under LTO, or in a library that is only linked against, those are not all of it.
+        if build.is_lto or any(module.name in build.chosen for module in build.supporting):
+            real = compile_build(build, network.model, self._workers)
+            return self._measured(real.measurement, objects)
+        replaced = {name.removeprefix(self.prefix): each for name, each in own.items()}
+        measurement = first.replacing({**first.objects.before, **replaced}, self._workers.count)
+        return self._measured(measurement, objects)
+
+    def size_apart(self, objects: Mapping[str, bytes], names: Collection[str]) -> int:
+        own = {name.removeprefix(self.prefix): objects[name] for name in self.jobs if name in names}
+        build = self.build.without_lto()
+        targets = build.infer(list(own), own.__getitem__)
+        sizes = link_all(build, targets, own.__getitem__, self._workers.count)
+        return sum(size.total for size in sizes.values() if isinstance(size, Size))
+
+    def linked_with(self, name: str) -> frozenset[str]:
+        """The modules of the largest target that holds this one."""
+        holders = [t.modules for t in self._targets if name.removeprefix(self.prefix) in t.modules]
+        return frozenset(self.prefix + other for other in max(holders, key=len))
+
+    def modules_of(self, targets: Collection[str]) -> set[str]:
+        held = [each.modules for each in self._targets if self.prefix + each.name in targets]
+        return {self.prefix + name for modules in held for name in modules}
+
+    @property
+    def _targets(self) -> list[Target]:
+        """Those that cannot be measured are left out, with the modules that only they hold."""
+        return [each.target for each in self.first.measurement.targets if each.before]
+
+    def _measured(self, measurement: Measurement, objects: dict[str, bytes]) -> Measured:
+        """A policy that may break a limit is no more to be kept than one that does."""
+        self.first.inputs.require_unchanged()
+        harms = [*measurement.harms, *map(Harm, measurement.unchecked)]
         return Measured(
-            [replace(each.sizes, name=self.prefix + each.target.name) for each in targets],
+            [
+                replace(each, target=replace(each.target, name=self.prefix + each.name))
+                for each in measurement.targets
+            ],
             [replace(harm, module=harm.module and self.prefix + harm.module) for harm in harms],
             objects,
         )
 
 
-def _faults_of(recording: Recording) -> list[Harm]:
-    """A policy that may break a limit is no more to be kept than one that does."""
-    return [*recording.found_harms, *map(Harm, recording.unchecked)]
-
-
-def _by_module(real: Recording, searched: Recording) -> SpillCost | None:
+def _by_module(real: CompiledBuild, searched: CompiledBuild) -> SpillCost | None:
     """The cost of the functions that ship. Under LTO, they are found in the objects by name."""
     shipped, compiled = real.spill_cost, searched.spill_cost
     if searched is real or not (shipped and compiled):
@@ -223,6 +165,10 @@ def _by_module(real: Recording, searched: Recording) -> SpillCost | None:
     kept = compiled.at({each.place for each in compiled.functions if each.symbol in names})
     # If the link inlined them all, their code ships under other names.
     return kept if kept.functions else compiled
+
+
+def _numbers(log: Corpus) -> pd.DataFrame:
+    return pd.DataFrame(numbers(log.to_columns(log.specs)))
 
 
 def numbers(columns: Columns) -> dict[str, Array]:

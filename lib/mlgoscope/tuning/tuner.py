@@ -20,12 +20,12 @@ from mlgoscope.corpus.loading import load_corpus
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import samples_once_called
+from mlgoscope.recording.compiling import advisor_of
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
-from mlgoscope.recording.recorder import advisor_of
 from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
-from mlgoscope.recording.targets import TargetChange, size_table
+from mlgoscope.recording.target_change import TargetChange, size_table
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
 from mlgoscope.tuning.folder import MOST_GROWTH, Journal, Round, TuningFolder, name_of_start
@@ -102,7 +102,7 @@ class Tuning(Reportable):
             "baseline_bytes": self.baseline_bytes,
             "policy_bytes": self.policy_bytes,
             "heuristic_bytes": self.heuristic_bytes,
-            "targets": list(map(asdict, self.targets)),
+            "targets": [each.to_dict("baseline") for each in self.targets],
             "harms": self.harms,
             "model": self.model and str(self.folder.tosa),
             "priced": str(self.folder.priced) if self.folder.priced.exists() else None,
@@ -265,7 +265,7 @@ class TuningPlan:
             folder.journal.rounds,
             interrupted,
             workload.inputs,
-            _targets(search),
+            list(map(TargetChange.against, search.best.targets, search.baseline.targets)),
             search.harms,
             search.best.spill_cost,
             search.baseline.spill_cost,
@@ -276,11 +276,6 @@ def _as_begun(name: str, folder: TuningFolder) -> Model | None:
     """A tuning that began from a sample goes on from the network that then had that name."""
     samples, digest = map(load_model, samples_once_called(name)), folder.earlier_start()
     return next((each for each in samples if each.digest == digest), None)
-
-
-def _targets(search: Search) -> list[TargetChange]:
-    start = {each.name: each for each in search.baseline.targets}
-    return [TargetChange.of(each, start[each.name]) for each in search.best.targets]
 
 
 def _held_out(search: Search) -> HeldOut | None:

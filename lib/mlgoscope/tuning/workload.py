@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+from mlgoscope.corpus.recording_format import Failed
 from mlgoscope.models.model import Model
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job
+from mlgoscope.recording.objects import Object
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.process import CompileError
-from mlgoscope.tuning.measuring import Gauge, Measured, Rolled
+from mlgoscope.tuning.measuring import Gauge, Measured
 from mlgoscope.tuning.network import Network
 
 T = TypeVar("T")
@@ -52,7 +54,7 @@ class Workload:
 
     @property
     def inputs(self) -> BuildInputs:
-        return BuildInputs.together(gauge.inputs for gauge in self._gauges if gauge.inputs)
+        return BuildInputs.together(gauge.first.inputs for gauge in self._gauges)
 
     @property
     def heuristic_bytes(self) -> int:
@@ -60,12 +62,10 @@ class Workload:
 
     def compiled(self, policy: Model | None, remember: bool = True) -> Measured:
         """All the builds, in full. It must be called once before anything else is measured."""
-        return Measured.together([gauge.recorded(policy, remember) for gauge in self._gauges])
+        return Measured.together([gauge.compiled(policy, remember) for gauge in self._gauges])
 
-    def measured(
-        self, network: Network, rollouts: Mapping[str, Rolled], broken: Mapping[str, str]
-    ) -> Measured:
-        return Measured.together([g.of_round(network, rollouts, broken) for g in self._gauges])
+    def measured(self, network: Network, decided: Mapping[str, Object | Failed]) -> Measured:
+        return Measured.together([gauge.of_round(network, decided) for gauge in self._gauges])
 
     def grown(self, measured: Measured, share: float) -> set[str]:
         """The modules of the targets that are larger than the plain build's by more than this."""

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors import INLINER
+from mlgoscope.corpus.recording_format import Failed
+from mlgoscope.recording.objects import Object
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.tuning.folder import TuningFolder
 from mlgoscope.tuning.inlining.inliner import Inliner
@@ -53,7 +55,8 @@ class InlinerTrainer:
 
     def measure(self, deadline: float) -> Measured:
         rollouts, broken = rolled_out(self._workload, self._inliner, self._asking, deadline)
-        measured = self._workload.measured(self.network, rollouts, broken)
+        objects = {n: Object(r.output, r.frames, set(r.callees)) for n, r in rollouts.items()}
+        measured = self._workload.measured(self.network, {**objects, **broken})
         self._rollouts = {name: rollouts[name] for name in self._fitted if name in rollouts}
         self._did_harm = bool(measured.harms)
         self._grown = self._workload.grown(measured, _TOLERATED_GROWTH)
@@ -83,8 +86,8 @@ class InlinerTrainer:
 
 def rolled_out(
     workload: Workload, inliner: Inliner, names: Sequence[str], deadline: float
-) -> tuple[dict[str, Rollout], dict[str, str]]:
-    """Each module's rollout; and apart, the message for each that the network breaks."""
+) -> tuple[dict[str, Rollout], dict[str, Failed]]:
+    """Each module's rollout; and apart, those that the network breaks."""
     modules = workload.modules
     work = [(name, partial(roll_out, modules[name].job, inliner)) for name in names]
     done = workload.run("Measuring", work, deadline)
@@ -92,7 +95,11 @@ def rolled_out(
         raise OutOfTime
     return (
         {name: each for name, each in done if isinstance(each, Rollout)},
-        {name: str(each) for name, each in done if isinstance(each, CompileError)},
+        {
+            name: Failed(modules[name].job.module.name, str(each), by_policy=True)
+            for name, each in done
+            if isinstance(each, CompileError)
+        },
     )
 
 

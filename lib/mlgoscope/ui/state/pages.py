@@ -26,6 +26,7 @@ from mlgoscope.lessons.experiments.game import Game
 from mlgoscope.lessons.experiments.two_files import Built, Inlined
 from mlgoscope.lowering.pipelines import PIPELINES
 from mlgoscope.lowering.stages import Lowering
+from mlgoscope.recording.changes import FrameChanges
 from mlgoscope.recording.diffs import CodeDiff
 from mlgoscope.recording.recording import Recording
 from mlgoscope.recording.reversal import Reversal
@@ -190,6 +191,7 @@ class CompilePage:
     population: Kept[Population] = kept()
     explanation: Kept[Explanation] = kept()
     functions: Kept[pd.DataFrame] = kept()
+    frames: Kept[FrameChanges] = kept()
     policys_code: CodeChoice = field(default_factory=CodeChoice)
     reversed_code: CodeChoice = field(default_factory=CodeChoice)
     recording: Task[Recording] = task("Compiling", "Compile", "Compile again.")

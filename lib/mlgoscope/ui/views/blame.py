@@ -5,12 +5,14 @@ from functools import partial
 import streamlit as st
 
 from mlgoscope import plots
-from mlgoscope.blaming.blame import LTO_CAVEAT, ORDER_CAVEAT, Blame, BlamedCallee, blame_recording
+from mlgoscope.blaming.blame import LTO_CAVEAT, ORDER_CAVEAT, Blame, BlamedCallee, blamed
 from mlgoscope.blaming.costliest import costliest_reversal
 from mlgoscope.core.errors import counted
 from mlgoscope.core.names import short_name
 from mlgoscope.models.model import Model
-from mlgoscope.recording.recording import Recording, size_change
+from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.target_change import size_change
 from mlgoscope.ui.views.call_sites import open_site
 from mlgoscope.ui.views.code import show_reversal
 from mlgoscope.ui.views.rules import offer
@@ -29,7 +31,7 @@ def blame(recording: Recording, model: Model | None) -> None:
             st.number_input, "Compiles to spend", state.budget, 0, 100_000, step=50, width=200
         )
         inputs = {"the recording": recording, "the budget": budget}
-        find = partial(blame_recording, recording, budget)
+        find = partial(_blamed, recording, budget)
         start_button("Find the callees that cost the bytes", state.blame, inputs, find)
     run = state.blame.run
     with brought_into_view("blame_outcome", run and (id(run), run.is_running)):
@@ -66,7 +68,7 @@ def _callee(recording: Recording, model: Model | None, part: BlamedCallee) -> No
     task, name = this_tab().compile.costliest, md(short_name(part.callee))
     inputs = {"the recording": recording, "the callee": (part.module, part.callee)}
     with st.container(horizontal=True):
-        find = partial(costliest_reversal, recording, part.module, part.callee)
+        find = partial(costliest_reversal, recording.compiled, part.module, part.callee)
         start_button(f"Show the code of {name}'s costliest decision", task, inputs, find, False)
         if model and st.button(f"Open a call of {name} in What if"):
             sites = recording.call_sites(part.module).replace({"callee": {"": "(unnamed)"}})
@@ -96,3 +98,8 @@ def _spent(result: Blame) -> None:
         f"The budget of {counted(result.compiles, 'compile')} was spent before every decision had"
         f" been traced to its callee, so {left} are unattributed. A larger one would place them."
     )
+
+
+def _blamed(recording: Recording, budget: int) -> Blame:
+    with Workers() as workers:
+        return blamed(recording.compiled, budget, workers)

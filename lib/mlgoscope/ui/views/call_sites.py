@@ -16,6 +16,7 @@ from mlgoscope.explanations.population import Population
 from mlgoscope.models.model import Model
 from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.reversal import reverse
 from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
 from mlgoscope.ui.page import open_row
 from mlgoscope.ui.state.results import Inputs
@@ -42,7 +43,7 @@ def call_sites(recording: Recording, model: Model | None) -> None:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             name = chosen_module(list(sizes.loc[sizes["rows"] > 0, "module"]))
             sites = state.call_sites.of((recording, name), partial(recording.call_sites, name))
-            module = None if is_link(name) else recording.module(name)
+            module = None if is_link(name) else recording.compiled.module(name)
             place_for_file = st.container()
             listed = _filtered(sites, can_depart=model is not None)
         if listed.empty:
@@ -68,7 +69,9 @@ def call_sites(recording: Recording, model: Model | None) -> None:
 
 def use_as_corpus(recording: Recording) -> None:
     tab, policy = this_tab(), recording.manifest.policy
-    name = f"{reworded(recording.build.name)} by {policy.name if policy else 'the heuristic'}"
+    name = (
+        f"{reworded(recording.compiled.build.name)} by {policy.name if policy else 'the heuristic'}"
+    )
     tab.corpus.use(workspace().corpora.link(name, recording.folder.path))
 
 
@@ -143,12 +146,12 @@ def _about(recording: Recording, model: Model | None, module: str, site: Site) -
     if recording.manifest.lto:
         st.caption(NO_CODE_UNDER_LTO)
     inputs, task = _inputs(recording, module, site), state.reversal
-    reverse = partial(recording.reverse, module, site["observation"])
+    this_call = partial(reverse, recording.compiled, module, site["observation"])
     with st.container(horizontal=True, gap="xsmall"):
         if not recording.manifest.lto:
-            with_code = partial(reverse, form=state.reversed_code.form.value)
+            with_code = partial(this_call, form=state.reversed_code.form.value)
             start_button("Reverse it", task, inputs, with_code)
-            every = partial(reverse, whole_callee=True)
+            every = partial(this_call, whole_callee=True)
             start_button("Reverse for every caller", task, inputs, every, primary=False)
         if st.button("Open in What if", disabled=model is None) and model:
             open_site(recording, model, site["row"])

@@ -39,7 +39,7 @@ def policys_code(recording: Recording) -> None:
             choice,
             {"the recording": recording, "the module": module},
             lambda form: recording.diff(module, form=form),
-            recording.module(module).source_file,
+            recording.compiled.module(module).source_file,
         )
 
 

@@ -7,13 +7,12 @@ from mlgoscope import plots
 from mlgoscope.core.errors import listing
 from mlgoscope.evaluation.evaluating import evaluate
 from mlgoscope.evaluation.evaluation import Evaluation
-from mlgoscope.evaluation.trials import Trial
+from mlgoscope.evaluation.trials import MOVERS, Trial
 from mlgoscope.models.checkpoints import Series, folder_name
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
-from mlgoscope.recording.recording import frame_sentence
 from mlgoscope.recording.spill_cost import CAVEAT
-from mlgoscope.recording.targets import size_table
+from mlgoscope.recording.target_change import size_table
 from mlgoscope.ui.access import allowed
 from mlgoscope.ui.state.checkpoints import identity_of, series_in
 from mlgoscope.ui.state.shelves import Item
@@ -142,11 +141,11 @@ def _results(evaluation: Evaluation) -> None:
             for moved in (trial.functions, trial.modules):
                 if len(moved):
                     table(moved.round(2))
-            if trial.largest_frame:
-                st.markdown(f"{md(frame_sentence(trial.largest_frame))}.")
-            if len(trial.frames):
+            if trial.frames.largest:
+                st.markdown(f"{md(trial.frames.sentence)}.")
+            if len(trial.frames.grown):
                 st.caption("The stack frames that grew most")
-                table(trial.frames)
+                table(trial.frames.grown.head(MOVERS))
             for finding in evaluation.findings[trial.policy]:
                 st.markdown(f"**{finding.severity}:** {message(finding.message)}")
             if skipped := evaluation.skipped.get(trial.policy):

@@ -7,11 +7,12 @@ import streamlit as st
 
 from mlgoscope.corpus.recording_format import LinkedSizes
 from mlgoscope.models.model import Model
+from mlgoscope.recording.changes import FrameChanges, of_linked_functions
 from mlgoscope.recording.harms import headline
 from mlgoscope.recording.recorder import record
-from mlgoscope.recording.recording import NOTHING_MEASURED, Recording, frame_sentence
+from mlgoscope.recording.recording import Recording
 from mlgoscope.recording.spill_cost import CAVEAT
-from mlgoscope.recording.targets import TargetChange, growth
+from mlgoscope.recording.target_change import NOTHING_MEASURED, growth
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.views import call_sites
 from mlgoscope.ui.views.blame import blame
@@ -51,11 +52,11 @@ def recorded(build: ChosenBuild, model: Model | None) -> bool:
 
 def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> None:
     if model and recording.harms:
-        harm(headline(model.name, recording.found_harms), recording.harms[1:])
+        harm(headline(model.name, recording.compiled.measurement.harms), recording.harms[1:])
     if not isinstance(build, Snippet):  # A single file's one target is in the Sizes tab.
         _targets(recording)
-    if recording.build.compiler_note:
-        st.markdown(f"**{md(recording.build.compiler_note)}.**")
+    if recording.compiled.build.compiler_note:
+        st.markdown(f"**{md(recording.compiled.build.compiler_note)}.**")
     if recording.linked:
         _figures(recording, recording.linked)
     elif not recording.harms:
@@ -65,18 +66,25 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
         if st.button("Open this recording as the corpus", disabled=not recording.rows):
             call_sites.use_as_corpus(recording)
             go_to("Corpus")
-        st.caption(message(f"{recording.manifest.compiler}. {recording.coverage}"))
-    inlines = recording.advisor.call_site_remarks and recording.rows
+        st.caption(message(f"{recording.manifest.compiler}. {recording.compiled.coverage}"))
+    inlines = recording.compiled.build.advisor.call_site_remarks and recording.rows
     cost = recording.spill_cost
+    frames = this_tab().compile.frames.of(recording, lambda: FrameChanges.of(recording.compiled))
     offered = {
         "Errors": (partial(_errors, recording), _messages(recording)),
         "Spill costs": (partial(spills, recording, model), cost),
         "Call sites": (partial(call_sites.call_sites, recording, model), inlines),
-        "Code": (partial(policys_code, recording), model and recording.modules and not cost),
+        "Code": (
+            partial(policys_code, recording),
+            model and recording.modules and not cost,
+        ),
         "Sizes": (partial(_sizes, recording, build), recording.modules),
-        "Stack": (partial(_stack, recording), recording.largest_frame),
+        "Stack": (partial(_stack, frames), frames.largest),
         "Blame": (partial(blame, recording, model), inlines and model),
-        "Source": (partial(source, build), not inlines and len(recording.jobs) == 1),
+        "Source": (
+            partial(source, build),
+            not inlines and len(recording.compiled.build.modules) == 1,
+        ),
     }
     views = {name: draw for name, (draw, suits) in offered.items() if suits}
     if views:
@@ -85,16 +93,16 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
 
 def _targets(recording: Recording) -> None:
     if recording.targets:
-        show_targets(list(map(TargetChange.of, recording.targets)))
+        show_targets(recording.targets)
 
 
 def _messages(recording: Recording) -> dict[str, str]:
     """What the compiler and the linker said where only the policy's build fails."""
-    broken = recording.objects.broken
+    broken = recording.compiled.measurement.objects.broken
     return dict(broken) | {
-        each.target.name: each.problem
-        for each in recording.linked_targets
-        if each.heuristic and not each.policy and each.target.required.isdisjoint(broken)
+        each.name: each.problem
+        for each in recording.targets
+        if each.before and each.problem and each.target.required.isdisjoint(broken)
     }
 
 
@@ -105,7 +113,7 @@ def _errors(recording: Recording) -> None:
 
 def _figures(recording: Recording, linked: LinkedSizes) -> None:
     """The policy's purpose comes first, and the linked size before the objects'."""
-    totals = recording.totals
+    totals = recording.compiled.totals
     pairs = {"Linked": (linked.heuristic_bytes, linked.policy_bytes)}
     if not recording.manifest.lto:  # Bitcode has no size of its own.
         pairs["Objects"] = recording.heuristic_bytes, recording.policy_bytes
@@ -129,10 +137,9 @@ def _figures(recording: Recording, linked: LinkedSizes) -> None:
         )
 
 
-def _stack(recording: Recording) -> None:
-    if largest := recording.largest_frame:
-        st.markdown(f"{md(frame_sentence(largest))}.")
-    if len(grown := recording.frames()):
+def _stack(frames: FrameChanges) -> None:
+    st.markdown(f"{md(frames.sentence)}.")
+    if len(grown := frames.grown):
         st.caption("The frames that grew, most first")
         _size_table(grown.head(_SHOWN_FUNCTIONS))
     else:
@@ -142,7 +149,11 @@ def _stack(recording: Recording) -> None:
 def _sizes(recording: Recording, build: ChosenBuild) -> None:
     if isinstance(build, Snippet):
         _targets(recording)
-    read = recording.linked_functions if recording.linked else recording.functions
+    read = (
+        partial(of_linked_functions, recording.compiled)
+        if recording.linked
+        else recording.functions
+    )
     functions = this_tab().compile.functions.of((recording, "sizes"), read)
     st.caption(f"Each function's code in {'each target' if recording.linked else 'objects'}")
     _size_table(functions.head(_SHOWN_FUNCTIONS))

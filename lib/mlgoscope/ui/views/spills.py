@@ -76,7 +76,9 @@ def _assembly(recording: Recording, function: Function) -> None:
 def _code(recording: Recording, diff: CodeDiff, function: Function, if_same: str) -> None:
     for each in diff.functions:
         if each.before.key == function.symbol:
-            show_function("code", diff, each, recording.module(function.module).source_file)
+            show_function(
+                "code", diff, each, recording.compiled.module(function.module).source_file
+            )
             return
     st.info(f"The assembly of {md(function.name)} {if_same}.")
 

@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from mlgoscope.core.errors import listing
-from mlgoscope.recording.targets import TargetChange, size_table
+from mlgoscope.recording.target_change import TargetChange, size_table
 from mlgoscope.toolchain.process import gist
 from mlgoscope.ui.widgets.elements import table
 from mlgoscope.ui.widgets.text import md, reworded

@@ -1,0 +1,168 @@
+"""Compile a build's modules with someone deciding, and then link its targets."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from mlgoscope.advisors import DEFAULT_ADVISOR, Advisor, AdvisorSource, load_advisor
+from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
+from mlgoscope.corpus.recording_format import LINK_MODULE, Size, link_module
+from mlgoscope.models.model import Model
+from mlgoscope.recording.baselines import Baseline
+from mlgoscope.recording.compiled_build import CompiledBuild
+from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.inputs import BuildInputs
+from mlgoscope.recording.jobs import Job, Outcome
+from mlgoscope.recording.measurement import Measurement
+from mlgoscope.recording.real_files import built_bytes
+from mlgoscope.toolchain.build.targets import Recipe
+from mlgoscope.toolchain.builds import Build
+from mlgoscope.toolchain.linking import plainly
+from mlgoscope.toolchain.python_policies import AnyPolicy, PythonPolicy
+from mlgoscope.toolchain.rejected_flags import FlagJudge
+from mlgoscope.toolchain.steps import UNMEASURED, Link
+
+
+def compile_build(
+    build: Build,
+    policy: AnyPolicy | None,
+    workers: Workers,
+    remember: bool = False,
+    links: bool = True,
+) -> CompiledBuild:
+    """With `remember`, the cache keeps each module's outcome. Without `links`, it only compiles."""
+    began, jobs = time.time_ns(), jobs_for(build, policy)
+    outcomes = workers.results("Compiling", [partial(job.run, remember) for job in jobs])
+    require_any_compiled(build, outcomes)
+    return link_build(build, jobs, outcomes, workers, began, links)
+
+
+def without_lto(real: CompiledBuild, workers: Workers, remember: bool = False) -> CompiledBuild:
+    """For looking into objects, which under LTO hold no code yet. It is then not linked."""
+    if not real.build.is_lto:
+        return real
+    return compile_build(real.build.without_lto(), real.policy, workers, remember, links=False)
+
+
+def advisor_of(model: AnyPolicy | None, named: AdvisorSource | None = None) -> Advisor:
+    """The advisor to record, if this policy, or the heuristic, can answer for it."""
+    advisor = model.advisor if model else load_advisor(named or DEFAULT_ADVISOR)
+    if not advisor.channel_flags:
+        raise MlgoscopeError(
+            f"No compiler can be made to ask the {advisor.name} advisor. Name the advisor, or give"
+            " its file the channel_flags that make your compiler ask."
+        )
+    if model is None:
+        if advisor.heuristic is None:
+            raise MlgoscopeError(
+                f"LLVM reports no heuristic answer for {advisor.name}, so recording it needs a"
+                " policy."
+            )
+        return advisor
+    if isinstance(model, PythonPolicy):
+        return advisor
+    unread = {spec.name for spec in model.inputs if spec not in model.used_inputs}
+    if misfits := [why for name, why in model.misfits.items() if name not in unread]:
+        raise MlgoscopeError(
+            f"{model.name} does not fit the {advisor.name} advisor: {listing(misfits, 3)}."
+        )
+    return advisor
+
+
+def jobs_for(build: Build, policy: AnyPolicy | None) -> list[Job]:
+    if isinstance(policy, Model):
+        _require_flags(build, policy)
+    return [Job.of(build, module, policy) for module in build.modules]
+
+
+def require_any_compiled(build: Build, outcomes: Sequence[Outcome]) -> None:
+    failures = [each.failure for each in outcomes if each.failure and not each.failure.by_policy]
+    if len(failures) == len(outcomes):
+        warn_all(build.notes)  # What was dropped from the commands may be why.
+        raise MlgoscopeError(f"No file compiled. For {failures[0].module}:\n{failures[0].error}")
+
+
+def link_build(
+    build: Build,
+    jobs: Sequence[Job],
+    outcomes: Sequence[Outcome],
+    workers: Workers,
+    began: int,
+    links: bool = True,
+) -> CompiledBuild:
+    """From the outcome of each job. `began` is when the first compile started, in nanoseconds."""
+    policy, counted = jobs[0].policy, {each.module: each for each in outcomes}
+    compiles = [*zip(jobs, outcomes, strict=True), *_supporting(build, policy, workers)]
+    everything = {outcome.module: outcome for _, outcome in compiles}
+    before = {name: each.plain_object for name, each in everything.items()}
+    after = {name: each.decided_object for name, each in everything.items()}
+    plain = Measurement.of_plain(build, before, workers.count, links)
+    readings = {name: each.reading for name, each in everything.items()}
+    targets = [
+        replace(each, built_bytes=built_bytes(each.target, build, readings))
+        if each.before
+        else each
+        for each in plain.targets
+    ]
+    linker = _DecidingLinks(jobs[0], plain)
+    measurement = replace(plain, targets=targets).replacing(after, workers.count, linker.run)
+    inputs = BuildInputs([(job, each.reading) for job, each in compiles], build.files, began)
+    return CompiledBuild(policy, counted | linker.outcomes, measurement, inputs)
+
+
+def links_that_decide(build: Build) -> Mapping[Path | None, str]:
+    """Under LTO, the module under which each link is logged, by the file that it makes."""
+    if build.link:
+        return {None: LINK_MODULE} if build.is_lto else {}
+    deciding = [target for target in build.targets if build.has_bitcode(target.recipe)]
+    return {target.recipe.output: link_module(target.name) for target in deciding}
+
+
+class _DecidingLinks:
+    """Runs links. Under LTO the job's policy decides in them, and each has an outcome."""
+
+    def __init__(self, job: Job, plain: Measurement) -> None:
+        self._job, self._is_given = job, bool(plain.build.link)
+        self._names = links_that_decide(plain.build)
+        self._sizes = {each.target.recipe.output: each.before for each in plain.targets}
+        self._done: dict[str, Outcome] = {}
+
+    @property
+    def outcomes(self) -> dict[str, Outcome]:
+        return {name: self._done[name] for name in self._names.values() if name in self._done}
+
+    def run(self, recipe: Recipe, link: Link) -> Size:
+        if not link.is_lto:
+            return plainly(recipe, link)
+        name = self._names.get(None if self._is_given else recipe.output)
+        before = self._sizes.get(recipe.output)
+        if name is None or before is None:  # It is only linked against.
+            self._job.decided(recipe.output.name, link, Baseline(b"", UNMEASURED))
+            return link.size()
+        self._done[name] = self._job.decided(name, link, Baseline(b"", before))
+        return self._done[name].record.policy
+
+
+def _supporting(
+    build: Build, policy: AnyPolicy | None, workers: Workers
+) -> Iterator[tuple[Job, Outcome]]:
+    """Compile the modules that only a link needs."""
+    jobs = [Job.of(build, module, policy) for module in build.supporting]
+    work: list[Callable[[], Outcome]] = [
+        partial(job.run, True) if policy and job.module.name in build.chosen else job.plain
+        for job in jobs
+    ]
+    return zip(jobs, workers.results("Compiling the rest" if work else None, work), strict=True)
+
+
+def _require_flags(build: Build, policy: Model) -> None:
+    module = build.modules[0]
+    clang, own = build.clang_for(module), [("-cc1",)] if module.is_cc1 else []
+    for flag in policy.llvm_flags:
+        if not FlagJudge(clang, ()).accepts(module, [*own, ("-mllvm", flag)]):
+            raise MlgoscopeError(
+                f"{policy.name} has {policy.slots} slots, and so needs `-mllvm {flag}`, which"
+                f" {clang.version} lacks. Use a later clang."
+            )
