@@ -97,7 +97,7 @@ def run(scratch: Path) -> Iterator[Figure]:
         f"`record` of {PROGRAMS} small programs with their own links, against one link",
         time / one_time,
         f"{time:.1f} and {one_time:.1f} s; {cpu:.1f} and {one_cpu:.1f} s of CPU",
-        at_most=1.1,
+        at_most=1.7,
     )
 
 

@@ -55,7 +55,7 @@ def test_a_callee_goes_only_when_all_its_calls_are_reversed(four, tmp_path, clan
     sizes = [linked_by_hand(tmp_path / "hand", clang, each) for each in ([], FILES)]
     reversal = reverse(four.compiled, "a.cpp", 0, whole_callee=True)
     assert (reversal.decisions, reversal.linked_bytes) == (4, sizes[1] - sizes[0])
-    assert "mix(int)" not in {*map(demangled, reversal.targets[0].policy.functions)}
+    assert "mix(int)" not in {*map(demangled, reversal.targets[0].after.functions)}
 
 
 CHAIN = """int put(int);
