@@ -26,7 +26,7 @@ Targets = tuple[float | None, float | None]
 
 
 def run(scratch: Path) -> Iterator[Figure]:
-    yield from _scoring("inliner-llvm11", inliner_logs(scratch, 100_000), (5, 40), (9, 40))
+    yield from _scoring("inliner-llvm11", inliner_logs(scratch, 100_000), (5, 40), (9, 30))
     yield from _scoring("eviction-untrained", reference("logs/eviction"), (2.5, 10), (None, None))
 
 
