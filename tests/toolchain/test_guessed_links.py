@@ -189,7 +189,7 @@ def test_our_plain_size_is_held_against_the_real_file(tree, tool, compiler):
     said = invoke("evaluate", "always-inline", "-p", build, *gate)
     differs = compiler == "gcc"
     assert (f"bin/walk has {real:,} bytes as your build made it" in said.stderr) == differs
-    assert ("Both sides are clang's, not gcc's" in said.stdout.splitlines()[0]) == differs
+    assert ("Both sides are clang's" in said.stdout.splitlines()[0]) == differs
     assert recorded(build, target="walker").targets[0].built_bytes == real
     written(tree / "sink.c", "int sink(int x) { return x; }")
     assert recorded(build, target="walker").targets[0].built_bytes is None

@@ -84,7 +84,8 @@ class Build:
     def compiler_note(self) -> str:
         """For a headline, whose figure is not a change against the user's own compiler."""
         others = {Path(m.compiler).name for m in self.modules if not is_built_by_clang(m)}
-        return f"Both sides are clang's, not {listing(sorted(others))}'s" if others else ""
+        own = listing(sorted(others))
+        return f"Both sides are clang's, though your build compiles with {own}" if own else ""
 
     @cached_property
     def supporting(self) -> list[Module]:
