@@ -157,8 +157,8 @@ def test_only_a_real_source_on_the_link_line_is_an_obstacle(tree, generator):
         target_link_libraries(walker ${CMAKE_SOURCE_DIR}/sink.c)
         add_executable(tiny tiny.c)
         set_target_properties(tiny PROPERTIES C_LINKER_LAUNCHER "env;A=1;nice;-n;1")"""
-    (tree / "json.cpp").mkdir()
-    build = cmake(tree, text, generator, f"-DCMAKE_C_FLAGS=-isystem {tree}/json.cpp")
+    (folder := tree / "json.cpp").mkdir()
+    build = cmake(tree, text, generator, f"-DCMAKE_C_FLAGS=-isystem {folder} -B {folder}")
     recording = recorded(build)
     run("cmake", "--build", build)
     sizes = {"walker": (None, None), "tiny": (stored_bytes(build / "tiny"),) * 2}

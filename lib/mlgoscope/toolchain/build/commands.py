@@ -126,9 +126,9 @@ class Command:
         return self.file is not None and self.resolved(word) == self.resolved(self.file)
 
     def _is_source(self, word: str) -> bool:
-        """With -x, a source may have any suffix."""
+        """With -x, a source may have any suffix. A folder may have a source's, as json.cpp has."""
         if SOURCE.fullmatch(word):
-            return True
+            return not self.resolved(word).is_dir()
         is_named = self._is_file(word) if self.file else self.resolved(word).is_file()
         return is_named and not word.startswith("-") and self._language not in ("", "ir")
 
