@@ -5,7 +5,7 @@ from pathlib import Path
 
 import mlgoscope as ms
 from benchmarks.measuring import Figure, folder
-from sample_models.scripts.tuned import MORE, TRAINING, UNSEEN
+from sample_models.scripts.tuned import MORE, TRAINING, VALIDATION
 
 _MOST_GROWTH = 1
 _FREESTANDING_ARM = ("--target=thumbv7em-none-eabi", "-ffreestanding", "-DZ_SOLO")
@@ -13,7 +13,7 @@ _FREESTANDING_ARM = ("--target=thumbv7em-none-eabi", "-ffreestanding", "-DZ_SOLO
 
 def run(scratch: Path) -> Iterator[Figure]:
     yield from _group("its training projects", (*TRAINING, *MORE), -4)
-    yield from _group("the unseen projects", UNSEEN, -2.5)
+    yield from _group("the validation projects", VALIDATION, -2.5)
     # Of the C projects, only zlib compiles without a C library.
     zlib = folder("MLGOSCOPE_TEST_SOURCES") / "zlib"
     (trial,) = ms.evaluate("sample-size", zlib, flags=_FREESTANDING_ARM, exclude="gz*").results

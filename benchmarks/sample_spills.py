@@ -1,4 +1,4 @@
-"""`sample-spills` against LLVM's heuristic at -O2: its cost on unseen code, and real run times."""
+"""`sample-spills` against LLVM's heuristic at -O2: its spill cost, and real run times."""
 
 import json
 import shlex
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import mlgoscope as ms
 from benchmarks.measuring import Figure, folder
-from sample_models.scripts.tuned import UNSEEN
+from sample_models.scripts.tuned import VALIDATION
 
 _DRIVERS = Path(__file__).with_name("drivers")
 _LINK = "clang-22 {objects} -lm -ldl -o {output}"
@@ -16,12 +16,15 @@ _LINK = "clang-22 {objects} -lm -ldl -o {output}"
 
 def run(scratch: Path) -> Iterator[Figure]:
     sources = folder("MLGOSCOPE_TEST_SOURCES")
-    evaluation = ms.evaluate("sample-spills", [sources / each for each in UNSEEN], flags=["-O2"])
+    evaluation = ms.evaluate(
+        "sample-spills", [sources / each for each in VALIDATION], flags=["-O2"]
+    )
     (total,) = evaluation.totals().to_dict("records")
     each = [
-        f"{name} {trial.spill_cost}" for name, trial in zip(UNSEEN, evaluation.results, strict=True)
+        f"{name} {trial.spill_cost}"
+        for name, trial in zip(VALIDATION, evaluation.results, strict=True)
     ]
-    work = "`sample-spills`, the unseen projects'"
+    work = "`sample-spills`, the validation projects'"
     yield Figure(
         f"{work} spill cost", total["spill_percent"], ". ".join(each), at_most=-4, unit="%"
     )

@@ -20,9 +20,13 @@ def run(scratch: Path) -> Iterator[Figure]:
         yield Figure.of_sizes(
             f"`tune` for {minutes} min, {title}", tuning.baseline_bytes, tuning.policy_bytes, target
         )
-    builds = [folder("MLGOSCOPE_TEST_SOURCES") / each for each in ("zlib", "bzip2", "mujs")]
+    build = folder("MLGOSCOPE_TEST_SOURCES") / "hunspell"  # The start was not fitted to it.
     with on_cores(2):
-        tuning = ms.tune(builds, scratch / "spills", advisor="eviction", flags=["-O2"], jobs=2)
-    assert tuning.spill_cost
-    work = "`tune` of eviction for 5 min, zlib, bzip2 and MuJS"
-    yield Figure(work, tuning.spill_cost.percent, str(tuning.spill_cost), at_most=-4, unit="%")
+        tuning = ms.tune(
+            build, scratch / "spills", advisor="eviction", minutes=4, flags=["-O2"], jobs=2
+        )
+    gain = tuning.spill_cost_against_start
+    assert gain
+    work = f"`tune` of eviction for 4 min, Hunspell, against `{tuning.start}`"
+    basis = f"{gain}. Against the heuristic: {tuning.spill_cost}"
+    yield Figure(work, gain.percent, basis, at_most=-0.5, unit="%")

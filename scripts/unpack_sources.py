@@ -7,7 +7,7 @@ The groups:
   builds     those that are built by their own CMake or Meson files, and get no database
   training   what the tuned samples were fitted to, with the next group
   more       further projects, by which the way to train was chosen
-  unseen     what a policy is judged on, so keep them out of all training
+  unseen     the validation projects: they guide design choices, but nothing is fitted to them
 """
 
 import argparse
@@ -65,7 +65,7 @@ MORE = {
     "libconfig": Project("libconfig", "lib/libconfigcpp.c++", f"{CXX} -Ilib"),
     "lz4": Project("lz4", "lib/lz4frame.c lib/lz4hc.c lib/xxhash.c", CC),
 }
-UNSEEN = {
+VALIDATION = {
     "hunspell": Project("hunspell", "src/hunspell/*.cxx", f"{CXX} -DHUNSPELL_STATIC"),
     "googletest": Project(
         "googletest", "googletest/src/gtest*.cc", f"{CXX} -Igoogletest -Igoogletest/include"
@@ -78,7 +78,7 @@ GROUPS = {
     "builds": BUILDS,
     "training": TRAINING,
     "more": MORE,
-    "unseen": UNSEEN,
+    "unseen": VALIDATION,
 }
 CHOICES = GROUPS | {
     name: {name: project} for group in GROUPS.values() for name, project in group.items()

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -12,7 +13,9 @@ from mlgoscope.distilling.distillation import Distillation
 from mlgoscope.lessons.experiments.remembering import CONTEST, NETWORK, Contest, Project
 from mlgoscope.lowering.driver import readable_tosa
 from mlgoscope.models.loading import ModelSource
+from mlgoscope.models.model import Model
 from mlgoscope.toolchain.clang import find_clang
+from mlgoscope.tuning.eviction.scorer import PLAIN, as_network
 from mlgoscope.tuning.folder import TuningFolder, name_of_start
 
 TRAINING = (
@@ -20,15 +23,17 @@ TRAINING = (
     "muparser", "tinyxml2",
 )  # fmt: skip
 MORE = ("box2d", "flatbuffers", "libconfig", "lz4")
-UNSEEN = ("hunspell", "googletest", "pugixml")
+VALIDATION = ("hunspell", "googletest", "pugixml")
 
 
 def size(sources: Path, output: Path, minutes: float) -> None:
-    _tune("sample-size", "inliner", [], sources, output, minutes)
+    _tune("sample-size", None, [], sources, output, minutes)
 
 
 def spills(sources: Path, output: Path, minutes: float) -> None:
-    _tune("sample-spills", "eviction", ["-O2"], sources, output, minutes)
+    """From weights that were fitted to nothing, and not from the sample that ships."""
+    plain = replace(as_network(PLAIN).model, name="the plain weights")
+    _tune("sample-spills", plain, ["-O2"], sources, output, minutes)
 
 
 def rules(sources: Path, output: Path) -> None:
@@ -40,7 +45,10 @@ def rules(sources: Path, output: Path) -> None:
 
 def contest(sources: Path, output: Path) -> None:
     """The figures of the lesson on remembering."""
-    found, names = _distilled(NETWORK, [sources / each for each in TRAINING], 4), TRAINING + UNSEEN
+    found, names = (
+        _distilled(NETWORK, [sources / each for each in TRAINING], 4),
+        TRAINING + VALIDATION,
+    )
     trials = ms.evaluate([NETWORK, found.model], [sources / name for name in names]).results
     projects = [
         Project(name, name in TRAINING, own.baseline_bytes, own.policy_bytes, read.policy_bytes)
@@ -52,17 +60,18 @@ def contest(sources: Path, output: Path) -> None:
 
 
 def _tune(
-    name: str, advisor: str, flags: list[str], sources: Path, output: Path, minutes: float
+    name: str, start: Model | None, flags: list[str], sources: Path, output: Path, minutes: float
 ) -> None:
     """The tuning stays in the output folder, so that another run carries it on."""
     builds = [sources / project for project in (*TRAINING, *MORE)]
     folder = TuningFolder(output / f"{name}-tuning")
+    advisor = start.advisor.name if start else "inliner"
     if not folder.path.exists():  # No module is held out: whole projects are, and judge it later.
-        folder.note(start=name_of_start(None), advisor=advisor, held_out=[])
-    tuning = ms.tune(
-        builds, folder.path, advisor=advisor, flags=flags, minutes=minutes, on_round=print
-    )
+        folder.note(start=name_of_start(start), advisor=advisor, held_out=[])
+    tuning = ms.tune(builds, folder.path, start, flags=flags, minutes=minutes, on_round=print)
     print(tuning)
+    if not tuning.model:
+        raise SystemExit(1)
     shutil.copy(tuning.folder.onnx, output / f"{name}.onnx")
     _save(tuning, output / f"{name}.tosa.mlir")
 

@@ -99,7 +99,7 @@ RESULTS = {
     "Checkpoints": "models to_frame flipping flips importance pair",
     "Patch": "model tosa rules comparison save",
     "Tuning": "model baseline_bytes policy_bytes heuristic_bytes held_out rounds corpus to_frame "
-    "spill_cost",
+    "start spill_cost spill_cost_against_start",
     "Export": "files cmake_line clang_flags to_zip",
 }
 BUILD = "-p --clang --flags -j --jobs --only --exclude --link --target"

@@ -10,6 +10,7 @@ import pytest
 import mlgoscope as ms
 from mlgoscope.explanations.scenario import StoredScenario
 from tests.support import ROOT, logged_rows, refused
+from tests.tuning.rounds import tune_for
 
 STORED = Path(__file__).with_name("stored")
 
@@ -55,17 +56,12 @@ def test_a_tuning_opens_and_resumes(tmp_path, clang):
     shutil.unpack_archive(STORED / "tuning-1.zip", tmp_path)
     assert len(ms.load_corpus(tmp_path / "priced.parquet")) == 10
     command = [clang, "-Oz", "-c", str(ROOT / "sample_models/sources/emitter.c")]
-    resumed = ms.tune(command, tmp_path, "always-inline", minutes=1e-6)
+    resumed = tune_for(0, command, tmp_path, "always-inline")
     assert [done.policy_bytes for done in resumed.rounds] == [687, 653, 537]
     assert (resumed.baseline_bytes, resumed.policy_bytes) == (687, 537)
 
 
 def test_a_tuning_resumes_through_a_round_that_prices_nothing(tmp_path, clang, monkeypatch):
-    def stop_at_the_second(done):
-        seen.append(done)
-        if len(seen) == 2:
-            raise KeyboardInterrupt
-
     def prices():
         table = ms.load_corpus(tmp_path / "priced.parquet").to_frame().round(3)
         return set(table[["caller", "callee", "inlining_decision", "reward"]].itertuples(False))
@@ -73,8 +69,8 @@ def test_a_tuning_resumes_through_a_round_that_prices_nothing(tmp_path, clang, m
     shutil.unpack_archive(STORED / "tuning-1.zip", tmp_path)
     before = prices()
     monkeypatch.setattr("mlgoscope.tuning.inlining.trainer.prices", lambda *_: [])
-    command, seen = [clang, "-Oz", "-c", str(ROOT / "sample_models/sources/emitter.c")], []
-    resumed = ms.tune(command, tmp_path, "always-inline", on_round=stop_at_the_second)
+    command = [clang, "-Oz", "-c", str(ROOT / "sample_models/sources/emitter.c")]
+    resumed = tune_for(2, command, tmp_path, "always-inline")
     assert len(resumed.rounds) == 5 and prices() == before
 
 
@@ -82,7 +78,7 @@ def test_a_tuning_that_does_not_know_its_build_is_copied_before_another_is_tuned
     shutil.unpack_archive(STORED / "tuning-1.zip", tmp_path)
     before = {path.name: path.read_bytes() for path in tmp_path.glob("[!.]*")}
     command = [clang, "-Oz", "-c", str(ROOT / "sample_models/sources/shapes.c")]
-    ms.tune(command, tmp_path, "always-inline", minutes=1e-6)
+    tune_for(0, command, tmp_path, "always-inline")
     assert {path.name: path.read_bytes() for path in (tmp_path / ".version-1").iterdir()} == before
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -9,18 +10,15 @@ from pathlib import Path
 from tests.product.walkthrough import steps, work_folder
 from tests.support import run
 from tests.toolchain.projects import llvm_size
+from tests.tuning.rounds import AMPLE_MINUTES
 
 
-def tuned_with_enough_minutes(step, folder, environment):
-    """As the page says to on a slow machine: where it finds nothing, give it more minutes."""
-    finished = step.run(folder, environment, (0, 1))
-    for minutes in (1, 4):
-        if finished.returncode:
-            assert "Nothing measured smaller" in finished.stdout, finished.stderr
-            longer = re.sub(r"--minutes \S+", f"--minutes {minutes}", step.commands)
-            finished = replace(step, commands=longer).run(folder, environment, (0, 1))
-    assert finished.returncode == 0, finished.stdout + finished.stderr
-    return finished
+def for_three_rounds(step):
+    """The same command, but what it finds does not depend on the clock."""
+    program = "from mlgoscope.cli.main import main; from mlgoscope.tuning.search import Search"
+    words = shlex.join([sys.executable, "-c", f"{program}; Search.most_rounds = 3; main()"])
+    commands = re.sub(r"--minutes \S+", f"--minutes {AMPLE_MINUTES}", step.commands)
+    return replace(step, commands=commands.replace("mlgoscope", words, 1))
 
 
 def test_the_walkthrough_is_true(clang, lld, tool, tmp_path):
@@ -29,10 +27,7 @@ def test_the_walkthrough_is_true(clang, lld, tool, tmp_path):
     environment = os.environ | {"PATH": path, "MLGOSCOPE_CLANG": clang}
     folder, done = work_folder(tmp_path), {}
     for title, step in steps().items():
-        if title == "Tune":
-            done[title] = tuned_with_enough_minutes(step, folder, environment)
-        else:
-            done[title] = step.run(folder, environment)
+        done[title] = (for_three_rounds(step) if title == "Tune" else step).run(folder, environment)
         assert not step.missing_from(done[title].stdout), done[title].stdout
 
     rows = re.findall(r"^ *(\S+) +calculator +(\d+) +(\d+) ", done["Evaluate"].stdout, re.M)

@@ -10,6 +10,7 @@ from mlgoscope.toolchain import steps
 from mlgoscope.toolchain.remarks.frames import FRAME_REMARKS, frame_limits
 from tests.support import run, written
 from tests.toolchain.projects import bare_database, configured
+from tests.tuning.rounds import tune_for
 
 pytestmark = pytest.mark.usefixtures("clang", "lld")
 
@@ -215,10 +216,17 @@ def test_the_verdict_ranks_no_policy_that_breaks_or_loses(tmp_path):
     assert losing.verdict.startswith("Every policy loses to the heuristic")
 
 
-def test_tune_keeps_no_policy_that_breaks_the_build(tmp_path):
-    """Inlining `report` is the only way to make this smaller."""
-    strict = bare_database(tmp_path, [f"{CC} -Werror -Wframe-larger-than=1024 a.c"], a_c=FRAMES)
+def test_a_start_that_breaks_the_build_gives_way_to_the_heuristic(tmp_path):
+    strict = bare_database(tmp_path, [f"{CC} {STRICT} a.c"], a_c=FRAMES)
     with pytest.warns(UserWarning, match="always-inline breaks the build"):
-        tuning = ms.tune(strict, tmp_path / "strict", "always-inline", minutes=0.2, jobs=1)
-    assert tuning.model is None and not (tmp_path / "strict/model.onnx").exists()
-    assert tuning.baseline_bytes == tuning.heuristic_bytes
+        tuning = tune_for(1, strict, tmp_path / "tuned", "always-inline", jobs=1)
+    assert tuning.start == "the heuristic" and tuning.baseline_bytes == tuning.heuristic_bytes
+
+
+def test_tune_keeps_no_policy_that_breaks_the_build(tmp_path):
+    """Inlining `twice` is the only way to make this smaller, and leaves b.cpp without it."""
+    build = bare_database(tmp_path, [f"{CC} a.cpp", f"{CC} b.cpp"], **RELIED_ON)
+    tuning = tune_for(3, build, tmp_path / "tuned", jobs=1)
+    assert tuning.harms and all("twice<int>(int) is now undefined" in h for h in tuning.harms)
+    assert len(tuning.rounds) + len(tuning.harms) == 3 and "that broke the build" in str(tuning)
+    assert tuning.model is None and not (tmp_path / "tuned/model.onnx").exists()

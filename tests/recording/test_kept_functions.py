@@ -7,7 +7,7 @@ from mlgoscope.toolchain.remarks.spills import spill_costs
 from mlgoscope.tuning.eviction import trainer
 from tests.support import run, written
 from tests.toolchain.projects import SOURCES, bare_database, configured, loaded_sections, script
-from tests.tuning.test_tuning import stopping_after
+from tests.tuning.rounds import tune_for
 
 pytestmark = pytest.mark.usefixtures("clang", "lld")
 
@@ -115,13 +115,16 @@ def test_a_link_that_cannot_be_inspected_says_so(tmp_path):
 
 
 def test_tune_learns_only_from_them(tmp_path, monkeypatch):
-    tried, real = [], trainer.direction
-    monkeypatch.setattr(trainer, "direction", lambda s, name: tried.append(name) or real(s, name))
+    def tried(module, drawn, *arguments):
+        names.extend(each.symbol for each in module.lines)
+        return real(module, drawn, *arguments)
+
+    names, real = [], trainer.tried
+    monkeypatch.setattr(trainer, "tried", tried)
     link = "clang-22 -Wl,--gc-sections {objects} -o {output}"
-    options = {"advisor": "eviction", "link": link, **stopping_after(2)}
-    tuning = ms.tune(flat(tmp_path), tmp_path / "tuned", **options)
+    tuning = tune_for(2, flat(tmp_path), tmp_path / "tuned", advisor="eviction", link=link, jobs=1)
     assert heavy_ones(tuning.spill_cost) == ["a.c:helper", "b.c:helper", "b.c:hook"]
-    assert 2 * tried.count("hook") == tried.count("helper") > 0 and "dead" not in tried
+    assert 2 * names.count("hook") == names.count("helper") > 0 and "dead" not in names
 
 
 def test_risc_v_s_second_allocation_does_not_double_the_cost(tmp_path):

@@ -16,6 +16,7 @@ from tests.toolchain.small_project import (
     cmake,
     recorded,
 )
+from tests.tuning.rounds import tune_for
 
 
 def assert_plain_sizes_are_real(recording, build):
@@ -180,10 +181,7 @@ def test_under_lto_blame_and_tune_go_by_the_real_link(tree):
     blame = ms.blame("always-inline", build, jobs=1)
     assert blame.linked == real and blame.callees[0].callee == "step"
 
-    def stop(done):
-        raise KeyboardInterrupt
-
-    tuning = ms.tune(build, tree.parent / "tuned", "always-inline", jobs=1, on_round=stop)
+    tuning = tune_for(1, build, tree.parent / "tuned", "always-inline", jobs=1)
     assert (tuning.heuristic_bytes, tuning.baseline_bytes) == (
         real.heuristic_bytes,
         real.policy_bytes,

@@ -21,8 +21,10 @@ from mlgoscope.tuning.inlining import trainer
 from mlgoscope.tuning.inlining.learner import Learner
 from mlgoscope.tuning.inlining.pricing import Experiment, priced
 from mlgoscope.tuning.workload import Workload
+from tests.cli.test_commands import invoke
 from tests.support import MLGOSCOPE, refused, run, written
 from tests.toolchain.projects import llvm_size, project
+from tests.tuning.rounds import AMPLE_MINUTES, stopping_after, tune_for
 
 pytestmark = pytest.mark.usefixtures("clang")
 
@@ -39,18 +41,6 @@ int fourth{n}(int *v) {{ return scaled(v) + 2; }}
 """
 
 
-def stopping_after(rounds):
-    """Tests go by rounds, and not by the clock."""
-    seen = []
-
-    def on_round(done):
-        seen.append(done)
-        if len(seen) == rounds:
-            raise KeyboardInterrupt
-
-    return {"minutes": 10, "on_round": on_round}
-
-
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
     folder = tmp_path_factory.mktemp("build")
@@ -64,11 +54,12 @@ def build(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tuning(build, tmp_path_factory):
-    return ms.tune(build, tmp_path_factory.mktemp("tuned"), **stopping_after(3))
+    return tune_for(3, build, tmp_path_factory.mktemp("tuned"))
 
 
 def test_the_files_give_the_size_that_is_reported(build, tuning, tmp_path):
-    assert tuning.policy_bytes < tuning.baseline_bytes and tuning.interrupted
+    assert tuning.policy_bytes < tuning.baseline_bytes and len(tuning.rounds) == 3
+    assert tuning.to_dict()["start"] == "the heuristic" and not tuning.interrupted
     assert tuning.policy_bytes == tuning.to_frame()["policy_bytes"].min()
     for name in ("model.tosa.mlir", "model.onnx"):
         recording = ms.record(build, tmp_path / name, tuning.folder.path / name)
@@ -103,7 +94,7 @@ def test_the_prices_are_a_corpus_that_shows_where_a_policy_is_wrong(tuning):
 
 def test_it_resumes_with_its_best_and_its_prices(build, tuning, tmp_path):
     folder = shutil.copytree(tuning.folder.path, tmp_path / "copy")
-    resumed = ms.tune(build, folder, seed=5, **stopping_after(1))
+    resumed = tune_for(1, build, folder, seed=5)
     assert (
         resumed.rounds[:3] == tuning.rounds and resumed.rounds[3].seconds > tuning.rounds[2].seconds
     )
@@ -116,7 +107,7 @@ def test_it_resumes_with_its_best_and_its_prices(build, tuning, tmp_path):
 
 def test_a_given_model_is_the_baseline(tmp_path):
     build = project(tmp_path / "build")
-    tuning = ms.tune(build, tmp_path / "tuned", "always-inline", jobs=1, **stopping_after(2))
+    tuning = tune_for(2, build, tmp_path / "tuned", "always-inline", jobs=1)
     start = ms.record(build, tmp_path / "logs", "always-inline").linked
     assert (tuning.heuristic_bytes, tuning.baseline_bytes) == astuple(start)
     assert tuning.policy_bytes < start.policy_bytes and tuning.held_out is None
@@ -127,15 +118,15 @@ def test_no_gain_gives_no_model(tmp_path):
     entry = {"directory": str(tmp_path), "file": "f.c", "command": "clang-22 -Oz -c f.c"}
     written(tmp_path / "f.c", source)
     build = written(tmp_path / "compile_commands.json", json.dumps([entry]))
-    command = [MLGOSCOPE, "tune", "-p", build, "-o", tmp_path / "out", "--minutes", "0.1"]
-    finished = subprocess.run(command, capture_output=True, text=True)
-    assert finished.returncode == 1 and "no model was written" in finished.stdout
+    words = ["-p", build, "-o", tmp_path / "out", "-j", 1, "--minutes", AMPLE_MINUTES]
+    with stopping_after(2):
+        assert "no model was written: 2 rounds" in invoke("tune", *words, status=1).stdout
     assert not list((tmp_path / "out").glob("model.*"))
 
 
 @pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_keeps_the_best_so_far(build, tmp_path):
-    command = [MLGOSCOPE, "tune", "-p", build, "-o", tmp_path, "--json"]
+    command = [MLGOSCOPE, "tune", "-p", build, "-o", tmp_path, "--json", "--minutes", "600"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **pipes) as process:
         next(line for line in process.stderr if "(-" in line)
@@ -160,7 +151,7 @@ def test_a_ctrl_c_that_lands_in_a_finaliser_still_stops_it(build, tmp_path, ctrl
         Doomed()
 
     seen = []
-    assert ms.tune(build, tmp_path, minutes=10, jobs=jobs, on_round=on_round).interrupted
+    assert tune_for(2, build, tmp_path, jobs=jobs, on_round=on_round).interrupted
 
 
 @pytest.mark.filterwarnings("ignore:Training interrupted")
@@ -171,7 +162,7 @@ def test_a_ctrl_c_that_scikit_learn_catches_still_stops_a_fit(ctrl_c, monkeypatc
 
 
 def test_on_a_cluster_the_rounds_are_the_same(build, tuning, tmp_path, scheduler):
-    spread = ms.tune(build, tmp_path, scheduler=scheduler, **stopping_after(2))
+    spread = tune_for(2, build, tmp_path, scheduler=scheduler)
     assert [r.policy_bytes for r in spread.rounds] == [r.policy_bytes for r in tuning.rounds[:2]]
 
 
@@ -252,8 +243,8 @@ def test_a_function_that_three_modules_share_is_priced_at_a_third_in_each(
 
 def test_a_tuning_begun_from_the_earlier_sample_goes_on_from_that(tmp_path):
     build, folder = project(tmp_path / "build", ["shapes.c"]), tmp_path / "tuned"
-    ms.tune(build, folder, "sample-size-1", minutes=0.001, jobs=1)
-    assert ms.tune(build, folder, "sample-size", minutes=0.001, jobs=1).start == "sample-size-1"
+    tune_for(0, build, folder, "sample-size-1", jobs=1)
+    assert tune_for(0, build, folder, "sample-size", jobs=1).start == "sample-size-1"
 
 
 def test_the_network_is_not_shown_what_describes_the_module(tuning):

@@ -116,7 +116,7 @@ def test_a_lesson_marks_wrong_answers_wrong_and_the_right_one_right(number, titl
         (8, "Start at limit -40, bonus 0", "-Oz: "),
         (9, "Inline", "deleted"),
         (10, "Reverse the decision in reader.cpp", "digest is inlined"),
-        (11, "Code that it never saw", "pugixml"),
+        (11, "Validation projects", "pugixml"),
     ],
 )
 def test_a_click_changes_the_picture(lesson, part, shown, clang):

@@ -261,8 +261,9 @@ def tune(
     """Fit an inliner or an eviction policy to your builds.
 
     An inliner is tuned for linked size, and with --advisor eviction a policy for spill cost. It
-    starts from MODEL, or from the heuristic. Give one -p for each build. Exits with 1 if it finds
-    nothing better.
+    starts from MODEL. Without one, an inliner starts from the heuristic, and eviction from
+    sample-spills. Give one -p for each build. If it finds nothing better than the start, it writes
+    no model and exits with 1.
     """
     report = partial(click.echo, err=True)
     tuning = ms.tune(paths, model=model, flags=_words(flags), on_round=report, **options)

@@ -1,6 +1,5 @@
 """The folder that `tune` writes, and resumes from. docs/formats.md describes it."""
 
-import hashlib
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,7 +14,8 @@ from filelock import FileLock, Timeout
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.files import reporting_os_errors, require_known_version, written_whole
 from mlgoscope.lowering.driver import portable_tosa
-from mlgoscope.models.model import Model
+from mlgoscope.models.loading import load_model
+from mlgoscope.models.model import Model, stored_digest
 from mlgoscope.tuning.network import Network
 from mlgoscope.tuning.price_list import PriceList
 from mlgoscope.tuning.subject import TuningSubject
@@ -24,6 +24,8 @@ FORMAT = "mlgoscope tuning"
 VERSION = 2
 EARLIER = ".version-1"
 """Hidden, so that the folder still loads as one model and as one corpus."""
+EVICTION_START = "sample-spills"
+"""An inliner starts from the heuristic by default, but LLVM's for eviction cannot be asked."""
 MOST_GROWTH = 0.005
 """By how much a policy that is tuned for spill cost may grow the code. The estimate of that cost
 leaves some instructions out, and a policy could otherwise win by making more of those."""
@@ -85,8 +87,9 @@ class TuningFolder:
         self.journal, self.is_resumed = Journal(start=""), False
 
     @contextmanager
-    def claimed(self, fresh: Journal) -> Iterator[None]:
+    def claimed(self, start: Model | None, advisor: str, subject: TuningSubject) -> Iterator[None]:
         """Take an empty folder, or an earlier run from the same start and for the same builds."""
+        fresh = Journal(start=name_of_start(start), advisor=advisor, subject=subject)
         with reporting_os_errors(f"tune in {self.path}"):
             self.path.mkdir(parents=True, exist_ok=True)
             self._earlier()  # Someone else's folder must not even get a lock.
@@ -129,7 +132,7 @@ class TuningFolder:
         self._save({self.onnx: onnx, self.tosa: tosa})
 
     def _save(self, files: Mapping[Path, bytes]) -> None:
-        entered = {p.name: [*_digests_of(p), _digest(data)] for p, data in files.items()}
+        entered = {p.name: [*_digests_of(p), stored_digest(data)] for p, data in files.items()}
         self.note(digests=self.journal.digests | entered)
         for path, data in files.items():
             _write(path, data)
@@ -140,6 +143,8 @@ class TuningFolder:
             raise MlgoscopeError(
                 f"{self.path} holds a tuning for {earlier.advisor}. Choose another folder."
             )
+        if (earlier.advisor, earlier.start) == ("eviction", name_of_start(None)):
+            earlier = _against_the_sample(earlier)
         if earlier.start != fresh.start:
             raise MlgoscopeError(
                 f"{self.path} holds a tuning from another start. Give the same model to resume"
@@ -188,6 +193,17 @@ class TuningFolder:
             raise MlgoscopeError(f"{self._journal} is damaged: {first_line(error)}.") from error
 
 
+def _against_the_sample(journal: Journal) -> Journal:
+    """An eviction tuning of release 1.2 calls its start the heuristic, and measures against that.
+    Its real start, and its first round, was the sample."""
+    rounds = []
+    for each in journal.rounds:
+        first = journal.rounds[0]
+        ratio = (100 + (each.spill_percent or 0)) / (100 + (first.spill_percent or 0))
+        rounds.append(Round(each.seconds, each.policy_bytes, first.policy_bytes, 100 * (ratio - 1)))
+    return replace(journal, start=load_model(EVICTION_START).digest, rounds=rounds)
+
+
 def name_of_start(start: Model | None) -> str:
     return start.digest if start else "heuristic"
 
@@ -203,11 +219,7 @@ def _damaged(path: Path, cause: str) -> MlgoscopeError:
 
 def _digests_of(path: Path) -> list[str]:
     """One, or none if the file is not there."""
-    return [_digest(path.read_bytes())] if path.exists() else []
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
+    return [stored_digest(path.read_bytes())] if path.exists() else []
 
 
 def _write(path: Path, data: bytes) -> None:

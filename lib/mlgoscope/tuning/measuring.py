@@ -69,8 +69,6 @@ class Gauge:
         self.build, self.prefix, self._workers = build, prefix, workers
         self.jobs: dict[str, Job] = {}
         """Without LTO, of the modules that a measured target holds."""
-        self.kept: dict[str, set[str]] = {}
-        """For register allocation, each module's functions that the links keep."""
         self._first: CompiledBuild | None = None
 
     @property
@@ -98,8 +96,6 @@ class Gauge:
         }
         self.jobs |= {name: replace(each.job, policy=None) for name, each in modules.items()}
         unlinked = _by_module(real, searched)
-        for each in unlinked.functions if unlinked else ():
-            self.kept.setdefault(self.prefix + each.module, set()).add(each.symbol)
         objects = {name: each.outcome.policy_output for name, each in modules.items()}
         return replace(
             self._measured(real.measurement, objects),

@@ -1,5 +1,6 @@
 """Rounds of measuring a network, exploring around it and fitting it again, keeping the best."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from mlgoscope.models.loading import load_model
 from mlgoscope.models.model import Model
 from mlgoscope.recording.harms import headline
 from mlgoscope.tuning.eviction.trainer import EvictionTrainer
-from mlgoscope.tuning.folder import Round, TuningFolder, model_files
+from mlgoscope.tuning.folder import EVICTION_START, Round, TuningFolder, model_files
 from mlgoscope.tuning.inlining.trainer import InlinerTrainer
 from mlgoscope.tuning.measuring import Measured
 from mlgoscope.tuning.network import Network
@@ -50,6 +51,9 @@ class Trainer(Protocol):
 class Search:
     """The tuning loop. Creating it compiles the starting policy, ignoring the deadline."""
 
+    most_rounds = math.inf
+    """Of one run, harmful ones included. With a number, its result does not depend on the clock."""
+
     def __init__(
         self, workload: Workload, folder: TuningFolder, start: Model | None, seed: int
     ) -> None:
@@ -66,10 +70,11 @@ class Search:
         self.harms: list[str] = []
         """Why each round that broke a build was not kept."""
         rng = np.random.default_rng([seed, len(folder.journal.rounds)])
+        self._prepared_since = time.time()
         self._trainer: Trainer = (
             InlinerTrainer(workload, folder, self.best, rng)
             if workload.advisor is INLINER
-            else EvictionTrainer(workload, folder, self.start, rng)
+            else EvictionTrainer(workload, folder, self.start, self.baseline, rng)
         )
         decisions = self._trainer.decisions
         # The largest go first, so that no worker is left with one at the end.
@@ -84,10 +89,10 @@ class Search:
         folder.note(held_out=[name for name in held_out if name in self._asking[1:]])
 
     def rounds(self, began: float, deadline: Callable[[], float]) -> Iterator[Round]:
-        journal, trainer, since = self.folder.journal, self._trainer, time.time()
-        earlier = journal.rounds[-1].seconds if journal.rounds else 0
+        journal, trainer, since = self.folder.journal, self._trainer, self._prepared_since
+        earlier, left = journal.rounds[-1].seconds if journal.rounds else 0, self.most_rounds
         trainer.begin(self._asking, [name for name in self._asking if name not in journal.held_out])
-        while time.time() < deadline():
+        while left and time.time() < deadline():
             try:
                 measured = trainer.measure(deadline())
             except OutOfTime:
@@ -102,8 +107,8 @@ class Search:
                 self.folder.note(rounds=[*self.folder.journal.rounds, done])
                 yield done
 
-            until = deadline() - _SPARE * (now - since)
-            if now >= until:
+            until, left = deadline() - _SPARE * (now - since), left - 1
+            if now >= until or not left:
                 return
             trainer.explore(until)
             since = time.time()
@@ -115,6 +120,11 @@ class Search:
         return Round(seconds, measured.linked_bytes, self.baseline.linked_bytes, percent)
 
     def _is_better(self, measured: Measured) -> bool:
+        cost, plain = measured.spill_cost, self.workload.heuristic_bytes
+        # Whoever gives no start wants to beat the heuristic, which the sample itself may not do.
+        is_default = self.start and self.start.name == EVICTION_START
+        if cost and is_default and Round(0, measured.linked_bytes, plain, cost.percent).cost >= 0:
+            return False
         return not measured.harms and self._round(measured).cost < self._round(self.best).cost
 
     def _keep(self, measured: Measured) -> None:

@@ -28,7 +28,7 @@ from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
 from mlgoscope.recording.target_change import TargetChange, size_table
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
-from mlgoscope.tuning.folder import MOST_GROWTH, Journal, Round, TuningFolder, name_of_start
+from mlgoscope.tuning.folder import EVICTION_START, MOST_GROWTH, Round, TuningFolder
 from mlgoscope.tuning.search import Search
 from mlgoscope.tuning.subject import TuningSubject
 from mlgoscope.tuning.workload import Workload
@@ -61,10 +61,12 @@ class Tuning(Reportable):
 
     Attributes:
         model: The tuned policy; None if nothing measured better than the start.
+        start: The name of the model that it started from, or "the heuristic".
         baseline_bytes, policy_bytes: The summed size of the targets, at the start and tuned.
         targets: Each with its `name`, `kind`, `baseline_bytes` and `policy_bytes`.
-        heuristic_bytes: That of the plain build, which is the start unless a model was given.
+        heuristic_bytes: That of the plain build.
         spill_cost: For eviction, as a `Recording` of the tuned policy gives it; else None.
+        spill_cost_against_start: The same, with the start in the heuristic's place.
         held_out: The `modules` kept out of the fitting, with their own `baseline_bytes` and
             `policy_bytes`; None if there were too few modules.
         rounds: Each network's `seconds` and `policy_bytes`, earlier runs included.
@@ -84,8 +86,8 @@ class Tuning(Reportable):
     targets: list[TargetChange]
     harms: list[str]
     """Why each round that broke a build was not kept."""
-    spill_cost: SpillCost | None = None
-    start_cost: SpillCost | None = None
+    spill_cost: SpillCost | None
+    spill_cost_against_start: SpillCost | None
 
     @property
     def corpus(self) -> Corpus | None:
@@ -98,7 +100,9 @@ class Tuning(Reportable):
         return pd.DataFrame(map(asdict, self.rounds), columns=columns)
 
     def to_dict(self) -> dict[str, object]:
+        gain = self.spill_cost_against_start
         return {
+            "start": self.start,
             "baseline_bytes": self.baseline_bytes,
             "policy_bytes": self.policy_bytes,
             "heuristic_bytes": self.heuristic_bytes,
@@ -108,38 +112,39 @@ class Tuning(Reportable):
             "priced": str(self.folder.priced) if self.folder.priced.exists() else None,
             "held_out": self.held_out and self.held_out.to_dict(),
             "spill_cost": self.spill_cost and self.spill_cost.to_dict(),
+            "spill_cost_against_start": gain and gain.to_dict(),
             "rounds": list(map(asdict, self.rounds)),
             "interrupted": self.interrupted,
         }
 
     def summary(self) -> Iterator[str]:
         rounds = counted(len(self.rounds), "round") + (", then stopped" if self.interrupted else "")
-        if self.model is None and self.spill_cost:
-            yield (
-                f"Nothing measured a lower spill cost than {self.start} with code at most"
-                f" {MOST_GROWTH:.1%} larger, so no model was written: {rounds}. More time may"
-                " find one."
-            )
-        elif self.model is None:
-            yield (
-                f"Nothing measured smaller than {self.start} ({self.baseline_bytes:,} bytes"
-                f" linked), so no model was written: {rounds}. More time may find one."
-            )
-        else:
+        if self.model:
             yield from self._gains(rounds)
+        else:
+            outcome = f"so no model was written: {rounds}. More time may find one."
+            yield f"Nothing measured {self._aim}, {outcome}"
+            if self.spill_cost:
+                yield f"The start itself, against the heuristic: {self.spill_cost}"
         if self.harms:
             harmful = counted(len(self.harms), "round")
             yield f"Not kept: {harmful} that broke the build. In the last, {self.harms[-1]}."
 
+    @property
+    def _aim(self) -> str:
+        if not self.spill_cost:
+            return f"smaller than {self.start} ({self.baseline_bytes:,} bytes linked)"
+        has_gained = self.start == EVICTION_START and any(each.cost < 0 for each in self.rounds)
+        rivals = f"both {self.start} and the heuristic" if has_gained else self.start
+        return f"a lower spill cost than {rivals} with code at most {MOST_GROWTH:.1%} larger"
+
     def _gains(self, rounds: str) -> Iterator[str]:
         change = _change(self.baseline_bytes, self.policy_bytes)
-        if self.spill_cost and self.start_cost:
-            gain = self.spill_cost.against(self.start_cost)
-            yield f"Spill cost against {self.start}: {gain}; {rounds}"
-            yield f"Linked: {change}"
-            if gain.percent != self.spill_cost.percent:
-                yield f"Spill cost against the heuristic: {self.spill_cost}"
+        if gain := self.spill_cost_against_start:
+            yield f"Spill cost against the start, {self.start}: {gain}; {rounds}"
+            yield f"Spill cost against the heuristic: {self.spill_cost}"
             yield CAVEAT
+            yield f"Linked: {change} against {self.start}"
         else:
             yield f"Linked: {change} against {self.start}; {rounds}"
         if self.heuristic_bytes != self.baseline_bytes:
@@ -188,7 +193,8 @@ def tune(
     Args:
         builds: One build or several, each as for `record`.
         output: The folder for the policy and the priced decisions. Tuning in it again resumes.
-        model: The policy to start from. By default, LLVM's heuristic.
+        model: The policy to start from. By default LLVM's heuristic for an inliner, and
+            `sample-spills` for eviction.
         advisor: "inliner" or "eviction". By default the model's, and without one the inliner.
         minutes: How long to go on. Ctrl-C stops sooner, and keeps the best so far.
         seed: For the choice of decisions, of held-out modules, and of first weights.
@@ -231,6 +237,7 @@ class TuningPlan:
     output: Path
     advisor: Advisor
     start: Model | None
+    """None for the advisor's default."""
     options: BuildOptions
     seed: int = 0
     jobs: int | None = None
@@ -241,19 +248,19 @@ class TuningPlan:
         began, folder, interrupted = time.time(), TuningFolder(self.output), False
         with ExitStack() as stack:
             workers = stack.enter_context(Workers(self.jobs, self.scheduler))
-            advisor = advisor_of(self.start) if self.start else self.advisor
+            start = self.start or (load_model(EVICTION_START) if self.advisor is EVICTION else None)
+            advisor = advisor_of(start) if start else self.advisor
             builds = planned(self.sources, advisor, self.options, workers)
-            start, subject = name_of_start(self.start), TuningSubject.of(builds)
-            fresh = Journal(start=start, advisor=advisor.name, subject=subject)
-            stack.enter_context(folder.claimed(fresh))
+            stack.enter_context(folder.claimed(start, advisor.name, TuningSubject.of(builds)))
             workload = Workload(builds, workers)
-            search = Search(workload, folder, self.start, self.seed)
+            search = Search(workload, folder, start, self.seed)
             try:
                 with heeding_ctrl_c():
                     for done in search.rounds(began, lambda: began + 60 * minutes()):
                         on_round(done)
             except KeyboardInterrupt:
                 interrupted = True
+        cost, start_cost = search.best.spill_cost, search.baseline.spill_cost
         return Tuning(
             folder,
             None if search.best is search.baseline else load_model(folder.tosa),
@@ -267,8 +274,8 @@ class TuningPlan:
             workload.inputs,
             list(map(TargetChange.against, search.best.targets, search.baseline.targets)),
             search.harms,
-            search.best.spill_cost,
-            search.baseline.spill_cost,
+            cost,
+            cost.against(start_cost) if cost and start_cost else None,
         )
 
 

@@ -2,8 +2,15 @@ import numpy as np
 import pytest
 
 import mlgoscope as ms
-from mlgoscope.tuning.eviction.scorer import MASK, WEIGHTS, as_network, slot_values, terms
-from mlgoscope.tuning.eviction.trainer import _imitating
+from mlgoscope.tuning.eviction.scorer import (
+    MASK,
+    WEIGHTS,
+    as_network,
+    imitating,
+    slot_values,
+    terms,
+    weights_of,
+)
 from mlgoscope.tuning.folder import Round
 
 
@@ -30,12 +37,20 @@ def test_the_network_chooses_as_the_weights_do(corpus, rows, form, tmp_path):
     wanted = scores(rows, weights)
     assert np.isnan(rows["use_def_density"]).any() and 0 < np.mean(chosen == 32) < 1
     assert wanted[np.arange(len(chosen)), chosen] == pytest.approx(wanted.max(axis=1), abs=1e-3)
+    read = weights_of(network.model if form == "TOSA" else ms.load_model(path))
+    assert read == pytest.approx(weights, abs=1e-4)
+
+
+def test_weights_are_read_only_from_a_network_of_the_tuner_s_shape():
+    assert weights_of(ms.load_model("sample-eviction")) is None
+    assert weights_of(ms.load_model("first-unmasked")) is None
 
 
 def test_a_start_is_imitated(rows):
     legal = rows[MASK][:, 0] != 0
     chosen = np.where(legal, rows["liverange_size"][:, 0], -1).argmax(axis=1)
-    weights = _imitating(terms(slot_values(rows)), legal, chosen)
+    slots = terms(slot_values(rows))
+    weights = imitating((slots[np.arange(len(chosen)), chosen][:, None] - slots)[legal])
     sizes = rows["liverange_size"][:, 0]
     taken = sizes[np.arange(len(sizes)), scores(rows, weights).argmax(axis=1)]
     assert np.mean(taken >= 0.9 * sizes.max(axis=1)) > 0.9

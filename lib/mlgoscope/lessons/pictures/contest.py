@@ -4,7 +4,7 @@ from mlgoscope.lessons.experiments.remembering import Contest, Project
 from mlgoscope.lessons.pictures.canvas import Box, Picture, side_by_side
 from mlgoscope.plots.style import GREEN, PINK
 
-_GROUPS = {True: "Code that it was trained on", False: "Code that it never saw"}
+_GROUPS = {True: "Code that it was trained on", False: "Validation projects"}
 _TOP, _ZERO, _PIXELS_A_PERCENT = 66, 132, 9
 
 

@@ -1,15 +1,15 @@
 """Allocate a module's registers again and again. This is what a worker runs.
 
 Eviction comes after the optimiser, so these compiles start from IR that has been through it, and
-that holds only the functions that ask. They only guide the search: what is kept is measured by the
-build's own commands.
+that holds only the functions being tried. They only guide the search: what is kept is measured by
+the build's own commands.
 """
 
 import os
 import tempfile
-import zlib
+from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,77 +17,76 @@ import numpy as np
 
 from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.ir.specs import Array
-from mlgoscope.models.model import Model
 from mlgoscope.recording.jobs import Job
+from mlgoscope.recording.spill_cost import FunctionCost
 from mlgoscope.toolchain.channel import Decider, Exchange
-from mlgoscope.toolchain.listings.llvm_ir import with_only
-from mlgoscope.toolchain.remarks.spills import call_counts, spill_costs
+from mlgoscope.toolchain.listings.llvm_ir import read_ir, with_only
+from mlgoscope.toolchain.remarks.spills import spill_costs
 from mlgoscope.toolchain.steps import Compile
-from mlgoscope.tuning.eviction.scorer import MASK, WEIGHTS, choice, slot_values
+from mlgoscope.tuning.eviction.scorer import MASK, WEIGHTS, slot_values, terms
 
 _SAMPLED_ROWS = 300
+_DISTANCE = 1.0
+"""How far each weight is varied. Even so, half of the trials change no cost."""
+
+Trials = list[tuple[FunctionCost, float, float, Array]]
+"""Each function, its two costs, and the unit vector from the second's choices to the first's."""
 
 
-class Cost(NamedTuple):
-    """One function's spill cost for one call, and its calls if a profile counts them."""
-
-    cost: float
-    calls: int | None
-
-
-@dataclass(frozen=True)
-class OptimisedModule:
-    """A module as the optimiser leaves it, and a sample of what its allocation asks."""
+class OptimisedModule(NamedTuple):
+    """A module as the optimiser leaves it, with the length of each function that asks."""
 
     job: Job
     ir: str
-    decisions: int
-    values: Array
-    legal: Array
-    chosen: Array
+    lines: dict[FunctionCost, int]
 
 
-def optimised(job: Job, policy: Model | None, kept: Collection[str]) -> OptimisedModule | None:
-    """None if the `kept` functions ask nothing. Without a policy, the least used range goes."""
+def optimised(job: Job, asking: Collection[FunctionCost]) -> OptimisedModule:
     with job.prepared("bare ir") as (step, _):
         step.plain()
-        ir = with_only(kept, os.fsdecode(step.output.read_bytes()))
-    exchange, deciding = Exchange(), replace(job, policy=policy)
-    _allocate(deciding, ir, deciding.decider() or _least_used, exchange)
-    if not (count := len(exchange.decisions)):
-        return None
-    every = slice(None, None, 1 + count // _SAMPLED_ROWS)
-    rows = {name: values[every] for name, values in exchange.columns().items()}
-    legal, chosen = rows[MASK][:, 0] != 0, np.array(exchange.decisions, int)[every]
-    ir = with_only({function for function, _ in exchange.asked}, ir)
-    return OptimisedModule(deciding, ir, count, slot_values(rows), legal, chosen)
+        ir = with_only({each.symbol for each in asking}, os.fsdecode(step.output.read_bytes()))
+    listings = read_ir(ir)
+    lines = {each: len(listings[each.symbol].lines) for each in asking if each.symbol in listings}
+    return OptimisedModule(job, ir, lines)
 
 
-def direction(seed: int, function: str) -> Array:
-    """Where one step moves the weights in one function."""
-    return np.random.default_rng([seed, zlib.crc32(function.encode())]).normal(size=WEIGHTS)
+def sampled_leads(module: OptimisedModule) -> list[Array]:
+    """In some decisions of the job's policy, the chosen slot's terms less each legal rival's."""
+    decide, exchange, leads = module.job.decider(), Exchange(), list[Array]()
+    assert decide
+    _allocate(module.job, module.ir, decide, exchange)
+    rows, chosen = exchange.columns(), np.array(exchange.decisions, int)
+    for row in range(0, len(chosen), 1 + len(chosen) // _SAMPLED_ROWS):
+        slots = terms(slot_values({name: rows[name][row : row + 1] for name in rows})[0])
+        leads += list(slots[chosen[row]] - slots[np.flatnonzero(rows[MASK][row])])
+    return leads
 
 
-def varied_costs(job: Job, ir: str, weights: Array, seed: int, distance: float) -> dict[str, Cost]:
-    """Each function that asks is allocated with the weights moved in its own `direction`."""
-    exchange = Exchange()
-    varied: dict[str, Array] = {}
+def tried(module: OptimisedModule, drawn: list[FunctionCost], weights: Array, seed: int) -> Trials:
+    """Allocate each function with the weights moved in a random direction, and in its opposite."""
+    rng = np.random.default_rng(seed)
+    moves = {each.symbol: rng.normal(0, _DISTANCE, WEIGHTS) for each in drawn}
+    ir, towards = with_only(moves, module.ir), defaultdict[str, Array](lambda: np.zeros(WEIGHTS))
 
-    def decide(header: LogHeader, payload: bytes, index: int) -> int:
-        if (function := exchange.contexts[-1][0]) not in varied:
-            varied[function] = weights + distance * direction(seed, function)
-        return choice(varied[function], header.columns(payload))
+    def costs(sign: int) -> dict[str, float]:
+        def decide(header: LogHeader, payload: bytes, index: int) -> int:
+            function, row = exchange.contexts[-1][0], header.columns(payload)
+            legal = np.flatnonzero(row[MASK])
+            slots = terms(slot_values(row)[0])[legal]
+            chosen = (slots @ (weights + sign * moves.get(function, 0))).argmax()
+            if (lead := slots[chosen] - slots[(slots @ weights).argmax()]).any():
+                towards[function] += sign * lead / np.linalg.norm(lead)
+            return int(legal[chosen])
 
-    remarks = _allocate(job, ir, decide, exchange)
-    costs, calls = spill_costs(remarks), call_counts(remarks)
-    return {name: Cost(costs.get(name, 0), calls.get(name)) for name in varied}
+        exchange = Exchange()
+        return spill_costs(_allocate(module.job, ir, decide, exchange))
 
-
-def _least_used(header: LogHeader, payload: bytes, index: int) -> int:
-    row = header.columns(payload)
-    density = np.nan_to_num(row["use_def_density"].ravel(), nan=2)
-    # Among equals it evicts nothing, since ranges could otherwise evict each other for long.
-    return len(density) - 1 - int(np.where(row[MASK].ravel() != 0, density, np.inf)[::-1].argmin())
+    along, against = costs(1), costs(-1)
+    return [
+        (f, along.get(f.symbol, 0), against.get(f.symbol, 0), towards[f.symbol] / length)
+        for f in drawn
+        if (length := np.linalg.norm(towards[f.symbol]))
+    ]
 
 
 def _allocate(job: Job, ir: str, decide: Decider, exchange: Exchange) -> bytes:
@@ -97,6 +96,6 @@ def _allocate(job: Job, ir: str, decide: Decider, exchange: Exchange) -> bytes:
         path.write_bytes(os.fsencode(ir))
         module = replace(job.module.reading("ir"), source=str(path))
         step = Compile(job.clang, job.advisor, Path(scratch), module)
-        flags = [*step.remark_flags(str(job.advisor.cost_remarks)), *step.hotness_flags()]
+        flags = step.remark_flags(str(job.advisor.cost_remarks))
         step.ask(decide, flags=[*flags, *step.for_llvm(job.llvm_flags)], exchange=exchange)
         return step.remarks()

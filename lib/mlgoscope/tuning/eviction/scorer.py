@@ -10,6 +10,7 @@ import numpy as np
 from mlgoscope.advisors.advisor import INT64
 from mlgoscope.advisors.eviction import EVICTION
 from mlgoscope.ir.specs import Array, Columns, TensorSpec
+from mlgoscope.models.model import Model
 from mlgoscope.tuning.network import FLOAT, Network
 
 MASK = str(EVICTION.decision_kind.mask)
@@ -27,6 +28,13 @@ _CENTRES = np.concatenate([_TYPICAL, _TYPICAL**0.25])
 """The last slot's own terms start from these, or each of its weights would mostly move its bias."""
 _BOUNDARIES = (np.linspace(0, 1, 999) ** 2).astype(FLOAT)
 """They make a rank x the value's square root, so that a network's x² and √x are the two terms."""
+_USUAL_LENGTH = 18
+"""About that of tuned weights. Scaling them changes no choice, but does change the search's."""
+
+_PLAIN_RULE = {"is_free": 3, "nr_urgent": -3, "nr_broken_hints": -1, "use_def_density": -5}
+PLAIN = np.array([_PLAIN_RULE.get(name, 0) for name in FEATURES] * 2 + [0] * len(_CENTRES) + [0.1])
+"""Weights that were fitted to nothing: much as LLVM does, they evict what is least used. Among
+equals they evict nothing, since ranges could otherwise evict each other for long."""
 
 
 def slot_values(rows: Columns) -> Array:
@@ -46,12 +54,29 @@ def terms(values: Array) -> Array:
     return np.concatenate([shared, own], -1)
 
 
-def choice(weights: Array, row: Columns) -> int:
-    scores = terms(slot_values(row)[0]) @ weights
-    return int(np.where(row[MASK].ravel() != 0, scores, -np.inf).argmax())
+def imitating(leads: Array) -> Array:
+    """The weights that best agree with a policy, from its chosen slots' leads in each term."""
+    from sklearn.linear_model import LogisticRegression
+
+    if not leads.any():
+        return PLAIN
+    fitted = LogisticRegression(fit_intercept=False, max_iter=1000).fit(
+        np.concatenate([leads, -leads]), np.repeat([1, 0], len(leads))
+    )
+    return np.asarray(fitted.coef_[0] * _USUAL_LENGTH / (np.linalg.norm(fitted.coef_) or 1))
 
 
-def as_network(weights: Array, slots: int) -> Network:
+def weights_of(model: Model) -> Array | None:
+    """Those that `as_network` was given, if it made this model."""
+    layers = model.structure.dense.values() if model.structure else ()
+    layer = next((each for each in layers if each.bias is not None), None)
+    if not layer or layer.bias is None or layer.weights.shape != (3 * len(FEATURES) + 1, 4):
+        return None
+    shared, _, own, _ = np.concatenate([layer.weights[2:-1:3], layer.weights[1:-1:3]]).T
+    return np.concatenate([shared, own, [layer.bias[2] + layer.weights[-1, 2] + own @ _CENTRES]])
+
+
+def as_network(weights: Array, slots: int = 33) -> Network:
     """Two pairs of units pass the two sums through ReLU. The second pair is shut off in all but the
     last slot."""
     shared, own, bias = np.split(weights, [len(_CENTRES), WEIGHTS - 1])

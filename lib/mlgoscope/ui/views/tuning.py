@@ -9,6 +9,7 @@ from mlgoscope.advisors import INLINER, Advisor
 from mlgoscope.advisors.eviction import EVICTION
 from mlgoscope.models.model import Model
 from mlgoscope.plots.size_charts import cost_against_time
+from mlgoscope.tuning.folder import EVICTION_START
 from mlgoscope.tuning.tuner import Tuning
 from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.results import Task, TaskRun
@@ -22,7 +23,7 @@ from mlgoscope.ui.widgets.live_chart import live_chart
 from mlgoscope.ui.widgets.tasks import show_progress, stale, start_button
 from mlgoscope.ui.widgets.text import md
 
-_HEURISTIC, _MODEL = "the heuristic", "the current model"
+_MODEL = "the current model"
 
 
 def chosen_advisor(model: Model | None) -> Advisor:
@@ -35,7 +36,8 @@ def chosen_advisor(model: Model | None) -> Advisor:
 def tuned(build: ChosenBuild, advisor: Advisor, model: Model | None) -> None:
     state, space = this_tab().tune, workspace()
     task = state.tuning
-    starts = [_HEURISTIC, _MODEL] if model and model.advisor is advisor else [_HEURISTIC]
+    default = EVICTION_START if advisor is EVICTION else "the heuristic"
+    starts = [default, _MODEL] if model and model.advisor is advisor else [default]
 
     def set_minutes(minutes: float) -> None:
         state.minutes.set(minutes)
