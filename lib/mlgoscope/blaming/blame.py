@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
 
 import msgspec
 import pandas as pd
@@ -20,7 +19,7 @@ from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.recording import cautions
 from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.compiling import advisor_of, compile_build, without_lto
-from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.executors import Workers, in_threads
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.objects import Object
 from mlgoscope.recording.planning import planned
@@ -110,9 +109,7 @@ class Blame(Reportable):
         return pd.DataFrame(map(asdict, self.callees), columns=columns)
 
     def to_dict(self) -> dict[str, object]:
-        own = {
-            name: value for name, value in vars(self).items() if name not in ("inputs", "targets")
-        }
+        own = {name: v for name, v in vars(self).items() if name not in ("inputs", "targets")}
         fields: dict[str, object] = msgspec.to_builtins(own)
         return fields | {
             "targets": [each.to_dict("heuristic") for each in self.targets],
@@ -256,8 +253,7 @@ def _linked_changes(compiled: CompiledBuild, spans: list[Span], jobs: int) -> di
     if not measured.targets:
         return {}
     ends = list({(span.module.name, end) for span in spans for end in (span.before, span.after)})
-    with Workers(jobs, as_threads=True) as here:  # Where the objects are.
-        linked = here.results("Linking", [partial(linked_size, *end) for end in ends])
+    linked = in_threads(lambda end: linked_size(*end), ends, jobs, "Linking")
     sizes, changes = dict(zip(ends, linked, strict=True)), {}
     for span in spans:
         before, after = sizes[span.module.name, span.before], sizes[span.module.name, span.after]

@@ -34,10 +34,9 @@ class DepartingModule:
         advisor = module.job.advisor
         decision, default = advisor.decision_name, str(advisor.default)
         rows = module.log.to_columns((decision, default, "callee"))
-        self._decisions = rows[decision].ravel().tolist()
-        self.departures = np.flatnonzero(
-            advisor.decision_kind.differs(rows[decision], rows[default])
-        )
+        ours, theirs = rows[decision], rows[default]
+        self._decisions = ours.ravel().tolist()
+        self.departures = np.flatnonzero(advisor.decision_kind.differs(ours, theirs))
         self.callees = [callee or "(unnamed)" for callee in rows["callee"][self.departures]]
 
     def compile_after(self, departures: int) -> Callable[[], Sized]:

@@ -55,16 +55,14 @@ class Baseline:
     """Empty where each compile has to start from the source."""
     reading: Reading = field(default_factory=Reading)
 
-    def continued(self, step: Compile) -> Compile:
-        """The same compile, without running the front end again."""
-        return _from_bitcode(step, self.bitcode) if self.bitcode else step
-
-    def writing(self, step: Compile, form: Text) -> Compile:
-        """The same compile, stopped at text. Its front end's output has the source's lines, and so
-        is kept apart."""
+    def continued(self, step: Compile, form: Text | None) -> Compile:
+        """The same compile, from bitcode where it can be. With a `form`, it stops at that text."""
+        if form is None:
+            return _from_bitcode(step, self.bitcode) if self.bitcode else step
         writing = replace(step, module=step.module.writing(form))
         if not (self.bitcode and form in FORMS):
             return writing
+        # Text needs bitcode with source lines, which is made on request and cached separately.
         key, started = f"{self.reading.fingerprint}.located", time.time_ns()
         if (bitcode := cache.load(key, bytes)) is None:
             step.plain([*NAMING_FLAGS, *_stopping_before_the_optimiser(step.module)])
@@ -129,9 +127,8 @@ def _compile(step: Compile, driver: Driver, inputs: list[str]) -> bytes:
     if _splits(step, driver):
         # By way of bitcode the assembler gets no -I, and an error does not quote the source.
         with suppress(CompileError):
-            if not _listing_inputs(
-                step, driver, _stopping_before_the_optimiser(step.module), inputs
-            ):
+            front_end_only = _stopping_before_the_optimiser(step.module)
+            if not _listing_inputs(step, driver, front_end_only, inputs):
                 bitcode = step.output.read_bytes()
                 _from_bitcode(step, bitcode).plain()
                 return bitcode
@@ -161,17 +158,12 @@ def _listing_inputs(step: Compile, driver: Driver, flags: list[str], inputs: lis
 
 
 def _splits(step: Compile, driver: Driver) -> bool:
-    """A user's advisor may ask from anywhere in the compiler, the front end included."""
+    """Whether compiles may go on from bitcode. A user's advisor may ask in the front end too."""
     module = step.module
+    if step.advisor.is_users or driver.adds_flags or module.optimisation == "-O0":
+        return False
     carried = all(_CARRIED_BY_BITCODE.fullmatch(bare(option)[0]) for option in module.options)
-    is_optimised = module.optimisation != "-O0"
-    return (
-        carried
-        and not driver.adds_flags
-        and is_optimised
-        and module.path.suffix in _PREPROCESSED
-        and not step.advisor.is_users
-    )
+    return carried and module.path.suffix in _PREPROCESSED
 
 
 def _from_bitcode(step: Compile, bitcode: bytes) -> Compile:

@@ -7,6 +7,7 @@ from mlgoscope.advisors import Advisor
 from mlgoscope.core.errors import listing
 from mlgoscope.corpus.recording_format import Failed, ModuleRecord, is_link
 from mlgoscope.recording.compiled_build import CompiledBuild
+from mlgoscope.recording.harms import harm_warnings
 from mlgoscope.recording.target_change import TargetChange
 
 _FOR_SPEED = ("-O2", "-O3", "-O4", "-Ofast")
@@ -20,7 +21,7 @@ def about(compiled: CompiledBuild) -> list[str]:
         *(f"{each.module} failed, and is left out:\n{each.error}" for each in failed),
         *_of_answers(compiled.build.advisor, list(compiled.records.values())),
         *_of_targets(measurement.targets),
-        *measurement.check.warnings(),
+        *harm_warnings(measurement),
         *_of_flags(compiled),
         *_of_spill_cost(compiled),
     ]
@@ -73,9 +74,7 @@ def _of_flags(compiled: CompiledBuild) -> Iterator[str]:
             f"The baseline is built with {listing(levels)}, which inlines for speed, so any"
             " size policy looks good against it. Add --flags=-Oz for a fair comparison."
         )
-    skipping = [
-        f for module in modules for f in module.flags if re.search("-skip-policy=(?!never)", f)
-    ]
+    skipping = [f for each in modules for f in each.flags if re.search("-skip-policy=(?!never)", f)]
     if skipping and build.advisor.heuristic:
         yield (
             f"With the build's {skipping[0]}, the heuristic decides some calls without asking,"

@@ -1,6 +1,6 @@
 """Tables of what a policy changed in a build: in each module, function and stack frame."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 
 import pandas as pd
@@ -10,6 +10,7 @@ from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.spill_cost import SpillCost
 
 _BYTES = ("heuristic_bytes", "policy_bytes")
+_BySymbol = Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,8 @@ class FrameChanges:
 
     @classmethod
     def of(cls, compiled: CompiledBuild) -> "FrameChanges":
-        rows = []
-        for name, record in compiled.records.items():
-            before, after = record.heuristic.frames, record.policy.frames
-            in_both = [symbol in before and symbol in after for symbol in {**before, **after}]
-            pairs = zip(_paired(name, before, after), in_both, strict=True)
-            rows += [(*row, is_in_both) for row, is_in_both in pairs]
-        table = _by_growth(pd.DataFrame(rows, columns=["module", "function", *_BYTES, "in_both"]))
+        records = compiled.records.items()
+        table = _table("module", [(n, r.heuristic.frames, r.policy.frames) for n, r in records])
         grown = table[(table["change"] > 0) & table["in_both"]].drop(columns="in_both")
         if table.empty:
             return cls(grown, None)
@@ -52,12 +48,8 @@ def of_modules(compiled: CompiledBuild) -> pd.DataFrame:
 
 
 def of_functions(compiled: CompiledBuild) -> pd.DataFrame:
-    rows = [
-        row
-        for name, record in compiled.records.items()
-        for row in _paired(name, record.heuristic.functions, record.policy.functions)
-    ]
-    sizes = _by_growth(pd.DataFrame(rows, columns=["module", "function", *_BYTES]))
+    sides = [(n, r.heuristic.functions, r.policy.functions) for n, r in compiled.records.items()]
+    sizes = _table("module", sides).drop(columns="in_both")
     cost = compiled.spill_cost
     return with_costs(sizes, cost, ["module", "function"]) if cost else sizes
 
@@ -77,20 +69,19 @@ def with_costs(sizes: pd.DataFrame, cost: SpillCost, place: list[str]) -> pd.Dat
 
 def of_linked_functions(compiled: CompiledBuild) -> pd.DataFrame:
     """Each function's code in each target, where one that modules share counts once."""
+    measured = compiled.measurement.measured
+    sides = [(target.name, old.functions, new.functions) for target, old, new in measured]
+    return _table("target", sides).drop(columns="in_both")
+
+
+def _table(place: str, sides: Iterable[tuple[str, _BySymbol, _BySymbol]]) -> pd.DataFrame:
+    """A row for each function of each module or target, given its bytes before and after."""
     rows = [
-        row
-        for each in compiled.measurement.targets
-        if each.before and each.after
-        for row in _paired(each.name, each.before.functions, each.after.functions)
+        (name, demangled(s), before.get(s, 0), after.get(s, 0), s in before and s in after)
+        for name, before, after in sides
+        for s in {**before, **after}
     ]
-    return _by_growth(pd.DataFrame(rows, columns=["target", "function", *_BYTES]))
-
-
-def _paired(
-    place: str, before: Mapping[str, int], after: Mapping[str, int]
-) -> Iterator[tuple[str, str, int, int]]:
-    for name in {**before, **after}:
-        yield place, demangled(name), before.get(name, 0), after.get(name, 0)
+    return _by_growth(pd.DataFrame(rows, columns=[place, "function", *_BYTES, "in_both"]))
 
 
 def _by_growth(frame: pd.DataFrame) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job, Outcome
 from mlgoscope.recording.measurement import Measurement
-from mlgoscope.recording.real_files import built_bytes
+from mlgoscope.recording.real_files import with_built_bytes
 from mlgoscope.toolchain.build.targets import Recipe
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.linking import plainly
@@ -100,16 +100,26 @@ def link_build(
     after = {name: each.decided_object for name, each in everything.items()}
     plain = Measurement.of_plain(build, before, workers.count, links)
     readings = {name: each.reading for name, each in everything.items()}
-    targets = [
-        replace(each, built_bytes=built_bytes(each.target, build, readings))
-        if each.before
-        else each
-        for each in plain.targets
-    ]
-    linker = _DecidingLinks(jobs[0], plain)
-    measurement = replace(plain, targets=targets).replacing(after, workers.count, linker.run)
+    targets = [with_built_bytes(each, build, readings) for each in plain.targets]
+    names, logged = links_that_decide(build), dict[str, Outcome]()
+    plain_sizes = {each.target.recipe.output: each.before for each in targets}
+
+    def run(recipe: Recipe, link: Link) -> Size:
+        """Under LTO the policy decides in the link too, which then has an outcome of its own."""
+        if not link.is_lto:
+            return plainly(recipe, link)
+        name = names.get(None if build.link else recipe.output)
+        size = plain_sizes.get(recipe.output)
+        if name is None or size is None:  # It is only linked against.
+            jobs[0].decided(recipe.output.name, link, Baseline(b"", UNMEASURED))
+            return link.size()
+        logged[name] = jobs[0].decided(name, link, Baseline(b"", size))
+        return logged[name].record.policy
+
+    measurement = replace(plain, targets=targets).replacing(after, workers.count, run)
+    counted |= {name: logged[name] for name in names.values() if name in logged}
     inputs = BuildInputs([(job, each.reading) for job, each in compiles], build.files, began)
-    return CompiledBuild(policy, counted | linker.outcomes, measurement, inputs)
+    return CompiledBuild(policy, counted, measurement, inputs)
 
 
 def links_that_decide(build: Build) -> Mapping[Path | None, str]:
@@ -118,31 +128,6 @@ def links_that_decide(build: Build) -> Mapping[Path | None, str]:
         return {None: LINK_MODULE} if build.is_lto else {}
     deciding = [target for target in build.targets if build.has_bitcode(target.recipe)]
     return {target.recipe.output: link_module(target.name) for target in deciding}
-
-
-class _DecidingLinks:
-    """Runs links. Under LTO the job's policy decides in them, and each has an outcome."""
-
-    def __init__(self, job: Job, plain: Measurement) -> None:
-        self._job, self._is_given = job, bool(plain.build.link)
-        self._names = links_that_decide(plain.build)
-        self._sizes = {each.target.recipe.output: each.before for each in plain.targets}
-        self._done: dict[str, Outcome] = {}
-
-    @property
-    def outcomes(self) -> dict[str, Outcome]:
-        return {name: self._done[name] for name in self._names.values() if name in self._done}
-
-    def run(self, recipe: Recipe, link: Link) -> Size:
-        if not link.is_lto:
-            return plainly(recipe, link)
-        name = self._names.get(None if self._is_given else recipe.output)
-        before = self._sizes.get(recipe.output)
-        if name is None or before is None:  # It is only linked against.
-            self._job.decided(recipe.output.name, link, Baseline(b"", UNMEASURED))
-            return link.size()
-        self._done[name] = self._job.decided(name, link, Baseline(b"", before))
-        return self._done[name].record.policy
 
 
 def _supporting(

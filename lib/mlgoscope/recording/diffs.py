@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import groupby
 
 from mlgoscope.advisors import Advisor
@@ -12,7 +12,7 @@ from mlgoscope.core.line_diff import hunks
 from mlgoscope.core.names import demangled, short_name
 from mlgoscope.core.report import Block, Code, Heading, Reportable
 from mlgoscope.recording.alignment import Pair, is_same_code, side_by_side
-from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.executors import in_threads
 from mlgoscope.recording.versions import ModuleCode, Version
 from mlgoscope.toolchain.listings.lines import FORMS, Form, Line
 
@@ -132,8 +132,7 @@ def require_form(form: Form, advisor: Advisor) -> None:
 
 
 def code_diff(before: Version, after: Version, form: Form) -> CodeDiff:
-    with Workers(2, as_threads=True) as workers:
-        old, new = workers.results(None, [partial(each.code, form) for each in (before, after)])
+    old, new = in_threads(lambda version: version.code(form), (before, after), jobs=2)
     both = [
         FunctionDiff(FunctionCode(old, key), FunctionCode(new, key))
         for key in old.functions | new.functions

@@ -1,7 +1,7 @@
 """Where jobs run: in this process, in a local pool, or on a Dask cluster."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import (
     FIRST_COMPLETED,
     BrokenExecutor,
@@ -11,7 +11,7 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
 from mlgoscope.core.errors import MlgoscopeError, first_line
@@ -19,6 +19,7 @@ from mlgoscope.core.progress import progress
 from mlgoscope.core.worker import process_pool
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.5
@@ -89,3 +90,11 @@ class Workers(ExitStack):
             ) from error
         self._losses = (KilledWorker, CommClosedError, CancelledError)
         return cast(Executor, self.enter_context(client).get_executor(pure=False))
+
+
+def in_threads(
+    work: Callable[[Item], T], items: Iterable[Item], jobs: int | None, label: str | None = None
+) -> list[T]:
+    """As `map`, on this machine. It suits work that waits for a compiler or a linker."""
+    with Workers(jobs, as_threads=True) as threads:
+        return threads.results(label, [partial(work, item) for item in items])

@@ -97,11 +97,8 @@ def unlisted_inputs(
     assembler_reads = any(map(_READS_A_FILE.search, texts))
     if assembler_reads:  # A macro may pass the name on, so any string counts.
         quoted = {os.fsdecode(name) for text in texts for name in _QUOTED.findall(text)}
-        for folder in (
-            str(module.directory),
-            str(module.path.parent),
-            *search_path(module, driver),
-        ):
+        beside = str(module.directory), str(module.path.parent)
+        for folder in (*beside, *search_path(module, driver)):
             found.update(path for name in quoted if content_digest(path := str(Path(folder, name))))
     return sorted(found.difference(listed)), assembler_reads
 

@@ -11,11 +11,7 @@ from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.core.files import reporting_os_errors, written_whole
 from mlgoscope.corpus import recording_format
-from mlgoscope.corpus.recording_format import (
-    MANIFEST,
-    Manifest,
-    is_link,
-)
+from mlgoscope.corpus.recording_format import MANIFEST, Manifest, is_link
 from mlgoscope.recording.fingerprints import Reading, Snapshot
 from mlgoscope.recording.jobs import Job, Outcome
 

@@ -7,13 +7,10 @@ from dataclasses import dataclass
 
 from mlgoscope.core.errors import listing
 from mlgoscope.core.names import demangled
-from mlgoscope.recording.frame_limits import FrameCheck
-from mlgoscope.recording.objects import Objects
-from mlgoscope.recording.target_change import TargetChange
-from mlgoscope.recording.undefined_symbols import UndefinedSymbols
+from mlgoscope.recording.frame_limits import over_limits, unchecked_limits
+from mlgoscope.recording.objects import BothBuilds
+from mlgoscope.recording.undefined_symbols import lost_by_inferred_link, lost_by_shared_library
 from mlgoscope.toolchain.binaries.symbols import Symbols
-from mlgoscope.toolchain.builds import Build
-from mlgoscope.toolchain.linking import ObjectOf
 from mlgoscope.toolchain.process import CompileError, gist
 
 
@@ -26,84 +23,55 @@ class Harm:
     """The one whose decisions did it, where that is known."""
 
 
-@dataclass(frozen=True)
-class HarmCheck:
-    """Both builds' outputs, compared to detect breakage."""
+def harms_in(both: BothBuilds) -> list[Harm]:
+    broken = both.objects.broken
+    found = [Harm(f"{name} does not compile: {gist(why)}", name) for name, why in broken.items()]
+    found += [Harm(each.cause, each.module) for each in over_limits(both) if each.is_error]
+    for each in both.targets:
+        if each.before and not each.after and each.target.required.isdisjoint(broken):
+            found.append(Harm(f"{each.name} does not link: {gist(each.problem or '')}"))
+    return [*found, *_undefined_symbols(both)]
 
-    build: Build
-    objects: Objects
-    targets: Sequence[TargetChange]
 
-    def harms(self) -> list[Harm]:
-        found = [
-            Harm(f"{name} does not compile: {gist(why)}", name)
-            for name, why in self.objects.broken.items()
-        ]
-        found += [Harm(e.cause, e.module) for e in self._frame_check.over_limits() if e.is_error]
-        for each in self.targets:
-            if (
-                each.before
-                and not each.after
-                and each.target.required.isdisjoint(self.objects.broken)
-            ):
-                found.append(Harm(f"{each.name} does not link: {gist(each.problem or '')}"))
-        return [*found, *self._undefined_symbols()]
-
-    def unchecked(self) -> list[str]:
-        return [each.cause for each in self._frame_check.unchecked() if each.is_error]
-
-    def warnings(self) -> list[str]:
-        check = self._frame_check
-        frames = [*(each for each in check.over_limits() if not each.is_error), *check.unchecked()]
-        return [*(f"{each.cause}." for each in frames), *self._calls_out_of_sections()]
-
-    @property
-    def _frame_check(self) -> FrameCheck:
-        return FrameCheck(self.build, self.objects, self.targets)
-
-    def _undefined_symbols(self) -> Iterator[Harm]:
-        symbols = UndefinedSymbols(self.build, self.objects, self.targets)
-        for each in self.targets:
-            target, before, after = each.target, each.before, each.after
-            if not (before and after):
-                continue
-            if target.origin == "inferred":
-                verb, lost = "link", symbols.of_inferred_link(target)
-            elif target.kind == "shared library":
-                verb, lost = "load", symbols.of_shared_library(target, before, after)
-            else:
-                continue
-            for symbol, asker in lost:
-                cause = f"{target.name} does not {verb}: {demangled(symbol)} is now undefined"
-                why = f". {asker} has its body only to inline, and nothing linked defines it"
-                yield Harm(cause + why if asker else cause, asker)
-
-    def _calls_out_of_sections(self) -> Iterator[str]:
-        """Code that runs from RAM while the flash is being erased must call nothing in flash."""
-        tables: dict[str, Symbols] = {}
-        for module in self.build.modules:
-            with suppress(CompileError):  # It failed, or is bitcode.
-                tables[module.name] = self._symbols(self.objects.decided, module.name)
-        changed = self.objects.changed
-        neighbours: dict[str, set[str]] = defaultdict(set)
-        for table in tables.values():
-            for function, section in table.placed.items():
-                neighbours[section].add(function)
-        for name, table in tables.items():
-            for function, callees in table.calls_out.items() if name in changed else ():
-                section, before = (
-                    table.placed[function],
-                    self._symbols(self.objects.plain, name).calls_out,
-                )
-                if gained := callees - neighbours[section] - before.get(function, set()):
-                    yield (
-                        f"{demangled(function)} lies in {section}, and now calls out of that"
-                        f" section, to {listing(sorted(map(demangled, gained)))}."
-                    )
-
-    def _symbols(self, objects: ObjectOf, name: str) -> Symbols:
-        return self.build.symbols(objects(name))
+def harm_warnings(both: BothBuilds) -> list[str]:
+    """What may do harm, but does not fail the build."""
+    frames = [*(each for each in over_limits(both) if not each.is_error), *unchecked_limits(both)]
+    return [*(f"{each.cause}." for each in frames), *_calls_out_of_sections(both)]
 
 
 def headline(policy: str, harms: Sequence[Harm]) -> str:
     return f"{policy} breaks the build: {harms[0].cause}"
+
+
+def _undefined_symbols(both: BothBuilds) -> Iterator[Harm]:
+    for target, before, after in both.measured:
+        if target.origin == "inferred":
+            verb, lost = "link", lost_by_inferred_link(both, target)
+        elif target.kind == "shared library":
+            verb, lost = "load", lost_by_shared_library(both, target, before, after)
+        else:
+            continue
+        for symbol, asker in lost:
+            cause = f"{target.name} does not {verb}: {demangled(symbol)} is now undefined"
+            why = f". {asker} has its body only to inline, and nothing linked defines it"
+            yield Harm(cause + why if asker else cause, asker)
+
+
+def _calls_out_of_sections(both: BothBuilds) -> Iterator[str]:
+    """Code that runs from RAM while the flash is being erased must call nothing in flash."""
+    build, objects = both.build, both.objects
+    tables: dict[str, Symbols] = {}
+    neighbours: dict[str, set[str]] = defaultdict(set)
+    for module in build.modules:
+        with suppress(CompileError):  # It failed, or is bitcode.
+            tables[module.name] = build.symbols(objects.decided(module.name))
+            for function, section in tables[module.name].placed.items():
+                neighbours[section].add(function)
+    for name, table in tables.items():
+        for function, callees in table.calls_out.items() if name in objects.changed else ():
+            section, before = table.placed[function], build.symbols(objects.plain(name)).calls_out
+            if gained := callees - neighbours[section] - before.get(function, set()):
+                yield (
+                    f"{demangled(function)} lies in {section}, and now calls out of that"
+                    f" section, to {listing(sorted(map(demangled, gained)))}."
+                )

@@ -38,9 +38,8 @@ class BuildInputs:
                 return path
         snapshot, ask = Snapshot(), cache(ask_driver)
         for job, then in self.compiles:
-            driver = (
-                job.driver if job.advisor.is_users else ask(job.clang, question_for(job.module))
-            )
+            is_users = job.advisor.is_users
+            driver = job.driver if is_users else ask(job.clang, question_for(job.module))
             if snapshot.reading(job.clang, job.module, driver, then.paths) != then:
                 edited = listing(then.edited_since(self.since), 3)
                 return edited or f"something that {job.module.name} is compiled from"

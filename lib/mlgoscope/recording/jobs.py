@@ -69,10 +69,8 @@ class Outcome:
     def decided_object(self) -> Object | Failed:
         if self.failure or not self.encoded_record:
             return self.failure or self.plain_object
-        sites = self.record.call_sites
-        return Object(
-            self.policy_output, self.record.policy.frames, {*sites.callee} if sites else ()
-        )
+        callees = {*sites.callee} if (sites := self.record.call_sites) else ()
+        return Object(self.policy_output, self.record.policy.frames, callees)
 
 
 @dataclass(frozen=True)
@@ -109,7 +107,7 @@ class Job:
                 self._require_expected(error.reading)
                 raise
             self._require_expected(baseline.reading)
-            continued = baseline.writing(step, form) if form else baseline.continued(step)
+            continued = baseline.continued(step, form)
             reads_source = continued.module.source == step.module.source
             try:
                 yield continued, baseline
@@ -153,10 +151,9 @@ class Job:
 
     def run(self, remember: bool = False) -> Outcome:
         """With `remember`, the cache keeps the outcome, for work with no folder to resume from."""
-        is_kept = remember and self.is_repeatable
-        return self._outcome(
-            self._remembered if is_kept else partial(self.decided, self.module.name)
-        )
+        if remember and self.is_repeatable:
+            return self._outcome(self._remembered)
+        return self._outcome(partial(self.decided, self.module.name))
 
     def decided(self, name: str, step: Step, baseline: Baseline) -> Outcome:
         policy = self.decider()
@@ -214,6 +211,13 @@ class Job:
 
     def _step(self, scratch: Path) -> Compile:
         return Compile(self.clang, self.advisor, scratch, self.module)
+
+
+def native_object(build: Build, name: str, *front_end_flags: str) -> bytes:
+    """A module's plain object without LTO, whose symbols can be read. Empty if it fails."""
+    module = build.memo.get("without LTO", build.without_lto).by_name[name]
+    module = replace(module, flags=(*module.flags, *module.front_end(*front_end_flags)))
+    return Job.of(build, module, None).plain().heuristic_output
 
 
 def _functions_that_asked(exchange: Exchange) -> list[tuple[str, int]]:

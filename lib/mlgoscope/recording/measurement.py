@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from mlgoscope.corpus.recording_format import Failed, LinkedSizes, Size
-from mlgoscope.recording.harms import Harm, HarmCheck
-from mlgoscope.recording.objects import Object, Objects
+from mlgoscope.recording.frame_limits import unchecked_limits
+from mlgoscope.recording.harms import Harm, harms_in
+from mlgoscope.recording.objects import BothBuilds, Object, Objects
 from mlgoscope.recording.target_change import TargetChange
 from mlgoscope.recording.targets import link_all, link_plain
 from mlgoscope.toolchain.builds import Build
@@ -18,12 +19,8 @@ from mlgoscope.toolchain.linking import LinkRunner, plainly
 
 
 @dataclass(frozen=True, eq=False)
-class Measurement:
+class Measurement(BothBuilds):
     """One set of objects, linked, against the plain build."""
-
-    build: Build
-    objects: Objects
-    targets: list[TargetChange]
 
     @classmethod
     def of_plain(
@@ -62,26 +59,19 @@ class Measurement:
     @property
     def sizes(self) -> list[tuple[Size, Size]]:
         """Before and after, of the targets that have both."""
-        return [(each.before, each.after) for each in self.targets if each.before and each.after]
+        return [(before, after) for _, before, after in self.measured]
 
     @property
     def linked(self) -> LinkedSizes | None:
         """Those sizes, summed."""
-        if not self.sizes:
-            return None
-        return LinkedSizes(
-            *(sum(size.total for size in side) for side in zip(*self.sizes, strict=True))
-        )
-
-    @cached_property
-    def check(self) -> HarmCheck:
-        return HarmCheck(self.build, self.objects, self.targets)
+        totals = [sum(size.total for size in side) for side in zip(*self.sizes, strict=True)]
+        return LinkedSizes(*totals) if totals else None
 
     @cached_property
     def harms(self) -> list[Harm]:
-        return self.check.harms()
+        return harms_in(self)
 
     @cached_property
     def unchecked(self) -> list[str]:
-        """The limits that would fail the build, and that it could not be held against."""
-        return self.check.unchecked()
+        """The frame limits that could not be checked, although exceeding them fails the build."""
+        return [each.cause for each in unchecked_limits(self) if each.is_error]

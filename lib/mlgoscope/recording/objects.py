@@ -2,8 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from mlgoscope.corpus.recording_format import Failed
+from mlgoscope.corpus.recording_format import Failed, Size
+from mlgoscope.recording.target_change import TargetChange
+from mlgoscope.toolchain.build.targets import Target
+from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.process import CompileError, gist
 
 Frames = Mapping[str, int]
@@ -32,7 +36,7 @@ class Objects:
         failed = [each for each in self.after.values() if isinstance(each, Failed)]
         return {each.module: each.error for each in failed if each.by_policy}
 
-    @property
+    @cached_property
     def changed(self) -> dict[str, tuple[Object, Object]]:
         """Both objects of each module in which they differ."""
         return {
@@ -48,6 +52,20 @@ class Objects:
 
     def decided(self, module: str) -> bytes:
         return _content(self.after[module])
+
+
+@dataclass(frozen=True, eq=False)
+class BothBuilds:
+    """The plain build and the policy's, as objects and as linked targets."""
+
+    build: Build
+    objects: Objects
+    targets: list[TargetChange]
+
+    @property
+    def measured(self) -> list[tuple[Target, Size, Size]]:
+        """The targets that linked on both sides, each with its size before and after."""
+        return [(t.target, t.before, t.after) for t in self.targets if t.before and t.after]
 
 
 def _content(compiled: Object | Failed) -> bytes:

@@ -10,13 +10,13 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from mlgoscope.core.files import reporting_os_errors
 from mlgoscope.core.names import demangled
-from mlgoscope.recording.executors import Workers
-from mlgoscope.recording.jobs import Job
+from mlgoscope.recording.executors import in_threads
+from mlgoscope.recording.jobs import native_object
 from mlgoscope.toolchain.binaries.archives import Member, objects_in
 from mlgoscope.toolchain.binaries.sizes import is_bitcode
 from mlgoscope.toolchain.build.modules import Module
@@ -41,9 +41,10 @@ class OldFiles:
                 # An object on the link line always wins over a library's default.
                 linked = [self._strong[name] for name in target.recipe.objects.values()]
                 if symbol := min(own.difference(*linked), default=None):
+                    module = next(name for name, each in self._strong.items() if symbol in each)
                     raise CompileError(
                         f"Its link reads {path}, which holds {demangled(symbol)} of"
-                        f" {self._definer(symbol)} as it was built before. The build makes that"
+                        f" {module} as it was built before. The build makes that"
                         " file by a step that is not run, so no policy reaches it."
                     )
 
@@ -77,9 +78,6 @@ class OldFiles:
             is_borrowed = member.name and member.name not in self._object_names
             yield from shared - {"main"} if is_borrowed else shared
 
-    def _definer(self, symbol: str) -> str:
-        return next(name for name, strong in self._strong.items() if symbol in strong)
-
     @cached_property
     def _object_names(self) -> set[str]:
         return {module.output.name for module in self._build.by_name.values() if module.output}
@@ -91,19 +89,17 @@ class OldFiles:
     @cached_property
     def _strong(self) -> dict[str, frozenset[str]]:
         """Of every module, since the file may hold one that no link of ours names."""
-        modules = self._build.without_lto().by_name
-        with Workers(self._jobs, as_threads=True) as here:
-            work = [partial(self._strong_of, module) for module in modules.values()]
-            return dict(zip(modules, here.results(None, work), strict=True))
+        modules = self._build.by_name
+        strong = in_threads(self._strong_of, modules.values(), self._jobs)
+        return dict(zip(modules, strong, strict=True))
 
     def _strong_of(self, module: Module) -> frozenset[str]:
         """The build's own object spares a compile, unless it is LTO's."""
-        is_native = not self._build.by_name[module.name].is_lto
-        if is_native and module.output and module.output.is_file():
+        if not module.is_lto and module.output and module.output.is_file():
             with reporting_os_errors(f"read {module.output}"):
                 if built := objects_in(module.output):
                     return self._strong_in(built[0].content)
-        return self._strong_in(Job.of(self._build, module, None).plain().heuristic_output)
+        return self._strong_in(native_object(self._build, module.name))
 
     def _strong_in(self, content: bytes) -> frozenset[str]:
         """Nothing for an object that cannot be read, or that did not compile."""

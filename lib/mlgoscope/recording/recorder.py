@@ -8,11 +8,7 @@ from pathlib import Path
 from mlgoscope.advisors import AdvisorSource
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
 from mlgoscope.core.files import StrPath
-from mlgoscope.corpus.recording_format import (
-    Manifest,
-    Pending,
-    PolicyName,
-)
+from mlgoscope.corpus.recording_format import Manifest, Pending, PolicyName
 from mlgoscope.recording.compiling import (
     advisor_of,
     jobs_for,

@@ -21,7 +21,7 @@ from mlgoscope.core.progress import stop_if_cancelled
 from mlgoscope.corpus.recording_format import CallSites, Size
 from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.diffs import CodeDiff, code_diff
-from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.executors import in_threads
 from mlgoscope.recording.measurement import Measurement
 from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.objects import Object
@@ -72,9 +72,8 @@ class ReversedModule:
         for symbol in before | after:
             old, new = before.get(symbol, 0), after.get(symbol, 0)
             if old != new:
-                how = (
-                    "came" if not old else "went" if not new else "grew" if new > old else "shrank"
-                )
+                moved = "grew" if new > old else "shrank"
+                how = "came" if not old else "went" if not new else moved
                 yield self.recorded.name, demangled(symbol), how, old, new
 
     def consequences(self) -> Iterator[tuple[object, ...]]:
@@ -162,10 +161,8 @@ def reverse(
     if not callee:
         raise MlgoscopeError("The compiler did not name this decision's callee.")
     modules = map(compiled.module, compiled.jobs) if _is_shared(callee) else [own]
-    with Workers(as_threads=True) as workers:
-        work = [partial(_reverse_callee, each, callee, answer) for each in modules]
-        changed = list(filter(None, workers.results("Reversing", work)))
-    return relinked(compiled.measurement, changed)
+    changed = in_threads(partial(_reverse_callee, callee, answer), modules, None, "Reversing")
+    return relinked(compiled.measurement, list(filter(None, changed)))
 
 
 def reversible(compiled: CompiledBuild, module: str, observation: int) -> RecordedModule:
@@ -209,7 +206,7 @@ def answered(
     return made
 
 
-def _reverse_callee(module: RecordedModule, callee: str, answer: float) -> ReversedModule | None:
+def _reverse_callee(callee: str, answer: float, module: RecordedModule) -> ReversedModule | None:
     """Give `answer` at every call of `callee`. None if the policy did so itself.
 
     The channel does not say whose call it asks about, so each site takes a compile.

@@ -96,9 +96,8 @@ def growth(before: float, after: float) -> float:
 
 
 def size_change(before: int, after: int) -> str:
-    return (
-        f"{before:,} bytes in the plain build, {after:,} as decided ({growth(before, after):+z.1%})"
-    )
+    change = growth(before, after)
+    return f"{before:,} bytes in the plain build, {after:,} as decided ({change:+z.1%})"
 
 
 def size_table(targets: Iterable[TargetChange], baseline: str = "plain") -> pd.DataFrame:

@@ -1,11 +1,10 @@
 """Link a build's targets from one set of objects, and measure them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
 
 from mlgoscope.core import cache
 from mlgoscope.corpus.recording_format import Size
-from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.executors import in_threads
 from mlgoscope.recording.old_files import OldFiles
 from mlgoscope.recording.target_change import Linked
 from mlgoscope.toolchain.build.targets import Target
@@ -52,8 +51,7 @@ def _sizes(
         except CompileError as error:
             return error
 
-    with Workers(jobs, as_threads=True) as here:
-        sizes = here.results(label if targets else None, [partial(size, t) for t in targets])
+    sizes = in_threads(size, targets, jobs, label if targets else None)
     return dict(zip(targets, sizes, strict=True))
 
 

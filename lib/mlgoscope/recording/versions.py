@@ -73,12 +73,10 @@ class Version:
             return code
         # Line tables bring frame directives, which AArch64's scheduler does not move code across.
         exact = self._checked(self._written("asm without lines")[0], form, inlined)
-        located = {
-            name: replace(
-                own, lines=with_locations_of(code.functions.get(name, own).lines, own.lines)
-            )
-            for name, own in exact.functions.items()
-        }
+        located = {}
+        for name, own in exact.functions.items():
+            lines = with_locations_of(code.functions.get(name, own).lines, own.lines)
+            located[name] = replace(own, lines=lines)
         return replace(exact, functions=located)
 
     def _checked(self, written: bytes, form: Form, inlined: dict[Location, str]) -> ModuleCode:
