@@ -9,7 +9,7 @@ import numpy as np
 from mlgoscope.core.numbers import number_text, plain
 from mlgoscope.engines.outputs import TIE
 from mlgoscope.explanations.nearest import nearest_flip, spread
-from mlgoscope.explanations.population import Population, Variable, varied
+from mlgoscope.explanations.population import Population, Values, Variable, varied
 from mlgoscope.explanations.shapley import Contest
 from mlgoscope.ir.graph import INPUT, needed_for
 from mlgoscope.ir.specs import Array, Columns
@@ -52,11 +52,7 @@ def stops(population: Population, variable: Variable, current: float) -> Array:
         return seen
     low, high = known
     if len(boundaries):
-        below = (
-            boundaries - 1
-            if spec.is_integer
-            else np.nextafter(boundaries, spec.dtype.type(-np.inf))
-        )
+        below = boundaries - 1 if spec.is_integer else np.nextafter(boundaries, -np.inf)
         values = np.where(boundaries <= current, below, boundaries)
     elif spec.is_integer and int(high) - int(low) < 1024:
         values = np.arange(int(low), int(high) + 1)
@@ -66,11 +62,9 @@ def stops(population: Population, variable: Variable, current: float) -> Array:
 
 
 def thinned(values: Array, most: int) -> Array:
-    return (
-        values
-        if len(values) <= most
-        else values[np.linspace(0, len(values) - 1, most).round().astype(int)]
-    )
+    if len(values) <= most:
+        return values
+    return np.asarray(values[np.linspace(0, len(values) - 1, most).round().astype(int)])
 
 
 def _known_range(population: Population, variable: Variable) -> Array:
@@ -95,29 +89,19 @@ def _boundaries(population: Population, variable: Variable) -> Array:
         conditions = [c for rule, _ in rules_of(population.model) for c in rule.conditions]
         tables += [np.add(c.value, [0, 1]) for c in conditions if c.feature == variable.spec.name]
     boundaries = np.concatenate(tables) if tables else np.zeros(0)
-    boundaries = boundaries[np.abs(boundaries) < (2**62 if variable.spec.is_integer else np.inf)]
-    return np.unique(
-        (np.ceil(boundaries) if variable.spec.is_integer else boundaries).astype(
-            variable.spec.dtype
-        )
-    )
+    if variable.spec.is_integer:
+        boundaries = np.ceil(boundaries[np.abs(boundaries) < 2**62])
+    return np.unique(boundaries[np.isfinite(boundaries)].astype(variable.spec.dtype))
 
 
 def variables_for(population: Population, contest: Contest) -> list[Variable]:
-    """Among candidates, only the two that are in contention are varied."""
-    model = population.model
+    """Among candidates, only the winner and the runner-up are varied. Other tensors come last."""
+    per_candidate = population.per_candidate
+    specs = sorted(population.varying, key=lambda s: (s.size > 1 and not per_candidate(s), s.name))
     return [
         Variable(spec, element)
-        for spec in sorted(
-            model.used_features,
-            key=lambda spec: (spec.size > 1 and not population.per_candidate(spec), spec.name),
-        )
-        if spec != model.mask
-        for element in (
-            dict.fromkeys((contest.winner, contest.runner_up))
-            if population.per_candidate(spec)
-            else range(spec.size)
-        )
+        for spec in specs
+        for element in (dict.fromkeys(contest) if per_candidate(spec) else range(spec.size))
     ][:_MOST_VARIABLES]
 
 
@@ -134,9 +118,8 @@ class _Search:
     def __init__(self, population: Population, row: Columns, contest: Contest) -> None:
         self.population, self.row, self.winner = population, row, contest.winner
         self.decision = population.run(row, 1).decisions[0]
-        everything = {
-            v: stops(population, v, v.of(row)[0]) for v in variables_for(population, contest)
-        }
+        variables = variables_for(population, contest)
+        everything = {v: stops(population, v, v.of(row)[0]) for v in variables}
         self.stops = {variable: values for variable, values in everything.items() if len(values)}
         self.line_budget = max(8, population.budget // (4 * max(1, len(self.stops))))
         self.steps = int(np.clip(self.line_budget, _LEAST_STEPS, _MOST_STEPS))
@@ -153,21 +136,13 @@ class _Search:
         for pair in pairs:
             grids = np.meshgrid(*(thinned(self.stops[variable], side) for variable in pair))
             values = {variable: grid.ravel() for variable, grid in zip(pair, grids, strict=True)}
-            flips = self._try(values, {})[0]
+            flips = self._try(values)[0]
             if flips.any():
-                distances = np.where(
-                    flips, sum(self._distance(v, column) for v, column in values.items()), np.inf
-                )
-                found.append(
-                    (
-                        distances.min(),
-                        {v: column[distances.argmin()] for v, column in values.items()},
-                    )
-                )
-        return [
-            self._tightened(changes)
-            for _, changes in sorted(found, key=lambda item: item[0])[: 2 * _MOST_SHOWN]
-        ]
+                distances = np.where(flips, self._distance(values), np.inf)
+                nearest = {v: column[distances.argmin()] for v, column in values.items()}
+                found.append((distances.min(), nearest))
+        found.sort(key=lambda item: item[0])
+        return [self._tightened(changes) for _, changes in found[: 2 * _MOST_SHOWN]]
 
     def greedy(self) -> list[Changes]:
         changes: Changes = {}
@@ -182,9 +157,7 @@ class _Search:
     def confirmed(self, changes: Changes) -> Counterfactual | None:
         if not self._flips(changes):
             return None
-        feeds, _ = varied(
-            self.row, {variable: np.array([value]) for variable, value in changes.items()}
-        )
+        feeds, _ = varied(self.row, changes)
         decision = int(self.population.run(feeds, 1).decisions[0])
         clauses = [
             f"{variable} {'falls to' if value < variable.of(self.row)[0] else 'reaches'}"
@@ -195,44 +168,33 @@ class _Search:
         return Counterfactual(
             {variable.spec.name: plain(feeds[variable.spec.name]) for variable in changes},
             decision,
-            float(
-                sum(
-                    self._distance(variable, np.array(value)) for variable, value in changes.items()
-                )
-            ),
+            float(self._distance(changes)),
             f"Flips to “{self.population.model.label(decision)}” when {' and '.join(clauses)}.",
         )
 
-    def _try(self, values: dict[Variable, Array], held: Changes) -> tuple[Array, Array]:
+    def _try(self, values: Values) -> tuple[Array, Array]:
         """For each case, whether it flips, and how far the old winner still leads."""
-        rows = len(next(iter(values.values())))
-        fixed = {variable: np.full(rows, value) for variable, value in held.items()}
-        outputs = self.population.run(*varied(self.row, fixed | values))
+        outputs = self.population.run(*varied(self.row, values))
         assert outputs.logits is not None
         with np.errstate(all="ignore"):
-            lead = outputs.logits[:, self.winner] - np.delete(
-                outputs.logits, self.winner, axis=1
-            ).max(axis=1)
-        in_steps = all(
-            v.spec.is_integer or v.spec.name in self.only_bucketed for v in fixed | values
-        )
+            best_rival = np.delete(outputs.logits, self.winner, axis=1).max(axis=1)
+            lead = outputs.logits[:, self.winner] - best_rival
+        in_steps = all(v.spec.is_integer or v.spec.name in self.only_bucketed for v in values)
         flips = (outputs.decisions != self.decision) & (-lead > (TIE if in_steps else _CLEAR_GAP))
         return flips, np.nan_to_num(lead, nan=np.inf)
 
     def _flips(self, changes: Changes) -> bool:
-        return bool(
-            changes and self._try({v: np.array([value]) for v, value in changes.items()}, {})[0][0]
-        )
+        return bool(changes and self._try(changes)[0][0])
 
-    def _distance(self, variable: Variable, values: Array) -> Array:
-        start = self.population.percentile(variable, variable.of(self.row)[0])
-        return np.asarray(
-            np.nan_to_num(np.abs(self.population.percentile(variable, values) - start))
-        )
+    def _distance(self, values: Values) -> Array:
+        """For each case, the percentile points moved, summed over the variables."""
+        at = self.population.percentile
+        moves = [at(v, np.asarray(new)) - at(v, v.of(self.row)[0]) for v, new in values.items()]
+        return np.asarray(sum(np.nan_to_num(np.abs(moves))))
 
     def _best_step(self, variable: Variable, held: Changes) -> tuple[float, float]:
         values = thinned(self.stops[variable], min(64, self.line_budget))
-        leads = self._try({variable: values}, held)[1]
+        leads = self._try({**held, variable: values})[1]
         return leads.min(), values[leads.argmin()]
 
     def _nearest_flip(self, variable: Variable, held: Changes) -> float | None:
@@ -244,7 +206,7 @@ class _Search:
         if has_gaps := variable.spec.name not in self.only_bucketed:
             values += [ends, *(spread(start, end, self.steps, variable.spec.dtype) for end in ends)]
         line = np.unique(np.concatenate(values))
-        hit = nearest_flip(lambda some: self._try({variable: some}, held), start, line, has_gaps)
+        hit = nearest_flip(lambda some: self._try({**held, variable: some}), start, line, has_gaps)
         return None if hit is None else hit.item()
 
     def _tightened(self, changes: Changes) -> Changes:

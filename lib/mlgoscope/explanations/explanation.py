@@ -66,13 +66,12 @@ class Explanation(Reportable):
         """In a patched model, the rule that decided, if one did."""
         rules = [] if self.outcome.is_void else rules_of(self.model)
         matched = inside.values_of(self.model, self.features, [test for _, test in rules])
-        return next(
-            (str(rule) for (rule, _), held in zip(rules, matched, strict=True) if held.all()), None
-        )
+        held = (rule for (rule, _), test in zip(rules, matched, strict=True) if test.all())
+        return next(map(str, held), None)
 
     @cached_property
     def contest(self) -> Contest:
-        return Contest.of(self.population, self.features, self.population.run(self.features, 1))
+        return Contest.of(self.population, self.features)
 
     @cached_property
     def margin(self) -> float:
@@ -101,54 +100,46 @@ class Explanation(Reportable):
 
     @property
     def margin_meaning(self) -> str:
-        if self.model.kind != "chooser":
-            return (
-                "the score"
-                if self.model.kind == "scorer"
-                else "the output (this model has no logits)"
-            )
+        if self.model.kind == "scorer":
+            return "the score"
+        if self.model.kind == "opaque":
+            return "the output (this model has no logits)"
         if self.outcome.is_void:
             return "0, since no choice is legal"
         if self.contest.winner == self.contest.runner_up:
             return "0, since only one choice is legal"
-        winner, runner_up = (
-            self.choice_label(index) for index in (self.contest.winner, self.contest.runner_up)
-        )
+        winner, runner_up = map(self.choice_label, self.contest)
         return f"the logit of “{winner}” minus that of “{runner_up}”"
 
     @property
     def charted_choice(self) -> int:
-        """The choice whose probability `curve` and `decision_map` give."""
-        return surroundings.charted_choice(self.population, self.contest)
+        """The choice whose probability `curve` and `decision_map` give: the winner.
 
-    @property
-    def charted_label(self) -> str:
-        return self.choice_label(self.charted_choice)
+        Of only two choices it is always the second, so that all rows' charts read alike.
+        """
+        return 1 if self.model.choices == 2 else self.contest.winner
 
     @property
     def counterfactual_note(self) -> str:
         if self.model.kind != "chooser":
             return "Only a model that chooses among logits has counterfactuals."
-        return (
-            CAVEAT
-            if self.counterfactuals
-            else "No change that flips it was found within the known ranges."
-        )
+        if not self.counterfactuals:
+            return "No change that flips it was found within the known ranges."
+        return CAVEAT
 
     def curve(self, feature: str) -> pd.DataFrame:
         """The output along one feature. `name[3]` is an element; a bare name, the winner's."""
         self._require_winner()
-        return surroundings.curve(
-            self.population, self.features, self.contest, self.variable(feature)
-        )
+        variable = self.variable(feature)
+        return surroundings.curve(self.population, self.features, self.charted_choice, variable)
 
     def decision_map(self, x: str, y: str) -> surroundings.DecisionMap:
-        if self.variable(x) == self.variable(y):
+        across, up = self.variable(x), self.variable(y)
+        if across == up:
             raise MlgoscopeError("A decision map needs two different features.")
         self._require_winner()
-        return surroundings.decision_map(
-            self.population, self.features, self.contest, self.variable(x), self.variable(y)
-        )
+        charted = self.charted_choice
+        return surroundings.decision_map(self.population, self.features, charted, across, up)
 
     def neighbours(self, most: int = 5) -> pd.DataFrame:
         """The nearest logged rows that get another decision."""
@@ -160,10 +151,6 @@ class Explanation(Reportable):
     def activations(self) -> dict[str, Array]:
         return inside.activations(self.model, self.features)
 
-    def unit_names(self, layer: str) -> tuple[str, ...]:
-        """The advisor's names for a layer's values, where they are its elements or its choices."""
-        return inside.unit_names(self.model, layer)
-
     def candidates(self) -> pd.DataFrame:
         return inside.candidates(self.model, self.features, self.outcome.logits, self.decision)
 
@@ -174,13 +161,10 @@ class Explanation(Reportable):
             return None
         rows = corpus.rows_in_context_of(self.row)
         others = rows[rows != self.row]
-        scores = (
-            self.population.run(
-                Binding(self.model, corpus).feeds(corpus.take(others), others), len(others)
-            ).decisions
-            if len(others)
-            else np.zeros(0)
-        )
+        if not len(others):
+            return 1, len(rows)
+        feeds = Binding(self.model, corpus).feeds(corpus.take(others), others)
+        scores = self.population.run(feeds, len(others)).decisions
         read = self.model.decision_kind.read
         return 1 + int((read(scores) > read(np.array(self.decision))).sum()), len(rows)
 
@@ -213,19 +197,13 @@ class Explanation(Reportable):
         """A feature's value; among candidates, the winner's against the runner-up's."""
         values = self.features[feature].ravel()
         if self.model.mask and len(values) == self.model.slots:
-            return " vs ".join(
-                number_text(values[slot]) for slot in (self.contest.winner, self.contest.runner_up)
-            )
+            return " vs ".join(number_text(values[slot]) for slot in self.contest)
         return number_text(values)
 
     def to_frame(self) -> pd.DataFrame:
         """Each input that matters, with its value and its attribution."""
-        used = {spec.name for spec in self.model.used_features if spec != self.model.mask}
-        rows = [
-            (name, self.value_text(name), value)
-            for name, value in self.attributions.items()
-            if name in used
-        ]
+        used = {spec.name for spec in self.population.varying}
+        rows = [(n, self.value_text(n), v) for n, v in self.attributions.items() if n in used]
         return pd.DataFrame(rows, columns=["feature", "value", "attribution"])
 
     def to_dict(self) -> dict[str, object]:

@@ -23,10 +23,8 @@ def op_descriptions(model: Model, row: Columns) -> list[str]:
         return []
     ops = list(model.structure.graph.ops)
     try:
-        values = [
-            f" = {_value_text(model, op, value)}"
-            for op, value in zip(ops, values_of(model, row, ops), strict=True)
-        ]
+        pairs = zip(ops, values_of(model, row, ops), strict=True)
+        values = [f" = {_value_text(model, op, value)}" for op, value in pairs]
     except MlgoscopeError:
         values = [""] * len(ops)
     return [
@@ -40,15 +38,13 @@ def _value_text(model: Model, op: Op, value: Array) -> str:
     if names := model.names_of(op):
         pairs = zip(names, value.flat, strict=True)
         return ", ".join(f"{name}: {number_text(each)}" for name, each in pairs)
-    is_decision = model.graph and op is model.graph.result and model.labels and value.size == 1
-    return (
-        f"{number_text(value)}, “{model.label(value.item())}”"
-        if is_decision
-        else number_text(value)
-    )
+    if model.graph and op is model.graph.result and model.labels and value.size == 1:
+        return f"{number_text(value)}, “{model.label(value.item())}”"
+    return number_text(value)
 
 
 def unit_names(model: Model, title: str) -> tuple[str, ...]:
+    """The advisor's names for a layer's values, if they are packed features or choices."""
     layers = model.structure.layers if model.structure else ()
     return next((model.names_of(layer.result) for layer in layers if layer.title == title), ())
 
@@ -67,17 +63,11 @@ def buckets(model: Model, row: Columns, slot: int) -> pd.DataFrame:
 
 def activations(model: Model, row: Columns) -> dict[str, Array]:
     """Each layer's output, with a line for each candidate where there are candidates."""
-    layers = [
-        layer
-        for layer in (model.structure.layers if model.structure else ())
-        if layer.title != "argmax"
-    ]
-    values = values_of(model, row, [layer.result for layer in layers])
-    lines = model.slots or 1
+    everything = model.structure.layers if model.structure else ()
+    layers = [layer for layer in everything if layer.title != "argmax"]
+    values, slots = values_of(model, row, [layer.result for layer in layers]), model.slots or 1
     return {
-        layer.title: value.reshape(
-            lines if value.size > lines and not value.size % lines else 1, -1
-        )
+        layer.title: value.reshape(1 if value.size <= slots or value.size % slots else slots, -1)
         for layer, value in zip(layers, values, strict=True)
     }
 
@@ -89,14 +79,12 @@ def candidates(model: Model, row: Columns, logits: Array | None, decision: float
     slots = np.arange(model.slots)
     legal = row[model.mask.name].ravel() != 0 if model.mask else np.ones(model.slots, bool)
     status = np.where(slots == decision, "chosen", np.where(legal, "legal", "masked"))
-    frame = pd.DataFrame(
-        {"slot": slots, "meaning": list(map(model.label, range(model.slots))), "status": status}
-    )
+    meanings = list(map(model.label, range(model.slots)))
+    frame = pd.DataFrame({"slot": slots, "meaning": meanings, "status": status})
     if logits is not None and len(logits) == model.slots:
         unmasked = model.structure.unmasked_logits if model.structure else None
-        frame["score before masking"] = (
-            values_of(model, row, [unmasked])[0].ravel() if unmasked else logits
-        )
+        scores = values_of(model, row, [unmasked])[0].ravel() if unmasked else logits
+        frame["score before masking"] = scores
         frame["score after masking"] = logits
     for spec in sorted(model.used_features, key=lambda spec: spec.name):
         if spec.size == model.slots and spec != model.mask:

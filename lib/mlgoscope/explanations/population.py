@@ -1,5 +1,6 @@
 """The rows that an explanation is set against: a seeded sample of the corpus."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -18,7 +19,7 @@ from mlgoscope.models.model import Model
 _MOST_ROWS = 20_000
 _MOST_VALUES = 3_000_000
 _DRAWN_ROWS = 2_000
-_BACKGROUND_ROWS = 128
+BACKGROUND_ROWS = 128
 _MULTIPLICATIONS = 2.5e9
 """What one explanation may spend: a fraction of a second."""
 
@@ -38,6 +39,9 @@ class Variable:
         return self.spec.name if self.spec.size == 1 else f"{self.spec.name}[{self.element}]"
 
 
+Values = Mapping[Variable, Array | float]
+
+
 @dataclass(frozen=True, eq=False)
 class Population:
     """A model with a seeded sample of rows, against which its decisions are explained."""
@@ -53,15 +57,11 @@ class Population:
     @staticmethod
     def of(model: Model, corpus: Corpus | None, seed: int = 0) -> "Population":
         if not corpus:
-            return Population(
-                model, None, {}, drawn_rows(model, _DRAWN_ROWS, seed), _DRAWN_ROWS, seed
-            )
-        logged, feeds = Binding(model, corpus).sample(
-            max(1, min(_MOST_ROWS, _MOST_VALUES // corpus.width)), seed
-        )
-        return Population(
-            model, corpus.read_as(model.advisor), logged, feeds, len(logged["row"]), seed
-        )
+            drawn = drawn_rows(model, _DRAWN_ROWS, seed)
+            return Population(model, None, {}, drawn, _DRAWN_ROWS, seed)
+        binding, most = Binding(model, corpus), min(_MOST_ROWS, _MOST_VALUES // corpus.width)
+        logged, feeds = binding.sample(max(1, most), seed)
+        return Population(model, binding.corpus, logged, feeds, len(logged["row"]), seed)
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -72,12 +72,15 @@ class Population:
         """How many rows one explanation may evaluate."""
         if self.model.structure is None:
             return 8_000
-        layers = self.model.structure.dense.values()
-        cost = sum(
-            layer.value.size * layer.weights.shape[1] for layer in layers if layer.bias is not None
-        )
+        layers = [each for each in self.model.structure.dense.values() if each.bias is not None]
+        cost = sum(layer.value.size * layer.weights.shape[1] for layer in layers)
         width = sum(spec.size for spec in self.model.used_features)
         return int(np.clip(_MULTIPLICATIONS / (cost + 50 * width + 1), 8_000, 300_000))
+
+    @cached_property
+    def varying(self) -> list[TensorSpec]:
+        """The features that an explanation may vary: all that are used, except the mask."""
+        return [spec for spec in self.model.used_features if spec != self.model.mask]
 
     def run(self, feeds: Columns, rows: int) -> Outputs:
         return engine_for(self.model)(feeds, rows)
@@ -112,7 +115,7 @@ class Population:
                 row[spec.name][...] = seen[len(seen) // 2] if len(seen) else 1
         return row
 
-    def background(self, row: Columns, most: int = _BACKGROUND_ROWS) -> tuple[Columns, int]:
+    def background(self, row: Columns, most: int = BACKGROUND_ROWS) -> tuple[Columns, int]:
         """Rows to stand in for `row`. Its mask stays, and its legal slots take legal candidates."""
         rng = np.random.default_rng(self.seed)
         count = min(most, len(self._usable_rows))
@@ -160,16 +163,13 @@ def percentile_in(ordered: Array, values: Array) -> Array:
     """From 0 to 100. Equal values count half, so a common value sits in the middle of its run."""
     if not len(ordered):
         return np.full(np.shape(values), np.nan)
-    return (
-        50
-        * (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right"))
-        / len(ordered)
-    )
+    below, up_to = ordered.searchsorted(values, "left"), ordered.searchsorted(values, "right")
+    return 50 * (below + up_to) / len(ordered)
 
 
-def varied(row: Columns, values: dict[Variable, Array]) -> tuple[Columns, int]:
-    """Copies of a row in which some variables take the given values."""
-    rows = len(next(iter(values.values())))
+def varied(row: Columns, values: Values) -> tuple[Columns, int]:
+    """Copies of a row in which some variables take the given values. A number fills all copies."""
+    rows = np.broadcast(*values.values()).size
     feeds = {name: np.broadcast_to(value, (rows, *value.shape[1:])) for name, value in row.items()}
     for name in {variable.spec.name for variable in values}:
         feeds[name] = feeds[name].copy(order="C")

@@ -55,11 +55,8 @@ class Scenario:
         )
 
     def to_token(self, model: Model) -> str:
-        return (
-            base64.urlsafe_b64encode(zlib.compress(self.to_json(model).encode()))
-            .decode()
-            .rstrip("=")
-        )
+        packed = zlib.compress(self.to_json(model).encode())
+        return base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
 
 class StoredScenario(msgspec.Struct, frozen=True):
@@ -115,9 +112,7 @@ class StoredScenario(msgspec.Struct, frozen=True):
             raise MlgoscopeError(
                 f"This scenario is for {self.model}, and shares no input with {model.name}."
             )
-        start = typed_row(
-            model, {name: value for name, value in self.start.items() if name in known}
-        )
+        start = typed_row(model, {n: v for n, v in self.start.items() if n in known})
         changes = typed_values(model, {n: v for n, v in self.changes.items() if n in known})
         return Scenario(start, changes, self.row), unknown
 

@@ -1,36 +1,23 @@
 """Shapley values of a decision's margin, with each input as one player."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mlgoscope.engines.outputs import Outputs
-from mlgoscope.explanations.population import Population
+from mlgoscope.explanations.population import BACKGROUND_ROWS, Population
 from mlgoscope.ir.specs import Array, Columns, take
 
 _CHUNK_VALUES = 1 << 21
 _IMPORTANCE_ROWS = 64
-_IMPORTANCE_BACKGROUND = 8
-
-Payoff = Callable[[Array, Array], Array]
-"""From which players are present, [case, player], and each case's background row, to its margin."""
+_QUICK_BACKGROUND = 8
 
 
-@dataclass(frozen=True)
-class _Game:
-    """The cooperative game whose players are the inputs, and whose payoff is the margin."""
-
-    play: Payoff
-    differs: Array
-    """[background row, player]. Where a player's two values are the same, it changes nothing."""
-
-
-@dataclass(frozen=True)
-class Contest:
+class Contest(NamedTuple):
     """The winner and the best legal alternative, held fixed while features vary.
 
     Both are legal and the mask never varies, so their logits are those before masking.
@@ -40,26 +27,23 @@ class Contest:
     runner_up: int
 
     @classmethod
-    def of(cls, population: Population, row: Columns, outputs: Outputs) -> "Contest":
-        if outputs.logits is None:
+    def of(cls, population: Population, row: Columns) -> "Contest":
+        if (all_logits := population.run(row, 1).logits) is None:
             return cls(0, 0)
-        logits, mask = outputs.logits[0], population.model.mask
+        logits, mask = all_logits[0], population.model.mask
         winner = int(logits.argmax())
         rivals = np.arange(len(logits)) != winner
         if mask and mask.name in row and mask.size == len(logits):
             rivals &= row[mask.name].ravel() != 0
-        return cls(
-            winner, int(np.flatnonzero(rivals)[logits[rivals].argmax()]) if rivals.any() else winner
-        )
+        runner_up = np.flatnonzero(rivals)[logits[rivals].argmax()] if rivals.any() else winner
+        return cls(winner, int(runner_up))
 
     def margins(self, outputs: Outputs) -> Array:
         if outputs.logits is None:
             return outputs.decisions.astype(np.float64)
         with np.errstate(invalid="ignore"):
-            return (
-                outputs.logits[:, self.winner].astype(np.float64)
-                - outputs.logits[:, self.runner_up]
-            )
+            winning = outputs.logits[:, self.winner].astype(np.float64)
+            return winning - outputs.logits[:, self.runner_up]
 
 
 @dataclass(frozen=True)
@@ -79,13 +63,9 @@ def attribute(
     quick: bool = False,
     most: int | None = None,
 ) -> Attribution:
-    model, budget = population.model, min(population.budget, most or population.budget)
-    players = [spec.name for spec in model.used_features if spec != model.mask]
-    background, count = (
-        population.background(row, _IMPORTANCE_BACKGROUND) if quick else population.background(row)
-    )
-    game = _game(population, row, background, count, players, contest)
-    baseline = float(contest.margins(population.run(background, count)).mean())
+    budget = min(population.budget, most or population.budget)
+    game = _Game(population, row, contest, _QUICK_BACKGROUND if quick else BACKGROUND_ROWS)
+    players, count = game.players, game.count
     errors: dict[str, float] = {}
     with np.errstate(invalid="ignore"):
         if not players:
@@ -96,12 +76,10 @@ def attribute(
             rounds = 1 if quick else max(2, budget // (2 * count * (len(players) + 1)))
             values, spread = _sampled(game, rounds, population.seed)
             errors = dict(zip(players, spread.tolist(), strict=True))
-    by_input = {spec.name: 0.0 for spec in model.features} | dict(
-        zip(players, values.tolist(), strict=True)
-    )
-    return Attribution(
-        baseline, dict(sorted(by_input.items(), key=lambda item: -abs(item[1]))), errors
-    )
+    by_input = {spec.name: 0.0 for spec in population.model.features}
+    by_input.update(zip(players, values.tolist(), strict=True))
+    largest_first = sorted(by_input.items(), key=lambda item: -abs(item[1]))
+    return Attribution(game.baseline, dict(largest_first), errors)
 
 
 def importance(population: Population) -> pd.DataFrame:
@@ -111,49 +89,47 @@ def importance(population: Population) -> pd.DataFrame:
 
 def _importance(population: Population) -> pd.DataFrame:
     model, rng = population.model, np.random.default_rng(population.seed)
-    names = [spec.name for spec in model.used_features if spec != model.mask]
+    names = [spec.name for spec in population.varying]
     most = 0 if model.kind == "opaque" else _IMPORTANCE_ROWS
     count = min(most, population.rows, population.budget // 200)
     sizes = []
     for seed, index in enumerate(rng.choice(population.rows, count, replace=False)):
         row = take(population.feeds, slice(index, index + 1))
         reseeded = replace(population, seed=seed)
-        values = attribute(
-            reseeded, row, Contest.of(population, row, population.run(row, 1)), quick=True
-        ).values
+        values = attribute(reseeded, row, Contest.of(population, row), quick=True).values
         sizes.append([abs(values[name]) for name in names])
     means = pd.DataFrame(sizes, columns=names, dtype=float).mean().fillna(0)
-    return (
-        means.sort_values(ascending=False).rename("importance").rename_axis("feature").reset_index()
-    )
+    return means.sort_values(ascending=False).rename_axis("feature").reset_index(name="importance")
 
 
-def _game(
-    population: Population,
-    row: Columns,
-    background: Columns,
-    count: int,
-    players: list[str],
-    contest: Contest,
-) -> _Game:
-    size = max(1, _CHUNK_VALUES // max(1, sum(s.size for s in population.model.used_features)))
-    # The explained row follows the background, so that one look-up serves either.
-    values = {name: np.concatenate([others, row[name]]) for name, others in background.items()}
+class _Game:
+    """The cooperative game whose players are the inputs, and whose payoff is the margin."""
 
-    def margins(present: Array, others: Array) -> Array:
-        places = dict(zip(players, np.where(present.T, count, others), strict=True))
-        feeds = {name: v.take(places.get(name, others), axis=0) for name, v in values.items()}
-        return contest.margins(population.run(feeds, len(others)))
+    def __init__(self, population: Population, row: Columns, contest: Contest, most: int) -> None:
+        self._population, self._contest = population, contest
+        self.players = [spec.name for spec in population.varying]
+        background, self.count = population.background(row, most)
+        self.baseline = float(contest.margins(population.run(background, self.count)).mean())
+        # The explained row follows the background, so that one look-up serves either.
+        self._values = {name: np.concatenate([v, row[name]]) for name, v in background.items()}
+        self.differs = np.empty((self.count, len(self.players)), bool)
+        """[background row, player]. A player whose two values are the same changes nothing."""
+        for player, name in enumerate(self.players):
+            # As bits, NaN equals itself, and -0 is not 0.
+            bits = self._values[name].reshape(self.count + 1, -1).view(np.uint8)
+            self.differs[:, player] = (bits[:-1] != bits[-1]).any(axis=1)
 
-    def play(present: Array, others: Array) -> Array:
+    def play(self, present: Array, others: Array) -> Array:
+        """Each case's margin. `present` is [case, player]; `others` has its background row."""
+        width = sum(spec.size for spec in self._population.model.used_features)
+        size = max(1, _CHUNK_VALUES // max(1, width))
         chunks = (slice(start, start + size) for start in range(0, len(others), size))
-        return np.concatenate([margins(present[chunk], others[chunk]) for chunk in chunks])
+        return np.concatenate([self._margins(present[chunk], others[chunk]) for chunk in chunks])
 
-    differs = np.empty((count, len(players)), bool)
-    for player, name in enumerate(players):
-        bits = values[name].reshape(count + 1, -1).view(np.uint8)  # NaN equals itself; -0 not 0.
-        differs[:, player] = (bits[:count] != bits[count]).any(axis=1)
-    return _Game(play, differs)
+    def _margins(self, present: Array, others: Array) -> Array:
+        places = dict(zip(self.players, np.where(present.T, self.count, others), strict=True))
+        feeds = {name: v.take(places.get(name, others), axis=0) for name, v in self._values.items()}
+        return self._contest.margins(self._population.run(feeds, len(others)))
 
 
 def _enumerated(game: _Game) -> Array:
@@ -170,9 +146,8 @@ def _enumerated(game: _Game) -> Array:
     values = np.empty(players)
     for player in range(players):
         without = coalitions[~members[:, player]]
-        values[player] = weights[members[without].sum(axis=1)] @ (
-            worth[without | 1 << player] - worth[without]
-        )
+        gains = worth[without | 1 << player] - worth[without]
+        values[player] = weights[members[without].sum(axis=1)] @ gains
     return values
 
 
@@ -187,10 +162,8 @@ def _sampled(game: _Game, rounds: int, seed: int) -> tuple[Array, Array]:
     for _ in range(rounds):
         turns = rng.random((background, players)).argsort(axis=1)
         estimates.append((_walked(game, turns) + _walked(game, players - 1 - turns)) / 2)
-    variance = np.var(estimates, axis=0, ddof=min(1, rounds - 1)).mean(axis=0) / (
-        rounds * background
-    )
-    return np.mean(estimates, axis=(0, 1)), np.sqrt(variance)
+    variance = np.var(estimates, axis=0, ddof=min(1, rounds - 1)).mean(axis=0)
+    return np.mean(estimates, axis=(0, 1)), np.sqrt(variance / (rounds * background))
 
 
 def _walked(game: _Game, turns: Array) -> Array:

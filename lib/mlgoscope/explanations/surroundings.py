@@ -12,8 +12,7 @@ from mlgoscope.core.numbers import number_text
 from mlgoscope.corpus.columns import functions, of_chosen
 from mlgoscope.engines.engine import probabilities
 from mlgoscope.explanations.counterfactuals import stops, thinned
-from mlgoscope.explanations.population import Population, Variable, varied
-from mlgoscope.explanations.shapley import Contest
+from mlgoscope.explanations.population import Population, Values, Variable, varied
 from mlgoscope.ir.specs import Array, Columns
 
 _CURVE_POINTS = 200
@@ -34,27 +33,18 @@ class DecisionMap:
     here: tuple[float, float]
 
 
-def charted_choice(population: Population, contest: Contest) -> int:
-    """Of two choices the second, so that all rows' charts read alike; of more, the winner."""
-    return 1 if population.model.choices == 2 else contest.winner
-
-
-def curve(
-    population: Population, row: Columns, contest: Contest, variable: Variable
-) -> pd.DataFrame:
+def curve(population: Population, row: Columns, charted: int, variable: Variable) -> pd.DataFrame:
     values = _axis(population, row, variable, _CURVE_POINTS)
-    frame = _outputs(population, row, contest, {variable: values})
+    frame = _outputs(population, row, charted, {variable: values})
     return frame.assign(value=values, current=values == variable.of(row)[0])
 
 
 def decision_map(
-    population: Population, row: Columns, contest: Contest, x: Variable, y: Variable
+    population: Population, row: Columns, charted: int, x: Variable, y: Variable
 ) -> DecisionMap:
-    across, up = (
-        grid.ravel()
-        for grid in np.meshgrid(*(_axis(population, row, v, _MAP_SIDE) for v in (x, y)))
-    )
-    cells = _outputs(population, row, contest, {x: across, y: up}).assign(x=across, y=up)
+    axes = (_axis(population, row, variable, _MAP_SIDE) for variable in (x, y))
+    across, up = map(np.ravel, np.meshgrid(*axes))
+    cells = _outputs(population, row, charted, {x: across, y: up}).assign(x=across, y=up)
     # A logged row is placed by its chosen candidate, which has only one value of a feature.
     placeable = population.corpus and not (x.spec == y.spec and population.per_candidate(x.spec))
     dots = thinned(np.arange(population.rows if placeable else 0), _MAP_DOTS)
@@ -75,30 +65,21 @@ def decision_map(
 def neighbours(population: Population, row: Columns, decision: float, most: int) -> pd.DataFrame:
     """Distance is the mean gap in percentiles over the inputs that the model uses."""
     columns = ["row", "distance", "differs most in", "decision", "function", "module"]
-    model = population.model
-    others = np.flatnonzero(
-        model.decision_kind.differs(
-            population.outputs.decisions, np.full(population.rows, decision)
-        )
-    )
+    model, decisions = population.model, population.outputs.decisions
+    others = np.flatnonzero(model.decision_kind.differs(decisions, np.array([decision])))
     if not (population.corpus and len(others) and model.used_features) or model.kind == "scorer":
         return pd.DataFrame(columns=columns)
-    gaps = {}
+    gaps, at = {}, population.percentile
     for spec in model.used_features:
         elements = [Variable(spec, element) for element in range(spec.size)]
-        apart = [
-            population.percentile(v, v.of(population.feeds)[others])
-            - population.percentile(v, v.of(row))
-            for v in elements
-        ]
+        apart = [at(v, v.of(population.feeds)[others]) - at(v, v.of(row)) for v in elements]
         gaps[spec] = np.nan_to_num(np.abs(apart)).mean(axis=0)
     distances = np.mean(list(gaps.values()), axis=0)
     found = []
     for nearest in np.argsort(distances, kind="stable")[:most]:
         index = others[nearest]
-        furthest = sorted(
-            (spec for spec in gaps if gaps[spec][nearest]), key=lambda spec: -gaps[spec][nearest]
-        )[:3]
+        differing = {spec: gap[nearest] for spec, gap in gaps.items() if gap[nearest]}
+        furthest = sorted(differing, key=lambda spec: -differing[spec])[:3]
         details = [
             f"{s.name} = {number_text(population.feeds[s.name][index])}" if s.size == 1 else s.name
             for s in furthest
@@ -108,7 +89,7 @@ def neighbours(population: Population, row: Columns, decision: float, most: int)
                 population.logged["row"][index],
                 distances[nearest],
                 listing(details),
-                model.label(population.outputs.decisions[index]),
+                model.label(decisions[index]),
                 demangled(functions(population.logged)[index]),
                 population.logged["module"][index],
             )
@@ -118,20 +99,15 @@ def neighbours(population: Population, row: Columns, decision: float, most: int)
 
 def _axis(population: Population, row: Columns, variable: Variable, most: int) -> Array:
     current = variable.of(row)
-    return np.union1d(
-        thinned(stops(population, variable, current[0]), most), current[np.isfinite(current)]
-    )
+    others = thinned(stops(population, variable, current[0]), most)
+    return np.union1d(others, current[np.isfinite(current)])
 
 
-def _outputs(
-    population: Population, row: Columns, contest: Contest, values: dict[Variable, Array]
-) -> pd.DataFrame:
-    """`output` is the probability of the charted choice, or the score."""
+def _outputs(population: Population, row: Columns, charted: int, values: Values) -> pd.DataFrame:
+    """`output` is the probability of the choice `charted`, or the score."""
     outputs = population.run(*varied(row, values))
-    output = (
-        outputs.decisions
-        if outputs.logits is None
-        else probabilities(population.model, outputs.logits)[:, charted_choice(population, contest)]
-    )
+    output = outputs.decisions
+    if outputs.logits is not None:
+        output = probabilities(population.model, outputs.logits)[:, charted]
     labels = list(map(cache(population.model.label), outputs.decisions))
     return pd.DataFrame({"decision": outputs.decisions, "label": labels, "output": output})

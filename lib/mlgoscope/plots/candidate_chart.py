@@ -4,7 +4,7 @@ import plotly.graph_objects as go
 
 from mlgoscope.corpus.survey import breakdowns
 from mlgoscope.corpus.survey.survey import Survey
-from mlgoscope.plots.style import DOWN, PINK, UP, figure, in_full, text, with_row_labels
+from mlgoscope.plots.style import DOWN, PINK, UP, figure, in_full, row_layout, text
 
 _LOOKS = {
     "lower": ("chosen slot's is lower", DOWN),
@@ -39,12 +39,6 @@ def candidates(survey: Survey) -> go.Figure:
         for standing, (name, colour) in _LOOKS.items()
         if pairs[standing].any()
     ]
-    drawn = figure(
-        "share of the other legal candidates",
-        "",
-        *bars,
-        barmode="stack",
-        xaxis={"tickformat": ".0%", "range": [0, 1]},
-    )
-    labels = [text(feature) for feature in pairs.index]
-    return with_row_labels(drawn, labels).update_layout(showlegend=True)
+    layout = row_layout([text(feature) for feature in pairs.index], showlegend=True)
+    layout |= {"barmode": "stack", "xaxis": {"tickformat": ".0%", "range": [0, 1]}}
+    return figure("share of the other legal candidates", "", *bars, **layout)

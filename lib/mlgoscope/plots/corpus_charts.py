@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from mlgoscope.core.numbers import plain
 from mlgoscope.corpus.survey import breakdowns
 from mlgoscope.corpus.survey.survey import Survey
-from mlgoscope.plots.style import BLUE, SKY, colour_of, figure, outcome_colour, ranked_bars, text
+from mlgoscope.plots.style import BLUE, colour_of, figure, outcome_colour, ranked_bars, text
 
 
 def decisions(survey: Survey) -> go.Figure:
@@ -24,9 +24,8 @@ def decisions(survey: Survey) -> go.Figure:
         marker_color=[colour_of(survey.decision_kind, decision) for decision in frame["decision"]],
         customdata=frame[["decision"]].to_numpy().tolist(),
     )
-    return figure("slot chosen" if survey.corpus.slots else "decision", "rows", bars).update_xaxes(
-        type="category"
-    )
+    title = "slot chosen" if survey.corpus.slots else "decision"
+    return figure(title, "rows", bars, xaxis={"type": "category"})
 
 
 def confidence(survey: Survey) -> go.Figure:
@@ -42,14 +41,8 @@ def confidence(survey: Survey) -> go.Figure:
         )
         for label, part in survey.confidence().groupby("label")
     ]
-    drawn = figure(
-        "probability of the decision taken",
-        "rows",
-        *bars,
-        barmode="stack",
-        showlegend=len(bars) < 8,
-    )
-    return drawn.update_xaxes(tickformat=".0%")
+    title, shares = "probability of the decision taken", {"tickformat": ".0%"}
+    return figure(title, "rows", *bars, barmode="stack", showlegend=len(bars) < 8, xaxis=shares)
 
 
 def confusion(survey: Survey, reference: str = "logged") -> go.Figure:
@@ -68,14 +61,13 @@ def confusion(survey: Survey, reference: str = "logged") -> go.Figure:
         texttemplate="%{z:,}" if len(rows) < 8 else None,
         showscale=len(rows) >= 8,
     )
-    drawn = figure(
+    return figure(
         "policy's decision" if survey.has_policy else "logged decision",
         f"{reference} decision",
         cells,
         height=max(320, 100 + 18 * len(rows)),
-    )
-    return drawn.update_xaxes(type="category").update_yaxes(
-        type="category", autorange="reversed", dtick=1
+        xaxis={"type": "category"},
+        yaxis={"type": "category", "autorange": "reversed", "dtick": 1},
     )
 
 
@@ -84,10 +76,8 @@ def rate(survey: Survey, feature: str, reference: str | None = None) -> go.Figur
     frame = survey.along(feature, reference)
     if survey.is_scorer:
         return _by_range(survey, frame, "score", feature, "mean score")
-    totals = frame.groupby("range")["rows"].transform("sum")
-    drawn = _by_range(
-        survey, frame.assign(share=frame["rows"] / totals), "share", feature, "share of rows"
-    )
+    shares = frame["rows"] / frame.groupby("range")["rows"].transform("sum")
+    drawn = _by_range(survey, frame.assign(share=shares), "share", feature, "share of rows")
     if reference:
         sums = frame.groupby("range", sort=False)[["disagreeing", "rows"]].sum()
         line = {"color": "#555555", "dash": "dot"}
@@ -105,8 +95,7 @@ def rate(survey: Survey, feature: str, reference: str | None = None) -> go.Figur
 
 def distribution(survey: Survey, feature: str, reference: str | None = None) -> go.Figure:
     """A feature's values, split by decision, in ranges that suit its skew."""
-    frame = survey.along(feature, reference)
-    return _by_range(survey, frame, "rows", feature, "rows")
+    return _by_range(survey, survey.along(feature, reference), "rows", feature, "rows")
 
 
 def rewards(survey: Survey) -> go.Figure:
@@ -140,9 +129,7 @@ def mistakes(survey: Survey, feature: str) -> go.Figure:
 def importance(frame: pd.DataFrame) -> go.Figure:
     """The result of `Scores.importance()`."""
     top = frame.head(20)
-    return ranked_bars(
-        top["feature"], top["importance"], "mean absolute Shapley value", "feature", SKY
-    )
+    return ranked_bars(top["feature"], top["importance"], "mean absolute Shapley value", "feature")
 
 
 def range_of(bars: Iterable[Iterable[float | str]]) -> tuple[float, float]:
@@ -153,9 +140,8 @@ def range_of(bars: Iterable[Iterable[float | str]]) -> tuple[float, float]:
 
 
 def _short_label(survey: Survey, decision: float) -> str:
-    return text(
-        survey.label(decision) if pd.isna(decision) else survey.decision_kind.short_label(decision)
-    )
+    label = survey.label if pd.isna(decision) else survey.decision_kind.short_label
+    return text(label(decision))
 
 
 def _by_range(survey: Survey, frame: pd.DataFrame, measure: str, x: str, y: str) -> go.Figure:
@@ -170,7 +156,7 @@ def _by_range(survey: Survey, frame: pd.DataFrame, measure: str, x: str, y: str)
         )
         for label, part in frame.groupby("label")
     ]
-    drawn = figure(x, y, *bars, barmode="stack", showlegend=1 < len(bars) < 8, height=360)
-    return drawn.update_xaxes(
-        type="category", categoryorder="array", categoryarray=list(dict.fromkeys(frame["range"]))
-    )
+    ranges = list(dict.fromkeys(frame["range"]))
+    axis = {"type": "category", "categoryorder": "array", "categoryarray": ranges}
+    has_legend = 1 < len(bars) < 8
+    return figure(x, y, *bars, barmode="stack", showlegend=has_legend, height=360, xaxis=axis)

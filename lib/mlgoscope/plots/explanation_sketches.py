@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.core.numbers import MASKED_LOGIT, number_text
+from mlgoscope.explanations.counterfactuals import thinned
 from mlgoscope.explanations.explanation import Explanation
+from mlgoscope.explanations.inside import unit_names
 from mlgoscope.ir.specs import Array
 from mlgoscope.plots.style import (
     BLUE,
@@ -32,9 +34,8 @@ _TICKS = 9
 def waterfall(explanation: Explanation) -> Sketch:
     frame = explanation.to_frame()
     steps = [(f"{name} = {value}", share) for name, value, share in frame.itertuples(index=False)]
-    return waterfall_of(
-        ("background", explanation.baseline), steps, "this row", "margin", "input", "+.3g"
-    )
+    start = "background", explanation.baseline
+    return waterfall_of(start, steps, "this row", "margin", "input", "+.3g")
 
 
 def waterfall_of(
@@ -47,10 +48,8 @@ def waterfall_of(
 ) -> Sketch:
     """The largest steps come singly, and the rest as one."""
     if len(steps) > _STEPS + 1:
-        steps = [
-            *steps[:_STEPS],
-            (f"{len(steps) - _STEPS} others", sum(value for _, value in steps[_STEPS:])),
-        ]
+        rest = f"{len(steps) - _STEPS} others", sum(value for _, value in steps[_STEPS:])
+        steps = [*steps[:_STEPS], rest]
     values = [start[1], *(value for _, value in steps)]
     bars = {
         "type": "waterfall",
@@ -133,7 +132,7 @@ def activations(explanation: Explanation, layer: str) -> Sketch:
     if len(values) > 1:
         cells = {"type": "heatmap", "z": values.tolist(), "colorscale": "Cividis"}
         return sketch(f"unit of {layer}", "slot", cells, height=300)
-    units = axis_names(explanation.unit_names(layer), values.size)
+    units = axis_names(unit_names(explanation.model, layer), values.size)
     bars = {"type": "bar", "x": units, "y": values[0].tolist(), "marker": {"color": SKY}}
     return sketch(f"unit of {layer}", "value", bars, height=220, xaxis={"type": "category"})
 
@@ -186,28 +185,21 @@ def _scatter(x: Array, y: Array, mode: str = "markers", **style: object) -> Sket
 
 def _colour(explanation: Explanation, decision: float) -> str:
     """Slots share a colour, so that of the explained row is set apart from the others."""
-    own, other = (
-        colour_of(explanation.model.decision_kind, d) for d in (explanation.decision, decision)
-    )
+    kind = explanation.model.decision_kind
+    own, other = colour_of(kind, explanation.decision), colour_of(kind, decision)
     return SKY if own == other and decision != explanation.decision else other
 
 
 def _output_name(explanation: Explanation) -> str:
-    return (
-        f"probability of “{explanation.charted_label}”"
-        if explanation.model.kind == "chooser"
-        else "output"
-    )
+    if explanation.model.kind != "chooser":
+        return "output"
+    return f"probability of “{explanation.choice_label(explanation.charted_choice)}”"
 
 
 def _here(x: Array, y: Array) -> Sketch:
-    marker = {
-        "symbol": "star",
-        "size": 16,
-        "color": "white",
-        "line": {"color": "black", "width": 1.5},
-    }
-    return _scatter(x, y, marker=marker, name="this row")
+    outline = {"color": "black", "width": 1.5}
+    star = {"symbol": "star", "size": 16, "color": "white", "line": outline}
+    return _scatter(x, y, marker=star, name="this row")
 
 
 def _place(axis: Array, values: Array) -> Array:
@@ -215,9 +207,7 @@ def _place(axis: Array, values: Array) -> Array:
 
 
 def _ticks(values: Array) -> dict[str, object]:
-    places = np.unique(
-        np.linspace(0, len(values) - 1, min(_TICKS, len(values))).round().astype(int)
-    )
+    places = thinned(np.arange(len(values)), _TICKS)
     return {
         "tickvals": places.tolist(),
         "ticktext": [number_text(values[place]) for place in places],

@@ -45,6 +45,9 @@ def ranking(
     # The axis counts lines of text, so that each name gets the room that it needs.
     room = np.array([len(lines) + 0.7 for lines in labels])
     places = room.cumsum() - room / 2
+    hovers = [in_full(name) for name in names]
+    if by == "function":  # Functions of different modules may share a name.
+        hovers = [f"{h}<br>in {in_full(m)}" for h, m in zip(hovers, frame["module"], strict=True)]
     bars = go.Bar(
         x=list(values),
         y=places,
@@ -52,10 +55,7 @@ def ranking(
         orientation="h",
         marker={"color": SKY, "opacity": opacity},
         customdata=frame[[by]].to_numpy().tolist(),
-        hovertext=[
-            f"{place}<br>{tally} rows"
-            for place, tally in zip(_places(frame, names, by), tallies, strict=True)
-        ],
+        hovertext=[f"{h}<br>{tally} rows" for h, tally in zip(hovers, tallies, strict=True)],
         hoverinfo="x+text",
         hoverlabel_align="left",
         text=tallies if measure == "share" else None,
@@ -98,13 +98,3 @@ def _label(name: str, by: str) -> list[str]:
     if by != "module" and len(wrapped(name, _NAME_WIDTH)) > _NAME_LINES:
         name = f"{short_name(name)}(…)"
     return wrapped(name, _NAME_WIDTH, _NAME_LINES)
-
-
-def _places(frame: pd.DataFrame, names: "pd.Series[str]", by: str) -> list[str]:
-    """Functions of different modules may share a name."""
-    if by != "function":
-        return [in_full(name) for name in names]
-    return [
-        f"{in_full(name)}<br>in {in_full(module)}"
-        for name, module in zip(names, frame["module"], strict=True)
-    ]

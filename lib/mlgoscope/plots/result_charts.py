@@ -8,15 +8,7 @@ from mlgoscope.comparisons.drift import Drift
 from mlgoscope.core.names import short_name
 from mlgoscope.lowering.stages import Lowering
 from mlgoscope.plots.explanation_sketches import waterfall_of
-from mlgoscope.plots.style import (
-    GREEN,
-    PALETTE,
-    PINK,
-    figure,
-    ranked_bars,
-    text,
-    with_row_labels,
-)
+from mlgoscope.plots.style import GREEN, PALETTE, PINK, figure, ranked_bars, row_layout, text
 
 _DIALECTS = ("tosa", "linalg", "tensor", "memref", "scf", "arith", "emitc")
 
@@ -25,27 +17,21 @@ def dialects(lowering: Lowering) -> go.Figure:
     """Each dialect's ops after each pass."""
     counts = [stage.dialects for stage in lowering.stages]
     series = {name: [count[name] for count in counts] for name in _DIALECTS}
-    series["other"] = [
-        sum(n for name, n in count.items() if name not in _DIALECTS) for count in counts
-    ]
+    series["other"] = [sum(n for name, n in c.items() if name not in _DIALECTS) for c in counts]
+    rows = list(range(len(counts)))
     bars = [
-        go.Bar(
-            y=list(range(len(counts))), x=values, name=name, orientation="h", marker_color=colour
-        )
+        go.Bar(y=rows, x=values, name=name, orientation="h", marker_color=colour)
         for (name, values), colour in zip(series.items(), PALETTE, strict=True)
     ]
-    drawn = with_row_labels(
-        figure("ops", "after pass", *bars, barmode="stack"), [text(s.name) for s in lowering.stages]
-    )
-    return drawn.update_layout(showlegend=True)
+    layout = row_layout([text(stage.name) for stage in lowering.stages], showlegend=True)
+    return figure("ops", "after pass", *bars, barmode="stack", **layout)
 
 
 def changes(comparison: Comparison, by: str = "module") -> go.Figure:
     """The modules, functions or callees in which most decisions change."""
     frame = comparison.places(by, most=12)
-    return ranked_bars(
-        frame[by].replace("", "(unnamed)"), frame["changed"], "decisions changed", by
-    )
+    names = frame[by].replace("", "(unnamed)")
+    return ranked_bars(names, frame["changed"], "decisions changed", by)
 
 
 def drift(result: Drift, feature: str | None = None) -> go.Figure:
@@ -66,19 +52,14 @@ def drift(result: Drift, feature: str | None = None) -> go.Figure:
 
 def blame(result: Blame) -> go.Figure:
     """From the plain build's size to the policy's, callee by callee."""
-    several = len({part.module for part in result.callees}) > 1
-    steps = [
-        (
-            f"{short_name(part.callee)} in {part.module}" if several else short_name(part.callee),
-            part.bytes if part.linked_bytes is None else part.linked_bytes,
-        )
-        for part in result.callees
-    ]
+    several, steps = len({part.module for part in result.callees}) > 1, []
+    for part in result.callees:
+        label = short_name(part.callee) + (f" in {part.module}" if several else "")
+        steps.append((label, part.bytes if part.linked_bytes is None else part.linked_bytes))
     rest = result.unattributed_linked_bytes if result.linked else result.unattributed_bytes
     if rest:
         steps.append(("unattributed", rest))
     steps.sort(key=lambda step: -abs(step[1]))
     measure = f"bytes added to the {'linked program' if result.linked else 'objects'}"
-    return go.Figure(
-        waterfall_of(("plain build", 0), steps, "with the policy", measure, "callee", "+,")
-    )
+    start = "plain build", 0
+    return go.Figure(waterfall_of(start, steps, "with the policy", measure, "callee", "+,"))

@@ -2,21 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, cycle
-from typing import Protocol
+from typing import Any, Protocol
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from mlgoscope.plots.style import (
-    BLUE,
-    GREY,
-    PALETTE,
-    SKY,
-    figure,
-    in_full,
-    text,
-    with_row_labels,
-)
+from mlgoscope.plots.style import BLUE, GREY, PALETTE, SKY, figure, in_full, row_layout, text
 from mlgoscope.tuning.folder import Round
 from mlgoscope.tuning.tuner import Tuning
 
@@ -87,15 +78,15 @@ def evaluation(result: Evaluated) -> go.Figure:
     labels = [text(name) if is_one_build else f"{text(b)}<br>{text(name)}" for b, name in places]
     is_whole = frame.groupby("build")["target"].nunique().le(_MOST_TARGETS).all()
     shown = "" if is_whole else f"the {_MOST_TARGETS} that moved most"
-    drawn = figure(f"{result.cost} against {result.baseline}", shown, *bars, barmode="group")
-    with_row_labels(drawn, labels)
     low, high = min(0, rows["percent"].min()), max(0, rows["percent"].max())
     room = 0.15 * (high - low or 1)  # For the labels at the bars' ends.
     span = [low - room if low else 0, high + room]
-    drawn.update_xaxes(ticksuffix="%", zeroline=True, zerolinecolor="grey", range=span)
-    return drawn.update_layout(
-        height=120 + len(places) * max(36, 8 + 17 * len(bars)), showlegend=True
-    )
+    layout: dict[str, Any] = row_layout(labels, showlegend=True) | {
+        "xaxis": {"ticksuffix": "%", "zeroline": True, "zerolinecolor": "grey", "range": span},
+        "height": 120 + len(places) * max(36, 8 + 17 * len(bars)),
+    }
+    title = f"{result.cost} against {result.baseline}"
+    return figure(title, shown, *bars, barmode="group", **layout)
 
 
 def _rows(frame: pd.DataFrame, trials: Sequence[Tried]) -> pd.DataFrame:

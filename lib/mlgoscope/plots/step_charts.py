@@ -38,15 +38,13 @@ def rates_by_step(result: Checkpoints) -> go.Figure:
             _line(points, scores, str(name).replace("_", " "), BLUE if name == "median" else SKY)
             for name, scores in result.quartiles().items()
         ]
-        return _along(points, "score", lines, {}, showlegend=True)
+        return _along(points, "score", lines, {})
     kind, rates = result.models[0].decision_kind, result.rates()
     lines = [
         _line(points, rates[each], kind.outcome_label(each), outcome_colour(kind, each))
         for each in map(float, rates.columns)
     ]
-    return _along(
-        points, "share of rows", lines, _SHARES | {"range": [-0.03, 1.03]}, showlegend=True
-    )
+    return _along(points, "share of rows", lines, _SHARES | {"range": [-0.03, 1.03]})
 
 
 def changes_by_step(result: Checkpoints) -> go.Figure:
@@ -77,7 +75,7 @@ def importance_by_step(result: Checkpoints, most: int = 20) -> go.Figure:
         for feature, colour in zip(largest, PALETTE, strict=False)
     ]
     axis = _SHARES | {"rangemode": "tozero"}
-    return _along(points, "share of the importance", lines, axis, showlegend=True)
+    return _along(points, "share of the importance", lines, axis)
 
 
 def size_by_step(result: Evaluated) -> go.Figure:
@@ -96,14 +94,14 @@ def size_by_step(result: Evaluated) -> go.Figure:
         marks = _line(broken, [0] * len(broken), "breaks the build", RED)
         lines.append(marks | crosses | {"hoverinfo": "text+name"})
     axis = {"ticksuffix": "%", "hoverformat": "+.2f", "rangemode": "tozero", "zerolinecolor": GREY}
-    return _along(points, f"{result.cost} against {result.baseline}", lines, axis, showlegend=True)
+    return _along(points, f"{result.cost} against {result.baseline}", lines, axis)
 
 
 def _share_by_step(result: Checkpoints, column: str, title: str, colour: str) -> go.Figure:
     points = _points(result.to_frame())
     line = _line(points, points[column], title, colour) | {"hoverinfo": "y+text"}
     axis = _SHARES | {"autorangeoptions": {"clipmin": -0.03, "clipmax": 1.03}}
-    return _along(points, title, [line], axis, showlegend=False)
+    return _along(points, title, [line], axis).update_layout(showlegend=False)
 
 
 def _points(frame: pd.DataFrame) -> pd.DataFrame:
@@ -126,10 +124,8 @@ def _line(points: pd.DataFrame, values: Iterable[float], name: str, colour: str)
     }
 
 
-def _along(
-    points: pd.DataFrame, y: str, lines: Sequence[Sketch], yaxis: dict[str, Any], showlegend: bool
-) -> go.Figure:
-    layout: dict[str, Any] = {"yaxis": yaxis, "showlegend": showlegend}
+def _along(points: pd.DataFrame, y: str, lines: Sequence[Sketch], yaxis: Sketch) -> go.Figure:
+    layout: dict[str, Any] = {"yaxis": yaxis, "showlegend": True}
     if points["step"].notna().all():
         return figure("step", y, *lines, **layout)
     named = points.drop_duplicates("x")

@@ -41,9 +41,8 @@ def colour_of(kind: DecisionKind, decision: float) -> str:
 def text(name: object) -> str:
     """Plotly reads some HTML in labels, so a name is escaped; a long one loses its middle."""
     name, half = str(name), _LABEL_CHARACTERS // 2
-    return html.escape(
-        name if len(name) <= _LABEL_CHARACTERS else f"{name[:half]}…{name[-half:]}", quote=False
-    )
+    shown = name if len(name) <= _LABEL_CHARACTERS else f"{name[:half]}…{name[-half:]}"
+    return html.escape(shown, quote=False)
 
 
 def wrapped(name: object, width: int = 80, most_lines: int | None = None) -> list[str]:
@@ -60,7 +59,7 @@ def in_full(name: object) -> str:
 
 
 def figure(x: str, y: str, *traces: object, height: int = 320, **layout: Any) -> go.Figure:
-    """Give it the whole layout where speed matters: each later update takes Plotly 5 ms."""
+    """Give it the whole layout, since each later update takes Plotly 5 ms."""
     return go.Figure(sketch(x, y, *traces, height=height, **layout))
 
 
@@ -81,27 +80,21 @@ def sketch(x: str, y: str, *traces: object, height: int, **layout: Any) -> Sketc
     return {"data": list(traces), "layout": {"height": height} | layout | merged}
 
 
-def ranked_bars(
-    names: Iterable[object], values: Iterable[float], x: str, y: str, colour: str = SKY
-) -> go.Figure:
+def ranked_bars(names: Iterable[object], values: Iterable[float], x: str, y: str) -> go.Figure:
     """Horizontal bars, the first on top. They stand at 0, 1, …, so equal labels stay apart."""
     labels = [text(name) for name in names]
     bars = go.Bar(
         x=list(values),
         y=list(range(len(labels))),
         orientation="h",
-        marker_color=colour,
+        marker_color=SKY,
         hovertext=labels,
         hoverinfo="x+text",
     )
-    return with_row_labels(figure(x, y, bars), labels)
+    return figure(x, y, bars, **row_layout(labels))
 
 
-def with_row_labels(drawn: go.Figure, labels: list[str]) -> go.Figure:
-    return drawn.update_layout(row_layout(labels))
-
-
-def row_layout(labels: list[str]) -> dict[str, Any]:
+def row_layout(labels: list[str], showlegend: bool = False) -> dict[str, Any]:
     """For rows at 0, 1, …, the first on top."""
     axis = {
         "tickvals": list(range(len(labels))),
@@ -110,4 +103,4 @@ def row_layout(labels: list[str]) -> dict[str, Any]:
         "showgrid": False,
         "zeroline": False,
     }
-    return {"yaxis": axis, "height": 110 + 24 * len(labels), "showlegend": False}
+    return {"yaxis": axis, "height": 110 + 24 * len(labels), "showlegend": showlegend}
