@@ -78,16 +78,11 @@ def mismatches(advisor: Advisor, inputs: Sequence[TensorSpec], choices: int) -> 
             yield f"{_key(spec.name)}.elements has {len(elements)} names, but the input is {spec}"
         if elements and (taken := sorted(set(elements) & set(names))):
             yield f"{_key(spec.name)}.elements has {taken[0]}, which is another input's name"
-    if advisor.decision_kind.choices and choices not in (0, advisor.decision_kind.choices):
-        yield (
-            f"decision.labels has {advisor.decision_kind.choices} labels, but there are {choices}"
-            " logits"
-        )
-    if advisor.decision_kind.mask and advisor.decision_kind.mask not in (*names, *advisor.by_name):
-        yield (
-            f"decision.mask is {advisor.decision_kind.mask}, which is neither an input nor a"
-            " feature"
-        )
+    labels, mask = advisor.decision_kind.choices, advisor.decision_kind.mask
+    if labels and choices not in (0, labels):
+        yield f"decision.labels has {labels} labels, but there are {choices} logits"
+    if mask and mask not in (*names, *advisor.by_name):
+        yield f"decision.mask is {mask}, which is neither an input nor a feature"
 
 
 def _advisor(fields: dict[str, Any]) -> Advisor:

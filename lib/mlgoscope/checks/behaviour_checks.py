@@ -27,9 +27,8 @@ def constant_decision(subject: Subject) -> Iterator[Problem]:
         raise CannotCheck("It needs a corpus that fits the model.")
     if len(rows) < _FEWEST_ROWS:
         raise CannotCheck(f"It needs at least {_FEWEST_ROWS} rows.")
-    decisions, counts = np.unique(
-        model.decision_kind.read(subject.outputs.decisions), return_counts=True
-    )
+    answers = model.decision_kind.read(subject.outputs.decisions)
+    decisions, counts = np.unique(answers, return_counts=True)
     if counts.max() >= _CONSTANT_SHARE * len(rows):
         yield Problem(
             f"The answer is “{model.label(decisions[counts.argmax()])}” on "
@@ -49,14 +48,12 @@ def non_finite(subject: Subject) -> Iterator[Problem]:
     for _, batch, outputs in subject.every_batch():
         watched = {name: batch[columns[name]] for name in inputs if columns.get(name) in batch}
         # Minus infinity is a common way to mask a logit.
-        watched["(output)"] = (
-            outputs.decisions if outputs.logits is None else np.maximum(outputs.logits, 0)
-        )
+        logits = outputs.logits
+        watched["(output)"] = outputs.decisions if logits is None else np.maximum(logits, 0)
         for name, values in watched.items():
             if values.dtype.kind == "f":
-                counts[name] += int(
-                    (~np.isfinite(values)).reshape(len(values), -1).any(axis=1).sum()
-                )
+                is_finite = np.isfinite(values).reshape(len(values), -1).all(axis=1)
+                counts[name] += int((~is_finite).sum())
     if counts := +counts:
         yield Problem(
             f"NaN or an infinity occurs in {listing(counts)}.",

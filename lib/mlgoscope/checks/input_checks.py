@@ -94,17 +94,11 @@ def unused_input(subject: Subject) -> Iterator[Problem]:
     """The decision does not depend on an input."""
     model = subject.model
     if unused := sorted(spec.name for spec in model.features if spec not in model.used_features):
-        leftovers = [name for name in unused if name in TRAINING_LEFTOVERS]
-        yield Problem(
-            f"No op reads {listing(unused)}.",
-            (
-                f"That is normal for {listing(leftovers)}, which training adds. Retrain if another"
-                " should matter."
-                if leftovers
-                else "Retrain if one of them should matter."
-            ),
-            unused,
-        )
+        fix = "Retrain if one of them should matter."
+        if leftovers := [name for name in unused if name in TRAINING_LEFTOVERS]:
+            normal = f"That is normal for {listing(leftovers)}, which training adds."
+            fix = f"{normal} Retrain if another should matter."
+        yield Problem(f"No op reads {listing(unused)}.", fix, unused)
 
 
 @checks("ignored-feature", "note")

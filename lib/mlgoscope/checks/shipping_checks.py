@@ -41,9 +41,8 @@ def engines_disagree(subject: Subject) -> Iterator[Problem]:
         return
     probed = differing[:: -(-len(differing) // _PROBED_ROWS)]
     culprits = _responsible(model, take(rows.feeds, probed), len(probed))
-    bucketed = [
-        name for name in culprits if name in model.quantiles and model.source.runtime == "LiteRT"
-    ]
+    is_tflite = model.source.runtime == "LiteRT"
+    bucketed = [name for name in culprits if name in model.quantiles and is_tflite]
     with_nan = [name for name in bucketed if np.isnan(rows.feeds[name][differing]).any()]
     cause = f" Responsible: {listing(culprits)}." if culprits else ""
     if with_nan:
@@ -157,26 +156,20 @@ def llvm_rejects(subject: Subject) -> Iterator[Problem]:
 def rounded_boundaries(subject: Subject) -> Iterator[Problem]:
     """The converter rounded an integer feature's boundaries down, where only up is exact."""
     rankings = subject.model.structure.buckets.values() if subject.model.structure else ()
-    evidence = [
-        (
-            ranking.feature or "(computed)",
-            len(moved),
-            ranking.trained[moved[0]],
-            ranking.boundaries[moved[0]],
-        )
-        for ranking in rankings
-        if len(moved := ranking.rounded_down)
-    ]
+    evidence = []
+    for ranking in rankings:
+        if len(moved := ranking.rounded_down):
+            example = ranking.trained[moved[0]], ranking.boundaries[moved[0]]
+            evidence.append((ranking.feature or "(computed)", len(moved), *example))
     if evidence:
         features = [feature for feature, *_ in evidence]
+        columns = ["feature", "boundaries moved", "for example", "became"]
         yield Problem(
             f"Fractional boundaries of {listing(features)} were rounded down in TOSA, so some"
             " values land in a higher bucket than they did in training.",
             "`mlgoscope optimize --repair` on the TFLite file restores them.",
             features,
-            pd.DataFrame(
-                evidence, columns=["feature", "boundaries moved", "for example", "became"]
-            ),
+            pd.DataFrame(evidence, columns=columns),
             remedy="repair" if subject.model.source else None,
         )
 

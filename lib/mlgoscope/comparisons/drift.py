@@ -46,27 +46,15 @@ class Drift(Reportable):
                 f"The two sides do not share {feature}. {suggestion(feature, self.values)}"
             )
         sides = self.values[feature]
-        both = np.sort(
-            np.concatenate([np.quantile(s, np.linspace(0, 1, 2000), method="lower") for s in sides])
-        )
-        edges = bin_edges(both)
-        everything = np.union1d(*sides)
+        points = [np.quantile(side, np.linspace(0, 1, 2000), method="lower") for side in sides]
+        edges, everything = bin_edges(np.sort(np.concatenate(points))), np.union1d(*sides)
         groups = np.split(everything, everything.searchsorted(edges))
-        frames = [
-            pd.DataFrame(
-                {
-                    "range": [
-                        range_text(group[0], group[-1]) if len(group) else "" for group in groups
-                    ],
-                    "side": name,
-                    "share": (
-                        np.bincount(edges.searchsorted(side, "right"), minlength=len(groups))
-                        / len(side)
-                    ),
-                }
-            )
-            for name, side in zip(self.names, sides, strict=True)
-        ]
+        ranges = [range_text(group[0], group[-1]) if len(group) else "" for group in groups]
+        frames = []
+        for name, side in zip(self.names, sides, strict=True):
+            counts = np.bincount(edges.searchsorted(side, "right"), minlength=len(groups))
+            shares = counts / len(side)
+            frames.append(pd.DataFrame({"range": ranges, "side": name, "share": shares}))
         return pd.concat(frames, ignore_index=True).query("range != ''")
 
     def to_dict(self) -> dict[str, object]:
@@ -82,12 +70,8 @@ class Drift(Reportable):
 
 def ks_distance(left: Array, right: Array) -> float:
     points = np.union1d(left, right)
-    return float(
-        np.abs(
-            left.searchsorted(points, "right") / len(left)
-            - right.searchsorted(points, "right") / len(right)
-        ).max()
-    )
+    ours, theirs = (side.searchsorted(points, "right") / len(side) for side in (left, right))
+    return float(np.abs(ours - theirs).max())
 
 
 def input_differences(old: Model, new: Model) -> Iterator[tuple[str, str, float]]:
@@ -116,12 +100,8 @@ def between_corpora(corpus: Corpus, other: Corpus) -> Drift:
             " rows."
         )
     names = (corpus.name, f"{other.name} (the other)" if other.name == corpus.name else other.name)
-    return _drift(
-        names,
-        len(corpus),
-        _distributions(corpus, corpus.advisor.decision_kind.mask),
-        _distributions(other, other.advisor.decision_kind.mask),
-    )
+    ours, theirs = (_distributions(c, c.advisor.decision_kind.mask) for c in (corpus, other))
+    return _drift(names, len(corpus), ours, theirs)
 
 
 def from_training(model: Model, corpus: Corpus) -> Drift:

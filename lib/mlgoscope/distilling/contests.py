@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlgoscope.engines.binding import Binding
-from mlgoscope.ir.specs import Array, Columns
+from mlgoscope.distilling.sample import Sample
+from mlgoscope.distilling.tally import scalars
+from mlgoscope.ir.specs import Array, Columns, take
 
 _PAIRINGS = 4
 """How many others of its function each scored row is set against."""
@@ -24,14 +25,12 @@ class Contests:
         return int(self.is_legal.shape[1])
 
 
-def among_slots(
-    binding: Binding, batch: Columns, feeds: Columns, decisions: Array, rows: Array
-) -> Contests:
+def among_slots(sample: Sample, rows: Array) -> Contests:
     """One for each of the marked `rows` that has a legal slot."""
-    policy = binding.model
+    policy, feeds = sample.policy, sample.feeds
     name = policy.decision_kind.mask or ""
     # A policy that ignores the mask is bound by it all the same.
-    mask = feeds.get(name, batch.get(binding.corpus.column_for(name) or ""))
+    mask = feeds.get(name, sample.batch.get(sample.corpus.column_for(name) or ""))
     if mask is None:
         mask = np.ones((len(rows), policy.slots))
     is_legal = mask.reshape(len(rows), -1) != 0
@@ -41,23 +40,17 @@ def among_slots(
         for spec in policy.used_features
         if spec.size == slots and spec.name != name
     }
-    is_winner = is_legal & (decisions[:, None] == np.arange(slots))
+    is_winner = is_legal & (sample.decisions[:, None] == np.arange(slots))
     return Contests(features, is_legal[rows].T, is_winner[rows].T)
 
 
-def between_scores(
-    binding: Binding, batch: Columns, feeds: Columns, decisions: Array, rows: Array
-) -> Contests:
-    """Seeded pairs of the marked `rows`, of one function, whose scores LLVM tells apart."""
-    kind = binding.model.decision_kind
-    scores, pairs = kind.read(decisions), _pairs(batch, np.flatnonzero(rows))
+def between_scores(sample: Sample, rows: Array) -> Contests:
+    """Seeded pairs of the marked `rows`. A pair has one function, and two different scores."""
+    scores = sample.policy.decision_kind.read(sample.decisions)
+    pairs = _pairs(sample.batch, np.flatnonzero(rows))
     first, second = scores[pairs]
     pairs = pairs[:, (first > second) | (first < second)]
-    features = {
-        spec.name: feeds[spec.name].reshape(-1)[pairs]
-        for spec in binding.model.used_features
-        if spec.size == 1
-    }
+    features = take(scalars(sample.policy, sample.feeds), pairs)
     is_winner = scores[pairs] > scores[pairs[::-1]]
     return Contests(features, np.ones(pairs.shape, bool), is_winner)
 

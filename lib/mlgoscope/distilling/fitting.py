@@ -7,12 +7,11 @@ import numpy as np
 
 from mlgoscope.corpus.columns import answers
 from mlgoscope.distilling.distillation import Distillation
-from mlgoscope.distilling.kept_out import kept_out, sample_of
 from mlgoscope.distilling.refining import RealSizes
+from mlgoscope.distilling.sample import Sample
 from mlgoscope.distilling.tally import Tally, scalars
 from mlgoscope.engines.binding import Binding
-from mlgoscope.engines.engine import engine_for
-from mlgoscope.ir.specs import Array, Columns
+from mlgoscope.ir.specs import Array, Columns, take
 from mlgoscope.rules.lists import ListFitter, RuleList
 
 _SAMPLED_ROWS = 30_000
@@ -29,8 +28,7 @@ class Answered:
     heuristic: Array
 
     def only(self, rows: Array) -> "Answered":
-        columns = {name: values[rows] for name, values in self.columns.items()}
-        return Answered(columns, self.decisions[rows], self.heuristic[rows])
+        return Answered(take(self.columns, rows), self.decisions[rows], self.heuristic[rows])
 
     def errors(self, rules: RuleList) -> int:
         return int((rules.decisions(self.columns, len(self.decisions)) != self.decisions).sum())
@@ -48,16 +46,12 @@ class Fitting:
     """A sample of a policy's decisions, split into those to fit rules to and those to judge by."""
 
     def __init__(self, binding: Binding) -> None:
-        self._binding, policy = binding, binding.model
-        batch, feeds = sample_of(binding, _SAMPLED_ROWS)
-        outputs = engine_for(policy)(feeds, len(batch["row"]))
-        self.sample = Answered(
-            scalars(policy, feeds),
-            policy.decision_kind.read(outputs.decisions).astype(int),
-            answers(batch, policy.advisor.default),
-        )
-        is_kept_out, self._kept_out = kept_out(batch["module"])
-        self._fitted, self._judging = self.sample.only(~is_kept_out), self.sample.only(is_kept_out)
+        rows, policy = Sample(binding, _SAMPLED_ROWS), binding.model
+        self._binding, self._kept_out = binding, rows.kept_out
+        decisions = policy.decision_kind.read(rows.decisions).astype(int)
+        heuristic = answers(rows.batch, policy.advisor.default)
+        self.sample = Answered(scalars(policy, rows.feeds), decisions, heuristic)
+        self._fitted, self._judging = map(self.sample.only, (~rows.is_kept_out, rows.is_kept_out))
 
     def lists(self, most: int) -> list[RuleList]:
         """The best list of each length, from the shortest."""

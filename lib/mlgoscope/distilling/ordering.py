@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,8 @@ from mlgoscope.advisors.decisions import Slot
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.progress import stop_if_cancelled
 from mlgoscope.distilling.contests import Contests, among_slots, between_scores
-from mlgoscope.distilling.kept_out import kept_out, sample_of
+from mlgoscope.distilling.sample import Sample
 from mlgoscope.engines.binding import Binding
-from mlgoscope.engines.engine import engine_for
 from mlgoscope.ir.specs import Array
 
 _MOST_KEYS = 3
@@ -60,23 +59,18 @@ class Ordering:
 def ordering_of(binding: Binding) -> Ordering:
     """For a policy that chooses a slot, or gives scores."""
     policy = binding.model
-    batch, feeds = sample_of(
-        binding, min(_SAMPLED_ROWS, _SAMPLED_CANDIDATES // max(1, policy.slots))
-    )
-    decisions = engine_for(policy)(feeds, len(batch["row"])).decisions
-    is_kept_out, in_words = kept_out(batch["module"])
+    sample = Sample(binding, min(_SAMPLED_ROWS, _SAMPLED_CANDIDATES // max(1, policy.slots)))
     if isinstance(policy.decision_kind, Slot):
         contests_in, lacking = among_slots, "rows that have a legal slot"
     else:
         contests_in, lacking = between_scores, "rows of one function that get different scores"
-    fitted, judging = (
-        contests_in(binding, batch, feeds, decisions, rows) for rows in (~is_kept_out, is_kept_out)
-    )
+    fitted = contests_in(sample, ~sample.is_kept_out)
+    judging = contests_in(sample, sample.is_kept_out)
     if not (len(fitted) and len(judging)):
         raise MlgoscopeError(f"{binding.corpus.name} has too few {lacking} to show an order.")
     keys, judge = _fitted_keys(fitted), _Judge(judging)
     agreements = tuple(judge.agreement(keys[:end]) for end in range(len(keys) + 1))
-    return Ordering(keys, agreements, len(judging), in_words)
+    return Ordering(keys, agreements, len(judging), sample.kept_out)
 
 
 class _Judge:
@@ -134,7 +128,5 @@ def _keys(contests: Contests) -> Iterator[Key]:
     """By name, since the first of equally good keys wins, and each format orders inputs anew."""
     for name, values in sorted(contests.features.items()):
         has_nan = np.isnan(values[contests.is_legal]).any()
-        for highest_first, nan_first in product(
-            (False, True), (False, True) if has_nan else [None]
-        ):
-            yield Key(name, highest_first, nan_first)
+        nan_places = (False, True) if has_nan else (None,)
+        yield from starmap(Key, product([name], (False, True), nan_places))

@@ -38,9 +38,8 @@ class Tally:
             outputs, rows = run(feeds, size), slice(start, start + size)
             deciding[rows] = rules.deciding(scalars(policy, feeds), size)
             is_exception[rows] = rules.answers[deciding[rows]] != kind.read(outputs.decisions)
-            is_departure[rows] = kind.differs(
-                outputs.decisions, answers(batch, heuristic), outputs.ties
-            )
+            default = answers(batch, heuristic)
+            is_departure[rows] = kind.differs(outputs.decisions, default, outputs.ties)
             start += size
         return cls(places, deciding, is_exception, is_departure)
 

@@ -51,11 +51,9 @@ def cast(x: Op, dtype: DTypeLike) -> Op:
 
 def reshape(x: Op, sizes: Sequence[int]) -> Op:
     x = through(x, "tosa.reshape")
-    return (
-        x
-        if x.shape == tuple(sizes)
-        else Op("tosa.reshape", (x, shape(sizes)), x.dtype, tuple(sizes))
-    )
+    if x.shape == tuple(sizes):
+        return x
+    return Op("tosa.reshape", (x, shape(sizes)), x.dtype, tuple(sizes))
 
 
 def concat(parts: Sequence[Op], axis: int) -> Op:

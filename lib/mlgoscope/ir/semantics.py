@@ -55,7 +55,7 @@ def _unsigned(x: Array) -> Array:
     return x.astype(f"u{x.itemsize}")
 
 
-_ELEMENTWISE: dict[str, np.ufunc] = {
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "tosa.abs": np.abs,
     "tosa.add": np.add,
     "tosa.bitwise_and": np.bitwise_and,
@@ -69,6 +69,7 @@ _ELEMENTWISE: dict[str, np.ufunc] = {
     "tosa.floor": np.floor,
     "tosa.greater": np.greater,
     "tosa.greater_equal": np.greater_equal,
+    "tosa.identity": lambda x: x,
     "tosa.log": np.log,
     "tosa.logical_and": np.logical_and,
     "tosa.logical_left_shift": np.left_shift,
@@ -76,6 +77,8 @@ _ELEMENTWISE: dict[str, np.ufunc] = {
     "tosa.logical_or": np.logical_or,
     "tosa.logical_xor": np.logical_xor,
     "tosa.reciprocal": np.reciprocal,
+    "tosa.rsqrt": lambda x: np.reciprocal(np.sqrt(x)),
+    "tosa.sigmoid": lambda x: np.reciprocal(1 + np.exp(-x)),
     "tosa.sin": np.sin,
     "tosa.sub": np.subtract,
     "tosa.tanh": np.tanh,
@@ -85,11 +88,6 @@ _ELEMENTWISE: dict[str, np.ufunc] = {
 @implements(*_ELEMENTWISE)
 def elementwise(op: Op, *operands: Array) -> Array:
     return np.asarray(_ELEMENTWISE[op.kind](*operands))
-
-
-@implements("tosa.identity")
-def identity(op: Op, x: Array) -> Array:
-    return x
 
 
 @implements("tosa.mul")
@@ -139,16 +137,6 @@ def negate(op: Op, x: Array, input_zero: Array, output_zero: Array) -> Array:
         return -x
     negated = input_zero.item() + output_zero.item() - x.astype(np.int64)
     return np.asarray(np.clip(negated, *_extremes(op)), op.dtype)
-
-
-@implements("tosa.rsqrt")
-def rsqrt(op: Op, x: Array) -> Array:
-    return np.asarray(np.reciprocal(np.sqrt(x)))
-
-
-@implements("tosa.sigmoid")
-def sigmoid(op: Op, x: Array) -> Array:
-    return np.asarray(np.reciprocal(1 + np.exp(-x)))
 
 
 @implements("tosa.erf")

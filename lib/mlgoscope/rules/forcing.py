@@ -1,6 +1,6 @@
 """A rule that overrides the logits: how it is spelled in TOSA, and how to spot it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 
@@ -35,13 +35,16 @@ class Forcing:
     """In a graph, the op that says whether they hold."""
 
 
-def spelled(forcing: Forcing, otherwise: Op, network: Op, inputs: Mapping[str, Op]) -> Op:
-    """`network` is the logits before any rule, whose winner is the chosen candidate."""
-    tests = [_spelled_test(each, inputs[each.feature], network) for each in forcing.conditions]
-    holds = reduce(partial(tosa.binary, "logical_and"), tests)
-    forced = np.eye(otherwise.size, dtype=otherwise.dtype)[forcing.index] * forcing.lead
-    holds = tosa.reshape(holds, (1,) * len(otherwise.shape))
-    return tosa.select(holds, tosa.const(forced.reshape(otherwise.shape)), otherwise)
+def spelled(forcings: Sequence[Forcing], network: Op, inputs: Mapping[str, Op]) -> Op:
+    """The logits with these rules applied to the `network`'s. The first that holds decides."""
+    scores = network
+    for forcing in reversed(forcings):
+        tests = [_spelled_test(each, inputs[each.feature], network) for each in forcing.conditions]
+        holds = reduce(partial(tosa.binary, "logical_and"), tests)
+        forced = np.eye(scores.size, dtype=scores.dtype)[forcing.index] * forcing.lead
+        holds = tosa.reshape(holds, (1,) * len(scores.shape))
+        scores = tosa.select(holds, tosa.const(forced.reshape(scores.shape)), scores)
+    return scores
 
 
 def recognise(structure: Structure) -> tuple[list[Forcing], Op | None]:
@@ -71,10 +74,8 @@ def _spelled_test(condition: Condition, feature: Op, network: Op) -> Op:
     # An element is picked by a mask, since LLVM's pipeline cannot lower a slice.
     places = np.arange(feature.size, dtype=np.int32)[None]
     if condition.element == CHOSEN:
-        winner = tosa.argmax(tosa.reshape(network, (1, network.size)), 1)
-        picked = tosa.binary(
-            "equal", tosa.reshape(tosa.cast(winner, np.int32), (1, 1)), tosa.const(places)
-        )
+        winner = tosa.cast(tosa.argmax(tosa.reshape(network, (1, network.size)), 1), np.int32)
+        picked = tosa.binary("equal", tosa.reshape(winner, (1, 1)), tosa.const(places))
     else:
         picked = tosa.const(places == condition.element)
     return tosa.reduce("any", tosa.binary("logical_and", holds, picked), 1)
@@ -89,12 +90,10 @@ def _read_tests(test: Op, constants: Constants) -> Conditions:
         return left + right if left and right else ()
     if test.kind == "tosa.reduce_any" and test.operands[0].kind == "tosa.logical_and":
         test, picked = test.operands[0].operands
+        compared = picked.operands[0] if picked.kind == "tosa.equal" else None
         if picked in constants and constants[picked].sum() == 1:
             element = int(constants[picked].argmax())
-        elif (
-            picked.kind == "tosa.equal"
-            and through(picked.operands[0], RESHAPE, CAST).kind == "tosa.argmax"
-        ):
+        elif compared and through(compared, RESHAPE, CAST).kind == "tosa.argmax":
             element = CHOSEN
         else:
             return ()

@@ -35,12 +35,9 @@ class Condition:
 
     def __str__(self) -> str:
         name = self.feature if self.element is None else f"{self.feature}[{self.element}]"
-        exact = (
-            self.value
-            if isinstance(self.value, int)
-            else np.format_float_positional(self.value, trim="-")
-        )
-        return f"{name} {self.sign} {exact}"
+        if isinstance(self.value, int):
+            return f"{name} {self.sign} {self.value}"
+        return f"{name} {self.sign} {np.format_float_positional(self.value, trim='-')}"
 
 
 Conditions = tuple[Condition, ...]

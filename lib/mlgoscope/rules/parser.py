@@ -21,10 +21,8 @@ _QUOTES = "\"'“”"
 
 def parse_rule(text: str, model: Model) -> Rule:
     words = " ".join(text.translate(_TYPESET).split())
-    found = (
-        re.fullmatch(r"if (.+?) then (.+)", words, re.IGNORECASE) if len(words) < _LONGEST else None
-    )
     try:
+        found = len(words) < _LONGEST and re.fullmatch(r"if (.+?) then (.+)", words, re.IGNORECASE)
         if not found:
             raise MlgoscopeError(_FORM)
         if re.search(" or ", found[1], re.IGNORECASE):

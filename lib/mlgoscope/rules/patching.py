@@ -39,9 +39,7 @@ def patched(
         if name not in inputs:
             spec = readable_features(model)[name]
             inputs[name] = tosa.feature(name, spec.dtype, spec.shape)
-    scores = network
-    for each in reversed(forcings):
-        scores = forcing.spelled(each, scores, network, inputs)
+    scores = forcing.spelled(forcings, network, inputs)
     result = graph.replacing({logits: tosa.reshape(scores, logits.shape)})[graph.result]
     new = Graph.of(inputs.values(), result, graph.result_name)
     require_loadable(new, "The patched model")
@@ -53,12 +51,9 @@ def rules_alone(model: Model, rules: Sequence[Rule], otherwise: int) -> Model:
     """A policy with the model's inputs and no network. Its decisions must have labels."""
     kind = model.decision_kind
     inputs = {spec.name: tosa.feature(spec.name, spec.dtype, spec.shape) for spec in model.inputs}
-    scores = fallback = tosa.const(_LEAD * np.eye(kind.choices)[[otherwise]], np.float32)
-    for rule in reversed(rules):
-        scores = forcing.spelled(
-            _forcing(model, rule, rule.decision, _LEAD), scores, fallback, inputs
-        )
-    result = tosa.cast(tosa.argmax(scores, 1), kind.dtype)
+    fallback = tosa.const(_LEAD * np.eye(kind.choices)[[otherwise]], np.float32)
+    forcings = [_forcing(model, rule, rule.decision, _LEAD) for rule in rules]
+    result = tosa.cast(tosa.argmax(forcing.spelled(forcings, fallback, inputs), 1), kind.dtype)
     graph = Graph.of(inputs.values(), result, model.advisor.decision_name)
     return model_of(graph, f"{model.name} (rules)", tosa_text(graph), model.declared)
 
@@ -75,9 +70,8 @@ def rules_of(model: Model) -> list[tuple[Rule, Op]]:
         for place, condition in enumerate(conditions):
             elements = model.advisor.elements_of(condition.feature)
             if elements and condition.element != CHOSEN:
-                conditions[place] = replace(
-                    condition, feature=elements[condition.element or 0], element=None
-                )
+                name = elements[condition.element or 0]
+                conditions[place] = replace(condition, feature=name, element=None)
         found.append((Rule(tuple(conditions), decisions_of(model)[each.index]), each.test))
     return found
 
@@ -88,7 +82,7 @@ def without_rules(model: Model) -> Model:
         return model
     graph, _, network, logits = _parts(model)
     result = graph.replacing({logits: tosa.reshape(network, logits.shape)})[graph.result]
-    new = Graph.of(graph.inputs, result, graph.result_name)
+    new = graph.returning(result)
     return model_of(new, model.name, tosa_text(new), model.declared)
 
 
@@ -183,6 +177,5 @@ def _biased(model: Model, logits: Op, bias: float) -> Op:
     acts = kind.outcomes(kind.read(np.array(decisions_of(model)))) != kind.idle
     if acts.all():
         raise MlgoscopeError(f"A bias needs a choice that does nothing, and {model.name} has none.")
-    return tosa.binary(
-        "add", logits, tosa.const(np.where(acts, bias, 0).reshape(logits.shape), logits.dtype)
-    )
+    added = np.where(acts, bias, 0).reshape(logits.shape)
+    return tosa.binary("add", logits, tosa.const(added, logits.dtype))

@@ -25,10 +25,8 @@ def covering_rules(columns: Columns, target: Array) -> list[Conditions]:
     open_rows = np.ones(len(target), bool)
     while len(rules) < _MOST_RULES and (wanted := (target & open_rows).sum()):
         rule = search.grow(target, open_rows, partial(_f_half, wanted))
-        if not rule:
-            break
         taken = matches(rule, columns) & open_rows
-        if (taken & target).sum() < max(1, _LEAST_SHARE * target.sum()):
+        if not rule or (taken & target).sum() < max(1, _LEAST_SHARE * target.sum()):
             break
         rules.append(rule)
         open_rows &= ~taken
@@ -36,12 +34,29 @@ def covering_rules(columns: Columns, target: Array) -> list[Conditions]:
 
 
 class RuleSearch:
-    """Grows rules over some columns, with thresholds that occur in them."""
+    """Grows rules over some columns, with thresholds that occur in them.
+
+    One histogram of all the features tells what every possible condition would match. A feature has
+    a bin at each of its thresholds, one between each two, and one for NaN.
+    """
 
     def __init__(self, columns: Columns, every_value: bool = False) -> None:
         """Without `every_value`, thresholds are a few of the quantiles, in few digits."""
         self._columns = columns
-        self._bounds = _Bounds(columns, every_value)
+        self._offered: list[tuple[str, str, Array]] = []
+        bins, spans, self._size = [], [], 0
+        # The first of equally good conditions wins, and each format orders a model's inputs anew.
+        for name, values in sorted(columns.items()):
+            steps, first = _thresholds(values, every_value), self._size
+            of_nan = first + 2 * len(steps) + 1
+            place = first + steps.searchsorted(values, "left") + steps.searchsorted(values, "right")
+            bins.append(np.where(np.isnan(values), of_nan, place))
+            own = range(first + 1, of_nan, 2)
+            spans += [(at, of_nan) for at in own] + [(first, at + 1) for at in own]
+            self._offered += [(name, sign, step) for sign in (">=", "<=") for step in steps]
+            self._size = of_nan + 1
+        self._bins = np.array(bins).T.copy()
+        self._starts, self._stops = np.array(spans, int).reshape(-1, 2).T
 
     def grow(self, weights: Array, rows: Array, merit: Merit, most: int = 3) -> Conditions:
         """Add the best condition for as long as that helps."""
@@ -52,47 +67,21 @@ class RuleSearch:
             if bound is None or best < score + _LEAST_GAIN:
                 break
             kept = [c for c in rule if (c.feature, c.sign) != (bound.feature, bound.sign)]
-            rule, score, rows = (
-                (*kept, bound),
-                np.asarray(best),
-                rows & matches((bound,), self._columns),
-            )
+            rule, score = (*kept, bound), np.asarray(best)
+            rows = rows & matches((bound,), self._columns)
         return tidied(rule)
 
     def best_bound(
         self, weights: Array, rows: Array, merit: Merit
     ) -> tuple[Array | int, Condition | None]:
         """The one condition that scores best on these rows, with its score."""
-        if not self._bounds.offered:
+        if not self._offered:
             return 0, None
-        scores = merit(*self._bounds.matching(weights, rows))
-        name, sign, step = self._bounds.offered[scores.argmax()]
+        scores = merit(*self._matching(weights, rows))
+        name, sign, step = self._offered[scores.argmax()]
         return scores.max(), Condition(name, sign, plain(step))
 
-
-class _Bounds:
-    """Every condition on offer. One histogram of all the features tells what each would match.
-
-    A feature has a bin at each of its thresholds, one between each two, and one for NaN.
-    """
-
-    def __init__(self, columns: Columns, every_value: bool) -> None:
-        self.offered: list[tuple[str, str, Array]] = []
-        bins, spans, self._size = [], [], 0
-        # The first of equally good conditions wins, and each format orders a model's inputs anew.
-        for name, values in sorted(columns.items()):
-            steps, first = _thresholds(values, every_value), self._size
-            of_nan = first + 2 * len(steps) + 1
-            place = first + steps.searchsorted(values, "left") + steps.searchsorted(values, "right")
-            bins.append(np.where(np.isnan(values), of_nan, place))
-            own = range(first + 1, of_nan, 2)
-            spans += [(at, of_nan) for at in own] + [(first, at + 1) for at in own]
-            self.offered += [(name, sign, step) for sign in (">=", "<=") for step in steps]
-            self._size = of_nan + 1
-        self._bins = np.array(bins).T.copy()
-        self._starts, self._stops = np.array(spans, int).reshape(-1, 2).T
-
-    def matching(self, weights: Array, rows: Array) -> Iterator[Array]:
+    def _matching(self, weights: Array, rows: Array) -> Iterator[Array]:
         """For each condition, the summed weight of those of `rows` that match, and their number."""
         bins = self._bins[rows]
         for each in (weights[rows].repeat(bins.shape[1]), None):

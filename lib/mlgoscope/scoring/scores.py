@@ -72,13 +72,8 @@ class Scores(Reportable):
     def _report(self) -> Iterator[Block]:
         yield Heading(f"{self.model.name} on {self.corpus.name}: {counted(len(self), 'decision')}")
         if self.model.kind == "scorer":
-            yield (
-                pd.Series(self.decisions)
-                .describe()
-                .rename("score")
-                .rename_axis("statistic")
-                .reset_index()
-            )
+            statistics = pd.Series(self.decisions).describe()
+            yield statistics.rename_axis("statistic").reset_index(name="score")
         else:
             decisions, rows = np.unique(self.decisions, return_counts=True)
             yield pd.DataFrame({"decision": map(self.model.label, decisions), "rows": rows})
@@ -114,9 +109,8 @@ def scored_batches(
 ) -> Iterator[tuple[int, Columns, Outputs]]:
     """Each batch with the number of its first row. It has the model's columns, and `also`."""
     run, start = engine_for(binding.model, engine), 0
-    for batch in binding.corpus.batches(
-        {*binding.columns.values(), *filter(None, also)}, "Scoring"
-    ):
+    names = {*binding.columns.values(), *filter(None, also)}
+    for batch in binding.corpus.batches(names, "Scoring"):
         rows = row_count(batch)
         yield start, batch, run(binding.feeds(batch, start), rows)
         start += rows
@@ -141,16 +135,13 @@ def survey(model: Model, corpus: Corpus) -> Survey:
 def score_specs(model: Model, corpus: Corpus) -> list[TensorSpec]:
     text = np.dtype(object)
     decision = model.result.dtype if model.kind == "scorer" else _INT64
+    sites = [n for n in CALL_SITE if n in corpus.specs and n not in model.advisor.by_name]
     return [
         TensorSpec("row", _INT64, ()),
         *(TensorSpec(name, _INT64 if name == "observation" else text, ()) for name in ORIGIN),
         TensorSpec("decision", decision, ()),
         *(TensorSpec(f"logit_{index}", np.dtype(np.float32), ()) for index in range(model.choices)),
-        *(
-            corpus.specs[name]
-            for name in CALL_SITE
-            if name in corpus.specs and name not in model.advisor.by_name
-        ),
+        *(corpus.specs[name] for name in sites),
     ]
 
 
@@ -167,8 +158,5 @@ def score_table(model: Model, corpus: Corpus, engine: str) -> tuple[TableWriter,
 def _score_columns(batch: Columns, outputs: Outputs, start: int) -> Columns:
     logits = () if outputs.logits is None else outputs.logits.T
     rows = np.arange(start, start + len(outputs.decisions))
-    return (
-        batch
-        | {"row": rows, "decision": outputs.decisions}
-        | {f"logit_{i}": v for i, v in enumerate(logits)}
-    )
+    by_choice = {f"logit_{index}": values for index, values in enumerate(logits)}
+    return batch | {"row": rows, "decision": outputs.decisions} | by_choice
