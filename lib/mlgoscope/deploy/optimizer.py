@@ -61,8 +61,7 @@ class Optimization(Reportable):
         return "Optimised" if self.is_optimised else "Found nothing to change in"
 
     def save(self, path: StrPath) -> None:
-        require_tosa_path(Path(path))
-        write_texts(Path(path).parent, {Path(path).name: self.tosa})
+        save_tosa(Path(path), self.tosa)
 
     def measure(self) -> pd.DataFrame:
         """Compile both models' C++, and time them on the same rows."""
@@ -79,6 +78,11 @@ class Optimization(Reportable):
         yield Heading(f"{self.headline} {self.original.name}")
         yield self.rewrites
         yield self.verification
+
+
+def save_tosa(path: Path, tosa: str) -> None:
+    require_tosa_path(path)
+    write_texts(path.parent, {path.name: tosa})
 
 
 def require_tosa_path(path: Path) -> None:

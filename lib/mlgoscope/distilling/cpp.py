@@ -8,65 +8,6 @@ from mlgoscope.rules.language import Condition
 from mlgoscope.rules.lists import RuleList
 
 _C_TYPES = {"float32": "float", "float64": "double"}
-_RESERVED = frozenset(
-    [
-        "auto",
-        "bool",
-        "break",
-        "case",
-        "char",
-        "class",
-        "const",
-        "continue",
-        "default",
-        "delete",
-        "do",
-        "double",
-        "else",
-        "enum",
-        "explicit",
-        "export",
-        "extern",
-        "false",
-        "float",
-        "for",
-        "friend",
-        "goto",
-        "if",
-        "inline",
-        "int",
-        "long",
-        "mutable",
-        "namespace",
-        "new",
-        "operator",
-        "private",
-        "protected",
-        "public",
-        "register",
-        "return",
-        "short",
-        "signed",
-        "sizeof",
-        "static",
-        "struct",
-        "switch",
-        "template",
-        "this",
-        "throw",
-        "true",
-        "try",
-        "typedef",
-        "typename",
-        "union",
-        "unsigned",
-        "using",
-        "virtual",
-        "void",
-        "volatile",
-        "while",
-    ]
-)
 
 
 def cpp_function(original: Model, rules: RuleList) -> str:
@@ -91,5 +32,8 @@ def cpp_function(original: Model, rules: RuleList) -> str:
 
 
 def _identifier(feature: str, number: int) -> str:
-    is_usable = re.fullmatch(r"[a-z][a-z0-9_]*", feature) and feature not in _RESERVED
-    return feature if is_usable else f"Feature{number}"
+    from pygments.lexers.c_cpp import CppLexer
+    from pygments.token import Name
+
+    is_name = next(iter(CppLexer().get_tokens(feature)))[0] is Name
+    return feature if is_name and re.fullmatch(r"[a-z][a-z0-9_]*", feature) else f"Feature{number}"

@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from mlgoscope.core.errors import counted
-from mlgoscope.core.files import StrPath, write_texts
+from mlgoscope.core.files import StrPath
 from mlgoscope.core.report import Block, Code, Heading, Reportable
-from mlgoscope.deploy.optimizer import require_tosa_path
+from mlgoscope.deploy.optimizer import save_tosa
 from mlgoscope.distilling.cpp import cpp_function
 from mlgoscope.distilling.refining import RealSizes
 from mlgoscope.distilling.tally import Tally
@@ -99,8 +99,7 @@ class Distillation(Reportable):
         )
 
     def save(self, path: StrPath) -> None:
-        require_tosa_path(Path(path))
-        write_texts(Path(path).parent, {Path(path).name: self.tosa})
+        save_tosa(Path(path), self.tosa)
 
     def to_dict(self) -> dict[str, object]:
         return {

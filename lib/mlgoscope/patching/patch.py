@@ -6,11 +6,11 @@ from pathlib import Path
 
 from mlgoscope.comparisons.comparison import REPLAY_CAVEAT, Comparison, compare_decisions
 from mlgoscope.core.errors import MlgoscopeError, warn_all
-from mlgoscope.core.files import StrPath, write_texts
+from mlgoscope.core.files import StrPath
 from mlgoscope.core.numbers import number_text
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.loading import CorpusSource, corpus_for
-from mlgoscope.deploy.optimizer import require_tosa_path
+from mlgoscope.deploy.optimizer import require_tosa_path, save_tosa
 from mlgoscope.engines.binding import typed_values
 from mlgoscope.lowering.driver import portable_tosa
 from mlgoscope.models.loading import ModelSource, load_model
@@ -40,8 +40,7 @@ class Patch(Reportable):
     comparison: Comparison | None
 
     def save(self, path: StrPath) -> None:
-        require_tosa_path(Path(path))
-        write_texts(Path(path).parent, {Path(path).name: self.tosa})
+        save_tosa(Path(path), self.tosa)
 
     def to_dict(self) -> dict[str, object]:
         changes = self.comparison
