@@ -93,6 +93,7 @@ def test_one_without_its_variables(saved, tmp_path):
     shutil.copy(saved / "run/9/saved_model.pb", tmp_path)
     with refused("TensorFlow cannot convert this SavedModel: .*variables"):
         ms.load_model(tmp_path)
+    assert "tensorflow" not in sys.modules
 
 
 def test_several_are_not_taken_for_one(stub, tmp_path):

@@ -182,6 +182,8 @@ def _guarded(
     try:
         return function(*arguments)
     except MlgoscopeError as error:
+        # With tblib, causes are pickled too, and the parent would import the library behind them.
+        error.__cause__ = error.__context__ = None
         return error
     finally:
         alarm(0)
