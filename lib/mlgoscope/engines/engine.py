@@ -113,7 +113,7 @@ def _cpp(model: Model) -> Engine:
     from mlgoscope.lowering.driver import lower_graph
 
     def compiled(graph: Graph) -> Native:
-        lowering = lower_graph(graph)
+        lowering = lower_graph(graph, keep="outcome")
         if lowering.cpp is None:
             raise MlgoscopeError(f"The cpp engine has no header to run. {lowering.failure}")
         return CompiledHeader(lowering.cpp, len(graph.inputs), result_spec(graph)).run
