@@ -5,18 +5,30 @@ import shutil
 import signal
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import mlgoscope as ms
+from tests.deploy.plugins import build_plugins
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 # A test is slow if it uses one of these, itself or through another fixture.
 SLOW_FIXTURES = {"browser", "data", "sources", "tool", "long_compile", "new_python", "scheduler"}
+# These start first, and files of quick tests last, so that no worker ends alone on a long file.
+LONGEST_FIRST = (
+    "tests/deploy/test_plugin.py",
+    "tests/recording/test_real_projects.py",
+    "tests/browser/",
+    "tests/tuning/",
+    "tests/recording/",
+    "tests/product/",
+)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -24,6 +36,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+    slow_files = {item.path for item in items if item.get_closest_marker("slow")}
+
+    def turn(item):
+        places = (n for n, start in enumerate(LONGEST_FIRST) if item.nodeid.startswith(start))
+        return next(places, len(LONGEST_FIRST)), item.path not in slow_files
+
+    items.sort(key=turn)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -34,14 +53,30 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.fixture(scope="session")
+def run_folder(tmp_path_factory, worker_id):
+    """A folder that all the workers of this run share."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
+
+
 @pytest.fixture(scope="session", autouse=True)
-def private_settings(tmp_path_factory):
+def private_settings(run_folder):
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith("MLGOSCOPE_") and not name.startswith("MLGOSCOPE_TEST_"):
                 patch.delenv(name)
-        patch.setenv("MLGOSCOPE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("MLGOSCOPE_CACHE", str(run_folder / "cache"))
         yield
+
+
+@pytest.fixture(autouse=True)
+def one_job_for_small_builds(request, monkeypatch):
+    """A pool takes longer to start than they do to compile. A test that needs one gives `jobs`."""
+    if "sources" not in request.fixturenames:
+        monkeypatch.setattr(
+            "mlgoscope.recording.executors.os", SimpleNamespace(cpu_count=lambda: 1)
+        )
 
 
 @pytest.fixture
@@ -102,6 +137,22 @@ def iree_opt(tool):
 @pytest.fixture(scope="session")
 def inliner(data):
     return ms.load_model(data / "models/inliner-llvm11/model.tflite")
+
+
+@pytest.fixture(scope="session")
+def optimised_inliner(inliner):
+    return ms.optimize(inliner)
+
+
+@pytest.fixture(scope="session")
+def plugins(run_folder, optimised_inliner, tool, clang):
+    """Each plugin's path, by its policy's name. The first worker to need them builds them."""
+    tool("cmake"), tool("make"), tool("llvm-config-22")
+    folder = run_folder / "plugins with space"
+    with FileLock(run_folder / "plugins.lock"):
+        if not folder.exists():
+            build_plugins(optimised_inliner, folder)
+    return {path.name.removesuffix("_plugin.so"): path for path in folder.glob("build/*.so")}
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,17 @@
-"""Build an export's plugins, and real projects with them, as a user would."""
+"""Build an export's plugins, and real projects with them."""
 
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-import mlgoscope as ms
-from tests.support import run
+import numpy as np
 
+import mlgoscope as ms
+from mlgoscope.ir import builder as tosa
+from tests.support import built, run
+
+ECHO = "2nd-opinion.v1+"
+"""A policy that repeats the heuristic's answer, under a name that is no identifier."""
 _LUA_SCRIPT = """
     local function fib(n) return n < 2 and n or fib(n - 1) + fib(n - 2) end
     local words = {}
@@ -15,12 +20,17 @@ _LUA_SCRIPT = """
     print(fib(20), table.concat(words, "-"), ("%.3f"):format(math.sqrt(2)), (pcall(error)))"""
 
 
-def built_plugins(models, folder):
-    """The path of each model's plugin."""
+def build_plugins(trained, folder):
+    """Unoptimised, which takes half the time. The walkthrough builds one as a user would."""
+    default = tosa.feature("inlining_default", np.int64, (1,))
+    models = {
+        "trained": trained,
+        "size": ms.optimize("sample-size").model,
+        ECHO: built([default], default, "inlining_decision"),
+    }
     ms.export(models, folder)
-    run("cmake", "-S", folder, "-B", folder / "build")
+    run("cmake", "-S", folder, "-B", folder / "build", "-DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG")
     run("cmake", "--build", folder / "build", "--parallel", os.cpu_count())
-    return {name: folder / f"build/{name}_plugin.so" for name in models}
 
 
 def compiled(project, folder, *flags):

@@ -15,9 +15,9 @@ SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
 @pytest.fixture(scope="module")
-def exported(tmp_path_factory, inliner, eviction):
+def exported(tmp_path_factory, optimised_inliner, eviction):
     folder = tmp_path_factory.mktemp("exported")
-    models = {"trained": ms.optimize(inliner), "3-features": "three-features", "evict": eviction}
+    models = {"trained": optimised_inliner, "3-features": "three-features", "evict": eviction}
     ms.export(models, folder)
     return folder
 

@@ -2,37 +2,21 @@
 
 import subprocess
 
-import numpy as np
 import pytest
 
 import mlgoscope as ms
 from mlgoscope.ir import builder as tosa
 from mlgoscope.toolchain.binaries.sizes import measure
-from tests.deploy.plugins import assert_lua_works, built_plugins, compiled, linked_lua
+from tests.deploy.plugins import ECHO, assert_lua_works, compiled, linked_lua
 from tests.support import built, run
 from tests.toolchain.projects import SOURCES, loaded_sections, script
 
-ECHO = "2nd-opinion.v1+"
-"""A policy that repeats the heuristic's answer, under a name that is no identifier."""
 THIN = "-flto=thin"
 
 
 @pytest.fixture(scope="module")
-def policy(inliner):
-    return ms.optimize(inliner).model
-
-
-@pytest.fixture(scope="module")
-def plugins(tmp_path_factory, policy, tool, clang):
-    tool("cmake")
-    tool("llvm-config-22")
-    default = tosa.feature("inlining_default", np.int64, (1,))
-    models = {
-        "trained": policy,
-        "size": ms.optimize("sample-size").model,
-        ECHO: built([default], default, "inlining_decision"),
-    }
-    return built_plugins(models, tmp_path_factory.mktemp("with space"))
+def policy(optimised_inliner):
+    return optimised_inliner.model
 
 
 def thin_lua(sources, folder, plugin=None):

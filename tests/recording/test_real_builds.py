@@ -6,28 +6,18 @@ import shutil
 import pytest
 
 import mlgoscope as ms
-from tests.deploy.plugins import built_plugins
 from tests.support import run, written
 from tests.toolchain.projects import configured, contents, sizes_of, stored_bytes
 
 pytestmark = pytest.mark.usefixtures("clang", "lld")
 
 
-@pytest.fixture(scope="module")
-def policy(inliner):
-    return ms.optimize(inliner).model
-
-
-@pytest.fixture(scope="module")
-def plugin(tmp_path_factory, policy, tool, clang):
-    for name in ("cmake", "make", "ninja", "llvm-config-22", "llvm-readelf-22"):
-        tool(name)
-    return built_plugins({"trained": policy}, tmp_path_factory.mktemp("plugin"))["trained"]
-
-
 @pytest.fixture
-def compared(tmp_path, policy, plugin):
+def compared(tmp_path, optimised_inliner, plugins, tool):
     """Each target's two sizes as recorded from a configured folder, and as really built."""
+    tool("ninja"), tool("llvm-readelf-22")
+    plugin = tmp_path / "plugin.so"  # CMake's test of the compiler splits a flag at any space.
+    plugin.symlink_to(plugins["trained"])
     folder = tmp_path / "build"  # The same for both builds, since programs store it as an rpath.
 
     def built_sizes(names, *command):
@@ -44,7 +34,7 @@ def compared(tmp_path, policy, plugin):
     def compare(configure, *command):
         configure(folder, None)
         before = contents(folder)
-        recording = ms.record(folder, tmp_path / "recording", policy)
+        recording = ms.record(folder, tmp_path / "recording", optimised_inliner)
         assert contents(folder) == before
         assert not recording.failures and not recording.harms
         recorded = sizes_of(recording)

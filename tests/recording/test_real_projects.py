@@ -36,6 +36,11 @@ def lcode(sources, monkeypatch):
     return ["clang-22", "-DLUA_USE_LINUX", "-w", "-DNDEBUG", "-Oz", "-c", "src/lcode.c"]
 
 
+def plain_rows(log):
+    """As lists, which compare far faster than so many small arrays."""
+    return [{name: np.asarray(v).tolist() for name, v in row.items()} for row in logged_rows(log)]
+
+
 @pytest.mark.parametrize("name", SIZES)
 def test_the_heuristic_gives_the_plain_build_and_the_reference_rows(data, sources, tmp_path, name):
     recording = ms.record(sources / name, tmp_path)
@@ -43,9 +48,7 @@ def test_the_heuristic_gives_the_plain_build_and_the_reference_rows(data, source
     for module in recording.modules:
         assert module.identical
         reference = data / "logs/inliner" / name / f"{module.module.replace('/', '_')}.log"
-        np.testing.assert_equal(
-            logged_rows(tmp_path / f"{module.module}.log"), logged_rows(reference)
-        )
+        assert plain_rows(tmp_path / f"{module.module}.log") == plain_rows(reference)
 
 
 @pytest.mark.parametrize("name", SIZES)

@@ -65,7 +65,7 @@ def test_a_bitcode_corpus(tmp_path, clang, tool):
 def test_a_failing_file_is_reported_and_a_second_run_resumes(tmp_path):
     build = project(tmp_path / "tree")
     written(tmp_path / "tree/constants.c", "int broken(")
-    first = ms.record(build, tmp_path / "out")
+    first = ms.record(build, tmp_path / "out", jobs=2)
     assert "constants.c:1:12: error" in first.failures["constants.c"] and first.rows
     finished = (tmp_path / "out/emitter.c.log").stat().st_mtime_ns
     shutil.copy(SOURCES / "constants.c", tmp_path / "tree")

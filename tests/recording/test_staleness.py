@@ -229,9 +229,14 @@ def test_a_tuning_for_something_else_is_refused(tuned, tmp_path, options, differ
     assert all((copy / p.name).read_bytes() == p.read_bytes() for p in tuned[1].iterdir())
 
 
+@pytest.fixture(scope="module")
+def whole(tuned, tmp_path_factory):
+    """What resuming gives when nothing is damaged."""
+    return resumed(tuned, shutil.copytree(tuned[1], tmp_path_factory.mktemp("whole") / "copy"))
+
+
 @pytest.mark.parametrize("seed", range(10))
-def test_a_damaged_tuning_resumes_whole_or_names_the_file(tuned, tmp_path, seed):
-    whole = resumed(tuned, shutil.copytree(tuned[1], tmp_path / "whole"))
+def test_a_damaged_tuning_resumes_whole_or_names_the_file(tuned, whole, tmp_path, seed):
     chance, copy = random.Random(seed), shutil.copytree(tuned[1], tmp_path / "copy")
     path = chance.choice(sorted(copy.glob("[!.]*")))
     damage(path, chance)

@@ -107,7 +107,7 @@ def test_a_dask_cluster_gives_the_pool_s_corpus_even_when_a_worker_is_killed(tmp
 
     clang, mark = stalling_clang(tmp_path)
     build = project(tmp_path / "tree", NAMES)
-    ms.record(build, tmp_path / "pool", "sample-inliner")
+    ms.record(build, tmp_path / "pool", "sample-inliner", jobs=2)
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, **options) as cluster, ThreadPoolExecutor() as threads:
         spread = {"policy": "sample-inliner", "scheduler": cluster.scheduler_address}

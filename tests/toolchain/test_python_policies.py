@@ -24,8 +24,8 @@ def test_a_function_decides_as_the_same_model_does(build, tmp_path):
         costs.append(features["cost_estimate"])
         return "inline"
 
-    by_model = ms.record(build, tmp_path / "model", "always-inline")
-    assert ms.record(build, tmp_path / "function", eager).linked == by_model.linked
+    by_model = ms.record(build, tmp_path / "model", "always-inline", jobs=2)
+    assert ms.record(build, tmp_path / "function", eager, jobs=2).linked == by_model.linked
     assert sorted(costs) == sorted(by_model.corpus.to_frame()["cost_estimate"])
 
 
@@ -70,4 +70,4 @@ def test_a_function_for_eviction(tmp_path):
 )
 def test_a_function_s_mistake_is_named(build, tmp_path, function, message):
     with refused(message):
-        ms.record(build, tmp_path / "logs", function)
+        ms.record(build, tmp_path / "logs", function, jobs=2)
