@@ -1,6 +1,7 @@
 """Small models and logs, written without the code under test, and independent readers of them."""
 
 import json
+import math
 import subprocess
 import sys
 from pathlib import Path
@@ -78,7 +79,7 @@ def logged_rows(path):
 
         def tensor(spec):
             dtype = np.dtype(_DTYPES[spec["type"]])
-            return np.frombuffer(stream.read(dtype.itemsize * np.prod(spec["shape"])), dtype)
+            return np.frombuffer(stream.read(dtype.itemsize * math.prod(spec["shape"])), dtype)
 
         for line in stream:
             tag = json.loads(line)
