@@ -3,12 +3,15 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from mlgoscope.corpus.recording_format import Failed, Size
-from mlgoscope.recording.target_change import TargetChange
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.process import CompileError, gist
+
+if TYPE_CHECKING:  # It brings pandas, which would double the time that a worker takes to start.
+    from mlgoscope.recording.target_change import TargetChange
 
 Frames = Mapping[str, int]
 
@@ -60,7 +63,7 @@ class BothBuilds:
 
     build: Build
     objects: Objects
-    targets: list[TargetChange]
+    targets: list["TargetChange"]
 
     @property
     def measured(self) -> list[tuple[Target, Size, Size]]:
