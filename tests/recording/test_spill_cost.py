@@ -128,7 +128,7 @@ def test_an_eviction_can_be_given_another_answer(recording, build, tmp_path):
         asked.append(None)
         return slot if len(asked) == decision + 1 else int(features["mask"].ravel().argmax())
 
-    wanted = ms.record(build, tmp_path, by_hand, advisor="eviction").module("two.c").record
+    wanted = ms.record(build, tmp_path, by_hand, advisor="eviction").compiled.module("two.c").record
     again = answered_otherwise(recording, "two.c", "stir", decision, slot).modules["two.c"]
     assert again.size.spill_costs == wanted.policy.spill_costs
     assert [each.name for each in again.diff("asm").functions] == ["stir"]
