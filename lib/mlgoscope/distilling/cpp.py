@@ -32,8 +32,8 @@ def cpp_function(original: Model, rules: RuleList) -> str:
 
 
 def _identifier(feature: str, number: int) -> str:
-    from pygments.lexers.c_cpp import CppLexer
+    from pygments.lexers import get_lexer_by_name
     from pygments.token import Name
 
-    is_name = next(iter(CppLexer().get_tokens(feature)))[0] is Name
+    is_name = next(iter(get_lexer_by_name("cpp").get_tokens(feature)))[0] is Name
     return feature if is_name and re.fullmatch(r"[a-z][a-z0-9_]*", feature) else f"Feature{number}"
