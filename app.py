@@ -1,14 +1,17 @@
 """The dashboard's server, and its first page. Start it with `streamlit run app.py`."""
 
 import streamlit as st
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
 
+from mlgoscope.ui.internals import confine_polls
 from mlgoscope.ui.origins import origin_check
-from mlgoscope.ui.polls import skip_untimely_polls
 
 # Streamlit imports this file once, for the server, and then runs it as the page for each visit.
 if __name__ != "__main__":
-    skip_untimely_polls()
-    app = st.App(__file__, middleware=[origin_check()])
+    confine_polls()
+    plotly = Mount("/{base:path}plotly-files", StaticFiles(packages=[("plotly", "package_data")]))
+    app = st.App(__file__, routes=[plotly], middleware=[origin_check()])
 else:
     from mlgoscope.ui.page import chosen_sources, open_page
     from mlgoscope.ui.views import findings, gist, overview

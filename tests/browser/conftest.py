@@ -2,27 +2,34 @@ import os
 
 import pytest
 
-from tests.browser.driver import CHROMIUM, Visitor, chromium, serving
+from tests.browser.driver import CHROMIUM, Visitor, chromium_profile, serving
 
 
-@pytest.fixture(scope="package")
-def browser():
+@pytest.fixture(scope="session")
+def profile_folder(tmp_path_factory):
     if CHROMIUM is None:
         pytest.skip("chromium is not installed; MLGOSCOPE_TEST_CHROMIUM can name another")
-    with chromium() as launched:
-        yield launched
+    return tmp_path_factory.mktemp("chromium")
 
 
-@pytest.fixture(scope="package")
-def url(browser):
+@pytest.fixture(scope="session")
+def url(profile_folder):
+    """One server for all, though other packages' tests may run between this one's files."""
     with serving() as (address, _):
         yield address
 
 
 @pytest.fixture(scope="package")
+def browser(profile_folder):
+    """It ends with the package, since Playwright's event loop would stop other tests' own."""
+    with chromium_profile(profile_folder) as launched:
+        yield launched.browser
+
+
+@pytest.fixture(scope="package")
 def profile(browser):
-    """Its cache spares each test the loading of Streamlit's scripts."""
-    return browser.new_context()
+    """The context whose cache is on disk."""
+    return browser.contexts[0]
 
 
 @pytest.fixture

@@ -5,12 +5,11 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from playwright.sync_api import Browser, BrowserContext, Locator, Page, expect, sync_playwright
-from playwright.sync_api import TimeoutError as PlaywrightTimeout
 
 from tests.support import MLGOSCOPE
 
@@ -28,38 +27,30 @@ _FLAGS = [
     "--disable-quic",
     f"--host-resolver-rules=MAP {CLASS_HOST} 127.0.0.1",
 ]
-# The socket tells when an action has reached the server and been answered, so nothing sleeps.
-_WATCH_SOCKET = """
-window.traffic = {sent: 0, isAnswered: false, last: 0, held: null};
-window.WebSocket = class extends WebSocket {
-  constructor(...given) {
-    super(...given);
-    this.addEventListener('message', event => {
-      if (!traffic.held) return Object.assign(traffic, {isAnswered: true, last: performance.now()});
-      event.stopImmediatePropagation();
-      traffic.held.push(() => this.dispatchEvent(new MessageEvent('message', {data: event.data})));
-    });
-  }
-  send(message) {
-    Object.assign(traffic, {sent: traffic.sent + 1, isAnswered: false});
-    super.send(message);
-  }
-}"""
-# Painted in software, a pulsing placeholder can keep a busy machine from ever replacing it.
-_NO_ANIMATION = """{
-  const sheet = new CSSStyleSheet();
-  sheet.replaceSync('* {animation: none !important; transition: none !important}');
-  document.adoptedStyleSheets.push(sheet);
-}"""
-_IDLE = """([sentBefore, busy]) => {
-  const app = document.querySelector('[data-testid=stApp]');
-  return traffic.sent > sentBefore && traffic.isAnswered && performance.now() - traffic.last > 100
-    && app?.dataset.testScriptState === 'notRunning' && app.querySelector('h2')
-    && !app.querySelector(busy);
-}"""
+# A test's page is gone before optimising its scripts, or collecting its garbage, would pay.
+_BRIEF_PAGES = (
+    "--js-flags=--max-optimized-bytecode-size=0 --no-maglev --no-flush-bytecode"
+    " --min-semi-space-size=64 --initial-old-space-size=512"
+)
+_WATCH = Path(__file__).with_name("watch.js")
 _HOVERING = "[...document.querySelectorAll('.js-plotly-plot')].some(plot => plot._hoverdata)"
 _DRAWING = "[data-testid=stSkeleton], [data-stale=true], .live-chart:empty"
 _WORKING = "[class*=st-key-cancel]"
+
+
+def eventually(holds):
+    """Whether it comes to hold within three minutes."""
+    deadline = time.monotonic() + 180
+    while not holds():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.1)
+    return True
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))
 
 
 @contextmanager
@@ -78,12 +69,8 @@ def serving(*arguments, command=(MLGOSCOPE, "app"), port_flag="--port", env=None
         stdout=subprocess.DEVNULL,
     )
     try:
-        for _ in range(1800):
-            assert server.poll() is None, "the server ended"
-            with socket.socket() as probe:
-                if not probe.connect_ex(("127.0.0.1", port)):
-                    break
-            time.sleep(0.1)
+        assert eventually(lambda: server.poll() is not None or _is_listening(port))
+        assert server.poll() is None, "the server ended"
         yield f"http://127.0.0.1:{port}", server
     finally:
         server.kill()
@@ -96,6 +83,16 @@ def chromium():
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
 
 
+@contextmanager
+def chromium_profile(folder):
+    """A browser's context that keeps its scripts compiled in `folder`, which halves a load."""
+    with sync_playwright() as playwright:
+        flags = [*_FLAGS, _BRIEF_PAGES]
+        launch = playwright.chromium.launch_persistent_context
+        with launch(folder, executable_path=CHROMIUM, args=flags, viewport=LAPTOP) as profile:
+            yield profile
+
+
 class Visitor:
     def __init__(self, browser: Browser | BrowserContext, url: str):
         """In a browser, the page gets a context and so a workspace of its own."""
@@ -103,9 +100,9 @@ class Visitor:
         self.page: Page = browser.new_page()
         self.page.set_viewport_size(LAPTOP)
         self.page.set_default_timeout(120_000)
-        self.page.add_init_script(_WATCH_SOCKET)
-        self.page.add_init_script(_NO_ANIMATION)
-        self.awaits_tasks = True
+        self.page.emulate_media(reduced_motion="reduce")
+        self.page.add_init_script(path=_WATCH)
+        self.awaits_tasks, self._is_lagging = True, False
         self.outside_requests, self.script_errors = [], []
         self.page.on("request", self._note)
         self.page.on("pageerror", lambda error: self.script_errors.append(str(error)))
@@ -141,21 +138,34 @@ class Visitor:
 
     def do(self, action):
         """Take an action that the server hears of, and wait for all that follows."""
-        sent = self.page.evaluate("traffic.sent")
+        before = self.page.evaluate("traffic.actions")
         action()
-        return self.settle(sent)
+        return self.settle(before)
 
-    def lagging(self, action, reports=4):
-        """Take an action, and hear nothing from the server until the browser has sent `reports`."""
-        sent = self.page.evaluate("traffic.held = [], traffic.sent")
-        action()
-        self.page.wait_for_function(f"traffic.sent >= {sent + reports}")
+    @contextmanager
+    def lagging(self):
+        """Meanwhile the server answers each action, but the page hears nothing of it."""
+        self.page.evaluate("traffic.held = []")
+        self._is_lagging = True
+        yield self
+        self._is_lagging = False
         self.page.evaluate("{const {held} = traffic; traffic.held = null; held.forEach(f => f())}")
-        return self.settle(sent + reports)
+        self.settle()
 
-    def settle(self, sent_before=0):
+    def await_polls(self, count):
+        self.page.wait_for_function(
+            f"traffic.polls >= {self.page.evaluate('traffic.polls') + count}", polling=50
+        )
+        return self
+
+    def settle(self, actions_before=0):
+        if self._is_lagging:
+            self.page.wait_for_function(
+                f"traffic.actions > {actions_before} && !traffic.owed", polling=50
+            )
+            return self
         busy = f"{_DRAWING}, {_WORKING}" if self.awaits_tasks else _DRAWING
-        self.page.wait_for_function(_IDLE, arg=[sent_before, busy], polling=60)
+        self.page.wait_for_function("given => settled(...given)", arg=[actions_before, busy])
         problems = self.page.get_by_test_id("stException").all_inner_texts()
         assert not (problems or self.outside_requests or self.script_errors), (
             problems,
@@ -231,27 +241,22 @@ class Visitor:
         return self if option.is_checked() else self.do(option.click)
 
     def type(self, label, text, key="Enter"):
-        """A field that is still being given its value would lose what is typed."""
-        self.page.evaluate("new Promise(idle => requestIdleCallback(idle, {timeout: 2000}))")
         self.field(label).fill(str(text))
         return self.do(lambda: self.field(label).press(key))
 
-    def choose(self, label, option):
+    def open_list(self, label) -> Locator:
+        """Any scrolling closes a list, and the page hears of ours only with its next frame."""
         box = self.page.get_by_role("combobox", name=label)
-        if box.input_value() == option:
+        box.scroll_into_view_if_needed()
+        self.page.evaluate("calm()")
+        box.click()
+        return box
+
+    def choose(self, label, option):
+        if self.page.get_by_role("combobox", name=label).input_value() == option:
             return self
-        wanted = self.page.get_by_role("option", name=option).first
-
-        def pick():
-            for _ in range(12):  # A page that scrolls to a new result closes the list.
-                box.click()
-                box.fill(option)
-                with suppress(PlaywrightTimeout):
-                    return wanted.click(timeout=10_000)
-                self.page.keyboard.press("Escape")
-            raise AssertionError(f"{label} does not offer {option}")
-
-        self.do(pick)
+        self.open_list(label).fill(option)
+        self.do(self.page.get_by_role("option", name=option).first.click)
         self.page.keyboard.press("Escape")
         return self
 

@@ -31,11 +31,11 @@ def targets(visitor):
     return {name: rest for name, *rest in cells}
 
 
-@pytest.fixture
-def cmake_build(data, tool, tmp_path):
+@pytest.fixture(scope="module")
+def cmake_build(data, tool, tmp_path_factory):
     for name in ("cmake", "ninja"):
         tool(name)
-    return configured(data / "cases/targets/project", tmp_path / "build")
+    return configured(data / "cases/targets/project", tmp_path_factory.mktemp("cmake") / "build")
 
 
 def test_a_builds_targets_are_listed_and_one_is_chosen(visitor, cmake_build):

@@ -37,7 +37,7 @@ def test_every_view_of_each_kind_of_corpus(visitor):
 
 def test_titles_and_a_modules_name_can_be_read_in_a_narrow_window(visitor):
     visitor.page.set_viewport_size({"width": 1024, "height": 800})
-    visitor.open("Corpus").page.get_by_role("combobox", name="Module").click()
+    visitor.open("Corpus").open_list("Module")
     visitor.do(visitor.page.get_by_role("option", name="db_impl.cc.log").click)
     name = visitor.page.locator("[data-tag] [title]:visible").first
     shown, whole = name.evaluate("name => [name.clientWidth, name.scrollWidth]")

@@ -10,6 +10,7 @@ import mlgoscope as ms
 from mlgoscope import plots
 from mlgoscope.tuning.folder import Round
 from tests.advisors.unroll import ELEMENTS, LABELS, unroll_files
+from tests.browser.driver import eventually
 from tests.comparisons.test_checkpoints import INLINERS, copied
 from tests.plots.test_size_charts import evaluation_of
 from tests.plots.test_step_charts import steps_evaluated
@@ -57,9 +58,9 @@ NOT_FIGURES = {"what_if"}
 
 
 @pytest.fixture(scope="module")
-def draw(browser):
+def draw(profile):
     """Draws a figure on the one page, and returns what is blank in it."""
-    page = browser.new_page()
+    page = profile.new_page()
     page.set_content("<div id=chart style='width: 900px'></div>")
     page.add_script_tag(path=str(files("plotly") / "package_data/plotly.min.js"))
 
@@ -168,11 +169,9 @@ def test_an_advisors_names_are_drawn(draw, tmp_path):
 def charts_drawn(visitor):
     """How many charts the page has, once none is blank."""
     visitor.page.wait_for_function(ALL_PLOTTED)
-    for _ in range(50):  # Streamlit draws a chart again when it learns its width.
-        if not (blanks := visitor.page.evaluate(BLANKS)):
-            return visitor.page.locator(".js-plotly-plot").count()
-        visitor.page.wait_for_timeout(100)
-    pytest.fail(f"{visitor.title}: {blanks}")
+    # Streamlit draws a chart again when it learns its width.
+    assert eventually(lambda: not visitor.page.evaluate(BLANKS)), visitor.page.evaluate(BLANKS)
+    return visitor.page.locator(".js-plotly-plot").count()
 
 
 def test_the_pages_figures_are_drawn(visitor):

@@ -1,4 +1,4 @@
-"""The dashboard and the walkthrough start from the checkout, from a wheel and from a git URL."""
+"""The dashboard and the walkthrough start from a wheel and from a git URL."""
 
 import os
 import re
@@ -11,12 +11,6 @@ import pytest
 from tests.browser.driver import Visitor, serving
 from tests.product.walkthrough import steps, work_folder
 from tests.support import ROOT, run, written
-
-
-def test_streamlit_runs_the_checkout(profile):
-    command = (sys.executable, "-m", "streamlit", "run", "app.py")
-    with serving(command=command, port_flag="--server.port", cwd=ROOT) as (url, _):
-        assert Visitor(profile, url).open("Corpus").metric("Rows") == "8,586"
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

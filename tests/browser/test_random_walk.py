@@ -6,8 +6,8 @@ changes; and a history, which only says which page or lesson is open.
 
 import os
 import random
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import pytest
 
@@ -18,10 +18,8 @@ SEEDS = range(int(os.environ.get("MLGOSCOPE_TEST_WALKS", 2)))
 STEPS = 24
 MODELS = ("three-features", "sample-inliner")
 LESSONS = ("1. Where the compiler asks", "2. Features and quantiles", "3. A policy by hand")
-WATCH_FOR_A_HIT = """{
-  window.wasHit = false;
-  addEventListener('click', e => wasHit ||= e.target.closest('button')?.innerText === 'Pin', true);
-}"""
+
+loaded = cache(ms.load_model)
 
 
 @pytest.fixture(scope="module")
@@ -76,14 +74,7 @@ class Walker:
 
     def double_click(self):
         """The button becomes Unpin, so a second click would undo the first."""
-
-        def until_it_hits():
-            """A page that is still settling can move the button from under the pointer."""
-            self.tab.page.evaluate(WATCH_FOR_A_HIT)
-            while not self.tab.page.evaluate("wasHit"):
-                self.tab.button("Pin").dblclick(delay=150)
-
-        self.tab.do(until_it_hits)
+        self.tab.do(lambda: self.tab.button("Pin").dblclick(delay=150))
         self.tab.press("Unpin")
 
     def paste(self):
@@ -117,15 +108,6 @@ class Walker:
         self.place += 1
 
     def check(self, rows):
-        """A poll's answer can pass for an action's, so the page gets a little longer. What has
-        been lost stays lost."""
-        for _ in range(20):
-            with suppress(AssertionError):
-                return self.check_now(rows)
-            self.tab.page.wait_for_timeout(500)
-        return self.check_now(rows)
-
-    def check_now(self, rows):
         tab = self.tab
         if self.page in LESSONS:
             self.lesson = self.page
@@ -136,7 +118,7 @@ class Walker:
         if self.page == "Compile":
             assert tab.value("Code") == self.code
             return
-        names = [spec.name for spec in ms.load_model(self.model).used_inputs]
+        names = [spec.name for spec in loaded(self.model).used_inputs]
         features = rows.loc[self.row, names].to_dict()
         if self.cost is not None:
             features["cost_estimate"] = self.cost
@@ -144,7 +126,7 @@ class Walker:
         for name in ("cost_estimate", "callee_users"):
             if name == "cost_estimate" or tab.field(name).count():
                 assert int(tab.value(name)) == features[name]
-        decision = ms.decide(self.model, features)
+        decision = ms.decide(loaded(self.model), features)
         assert tab.metric("Decision") == decision.label
         assert tab.metric("Probability") == f"{decision.confidence:.1%}"
 

@@ -2,7 +2,6 @@
 
 import socket
 import sys
-import time
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -10,7 +9,7 @@ import psutil
 import pytest
 
 from mlgoscope.ui.origins import proxy_origin
-from tests.browser.driver import CLASS_HOST, Visitor, serving
+from tests.browser.driver import CLASS_HOST, Visitor, eventually, serving
 from tests.browser.proxy import proxying
 from tests.support import ROOT, refused, written
 
@@ -42,14 +41,6 @@ def handshake(url, origin):
     status = connection.getresponse().status
     connection.close()
     return status
-
-
-def eventually(holds):
-    for _ in range(600):
-        if holds():
-            return True
-        time.sleep(0.2)
-    return False
 
 
 def test_visitors_see_only_their_own_data(browser, url, tmp_path):
@@ -88,23 +79,29 @@ def test_behind_a_proxy_with_a_prefix_it_works_and_counts_as_shared(profile, url
     ("module", "arguments", "port_flag"),
     [
         ("mlgoscope.cli.main", ["app"], "--port"),
-        ("streamlit.web.cli", ["run", ROOT / "app.py"], "--server.port"),
+        ("streamlit.web.cli", ["run", "app.py"], "--server.port"),
     ],
 )
-def test_only_the_named_proxy_may_rewrite_the_host(profile, tmp_path, module, arguments, port_flag):
+def test_either_command_serves_and_only_the_named_proxy_may_rewrite_the_host(
+    profile, tmp_path, module, arguments, port_flag
+):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     origin = f"http://{CLASS_HOST}:{port}"
     command = sys.executable, written(tmp_path / "start.py", MOCKED.format(module=module))
     settings = {"MLGOSCOPE_ORIGIN": f"{origin}/mlgo/"}
     with (
-        serving(*arguments, command=command, port_flag=port_flag, env=settings) as (url, _),
+        serving(*arguments, command=command, port_flag=port_flag, env=settings, cwd=ROOT) as (
+            url,
+            _,
+        ),
         proxying(urlsplit(url).port, "/mlgo", port, rewrites_host=True),
     ):
         assert handshake(url, url) == handshake(url, origin) == 101
         foreign = "http://other.test", f"http://{CLASS_HOST}", f"http://localhost:{port}", "null"
         assert {handshake(url, each) for each in foreign} == {403}
         visitor = Visitor(profile, f"{origin}/mlgo").open("Corpus")
+        assert visitor.metric("Rows") == "8,586"
         assert visitor.upload("corpus", written(tmp_path / "t.csv", "cost_estimate\n1\n")).rows == 1
         assert "Running compilers is off" in visitor.go("Compile").text
         assert visitor.go("Overview").metric("Advisor") == "inliner"

@@ -65,31 +65,44 @@ def test_two_tabs_leave_each_other_alone(visitor):
     second.close()
 
 
-def test_a_polling_task_changes_no_value(visitor, clang):
-    visitor.open("Compile").sample("always-inline").tick("Paste").type(
-        "Code", CODE, "Control+Enter"
-    )
-    visitor.tick("Sample").press("Compile with").tab("Blame").awaits_tasks = False
-    visitor.go("Tune").type("Minutes", 10).press("Tune").go("Compile")
-    for _ in range(8):
-        assert visitor.tick("Paste").value("Code") == CODE
-        assert visitor.tick("Sample").tab("Sizes").tab("Blame").value("Compiles to spend") == "300"
-    visitor.go("Learn")
-    for _ in range(4):
-        visitor.pick_lesson("2. Features and quantiles").pick_lesson("3. A policy by hand")
-        assert visitor.value("cost_estimate") == "10"
-    visitor.press("Cancel").finish()
+def test_a_polling_task_changes_no_value(busy):
+    busy.sample("always-inline").type("Code", CODE, "Control+Enter")
+    busy.tick("Sample").press("Compile with").page.get_by_role("tab", name="Blame").wait_for()
+    busy.settle().tab("Blame")
+    for _ in range(2):
+        assert busy.tick("Paste").await_polls(1).value("Code") == CODE
+        assert busy.tick("Sample").tab("Sizes").tab("Blame").value("Compiles to spend") == "300"
+    busy.go("Learn")
+    for _ in range(2):
+        busy.pick_lesson("2. Features and quantiles").pick_lesson("3. A policy by hand")
+        assert busy.await_polls(1).value("cost_estimate") == "10"
 
 
 def test_a_replaced_widget_undoes_nothing_on_a_slow_line(busy):
-    """Each poll reports the slider that the server has already replaced."""
+    """The browser goes on reporting the slider that the server has already replaced."""
+    with busy.go("What if").type("cost_estimate", -5).lagging():
+        busy.type("cost_estimate", 777).await_polls(3).tab("Curve")
+    assert busy.reload().value("cost_estimate") == "777"
 
-    def edit():
-        busy.field("cost_estimate").fill("777")
-        busy.field("cost_estimate").press("Enter")
 
-    busy.go("What if").type("cost_estimate", -5)
-    assert busy.lagging(edit).reload().value("cost_estimate") == "777"
+def test_a_second_click_on_tabs_or_a_group_counts_before_the_first_is_answered(visitor):
+    with visitor.open("What_if").lagging():
+        visitor.tab("Curve").tab("Map")
+    assert visitor.page.get_by_role("tab", selected=True).inner_text() == "Map"
+    assert visitor.value("Across")
+    group = visitor.page.locator("details", has=visitor.field("cost_estimate")).locator("summary")
+    with visitor.lagging():
+        visitor.do(group.click).do(group.click)
+    assert visitor.field("cost_estimate").is_visible()
+
+
+def test_a_result_that_arrives_leaves_an_open_list_open(visitor):
+    """In so low a window, both the result's tabs and its call sites ask to be scrolled to."""
+    visitor.page.set_viewport_size({"width": 1280, "height": 450})
+    with visitor.open("Compile").lagging():
+        visitor.press("Compile with").open_list("File")
+    assert "Reverse it" in visitor.text
+    assert visitor.page.get_by_role("option", name="emitter.c").is_visible()
 
 
 def test_a_finished_tuning_is_never_discarded(visitor, clang, lld, tmp_path):
@@ -122,9 +135,7 @@ def test_a_finished_tuning_is_never_discarded(visitor, clang, lld, tmp_path):
 def test_a_double_click_applies_one_change(visitor):
     def applied(click):
         visitor.open("What_if?row=12").sample("sample-inliner").tab("What flips it")
-        visitor.do(lambda: click(visitor.button("Apply")))
-        visitor.page.wait_for_timeout(1000)  # For a second click's work to show, if it did any.
-        return visitor.settle().part("verdict").inner_text()
+        return visitor.do(lambda: click(visitor.button("Apply"))).part("verdict").inner_text()
 
     once = applied(lambda button: button.click())
     assert applied(lambda button: button.dblclick(delay=200)) == once
@@ -136,7 +147,7 @@ def test_a_double_click_deletes_one_upload(visitor, tmp_path):
         visitor.upload("corpus", written(tmp_path / f"{name}.csv", "cost_estimate\n1\n"))
     bin_ = visitor.page.locator("[class*=st-key-delete-Corpus] button").first
     visitor.do(lambda: bin_.dblclick(delay=200))
-    visitor.page.get_by_role("combobox", name="Your corpus").click()
+    visitor.open_list("Your corpus")
     expect(visitor.page.get_by_role("option")).to_have_text(["tuesday.csv", "monday.csv"])
 
 

@@ -30,6 +30,20 @@ RIGHT_ANSWERS = {
     10: "It grows by about 900 bytes",
     11: "That figure does not say",
 }
+CLICKS = {
+    1: ("Go to: Runner", "“do not inline”"),
+    2: ("Drop 20,000", "The network sees 1.000"),
+    3: ("cost_estimate ≥ 200", "rank 1 × weight -8"),
+    4: ("Follow tosa.reduce_sum", "linalg.reduce"),
+    5: ("Rename cost_estimate", "“inline”"),
+    6: ("Mask slot 32", "wins: its range leaves"),
+    7: ("Probe cost_estimate", "ranks it at 0.553"),
+    8: ("Start at limit -40, bonus 0", "-Oz: "),
+    9: ("Inline", "deleted"),
+    10: ("Reverse the decision in reader.cpp", "digest is inlined"),
+    11: ("Validation projects", "pugixml"),
+}
+"""A part of each lesson's picture, and what a click on it shows."""
 
 
 def picture_as_widgets(key, data, on_part_change):
@@ -92,7 +106,7 @@ class Student:
 
 
 @pytest.mark.parametrize(("number", "title"), list(enumerate(LESSONS, 1)))
-def test_a_lesson_marks_wrong_answers_wrong_and_the_right_one_right(number, title, clang):
+def test_a_lesson_marks_each_answer_and_a_click_changes_its_picture(number, title, clang):
     student, right = Student(number), RIGHT_ANSWERS[number]
     assert student.app.subheader[0].value == title and student.picture
     options = [option.replace("\\", "") for option in student.app.radio[0].options]
@@ -101,26 +115,7 @@ def test_a_lesson_marks_wrong_answers_wrong_and_the_right_one_right(number, titl
         assert "Not that one" in text and "Right." not in text and "0 of 11 lessons done" in text
     text = student.answer(right).text
     assert "Right." in text and "Not that one" not in text and "1 of 11 lessons done" in text
-
-
-@pytest.mark.parametrize(
-    ("lesson", "part", "shown"),
-    [
-        (1, "Go to: Runner", "“do not inline”"),
-        (2, "Drop 20,000", "The network sees 1.000"),
-        (3, "cost_estimate ≥ 200", "rank 1 × weight -8"),
-        (4, "Follow tosa.reduce_sum", "linalg.reduce"),
-        (5, "Rename cost_estimate", "“inline”"),
-        (6, "Mask slot 32", "wins: its range leaves"),
-        (7, "Probe cost_estimate", "ranks it at 0.553"),
-        (8, "Start at limit -40, bonus 0", "-Oz: "),
-        (9, "Inline", "deleted"),
-        (10, "Reverse the decision in reader.cpp", "digest is inlined"),
-        (11, "Validation projects", "pugixml"),
-    ],
-)
-def test_a_click_changes_the_picture(lesson, part, shown, clang):
-    student = Student(lesson)
+    part, shown = CLICKS[number]
     assert shown not in student.picture
     assert shown in student.click(part).picture
 

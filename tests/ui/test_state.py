@@ -4,8 +4,11 @@ import threading
 import time
 from contextlib import suppress
 
+import pytest
+
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.progress import Cancelled, progress
+from mlgoscope.ui.state import keeper as keeping
 from mlgoscope.ui.state.keeper import Keeper
 from mlgoscope.ui.state.results import Task
 
@@ -90,3 +93,42 @@ def test_only_a_closed_tab_s_session_is_ended_and_not_before_a_reload_could_need
     keeper.sweep(now + 60)
     keeper.sweep(now + 120)
     assert over == ["leaving"]
+
+
+def fail(*_):
+    raise OSError("a fault")
+
+
+@pytest.mark.parametrize("step", ["asking", "ending", "resting", "closing"])
+def test_one_visitor_s_failed_clean_up_leaves_no_other_s_files(step, caplog):
+    def failing_at(name):
+        return lambda session: step == name and session == "first" and fail()
+
+    keeper = Keeper(failing_at("asking"), failing_at("ending"))
+    spaces = []
+    for session in ("first", "second"):
+        ticket, space = keeper.admit(None, session)
+        name, tab = space.open_tab(None)
+        keeper.admit(ticket, session, name)
+        spaces.append((space, tab))
+    (first, first_tab), (second, _) = spaces
+    if step == "resting":
+        first_tab.rest = fail
+    if step == "closing":
+        first.close = fail
+    keeper.sweep(now := time.monotonic())
+    keeper.sweep(now + HOUR)
+    assert not second.folder.exists() and "a fault" in caplog.text
+    assert first.folder.exists() == (step in ("asking", "closing"))
+
+
+def test_the_watch_goes_on_after_a_fault(monkeypatch):
+    def sweep(now):
+        raise next(faults)
+
+    faults = iter([OSError(), KeyError(), SystemExit()])
+    keeper = Keeper(fail, fail)
+    monkeypatch.setattr(keeper, "sweep", sweep)
+    monkeypatch.setattr(keeping, "_SWEEP_SECONDS", 0)
+    with pytest.raises(SystemExit):
+        keeper.watch()

@@ -11,6 +11,7 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.engines.binding import Binding
 from mlgoscope.models.model import Model
 from mlgoscope.ui import pickers
+from mlgoscope.ui.internals import STYLE
 from mlgoscope.ui.state.results import Inputs
 from mlgoscope.ui.visit import arrive, this_tab, workspace
 from mlgoscope.ui.widgets.browser import greet_browser
@@ -30,24 +31,6 @@ PAGES = {
     "Learn": ("pages/Learn.py", "school"),
 }
 """In the order of work: see what it decides and why, try it in a compiler, improve it, ship it."""
-
-_COMPACT = """<style>
-[data-testid=stMainBlockContainer] {padding: 1.5rem 2.5rem 4rem}
-[data-testid=stHeader] {background: none; pointer-events: none}
-[data-testid=stHeader] button {pointer-events: auto}
-[data-testid=stMain] h2 {padding: .5rem 0}
-[data-testid=stMain] h3 {padding: 0 0 .5rem; font-size: 1.25rem}
-[data-testid=stSidebarHeader] {height: 1.5rem; margin-bottom: 0}
-[data-testid=stSidebarUserContent] {padding-bottom: 1rem}
-[data-testid=stSidebar] h3 {padding-top: 0}
-[data-testid=stSidebar] [data-testid=stVerticalBlock] {gap: .5rem}
-[data-testid=stSidebar] [data-testid=stButtonGroup] button {padding: 0 .6rem}
-[data-testid=stSidebar] [data-testid=stFileUploaderDropzone] {padding: .4rem}
-[data-testid=stMetricValue] {font-size: 1.5rem}
-.st-key-verdict [data-testid=stMetricValue] {font-size: 1.25rem; font-weight: 600}
-[data-testid=stAlert] pre {white-space: pre; font-size: .8rem}
-[class*=st-key-unseen] {position: absolute}
-</style>"""
 
 
 @dataclass(frozen=True)
@@ -84,7 +67,7 @@ def open_page(
 ) -> Iterator[None]:
     """`on_link` gets the parameters of the link that led here, before anything is drawn."""
     st.set_page_config(f"{title} · mlgoscope", layout="wide", initial_sidebar_state="expanded")
-    st.html(_COMPACT)
+    st.html(STYLE)
     with st.sidebar:
         greet_browser()
     if (query := arrive(title)) and on_link:
@@ -105,7 +88,7 @@ def open_page(
 
 def chosen_sources() -> Sources:
     """Draws the choice in the sidebar. What cannot be loaded is None, and the page says why."""
-    tab, errors = this_tab(), (st.empty(), st.empty())
+    tab, errors = this_tab(), (st.empty().error, st.empty().error)
     model = corpus = None
     with st.sidebar, progress_here():
         with st.container(key="model_source"), guarded(errors[0]):

@@ -1,21 +1,15 @@
 """Find the workspace of the browser that this run is for, and the state of its tab."""
 
-import asyncio
 import threading
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
 import streamlit as st
-from streamlit.runtime import Runtime
-from streamlit.runtime.scriptrunner_utils.script_run_context import (
-    ScriptRunContext,
-    get_script_run_ctx,
-)
 
+from mlgoscope.ui.internals import end_session, is_connected, session_id
 from mlgoscope.ui.state.keeper import Keeper
 from mlgoscope.ui.state.tab import Tab
 from mlgoscope.ui.state.workspace import Workspace
@@ -48,19 +42,22 @@ class Visit:
 _acting: ContextVar[Visit | None] = ContextVar("acting", default=None)
 
 
-@contextmanager
-def acting() -> Iterator[dict[Any, Any]]:
-    """Lets a callback run to its end, and gives it the widgets' values.
+def reporting(key: str, on_event: Callable[[Any], object]) -> Callable[[], None]:
+    """A callback that passes on a widget's value, and is never cut short.
 
     Reading one key of Streamlit's state ends the run if a newer one is waiting. That one would
     find the widget unchanged, and the visitor's action would be lost.
     """
-    values = st.session_state.to_dict()
-    token = _acting.set(values.get("visit"))
-    try:
-        yield values
-    finally:
-        _acting.reset(token)
+
+    def callback() -> None:
+        values = st.session_state.to_dict()
+        token = _acting.set(values.get("visit"))
+        try:
+            on_event(values[key])
+        finally:
+            _acting.reset(token)
+
+    return callback
 
 
 def cookie_name() -> str:
@@ -72,7 +69,7 @@ def visit() -> Visit:
     known: Visit | None = _acting.get() or st.session_state.get("visit")
     ticket = known.ticket if known else st.context.cookies.get(cookie_name())
     tab_id = known.tab_id if known else None
-    ticket, workspace = _keeper().admit(ticket, run_context().session_id, tab_id)
+    ticket, workspace = _keeper().admit(ticket, session_id(), tab_id)
     if known is None or known.workspace is not workspace:
         known = st.session_state["visit"] = Visit(ticket, workspace)
         if not workspace.tabs:  # There is nothing to go on from, and so nothing to ask.
@@ -102,12 +99,6 @@ def arrive(page: str) -> dict[str, str]:
     return st.query_params.to_dict() if is_first and here.follows_link else {}
 
 
-def run_context() -> ScriptRunContext:
-    context = get_script_run_ctx()
-    assert context, "only a page or its callbacks have a visitor"
-    return context
-
-
 _keepers: list[Keeper] = []
 _first_visit = threading.Lock()
 
@@ -116,19 +107,6 @@ def _keeper() -> Keeper:
     """Not in Streamlit's cache, which a visitor can clear."""
     with _first_visit:
         if not _keepers:
-            _keepers.append(Keeper(Runtime.instance().is_active_session, _end_session))
+            _keepers.append(Keeper(is_connected, end_session))
             threading.Thread(target=_keepers[0].watch, daemon=True).start()
     return _keepers[0]
-
-
-def _end_session(session: str) -> None:
-    """Streamlit would keep it, and the corpus that its callbacks hold, until another one leaves."""
-    runtime = Runtime.instance()
-
-    async def end() -> None:
-        if not runtime.is_active_session(session):
-            runtime.close_session(session)
-
-    asyncio.run_coroutine_threadsafe(
-        end(), asyncio.ensure_future(runtime.stopped).get_loop()
-    ).result()

@@ -2,13 +2,15 @@
 
 import ctypes
 import gc
+import logging
 import secrets
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -44,7 +46,6 @@ class _Stay:
     tabs_seen: dict[str, float] = field(default_factory=dict)
     """When each tab that is not resting was last connected."""
     last_seen: float = 0
-    is_resting: bool = False
 
 
 class Keeper:
@@ -82,41 +83,55 @@ class Keeper:
                 self._stays[ticket] = _Stay(Workspace(Path(tempfile.mkdtemp(dir=self._home.name))))
             stay = self._stays[ticket]
             stay.sessions[session] = tab
-            stay.last_seen, stay.is_resting = time.monotonic(), False
+            stay.last_seen = time.monotonic()
             return ticket, stay.workspace
 
     def watch(self) -> None:
         while True:
             time.sleep(_SWEEP_SECONDS)
-            if self.sweep(time.monotonic()):
-                self._return_memory()
+            with _outliving_faults():
+                if self.sweep(time.monotonic()):
+                    self._return_memory()
 
     def sweep(self, now: float) -> bool:
         """Rest closed tabs, and delete deserted workspaces. Returns whether there were any."""
         chores: list[Callable[[], None]] = []
-        with self._lock:
-            for ticket, stay in list(self._stays.items()):
-                connected = {tab for each, tab in stay.sessions.items() if self._is_connected(each)}
-                for name, tab in _coming_to_rest(stay, connected, now).items():
-                    sessions = [each for each, shown in stay.sessions.items() if shown == name]
-                    chores += [tab.rest, *(partial(self._end_session, each) for each in sessions)]
-                if connected:
-                    stay.last_seen, stay.is_resting = now, False
-                elif now - stay.last_seen > self._keep_seconds:
-                    chores.append(self._stays.pop(ticket).workspace.close)
-                elif now - stay.last_seen > _REST_SECONDS:
-                    stay.is_resting = True
+        for ticket in list(self._stays):
+            with _outliving_faults(), self._lock:
+                chores += self._chores(ticket, now)
         for chore in chores:
-            chore()
+            with _outliving_faults():
+                chore()
         return bool(chores)
+
+    def _chores(self, ticket: str, now: float) -> Iterator[Callable[[], None]]:
+        stay = self._stays[ticket]
+        connected = {tab for each, tab in stay.sessions.items() if self._is_connected(each)}
+        for name, tab in _coming_to_rest(stay, connected, now).items():
+            yield tab.rest
+            sessions = [each for each, shown in stay.sessions.items() if shown == name]
+            yield from (partial(self._end_session, each) for each in sessions)
+        if connected:
+            stay.last_seen = now
+        elif now - stay.last_seen > self._keep_seconds:
+            yield self._stays.pop(ticket).workspace.close
 
     def _return_memory(self) -> None:
         with self._lock:
-            is_deserted = all(stay.is_resting for stay in self._stays.values())
-        if is_deserted:
+            last_seen = max((stay.last_seen for stay in self._stays.values()), default=0)
+        if time.monotonic() - last_seen > _REST_SECONDS:
             stop_idle_workers()
         gc.collect()
         _in_glibc("malloc_trim", 0)
+
+
+@contextmanager
+def _outliving_faults() -> Iterator[None]:
+    """One failure must not leave other visitors' files on the disk."""
+    try:
+        yield
+    except Exception:
+        logging.getLogger(__name__).exception("A clean-up failed")
 
 
 def _coming_to_rest(stay: _Stay, connected: set[str | None], now: float) -> dict[str, Tab]:

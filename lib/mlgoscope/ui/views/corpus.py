@@ -16,7 +16,7 @@ from mlgoscope.ui.page import open_row
 from mlgoscope.ui.views import corpus_charts as charts
 from mlgoscope.ui.views.corpus_filters import filtered
 from mlgoscope.ui.visit import this_tab
-from mlgoscope.ui.widgets.elements import metrics, ticked_row
+from mlgoscope.ui.widgets.elements import download_button, metrics, ticked_row
 from mlgoscope.ui.widgets.sections import fragment, lazy_tabs, progress_here
 
 ONE_FEATURE, MISTAKES = "One feature", "Mistakes"
@@ -91,9 +91,5 @@ def _rows(survey: Survey, model: Model | None, corpus: Corpus, rows: int) -> Non
         if st.button(f"Open row {row} in What if", disabled=model is None) and model:
             open_row(model, corpus, row)
         limits.DOWNLOAD_CELLS.enforce(cells, "Downloading this selection")
-        st.download_button(
-            "Download CSV", partial(download, False), "selection.csv", on_click="ignore"
-        )
-        st.download_button(
-            "Download Parquet", partial(download, True), "selection.parquet", on_click="ignore"
-        )
+        download_button("Download CSV", partial(download, False), "selection.csv")
+        download_button("Download Parquet", partial(download, True), "selection.parquet")

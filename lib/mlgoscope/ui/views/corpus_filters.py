@@ -11,7 +11,7 @@ from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.ui.state.pages import ANY_CONFIDENCE, Filters
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.visit import this_tab
-from mlgoscope.ui.widgets.binding import among, bound, showing, some_of
+from mlgoscope.ui.widgets.binding import bound, one_of, some_of
 from mlgoscope.ui.widgets.text import md
 
 
@@ -35,7 +35,6 @@ def filtered(survey: Survey) -> Survey:
         modules = _names("Module", filters.modules, modules)
     with right:
         functions = _names("Function", filters.functions, functions)
-    reference = among([None, *survey.references], filters.disagreeing_with.value)
     is_graded = survey.has_policy and not survey.is_scorer
     margin = filters.margin.value if is_graded else None
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -48,14 +47,14 @@ def filtered(survey: Survey) -> Survey:
             placeholder="all",
             width=220,
         )
-        st.selectbox(
+        reference = one_of(
+            st.selectbox,
             "Disagrees with",
+            filters.disagreeing_with,
             [None, *survey.references],
-            [None, *survey.references].index(reference),
             format_func=lambda name: name or "all",
             disabled=not survey.references,
             width=150,
-            **showing(filters.disagreeing_with.key, reference, filters.disagreeing_with.set),
         )
         confidence = bound(
             st.slider,

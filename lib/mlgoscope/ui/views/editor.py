@@ -23,7 +23,7 @@ from mlgoscope.ir.specs import Array, TensorSpec
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.views.what_if import ANSWER, current_explanation
 from mlgoscope.ui.visit import this_tab
-from mlgoscope.ui.widgets.binding import emptied, one_of, showing
+from mlgoscope.ui.widgets.binding import emptied, holding, one_of, showing
 from mlgoscope.ui.widgets.sections import fragment
 from mlgoscope.ui.widgets.text import md
 
@@ -50,7 +50,7 @@ def editor(population: Population) -> None:
             is_leading = any(spec in specs[:_LEADING] for spec in members)
             is_open = is_leading if choice.value is None else choice.value
             title = md(group[:1].upper() + group[1:])
-            with st.expander(title, is_open, **showing(choice.key, is_open, choice.set)):
+            with st.expander(title, **holding(choice.key, is_open, choice.set)):
                 for spec in members if is_open else ():
                     if spec.size == 1 or population.per_candidate(spec):
                         variable = Variable(spec, slot if spec.size > 1 else 0)

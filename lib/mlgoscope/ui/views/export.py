@@ -9,7 +9,7 @@ from mlgoscope.ui.access import require
 from mlgoscope.ui.page import Sources
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import bound, showing
-from mlgoscope.ui.widgets.elements import metrics, prose_table
+from mlgoscope.ui.widgets.elements import download_button, metrics, prose_table
 from mlgoscope.ui.widgets.sections import guarded
 from mlgoscope.ui.widgets.tasks import on_request, unasked
 from mlgoscope.ui.widgets.text import md, warn
@@ -70,19 +70,15 @@ def download(optimization: Optimization) -> None:
         return state.packed.of((optimization, name), lambda: export({name: optimization}))
 
     with st.container(horizontal=True):
-        st.download_button(
-            "Download the TOSA alone",
-            optimization.tosa,
-            f"optimised{suffix}.tosa.mlir",
-            on_click="ignore",
+        download_button(
+            "Download the TOSA alone", optimization.tosa, f"optimised{suffix}.tosa.mlir"
         )
         result = packed()
-        st.download_button(
+        download_button(
             "Download the zip",
             lambda: packed().to_zip(),
             f"{state.name.value}{suffix}.zip",
             type="primary",
-            on_click="ignore",
         )
     st.caption(f"It holds {md(', '.join(result.files))}.")
     for plugin in result.plugins:

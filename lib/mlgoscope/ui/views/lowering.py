@@ -22,7 +22,7 @@ from mlgoscope.ui.views import findings
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import one_of
 from mlgoscope.ui.widgets.code_viewer import Pane, Tracing, show_code
-from mlgoscope.ui.widgets.elements import chart, table
+from mlgoscope.ui.widgets.elements import chart, download_button, table
 from mlgoscope.ui.widgets.tasks import on_request
 from mlgoscope.ui.widgets.text import md, message, warn
 from mlgoscope.ui.widgets.text_editor import text_editor
@@ -88,11 +88,8 @@ def explorer(sources: Sources, lowering: Lowering) -> None:
     """The panes come first, and all that describes them below, so that they fill the screen."""
     tab, model = this_tab(), sources.need_model()
     differences = findings.known_differences(sources)
-    title = (
-        "model.h, which differs from the trained model"
-        if differences or model.caveats
-        else "model.h"
-    )
+    is_faithful = not (differences or model.caveats)
+    title = "model.h" if is_faithful else "model.h, which differs from the trained model"
     stages = {stage.title: stage for stage in lowering.stages}
     names = [*stages, _CPP] if lowering.header else list(stages)
     sides = (("Left", tab.lowering.left, names[0]), ("Right", tab.lowering.right, names[-1]))
@@ -119,13 +116,8 @@ def explorer(sources: Sources, lowering: Lowering) -> None:
             findings.card(finding, place)
     with st.container(horizontal=True):
         if lowering.cpp:
-            st.download_button("Download model.h", lowering.cpp, "model.h", on_click="ignore")
-        st.download_button(
-            "Download every stage",
-            lambda: zipped(lowering.files()),
-            "lowering.zip",
-            on_click="ignore",
-        )
+            download_button("Download model.h", lowering.cpp, "model.h")
+        download_button("Download every stage", lambda: zipped(lowering.files()), "lowering.zip")
 
 
 def _pane(model: Model, title: str, text: str, origins: Sequence[int]) -> Pane:

@@ -24,16 +24,6 @@ _HEADINGS: dict[Part, str] = {
     "departures": "≠ heuristic",
 }
 _NUMBER_PIXELS, _ANSWER_PIXELS, _COUNT_PIXELS = 18, 90, 72
-# Twelve rules must fit a laptop's screen.
-_COMPACT = """<style>
-.st-key-rules, .st-key-rules [data-testid=stVerticalBlock] {gap: 0}
-.st-key-rules [data-testid=stHorizontalBlock] {flex-wrap: nowrap; border-bottom: 1px solid #8883}
-.st-key-rules [data-testid=stMarkdownContainer] {margin: 0}
-.st-key-rules [data-testid=stElementContainer]:nth-child(2) {flex: 1 1 0; min-width: 0}
-.st-key-rules p {font-size: .8rem; line-height: 1.2; margin: 0}
-.st-key-rules button {min-height: 1.75rem; padding: 0 0 .35rem}
-.st-key-rules button:enabled p {text-decoration: underline}
-</style>"""
 
 
 def rule_list(found: Distillation, corpus: Corpus) -> None:
@@ -44,7 +34,6 @@ def rule_list(found: Distillation, corpus: Corpus) -> None:
             offer_alone(found, this_tab().model)
     with right:
         chart(distillation(found).update_layout(height=190), "agreement by rules")
-    st.html(_COMPACT)
     with st.container(key="rules"):
         _table(found, corpus)
     st.caption(

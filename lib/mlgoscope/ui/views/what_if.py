@@ -15,6 +15,7 @@ from mlgoscope.rules.parser import labelled
 from mlgoscope.ui.views.explanation import views
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.browser import show_query
+from mlgoscope.ui.widgets.elements import download_button
 from mlgoscope.ui.widgets.sections import fragment
 from mlgoscope.ui.widgets.text import md
 
@@ -122,10 +123,6 @@ def _controls(population: Population, scenario: Scenario) -> None:
             on_click=toggle_pin,
             help="Keep this scenario to compare with.",
         )
-        st.download_button(
-            "Save",
-            lambda: scenario.to_json(model),
-            "scenario.json",
-            "application/json",
-            on_click="ignore",
+        download_button(
+            "Save", lambda: scenario.to_json(model), "scenario.json", "application/json"
         )

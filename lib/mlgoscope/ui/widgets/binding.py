@@ -2,7 +2,7 @@
 
 A widget is made with the state's value as its default, and is made anew whenever something else
 changes that value. Setting Streamlit's own state would instead send the value after the widget,
-and a rerun in between, such as a progress bar's, would report the old one as the visitor's.
+and a rerun in between would report the old one as the visitor's.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from mlgoscope.ui.state.settings import Setting
-from mlgoscope.ui.visit import acting, visit
+from mlgoscope.ui.visit import reporting, visit
 
 T = TypeVar("T")
 Widget = Callable[..., Any]
@@ -77,14 +77,12 @@ def showing(name: str, value: T, on_change: Callable[[T], object]) -> dict[str, 
     return {"key": key, "on_change": reporting(key, _if_new(changed, value))}
 
 
-def reporting(key: str, on_event: Callable[[Any], object]) -> Callable[[], None]:
-    """A callback that passes on a widget's value."""
-
-    def callback() -> None:
-        with acting() as values:
-            on_event(values[key])
-
-    return callback
+def holding(name: str, value: T, on_change: Callable[[T], object]) -> dict[str, Any]:
+    """As `showing`, for tabs and expanders, which must be given no default. With each new default
+    they would be another widget to Streamlit, and a quick second click, on the former, be lost."""
+    shown = showing(name, value, on_change)
+    st.session_state[shown["key"]] = value
+    return shown
 
 
 def emptied(name: str, on_event: Callable[[Any], object]) -> tuple[str, Callable[[], None]]:

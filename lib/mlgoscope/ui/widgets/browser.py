@@ -5,8 +5,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from mlgoscope.ui.visit import cookie_name, visit
-from mlgoscope.ui.widgets.binding import reporting
+from mlgoscope.ui.visit import cookie_name, reporting, visit
 from mlgoscope.ui.widgets.components import component
 
 _SESSION = "unseen-session"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mlgoscope.core import cache
-from mlgoscope.ui.widgets.binding import reporting
+from mlgoscope.ui.visit import reporting
 from mlgoscope.ui.widgets.components import component
 
 

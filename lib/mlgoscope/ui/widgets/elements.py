@@ -1,6 +1,7 @@
 """Charts, tables and figures, as every page draws them."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,13 +10,14 @@ import streamlit as st
 from mlgoscope.ui.widgets.binding import emptied
 from mlgoscope.ui.widgets.text import md
 
-_CHART_CONFIG = {"displayModeBar": False}
+download_button = partial(st.download_button, on_click="ignore")
+_plot = partial(st.plotly_chart, config={"displayModeBar": False})
 
 
 def chart(figure: Any, key: str, on_select: Callable[[list[Any]], None] | None = None) -> None:
     """`on_select` gets the custom data of the marks that were clicked or boxed."""
     if on_select is None:
-        st.plotly_chart(figure, key=key, config=_CHART_CONFIG)
+        _plot(figure, key=key)
         return
 
     def selected(state: Any) -> None:
@@ -24,9 +26,7 @@ def chart(figure: Any, key: str, on_select: Callable[[list[Any]], None] | None =
             on_select([list(item.values()) if isinstance(item, dict) else item for item in data])
 
     key, callback = emptied(key, selected)
-    st.plotly_chart(
-        figure, key=key, config=_CHART_CONFIG, on_select=callback, selection_mode=("points", "box")
-    )
+    _plot(figure, key=key, on_select=callback, selection_mode=("points", "box"))
 
 
 def box_chart(figure: Any, key: str, on_box: Callable[[Any], None]) -> None:
@@ -37,7 +37,7 @@ def box_chart(figure: Any, key: str, on_box: Callable[[Any], None]) -> None:
             on_box(box)
 
     key, callback = emptied(key, selected)
-    st.plotly_chart(figure, key=key, config=_CHART_CONFIG, on_select=callback, selection_mode="box")
+    _plot(figure, key=key, on_select=callback, selection_mode="box")
 
 
 def metrics(figures: Mapping[str, object], columns: int = 0) -> None:

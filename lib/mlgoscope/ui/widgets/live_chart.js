@@ -12,7 +12,8 @@ const TEMPLATE = {
   },
 };
 
-function loaded(src) {
+function loaded() {
+  const src = "plotly-files/plotly.min.js"; // app.py serves it.
   return (window.plotlyForLiveCharts ??= new Promise((resolve, reject) => {
     const onload = () => resolve(window.Plotly);
     document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror: reject }));
@@ -22,7 +23,7 @@ function loaded(src) {
 export default function ({ data, parentElement }) {
   const chart = parentElement.querySelector(".live-chart") ?? parentElement.appendChild(document.createElement("div"));
   chart.classList.add("live-chart");
-  loaded(data.script).then((Plotly) => {
+  loaded().then((Plotly) => {
     const figure = JSON.parse(data.figure);
     const layout = { ...figure.layout, template: TEMPLATE, width: chart.clientWidth };
     Plotly.react(chart, figure.data, layout, { displayModeBar: false });

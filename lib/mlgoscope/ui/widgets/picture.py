@@ -6,7 +6,7 @@ from typing import TypeVar
 import streamlit as st
 
 from mlgoscope.lessons.pictures.canvas import Picture
-from mlgoscope.ui.widgets.binding import reporting
+from mlgoscope.ui.visit import reporting
 from mlgoscope.ui.widgets.components import component
 
 T = TypeVar("T")

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.progress import Advance, showing_progress
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.visit import workspace
-from mlgoscope.ui.widgets.binding import among, showing
+from mlgoscope.ui.widgets.binding import among, holding
 from mlgoscope.ui.widgets.text import message
 
 _QUIET_SECONDS = 0.5
@@ -26,18 +25,15 @@ class NotYet(MlgoscopeError):
 
 
 @contextmanager
-def guarded(errors: DeltaGenerator | None = None) -> Iterator[None]:
-    """Keep what is derived in the workspace, and turn unusable input into one message.
-
-    An error is drawn in `errors`, or else right here.
-    """
+def guarded(show_error: Callable[[str], object] = st.error) -> Iterator[None]:
+    """Keep what is derived in the workspace, and turn unusable input into one message."""
     try:
         with cache.kept_in(workspace().cache_home):
             yield
     except NotYet as request:
         st.info(message(request))
     except MlgoscopeError as error:
-        (errors or st).error(message(error))
+        show_error(message(error))
 
 
 @contextmanager
@@ -92,10 +88,6 @@ def lazy_tabs(setting: Setting[str | None], views: Mapping[str, Callable[[], obj
     names = list(views)
     chosen = among(names, setting.value)
     # Other tabs are another widget to Streamlit, which must not pass for the former one.
-    tabs = st.tabs(
-        names,
-        default=chosen,
-        **showing(f"{setting.key}-{cache.digest(names)}", chosen, setting.set),
-    )
+    tabs = st.tabs(names, **holding(f"{setting.key}-{cache.digest(names)}", chosen, setting.set))
     with tabs[names.index(chosen)], guarded():
         views[chosen]()

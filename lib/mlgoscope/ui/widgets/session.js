@@ -4,6 +4,7 @@
 // line, each step is marked with its line, and sessionStorage holds each line's latest id.
 
 const TOGGLES = "button, summary, a, label, [role=button], [role=tab], [role=option]";
+const IN_HAND = ":active, [role=combobox][aria-expanded=true]";
 
 export default function ({ data, setTriggerValue }) {
   // A page cannot send headers, so the browser sets the cookie itself.
@@ -27,6 +28,7 @@ export default function ({ data, setTriggerValue }) {
     window.isWatchedForMlgoscope = true;
     markEveryStep(line);
     ignoreSecondClicks();
+    holdStillInHand();
   }
 }
 
@@ -36,6 +38,14 @@ function markEveryStep(line) {
     history[method] = (state, ...rest) => plain({ ...state, line }, ...rest);
   }
   history.replaceState(history.state, "");
+}
+
+// A page that scrolls to a new result would close an open list, or move a button that is pressed.
+function holdStillInHand() {
+  const plain = Element.prototype.scrollIntoView;
+  Element.prototype.scrollIntoView = function (how) {
+    if (this.closest("[role=listbox]") || !document.querySelector(IN_HAND)) plain.call(this, how);
+  };
 }
 
 // By then another button may lie under the pointer, such as the next upload's bin. But a first

@@ -15,7 +15,7 @@ _CONTROLS = {
     r"--target(?![\w=-])": "“Targets”",
     r"--run needs": "Timing a command needs",
     r"Try --engine jit or cpp": "The command line's `--engine jit` may run it",
-    r"--only and --exclude": "“Only modules” and “Exclude modules”",
+    r"--only (and|or) --exclude": r"“Only modules” \1 “Exclude modules”",
     r"one compiler command, or with -p ": "",
     r"--advisor FILE\.toml(?!`)": "“Your own advisor” in the sidebar",
     r"`mlgoscope export --advisor FILE\.toml`": "with that as “Your own advisor”, the Export page",

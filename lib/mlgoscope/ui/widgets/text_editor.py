@@ -1,7 +1,7 @@
 """A text area with line numbers, which marks the line at fault."""
 
 from mlgoscope.ui.state.settings import Setting
-from mlgoscope.ui.widgets.binding import reporting
+from mlgoscope.ui.visit import reporting
 from mlgoscope.ui.widgets.components import component
 
 

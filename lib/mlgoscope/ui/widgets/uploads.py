@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
+from streamlit.typing import UploadedFile
 
+from mlgoscope.ui.internals import forget_upload
 from mlgoscope.ui.state.shelves import Files
-from mlgoscope.ui.visit import run_context
 from mlgoscope.ui.widgets.binding import emptied
 from mlgoscope.ui.widgets.sections import guarded
 
@@ -20,11 +20,8 @@ def uploader(label: str, key: str, take: Callable[[Files], object], several: boo
         if uploads:
             with guarded():
                 take([(upload.name, upload.getvalue()) for upload in uploads])
-        context = run_context()
-        # Streamlit would hold them in memory until the session has been gone for a while.
-        copies: Any = context.uploaded_file_mgr
         for upload in uploads:
-            copies.remove_file(context.session_id, upload.file_id)
+            forget_upload(upload.file_id)
 
     key, callback = emptied(key, arrived)
     st.file_uploader(label, accept_multiple_files=several, key=key, on_change=callback)
