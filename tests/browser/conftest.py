@@ -32,12 +32,17 @@ def profile(browser):
     return browser.contexts[0]
 
 
+@pytest.fixture(scope="package")
+def shared_visitor(profile, url):
+    return Visitor(profile, url)
+
+
 @pytest.fixture
-def visitor(profile, url):
+def visitor(profile, shared_visitor):
+    """With no cookie, it gets a new workspace."""
     profile.clear_cookies()
-    opened = Visitor(profile, url)
-    yield opened
-    opened.close()
+    yield shared_visitor
+    shared_visitor.leave()
 
 
 @pytest.fixture

@@ -85,7 +85,7 @@ def chromium():
 
 @contextmanager
 def chromium_profile(folder):
-    """A browser's context that keeps its scripts compiled in `folder`, which halves a load."""
+    """A browser's context that keeps its scripts compiled in `folder`, for each new page."""
     with sync_playwright() as playwright:
         flags = [*_FLAGS, _BRIEF_PAGES]
         launch = playwright.chromium.launch_persistent_context
@@ -98,14 +98,17 @@ class Visitor:
         """In a browser, the page gets a context and so a workspace of its own."""
         self.url = url
         self.page: Page = browser.new_page()
-        self.page.set_viewport_size(LAPTOP)
         self.page.set_default_timeout(120_000)
         self.page.emulate_media(reduced_motion="reduce")
         self.page.add_init_script(path=_WATCH)
-        self.awaits_tasks, self._is_lagging = True, False
-        self.outside_requests, self.script_errors = [], []
         self.page.on("request", self._note)
         self.page.on("pageerror", lambda error: self.script_errors.append(str(error)))
+        self._begin()
+
+    def _begin(self):
+        self.page.set_viewport_size(LAPTOP)
+        self.awaits_tasks, self._is_lagging = True, False
+        self.outside_requests, self.script_errors = [], []
 
     def _note(self, request):
         target = urlsplit(request.url)
@@ -305,6 +308,13 @@ class Visitor:
             self.button(name).click()
         self.downloaded = started.value.suggested_filename
         return Path(started.value.path()).read_bytes()
+
+    def leave(self):
+        """Become a new visitor, in a page whose process still has Streamlit's scripts compiled."""
+        self.page.goto(f"{self.url}/_stcore/health")
+        self.page.evaluate("sessionStorage.clear()")
+        self.page.mouse.move(0, 0)
+        self._begin()
 
     def close(self):
         self.page.close()
