@@ -24,7 +24,7 @@ def run(scratch: Path) -> Iterator[Figure]:
         visitor.press("Compile with").choose("Module", name)
         for number in range(ROUNDS):
             plain.append(command_seconds(*command))
-            visitor.page.get_by_role("combobox", name="Call site").click()
+            visitor.open_list("Call site")
             visitor.do(visitor.page.get_by_role("option", selected=False).nth(number).click)
             started = time.perf_counter()
             visitor.button("Reverse it").click()
@@ -32,9 +32,7 @@ def run(scratch: Path) -> Iterator[Figure]:
                 visitor.page.get_by_text("No function's")
             ).wait_for()
             clicks.append(time.perf_counter() - started)
-            visitor.settle().page.wait_for_timeout(1000)  # Its scrolling would close the next list.
-            visitor.page.get_by_role("combobox", name="Call site").scroll_into_view_if_needed()
-            visitor.page.wait_for_timeout(500)
+            visitor.settle()
     basis = f"{median(clicks):.2f} s against {median(plain):.2f} s, medians of {ROUNDS}"
     basis += f"; the first click, which also reads the code as decided, took {clicks[0]:.2f} s"
     ratio = median(clicks) / median(plain)
