@@ -164,10 +164,11 @@ def test_verify_passes_only_what_ran(tool, pipeline, stage):
 
 
 def test_what_could_not_be_checked_is_listed():
-    with pytest.warns(UserWarning, match="Skipped: engines-disagree"):
-        findings = ms.check("three-features", HEALTHY)
-    assert list(findings.skipped) == ["engines-disagree"] and "1 check skipped" in str(findings)
-    assert "constant-decision" in ms.check("three-features", HEALTHY.head(3)).skipped
+    with pytest.warns(UserWarning, match="Skipped: constant-decision"):
+        findings = ms.check("three-features", HEALTHY.head(3))
+    assert list(findings.skipped) == ["constant-decision"] and "1 check skipped" in str(findings)
+    of_tosa = ms.check("three-features", HEALTHY)
+    assert not of_tosa.skipped and "check its TFLite or ONNX file" in str(of_tosa)
     assert ms.check("sample-priority.onnx").skipped.keys() == {
         "missing-feature",
         "out-of-range",

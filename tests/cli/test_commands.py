@@ -133,7 +133,7 @@ def test_unusable_input_is_one_message(tmp_path, line, new_python):
 
 
 def test_strict_fails_on_a_warning_or_a_skipped_check(tmp_path):
-    assert as_json("check", "three-features")["skipped"][0]["code"] == "engines-disagree"
+    assert as_json("check", "three-features")["skipped"][0]["code"] == "missing-feature"
     assert "Skipped" in invoke("check", "three-features", "--strict", status=1).stderr
     model = saved(tmp_path, threshold(boundaries=(0, 2, 9)))
     for users, status in (("1\n2\n", 0), ("1\n1\n", 1)):

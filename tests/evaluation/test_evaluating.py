@@ -64,8 +64,10 @@ def test_checkpoints_come_in_natural_order_and_a_second_run_compiles_nothing(bui
 def test_it_says_what_was_not_checked_and_whose_each_warning_is(tmp_path):
     policies, report = ["three-features", "always-inline"], tmp_path / "report.html"
     evaluation = ms.evaluate(policies, ROOT / "sample_models/calculator", report, exclude="none")
-    assert evaluation.to_dict()["skipped"] == {name: ["engines-disagree"] for name in policies}
-    assert report.read_text().count("could not run: engines-disagree") == 2
+    assert evaluation.to_dict()["skipped"] == {name: [] for name in policies}
+    assert "could not run" not in report.read_text()
+    few_rows = ms.evaluate("three-features", ROOT / "sample_models/calculator", only="main.c")
+    assert "could not run: constant-decision" in str(few_rows)
     of_the_build, of_one_policy = evaluation.warnings
     assert of_the_build.startswith("These patterns match no module")
     assert of_one_policy.startswith("With always-inline: Inlining doubled")

@@ -115,6 +115,8 @@ def run_checks(model: Model, corpus: CorpusSource | None, seed: int = 0) -> Find
         except CannotCheck as reason:
             skipped.setdefault(each.code, str(reason))
     scope = f"Checked on {len(subject.rows):,} {subject.rows.origin}."
+    if model.source is None:
+        scope += " To compare it with the trained model too, check its TFLite or ONNX file."
     return Findings(tuple(findings), scope, skipped, Subject(model, subject.corpus, seed))
 
 

@@ -29,9 +29,7 @@ def engines_disagree(subject: Subject) -> Iterator[Problem]:
     """The source runtime and the shipped semantics decide differently."""
     model, rows = subject.model, subject.rows
     if model.source is None:
-        raise CannotCheck(
-            "To compare the shipped model with the trained one, check its TFLite or ONNX file."
-        )
+        return  # A TOSA file is the shipped model, and has no trained one to differ from.
     if model.graph is None:
         raise CannotCheck("The model does not convert, so there is no C++ to compare it with.")
     outputs = subject.outputs

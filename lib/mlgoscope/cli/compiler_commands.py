@@ -11,7 +11,13 @@ from typing import Any, TypeVar
 import click
 
 import mlgoscope as ms
-from mlgoscope.cli.terminal import INTERRUPTED, advisor_option, json_option, show
+from mlgoscope.cli.terminal import (
+    INTERRUPTED,
+    advisor_option,
+    json_option,
+    show,
+    warning_afterwards,
+)
 from mlgoscope.core.errors import printable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -95,8 +101,9 @@ def record(
 
     Exits with 1 if the policy breaks the build, or most files fail.
     """
-    recording = ms.record(_build(paths, command), flags=_words(flags), **options)
-    show(recording, as_json)
+    with warning_afterwards():
+        recording = ms.record(_build(paths, command), flags=_words(flags), **options)
+        show(recording, as_json)
     compiled = recording.compiled
     sys.exit(
         1 if recording.harms or compiled.measurement.unchecked or compiled.mostly_failed else 0
@@ -126,8 +133,9 @@ def blame(
 ) -> None:
     """Find the callees whose inlining decisions cost the bytes."""
     policy = ms.load_model(model, advisor)
-    result = ms.blame(policy, _build(paths, command), flags=_words(flags), **options)
-    show(result, as_json)
+    with warning_afterwards():
+        result = ms.blame(policy, _build(paths, command), flags=_words(flags), **options)
+        show(result, as_json)
     sys.exit(1 if result.harms else 0)
 
 
@@ -188,8 +196,9 @@ def evaluate(
     """
     if fail_above is not None and not math.isfinite(fail_above):
         raise click.UsageError("--fail-above needs a number.")
-    evaluation = ms.evaluate(models, paths, flags=_words(flags), **options)
-    show(evaluation, as_json)
+    with warning_afterwards():
+        evaluation = ms.evaluate(models, paths, flags=_words(flags), **options)
+        show(evaluation, as_json)
     objections = evaluation.objections(fail_above)
     for objection in objections:
         click.echo(f"Failed: {printable(objection)}", err=True)

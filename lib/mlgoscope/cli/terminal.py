@@ -92,6 +92,19 @@ def terminal() -> Iterator[None]:
 
 
 @contextmanager
+def warning_afterwards() -> Iterator[None]:
+    """Hold warnings back, so that the answer comes first."""
+    held: list[warnings.WarningMessage] = []
+    try:
+        with warnings.catch_warnings(record=True) as held:
+            yield
+    finally:
+        sys.stdout.flush()
+        for each in held:
+            warnings.showwarning(each.message, each.category, each.filename, each.lineno)
+
+
+@contextmanager
 def _flushed_output() -> Iterator[None]:
     """Left to Python's exit, a failed write gives its own message and exit status."""
     stdout = sys.stdout

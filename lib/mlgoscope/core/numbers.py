@@ -46,6 +46,20 @@ def number_text(value: Any) -> str:
     return f"{round(number):,}" if is_whole and abs(number) < 1e19 else f"{number:.4g}"
 
 
+def percent_text(change: float, decimals: int = 1) -> str:
+    """A relative change with its sign. A small one gets the decimals that tell it from none."""
+    while change and not round(100 * change, decimals):
+        decimals += 1
+    return f"{change:+z.{decimals}%}"
+
+
+def share_text(share: float, decimals: int = 0) -> str:
+    """A part of a whole. It reads 0% or 100% only if it is exactly that."""
+    while 0 < share < 1 and round(100 * share, decimals) in (0, 100):
+        decimals += 1
+    return f"{share:.{decimals}%}"
+
+
 def close(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
     """Equal but for the rounding of a few hundred float operations, at the row's scale."""
     sizes = np.abs(left.reshape(len(left), -1))

@@ -177,8 +177,9 @@ class Evaluation(Reportable):
         if self.run_times:
             yield "\n".join(self.run_times)
         targets = self.by_target()
-        is_one_build = targets["build"].nunique() == 1
-        yield _in_percent(targets.drop(columns="build") if is_one_build else targets)
+        if len(targets) > len(self.results):  # Otherwise the next table says the same.
+            is_one_build = targets["build"].nunique() == 1
+            yield _in_percent(targets.drop(columns="build") if is_one_build else targets)
         yield _in_percent(self.to_frame())
         if len(self.results) > len(self.findings):
             yield _in_percent(self.totals())
@@ -186,7 +187,8 @@ class Evaluation(Reportable):
 
     def details(self, most: int = MOVERS) -> Iterator[Block]:
         for policy, findings in self.findings.items():
-            yield Heading(policy)
+            if len(self.findings) > 1:
+                yield Heading(policy)
             for trial in (trial for trial in self.results if trial.policy == policy):
                 for what, frame in (("Objects", trial.modules), ("Functions", trial.functions)):
                     if len(frame):
@@ -198,10 +200,10 @@ class Evaluation(Reportable):
                     yield "The stack frames that grew most, against the plain build:"
                     yield trial.frames.grown.head(most)
             said = [f"{f.severity}: {f.message}" for f in findings if f.severity != "note"]
-            verdict = (
-                "was not run" if policy in self.unchecked else "finds no error and gives no warning"
-            )
-            yield "\n".join(said) or f"`check` {verdict}."
+            if said:
+                yield "\n".join([f"`check` finds in {policy}:", *said])
+            elif policy in self.unchecked:
+                yield "`check` was not run."
             if skipped := self.skipped.get(policy):
                 yield f"These checks could not run: {listing(skipped, 20)}. `check` says why."
 
@@ -213,4 +215,6 @@ class Evaluation(Reportable):
 def _in_percent(frame: pd.DataFrame) -> pd.DataFrame:
     shares = [name for name in frame.columns if name.endswith("percent")]
     texts = {name: frame[name].map("{:+z.2f}%".format, na_action="ignore") for name in shares}
+    sizes = [name for name in frame.columns if name.endswith("_bytes")]
+    texts |= {name: frame[name].map("{:,.0f}".format, na_action="ignore") for name in sizes}
     return frame.assign(**texts).astype(object).fillna("none")

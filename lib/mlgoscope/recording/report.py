@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from mlgoscope.core.errors import counted
+from mlgoscope.core.numbers import percent_text
 from mlgoscope.core.report import Block, Heading
 from mlgoscope.recording import changes
 from mlgoscope.recording.compiled_build import CompiledBuild
@@ -17,39 +18,73 @@ SHOWN = 10
 
 
 def report(compiled: CompiledBuild, compiler: str) -> Iterator[Block]:
-    measurement, cost = compiled.measurement, compiled.spill_cost
-    if compiled.policy and measurement.harms:
-        yield Heading(headline(compiled.policy.name, measurement.harms))
-        yield from (f"Also: {harm.cause}" for harm in measurement.harms[1:])
-    files = counted(len(compiled.jobs), "file")
-    opening = f"{counted(compiled.totals['rows'], 'row')} from {files}, by {compiler}"
-    yield Heading(". ".join(filter(None, [opening, compiled.build.compiler_note])))
+    measurement, frames = compiled.measurement, changes.FrameChanges.of(compiled)
+    yield Heading(answer(compiled))
+    yield from (f"Also: {harm.cause}" for harm in measurement.harms[1:])
     yield from compiled.inputs.notice()
     yield from (f"{cause}." for cause in measurement.unchecked)
-    if cost and measurement.linked:
-        yield f"Spill cost: {cost}"
-    yield size_table(measurement.targets)
-    frames = changes.FrameChanges.of(compiled)
-    yield "\n".join(filter(None, [*_figures(compiled, frames), compiled.coverage]))
-    if assumed := [f"  {t.name}: {t.assumed}" for t in measurement.targets if t.assumed]:
+    if measurement.targets:
+        yield size_table(measurement.targets)
+    decisions, files = compiled.totals["rows"], len(compiled.jobs)
+    logged = f"Logged: {counted(decisions, 'decision')} in {counted(files, 'file')}, by {compiler}"
+    yield "\n".join(filter(None, [*_figures(compiled, frames), logged, compiled.coverage]))
+    if assumed := [
+        f"  {each.name}: {each.assumed}" for each in measurement.targets if each.assumed
+    ]:
         yield "\n".join(["The build names no link for these, so this was assumed:", *assumed])
-    if cost:
+    if compiled.spill_cost:
         yield CAVEAT
-        moved = changes.of_functions(compiled).query("cost_change != 0")
-        yield moved.drop(columns=["heuristic_bytes", "policy_bytes"]).head(SHOWN).round(2)
-    elif compiled.policy:
-        yield _moved(changes.of_modules(compiled))
-        yield _moved(changes.of_functions(compiled))
-    if len(frames.grown):
-        yield "The stack frames that grew most:"
-        yield frames.grown.head(SHOWN)
+    for title, table in {
+        **_movers(compiled),
+        "The stack frames that grew most:": frames.grown,
+    }.items():
+        if len(table):
+            yield from (title, table.head(SHOWN))
     yield from (f"Failed: {each.module}: {gist(each.error)}" for each in compiled.failed)
+
+
+def answer(compiled: CompiledBuild) -> str:
+    """What the policy did to the build, in one sentence."""
+    policy, measurement, cost = compiled.policy, compiled.measurement, compiled.spill_cost
+    if policy and measurement.harms:
+        return headline(policy.name, measurement.harms)
+    if measurement.linked is None:
+        return NOTHING_MEASURED.removesuffix(".")
+    before, after = measurement.linked.heuristic_bytes, measurement.linked.policy_bytes
+    kinds = [each.kind for each in measurement.targets if each.after]
+    what = f"the {kinds[0]}" if len(kinds) == 1 else f"the {len(kinds):,} targets"
+    if policy is None:
+        said = f"LLVM's heuristic gives {what} {after:,} bytes"
+    elif cost:
+        said = f"{policy.name} changes the spill cost by {cost}"
+    elif before == after:
+        said = f"{policy.name} leaves {what} at {after:,} bytes, as LLVM's heuristic does"
+    else:
+        share = percent_text(abs(growth(before, after))).removeprefix("+")
+        said = (
+            f"{policy.name} makes {what} {share} {'larger' if after > before else 'smaller'} than"
+            f" LLVM's heuristic does: {after:,} bytes, not {before:,}"
+        )
+    return ". ".join(filter(None, [said, compiled.build.compiler_note]))
+
+
+def _movers(compiled: CompiledBuild) -> dict[str, pd.DataFrame]:
+    functions = changes.of_functions(compiled)
+    if compiled.spill_cost:
+        moved = functions.query("cost_change != 0").drop(
+            columns=["heuristic_bytes", "policy_bytes"]
+        )
+        return {"The functions whose spill cost changed, the worst first:": moved.round(2)}
+    modules = changes.of_modules(compiled).drop(columns=["heuristic_text", "policy_text"])
+    return {
+        "The objects whose size changed, the worst first:": modules.query("change != 0"),
+        "The functions whose size changed, the worst first:": functions.query("change != 0"),
+    }
 
 
 def _figures(compiled: CompiledBuild, frames: changes.FrameChanges) -> Iterator[str]:
     totals, linked = compiled.totals, compiled.measurement.linked
     if linked is None:
-        yield NOTHING_MEASURED
         return
     if cost := compiled.spill_cost:
         yield (
@@ -66,7 +101,3 @@ def _figures(compiled: CompiledBuild, frames: changes.FrameChanges) -> Iterator[
         yield frames.sentence
     elif totals["policy_text"]:
         yield "Stack frames are unchecked: the compiler reported none."
-
-
-def _moved(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame[frame["change"] != 0].head(SHOWN)

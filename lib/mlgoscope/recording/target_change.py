@@ -6,6 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
+from mlgoscope.core.numbers import percent_text
 from mlgoscope.corpus.recording_format import Size
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.process import CompileError
@@ -96,8 +97,8 @@ def growth(before: float, after: float) -> float:
 
 
 def size_change(before: int, after: int) -> str:
-    change = growth(before, after)
-    return f"{before:,} bytes in the plain build, {after:,} as decided ({change:+z.1%})"
+    change = percent_text(growth(before, after))
+    return f"{before:,} bytes in the plain build, {after:,} as decided ({change})"
 
 
 def size_table(targets: Iterable[TargetChange], baseline: str = "plain") -> pd.DataFrame:
@@ -108,7 +109,8 @@ def size_table(targets: Iterable[TargetChange], baseline: str = "plain") -> pd.D
         if after is None:
             return (*named, f"{before.total:,}", "", "broken", f"{before.ram:,}")
         ram = " to ".join(f"{n:,}" for n in dict.fromkeys([before.ram, after.ram]))
-        return (*named, f"{before.total:,}", f"{after.total:,}", f"{each.percent:+z.1f}%", ram)
+        change = percent_text(growth(before.total, after.total))
+        return (*named, f"{before.total:,}", f"{after.total:,}", change, ram)
 
     columns = ["target", "kind", "link", f"{baseline} bytes", "decided bytes", "change", "RAM"]
     return pd.DataFrame(map(row, targets), columns=columns)

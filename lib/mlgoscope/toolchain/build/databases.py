@@ -21,7 +21,13 @@ from mlgoscope.toolchain.build.flags import Option, bare, options_of, words_of
 from mlgoscope.toolchain.build.link_commands import LinkCommand, link_command
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.shell import split_line
-from mlgoscope.toolchain.build.systems import BITCODE_CORPUS, DATABASE, actions_in, build_folder
+from mlgoscope.toolchain.build.systems import (
+    BITCODE_CORPUS,
+    DATABASE,
+    actions_in,
+    build_folder,
+    source_folder,
+)
 from mlgoscope.toolchain.build.targets import Target, declared_targets
 
 BuildSource = StrPath | Sequence[str]
@@ -58,7 +64,8 @@ def described(
     folder = build_folder(path)
     if folder and (with_links or not (folder / DATABASE).is_file()):
         return _of_build_system(folder, adjustments)
-    return _named(_of_description(path, adjustments)), []
+    home = folder or (path if path.is_dir() else path.parent).resolve()
+    return _named(_of_description(path, adjustments), home), []
 
 
 def _of_command(words: list[str]) -> list[Module]:
@@ -82,7 +89,7 @@ def _of_build_system(folder: Path, adjustments: Adjustments) -> tuple[list[Modul
                 adjustments.note(DROPPED_POLICY, flag)
         if (link is None or link.sources) and Command.parse(action.words, action.directory):
             entries.append(_Entry(str(action.directory), action.source, action.words))
-    modules = _named(_database(entries, folder, adjustments))
+    modules = _named(_database(entries, folder, adjustments), folder)
     return modules, list(declared_targets(links, modules, folder))
 
 
@@ -212,8 +219,8 @@ def _bitcode(folder: Path, module: str, corpus: _BitcodeCorpus) -> Module:
     return Module(module, folder, "", (*flags, "-x", "ir"), str(folder / f"{module}.bc"))
 
 
-def _named(modules: list[Module]) -> list[Module]:
-    """Name each by its path below the build's folder, or below the folder that all files share."""
+def _named(modules: list[Module], folder: Path | None = None) -> list[Module]:
+    """Name each by its path in the project, which the build's `folder` may tell."""
     if not modules:
         raise MlgoscopeError(
             "The build names no source file to compile. Give one compiler command, or with -p a "
@@ -223,12 +230,15 @@ def _named(modules: list[Module]) -> list[Module]:
         Path(os.path.normpath(module.directory / (module.name or module.source)))
         for module in modules
     ]
-    root = Path(os.path.commonpath([module.directory for module in modules]))
-    if not all(path.is_relative_to(root) and path != root for path in paths):
-        root = Path(os.path.commonpath([path.parent for path in paths]))
+    roots = [Path(os.path.commonpath([module.directory for module in modules]))]
+    if not all(roots[0] in path.parents for path in paths):
+        roots = [Path(os.path.commonpath([path.parent for path in paths]))]
+    if folder and (project := source_folder(folder)):
+        roots[:0] = project, project.resolve(), folder.parent  # The last, for generated files.
     seen: Counter[str] = Counter()
     named = []
     for module, path in zip(modules, paths, strict=True):
+        root = next(each for each in roots if each in path.parents)
         # A corpus skips hidden files, so no part of a log's path may start with a dot.
         name = "/".join(re.sub(r"^\.", "_.", part) for part in path.relative_to(root).parts)
         seen[name] += 1

@@ -1,6 +1,10 @@
 """Recognise the folder of a build system that knows its own links."""
 
+import json
+import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from mlgoscope.core.errors import MlgoscopeError, first_line
@@ -34,6 +38,18 @@ def actions_in(folder: Path) -> list[Action]:
 
 def _has_makefiles(folder: Path) -> bool:
     return (folder / "Makefile").is_file() and (folder / makefiles.TARGET_LIST).is_file()
+
+
+def source_folder(folder: Path) -> Path | None:
+    """The project that a folder of CMake's or Meson's builds."""
+    with suppress(OSError):
+        cache = os.fsdecode((folder / "CMakeCache.txt").read_bytes())
+        if found := re.search(r"^CMAKE_HOME_DIRECTORY:INTERNAL=(.+)$", cache, re.MULTILINE):
+            return Path(found[1])
+    with suppress(OSError, ValueError, KeyError):
+        described = json.loads((folder / "meson-info/meson-info.json").read_bytes())
+        return Path(described["directories"]["source"])
+    return None
 
 
 def describing_files(path: Path) -> Iterator[Path]:
