@@ -9,7 +9,7 @@ from mlgoscope.core.tools import OPENING_CHOICE
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.explanations.population import Population
 from mlgoscope.models.model import Model
-from mlgoscope.ui.state import pages
+from mlgoscope.ui.state import compiling, pages
 from mlgoscope.ui.state.advisors import AdvisorChoices
 from mlgoscope.ui.state.results import Kept, Task
 from mlgoscope.ui.state.settings import Setting
@@ -44,8 +44,8 @@ class Tab:
         self.corpus_page = pages.CorpusPage()
         self.what_if = WhatIf()
         self.compare = pages.ComparePage(ModelSelection(models), CorpusSelection(corpora))
-        self.compile = pages.CompilePage()
-        self.tune = pages.TunePage()
+        self.compile = compiling.CompilePage()
+        self.tune = compiling.TunePage()
         self.lowering = pages.LoweringPage()
         self.export = pages.ExportPage()
         self.learn = pages.LearnPage()

@@ -12,7 +12,7 @@ from mlgoscope.recording.recording import Recording
 from mlgoscope.recording.reversal import Reversal
 from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
 from mlgoscope.toolchain.listings.lines import Form
-from mlgoscope.ui.state.pages import CodeChoice
+from mlgoscope.ui.state.compiling import CodeChoice
 from mlgoscope.ui.state.results import Inputs
 from mlgoscope.ui.views.code_diff import SourceFile, chosen_form, chosen_function, show_function
 from mlgoscope.ui.visit import this_tab

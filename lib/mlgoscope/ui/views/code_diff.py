@@ -10,7 +10,7 @@ from mlgoscope.corpus.columns import tidy_path
 from mlgoscope.plots.style import ORANGE, PINK, SKY
 from mlgoscope.recording.diffs import UNCONFIRMED, CodeDiff, FunctionCode, FunctionDiff, is_changed
 from mlgoscope.toolchain.listings.lines import FORMS, Form, Line
-from mlgoscope.ui.state.pages import CodeChoice
+from mlgoscope.ui.state.compiling import CodeChoice
 from mlgoscope.ui.widgets.binding import one_of
 from mlgoscope.ui.widgets.code_viewer import Pane, Tracing, show_code
 

@@ -1,0 +1,96 @@
+"""The choices and results of the pages that run a compiler: Compile and Tune."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from mlgoscope.blaming.blame import DEFAULT_BUDGET, Blame
+from mlgoscope.evaluation.evaluation import Evaluation
+from mlgoscope.explanations.explanation import Explanation
+from mlgoscope.explanations.population import Population
+from mlgoscope.recording.changes import FrameChanges
+from mlgoscope.recording.diffs import CodeDiff
+from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.reversal import Reversal
+from mlgoscope.toolchain.listings.lines import Form
+from mlgoscope.toolchain.remarks.inlinings import CallRemark
+from mlgoscope.tuning.tuner import Tuning
+from mlgoscope.ui.state.results import Kept, Task, kept, task
+from mlgoscope.ui.state.settings import Setting, setting
+
+
+@dataclass(eq=False)
+class BuildChoice:
+    """What the visitor has chosen to compile, and with which flags."""
+
+    kind: Setting[str] = setting("Sample")
+    sample: Setting[str | None] = setting(None)
+    language: Setting[str] = setting("C")
+    code: Setting[str] = setting("")
+    path: Setting[str] = setting("")
+    flags: dict[str, Setting[str]] = field(default_factory=dict)
+    """By their default, which differs between advisors, and between a file and a build."""
+    only: Setting[str] = setting("")
+    exclude: Setting[str] = setting("")
+    link: Setting[str] = setting("")
+    targets: dict[Path, Setting[Sequence[str]]] = field(default_factory=dict)
+    """Those that are chosen, by the build's path."""
+    declared: Kept[list[str]] = kept()
+    """The targets that the build's own description names."""
+    found: dict[Path, list[str]] = field(default_factory=dict)
+    """The targets of each build's last whole result. Only a compile tells a bare database's."""
+
+
+@dataclass(eq=False)
+class CodeChoice:
+    """What a view of two compiles' code shows."""
+
+    module: Setting[str | None] = setting(None)
+    form: Setting[Form] = setting("asm")
+    function: Setting[str | None] = setting(None)
+    diff: Task[CodeDiff] = task("Reading the code", "Compile")
+
+
+@dataclass(eq=False)
+class CompilePage:
+    """The Compile page's choices and results."""
+
+    build: BuildChoice = field(default_factory=BuildChoice)
+    rivals: Setting[Sequence[str]] = setting(())
+    command: Setting[str] = setting("")
+    tab: Setting[str | None] = setting(None)
+    module: Setting[str | None] = setting(None)
+    file: Setting[str | None] = setting(None)
+    caller: Setting[str | None] = setting(None)
+    callee: Setting[str | None] = setting(None)
+    only_departures: Setting[bool] = setting(False)
+    site: Setting[int | None] = setting(None)
+    allocation_tab: Setting[str | None] = setting(None)
+    slot: Setting[int | None] = setting(None)
+    evictions: Kept[pd.DataFrame] = kept()
+    budget: Setting[int] = setting(DEFAULT_BUDGET)
+    call_sites: Kept[pd.DataFrame] = kept()
+    unasked: Kept[list[CallRemark]] = kept()
+    population: Kept[Population] = kept()
+    explanation: Kept[Explanation] = kept()
+    functions: Kept[pd.DataFrame] = kept()
+    frames: Kept[FrameChanges] = kept()
+    policys_code: CodeChoice = field(default_factory=CodeChoice)
+    reversed_code: CodeChoice = field(default_factory=CodeChoice)
+    recording: Task[Recording] = task("Compiling", "Compile", "Compile again.")
+    evaluation: Task[Evaluation] = task("Measuring the policies", "Compile", "Compile again.")
+    reversal: Task[Reversal] = task("Recompiling", "Compile")
+    costliest: Task[tuple[int, Reversal]] = task("Finding the costliest decision", "Compile")
+    blame: Task[Blame] = task("Blaming", "Compile")
+
+
+@dataclass(eq=False)
+class TunePage:
+    """The Tune page's choices and results."""
+
+    aim: Setting[str | None] = setting(None)
+    start: Setting[str | None] = setting(None)
+    minutes: Setting[float] = setting(2.0)
+    tuning: Task[Tuning] = task("Tuning", "Tune", "Tune again.")
