@@ -1,12 +1,13 @@
 """What there is to know about an advisor, as data. LLVM's own and users' have this one form."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from mlgoscope.advisors.decisions import DecisionKind
+from mlgoscope.advisors.plain_names import PlainName
 from mlgoscope.ir.specs import Columns, DType, TensorSpec
 
 INT64 = np.dtype(np.int64)
@@ -31,6 +32,16 @@ class Feature:
     """The features that a packed input holds, in order."""
     enabling_flag: str | None = None
     """LLVM supplies the feature only under this flag, whose value is the user's to give."""
+    plain_name: PlainName | None = None
+
+    @property
+    def title(self) -> str:
+        """Its short plain name. Only LLVM's features have one that is not their raw name."""
+        return self.plain_name.title if self.plain_name else self.name
+
+
+def plainly_named(names: Mapping[str, PlainName], *features: Feature) -> tuple[Feature, ...]:
+    return tuple(replace(feature, plain_name=names[feature.name]) for feature in features)
 
 
 MODEL_SELECTOR = Feature(
@@ -98,6 +109,10 @@ class Advisor:
     """Inputs that no model for this advisor may have. Each one's meaning says why."""
     is_users: bool = False
     """Whether it comes from a user's file."""
+    task: str = ""
+    """What a policy decides, in a few plain words that follow "decides"."""
+    subject: str = "row"
+    """What one decision is about."""
 
     @property
     def is_generic(self) -> bool:
@@ -146,6 +161,10 @@ class Advisor:
         if name in TRAINING_LEFTOVERS:
             return Feature(name, "training", "Left over from training; release builds leave it 0.")
         return Feature(name, "other", "Not a feature that LLVM is known to supply.")
+
+    def title_of(self, name: str) -> str:
+        """A feature's short plain name, or its raw name if it has none."""
+        return self.feature(name).title
 
     def elements_of(self, name: str) -> tuple[str, ...]:
         return self.by_name[name].elements if name in self.by_name else ()

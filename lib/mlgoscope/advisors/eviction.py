@@ -8,8 +8,10 @@ from mlgoscope.advisors.advisor import (
     Embedding,
     Feature,
     Width,
+    plainly_named,
 )
 from mlgoscope.advisors.decisions import Slot
+from mlgoscope.advisors.plain_names import EVICTION_NAMES
 
 _COUNTS = {
     "mask": "1 if this slot may be chosen. Every feature of a masked slot is 0.",
@@ -45,12 +47,15 @@ _SCALED = {
 
 EVICTION = Advisor(
     name="eviction",
+    task="which register LLVM clears when a value needs one and none is free",
+    subject="choice",
     purpose=(
         "Register eviction. When the greedy allocator finds no free register for a live range, it "
         "asks which register to clear. Each slot is a register, except the last, which is the "
         "live range being allocated; choosing it evicts nothing."
     ),
-    features=(
+    features=plainly_named(
+        EVICTION_NAMES,
         *(Feature(name, "candidate", text, INT64, True) for name, text in _COUNTS.items()),
         *(
             Feature(name, "candidate", f"{text} Divided by the largest slot's.", FLOAT32, True)

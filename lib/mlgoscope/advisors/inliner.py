@@ -7,8 +7,10 @@ from mlgoscope.advisors.advisor import (
     Embedding,
     Feature,
     Heuristic,
+    plainly_named,
 )
 from mlgoscope.advisors.decisions import Choice
+from mlgoscope.advisors.plain_names import INLINER_NAMES
 
 _MEANINGS = {
     "callee": {
@@ -87,11 +89,14 @@ _MEANINGS = {
 
 INLINER = Advisor(
     name="inliner",
+    task="which function calls LLVM inlines, to make a program smaller",
+    subject="call",
     purpose=(
         "Inlining for size. For each call site that may be inlined, and need not be, LLVM asks "
         "whether to replace the call by the callee's body."
     ),
-    features=(
+    features=plainly_named(
+        INLINER_NAMES,
         *(
             Feature(name, group, meaning)
             for group, meanings in _MEANINGS.items()

@@ -1,15 +1,19 @@
 """Live range priority. Meanings follow MLRegAllocPriorityAdvisor.cpp."""
 
-from mlgoscope.advisors.advisor import FLOAT32, MODEL_SELECTOR, Advisor, Feature
+from mlgoscope.advisors.advisor import FLOAT32, MODEL_SELECTOR, Advisor, Feature, plainly_named
 from mlgoscope.advisors.decisions import Score
+from mlgoscope.advisors.plain_names import PRIORITY_NAMES
 
 PRIORITY = Advisor(
     name="priority",
+    task="in which order LLVM gives registers to a function's values",
+    subject="live range",
     purpose=(
         "Allocation order. The greedy register allocator asks for a score for each live range, "
         "truncates it to an unsigned integer, and takes the highest from its queue first."
     ),
-    features=(
+    features=plainly_named(
+        PRIORITY_NAMES,
         Feature("li_size", "live range", "The summed length of the range's segments."),
         Feature("stage", "live range", "How far allocation has taken it: new, assign, split, …"),
         Feature("weight", "live range", "Its spill weight; infinite if it cannot spill.", FLOAT32),
