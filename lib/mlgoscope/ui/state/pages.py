@@ -93,6 +93,7 @@ class CorpusPage:
     across: Setting[str | None] = setting(None)
     up: Setting[str | None] = setting(None)
     measure: Setting[str | None] = setting(None)
+    row: Setting[int | None] = setting(None)
     survey: Kept[Survey] = kept()
     ranked: Kept[list[str]] = kept()
     choices: Kept[tuple[list[str], list[str], list[float]]] = kept()

@@ -77,7 +77,9 @@ def _rows(survey: Survey, model: Model | None, corpus: Corpus, rows: int) -> Non
     frame = survey.rows(_SHOWN_ROWS, survey.ranged)
     for name in {"decision", "logged", "heuristic"} & set(frame) if not survey.is_scorer else ():
         frame[name] = frame[name].map(survey.label)
-    ticked = ticked_row(frame, ["confidence"])
+    ticked = ticked_row(
+        frame.set_axis(list(frame["row"])), this_tab().corpus_page.row, ["confidence"]
+    )
     st.caption(f"The first {len(frame):,} of {rows:,} rows. Tick one to open it.")
     cells = rows * sum(spec.size for spec in survey.corpus.specs.values())
 

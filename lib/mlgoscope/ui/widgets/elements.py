@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from mlgoscope.ui.widgets.binding import emptied
+from mlgoscope.core import cache
+from mlgoscope.ui.state.settings import Setting
+from mlgoscope.ui.widgets.binding import emptied, showing
 from mlgoscope.ui.widgets.text import md
 
 download_button = partial(st.download_button, on_click="ignore")
@@ -58,11 +60,40 @@ def table(frame: pd.DataFrame, percent: Iterable[str] = (), **options: Any) -> A
     )
 
 
-def ticked_row(frame: pd.DataFrame, percent: Iterable[str] = (), **options: Any) -> int:
-    """A table in which one row can be ticked. Returns its place, or that of the first."""
-    drawn = table(frame, percent, on_select="rerun", selection_mode="single-row", **options)
-    rows = drawn.selection.rows
-    return int(rows[0]) if rows else 0
+def ticked_row(
+    frame: pd.DataFrame,
+    selection: Setting[Any] | Iterable[str] = (),
+    percent: Iterable[str] = (),
+    **options: Any,
+) -> int:
+    """A table with one row ticked. Returns that row's place.
+
+    `selection` keeps the row's label in the frame's index, so index the frame by what names a row.
+    While no row has that label, the first stands in.
+    """
+    if not isinstance(selection, Setting):
+        drawn = table(frame, selection, on_select="rerun", selection_mode="single-row", **options)
+        return int(next(iter(drawn.selection.rows), 0))
+    labels = list(frame.index)
+    place = labels.index(selection.value) if selection.value in labels else 0
+
+    def tick(state: Any) -> None:
+        for row in state["selection"]["rows"]:
+            selection.set(labels[row])
+
+    ticked = {"selection": {"rows": [place], "columns": [], "cells": []}}
+    # With other rows it is another table, to which a click on the former must not apply.
+    shown = showing(f"{selection.key}-{cache.digest(repr(labels))}", ticked, tick)
+    table(
+        frame,
+        percent,
+        key=shown["key"],
+        on_select=shown["on_change"],
+        selection_mode="single-row-required",
+        selection_default=ticked,
+        **options,
+    )
+    return place
 
 
 def prose_table(frame: pd.DataFrame) -> None:
