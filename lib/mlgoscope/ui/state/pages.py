@@ -23,6 +23,7 @@ from mlgoscope.lowering.pipelines import PIPELINES
 from mlgoscope.lowering.stages import Lowering
 from mlgoscope.recording.diffs import CodeDiff
 from mlgoscope.ui.state.checkpoints import CheckpointChoices
+from mlgoscope.ui.state.compiling import CodeChoice
 from mlgoscope.ui.state.results import Kept, Task, kept, task
 from mlgoscope.ui.state.settings import Setting, setting
 from mlgoscope.ui.state.sources import CorpusSelection, ModelSelection
