@@ -13,6 +13,7 @@ from mlgoscope.advisors import INLINER, Advisor, AdvisorSource, load_advisor
 from mlgoscope.advisors.eviction import EVICTION
 from mlgoscope.core.errors import MlgoscopeError, counted, listing
 from mlgoscope.core.files import StrPath
+from mlgoscope.core.numbers import percent_text
 from mlgoscope.core.progress import heeding_ctrl_c
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
@@ -88,6 +89,7 @@ class Tuning(Reportable):
     """Why each round that broke a build was not kept."""
     spill_cost: SpillCost | None
     spill_cost_against_start: SpillCost | None
+    compiler_note: str
 
     @property
     def corpus(self) -> Corpus | None:
@@ -120,7 +122,9 @@ class Tuning(Reportable):
     def summary(self) -> Iterator[str]:
         rounds = counted(len(self.rounds), "round") + (", then stopped" if self.interrupted else "")
         if self.model:
-            yield from self._gains(rounds)
+            headline, *rest = self._gains(rounds)
+            yield ". ".join(filter(None, [headline, self.compiler_note]))
+            yield from rest
         else:
             outcome = f"so no model was written: {rounds}. More time may find one."
             yield f"Nothing measured {self._aim}, {outcome}"
@@ -276,6 +280,7 @@ class TuningPlan:
             search.harms,
             cost,
             cost.against(start_cost) if cost and start_cost else None,
+            max(build.compiler_note for build in builds),
         )
 
 
@@ -296,4 +301,4 @@ def _held_out(search: Search) -> HeldOut | None:
 
 
 def _change(before: int, after: int) -> str:
-    return f"{before:,} to {after:,} bytes ({after / before - 1:+z.2%})"
+    return f"{before:,} to {after:,} bytes ({percent_text(after / before - 1, 2)})"
