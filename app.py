@@ -19,11 +19,13 @@ else:
     with open_page("Overview"):
         sources = chosen_sources()
         model = sources.need_model()
+        overview.purpose(model)
+        found = findings.verdict(sources)
         gist.gist(sources)
         overview.facts(model)
         left, right = st.columns(2, gap="medium")
         with left:
             overview.network(model)
         with right:
-            findings.findings(sources)
+            findings.findings(found)
         overview.inputs(model)

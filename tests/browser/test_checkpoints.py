@@ -1,3 +1,5 @@
+import re
+
 import mlgoscope as ms
 from tests.browser.test_figures import charts_drawn
 from tests.comparisons.test_checkpoints import INLINERS, LOGS, copied
@@ -19,7 +21,10 @@ def test_uploaded_checkpoints_open_as_a_row_and_as_a_pair(visitor, tmp_path):
     visitor.back().tab("Two steps").choose("To", "ckpt-10.mlir")
     visitor.do(visitor.button("Open as a pair").dblclick)
     assert "From ckpt-2.mlir to ckpt-10.mlir" in visitor.text
-    assert visitor.metric("Decisions that change").startswith(f"{len(declined):,} of")
+    assert f"ckpt-10.mlir, {len(declined):,} of" in visitor.text
+    text = visitor.tick("a training's checkpoints").text
+    before, after, rows = re.search(r"largest change is from (\S+) to (\S+): (\S+)", text).groups()
+    assert f"From {before} to {after}, {rows} of" in visitor.press("See what changed").text
 
 
 def test_a_folder_s_sizes_are_drawn_by_step(visitor, tmp_path, clang, lld):

@@ -5,6 +5,7 @@ import re
 import zipfile
 
 import numpy as np
+from playwright.sync_api import expect
 
 import mlgoscope as ms
 from tests.advisors.unroll import ELEMENTS, LABELS, unroll_files
@@ -18,7 +19,7 @@ def test_an_uploaded_model_and_a_folder_of_logs_serve_every_page(visitor, data):
     assert "22 heap allocations" in visitor.go("Lowering").text
     assert visitor.go("What if").metric("Decision") == "inline"
     assert visitor.go("Corpus").metric("Rows") == "16,715"
-    assert visitor.go("Compare").metric("Decisions that change") == "2,922 of 16,715"
+    assert "2,922 of 16,715 decisions change (17%)" in visitor.go("Compare").text
 
 
 def test_bad_uploads_get_one_message_and_the_app_carries_on(visitor, tmp_path):
@@ -69,9 +70,23 @@ def test_an_edited_pipeline_fails_at_its_line(visitor):
     assert "tosa-to-linalg" in visitor.value("Passes, in mlir-opt syntax")
 
 
-def test_the_overview_opens_a_layer_and_leads_to_a_remedy(visitor):
-    visitor.open().sample("sample-inliner").click_bar("network", 2)
-    assert "Weights of dense 1" in visitor.page.get_by_role("dialog").inner_text()
+def test_the_overview_answers_first_opens_a_layer_and_leads_to_a_remedy(visitor):
+    page = visitor.open().page
+    first_screen = [
+        visitor.part("purpose").get_by_text("decides which function calls LLVM inlines"),
+        visitor.part("checked").get_by_text("found nothing wrong"),
+        *visitor.part("rules").get_by_test_id("stHorizontalBlock").all()[1:6],
+    ]
+    for part in first_screen:
+        expect(part).to_be_in_viewport(ratio=1)
+    tops = [part.bounding_box()["y"] for part in first_screen]
+    assert len(tops) == 7 and tops == sorted(tops) and "_" not in visitor.part("rules").inner_text()
+    condition = visitor.part("rules").get_by_text("the callee has 3 or more users").first
+    assert condition.get_attribute("title").startswith("callee_users >= 3\n")
+
+    visitor.sample("sample-inliner").click_bar("network", 2)
+    expect(page.get_by_role("dialog")).to_contain_text("Weights of dense 1")
+    expect(page.get_by_role("dialog")).to_contain_text("estimated cost")
     visitor.do(lambda: visitor.page.keyboard.press("Escape")).press("Compare with training")
     assert visitor.value("Feature") == "node_count"
 
@@ -98,13 +113,13 @@ def test_the_overviews_rules_lead_to_their_rows_and_become_the_model(visitor):
     assert visitor.forward().rows == count
     assert visitor.press(": exceptions").rows == len(ms.load_corpus("sample-inliner-logs"))
 
-    assert "next (rules) does" in visitor.back().press("Make these rules the model").text
+    assert "next (rules) decides" in visitor.back().press("Make these rules the model").text
     assert [rule[:-1] for rule in table()] == [[*rule[:-2], "0"] for rule in rules]
 
 
 def test_the_overview_shows_an_order_or_asks_for_rows(visitor):
     gist = visitor.open("Corpus").sample("sample-priority").go("Overview").part("gist")
-    assert re.search(r"li_size\s+highest first", gist.inner_text())
+    assert "It prefers the longest live range" in gist.inner_text()
     assert visitor.source("corpus", "None").metric("Advisor") == "priority"
     assert "choose a corpus" in gist.inner_text() and not visitor.errors
 
@@ -112,9 +127,10 @@ def test_the_overview_shows_an_order_or_asks_for_rows(visitor):
 def test_a_comparisons_rule_becomes_the_model(visitor):
     visitor.open("Compare").sample("sample-inliner-next").tick("another model")
     assert "From sample-inliner to sample-inliner-next" in visitor.text
-    text = visitor.press("Patch it in").text
+    assert "Now inlined: calls where the estimated cost is 5 to 45" in visitor.text
+    text = visitor.press("Undo").text
     assert "From sample-inliner-next to sample-inliner-next" in text and "patched" in text
-    assert not visitor.metric("Decisions that change").startswith("0 ")
+    assert "No longer inlined: calls where the estimated cost is 5 to 45" in text
 
 
 def test_export(visitor, tool):

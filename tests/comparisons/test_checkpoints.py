@@ -58,6 +58,8 @@ def test_each_step_is_held_against_the_one_before(folder):
     agreed = ((cost < 50) == rows["inlining_default"]).mean()
     assert answer[1]["heuristic_agreement"] == pytest.approx(agreed)
     result = ms.compare(folder, LOGS)
+    first, second, _ = LIMITS
+    assert f"largest change is from {first}.mlir to {second}.mlir: {changed[1]:,} of" in str(result)
     assert cost[result.flipping()["row"]].between(20, 49).all() and "keep flipping" in str(result)
 
 

@@ -18,8 +18,9 @@ def test_the_trained_inliner_against_the_heuristic(inliner, inliner_logs, expect
     assert comparison.places().iloc[0].tolist() == [*next(changed["module"].value_counts().items())]
     assert set(comparison.most_confident()["row"]) <= set(changed.index)
     assert len(comparison.rules)
-    for rule in comparison.rules.itertuples():
+    for rule, change in zip(comparison.rules.itertuples(), comparison.changes, strict=True):
         query = rule.rule
+        assert change.after == changed.query(query)["policy"].value_counts().to_dict()
         assert rule.coverage == pytest.approx(len(changed.query(query)) / len(changed))
         assert rule.precision == pytest.approx(len(changed.query(query)) / len(frame.query(query)))
 
@@ -30,6 +31,8 @@ def test_the_second_checkpoint_s_defect_is_found():
     assert "cost_estimate" in comparison.rules["rule"][0]
     assert comparison.rules["precision"][0] > 0.9
     assert {"callee", "line"} <= set(comparison.most_confident())
+    assert "Now inlined: calls where the estimated cost is 5 to 45" in str(comparison)
+    assert "if cost_estimate >= 5 and cost_estimate <= 45 then do not inline" in str(comparison)
     assert "Replaying a log is not recompiling" in str(comparison)
 
 

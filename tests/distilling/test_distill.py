@@ -37,6 +37,15 @@ def test_three_known_rules_come_back(known):
     assert known.taken[0] == rows.eval(known.rules[0][3:-7]).sum()
 
 
+def test_the_report_gives_each_rule_in_words_and_as_patch_takes_it(known):
+    report = str(known)
+    assert report.startswith("3 rules predict 100% of") and "not learned from" in report
+    assert (
+        "If the callee has at most 8 users, and the estimated cost is at most 15: inline" in report
+    )
+    assert "if callee_users <= 8 and cost_estimate <= 15 then inline" in report
+
+
 def test_the_trained_inliner_s_rules_hold_on_another_project(inliner, data, clang, tmp_path):
     logs, saved = data / "logs/inliner", tmp_path / "rules.tosa.mlir"
     result = ms.distill(inliner, [logs / name for name in ("lua", "zlib", "jsoncpp")], saved)

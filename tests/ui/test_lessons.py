@@ -159,6 +159,7 @@ def test_the_glossary_finds_words_and_features():
     student = Student("glossary")
     words = set(student.app.table[0].value["word"])
     assert {"logit", "quantile", "margin", "Shapley value", "TOSA", "EmitC", "COMDAT"} <= words
+    assert {"target", "unmeasured", "harm", "checkpoint", "rule", "slot"} <= words
     student.app.text_input[0].set_value("URGENT")
     (found,) = student.settle().app.table
     assert list(found.value["feature"]) == ["nr_urgent"]

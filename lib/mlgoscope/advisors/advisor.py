@@ -113,6 +113,10 @@ class Advisor:
     """What a policy decides, in a few plain words that follow "decides"."""
     subject: str = "row"
     """What one decision is about."""
+    primer: str = ""
+    """Explains the words without which its policies cannot be described."""
+    changes: tuple[str, ...] = ()
+    """For each decision, what to call a change to it."""
 
     @property
     def is_generic(self) -> bool:
@@ -165,6 +169,10 @@ class Advisor:
     def title_of(self, name: str) -> str:
         """A feature's short plain name, or its raw name if it has none."""
         return self.feature(name).title
+
+    def change_to(self, decision: int) -> str:
+        usual = f"now “{self.decision_kind.label(decision)}”"
+        return dict(enumerate(self.changes)).get(decision, usual)
 
     def elements_of(self, name: str) -> tuple[str, ...]:
         return self.by_name[name].elements if name in self.by_name else ()

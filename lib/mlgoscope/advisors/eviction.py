@@ -48,7 +48,12 @@ _SCALED = {
 EVICTION = Advisor(
     name="eviction",
     task="which register LLVM clears when a value needs one and none is free",
-    subject="choice",
+    subject="eviction",
+    primer=(
+        "A slot is a register that could be cleared, or the choice to clear none. A live range is "
+        "the stretch of code in which a value is needed. Its spill weight says how costly it would "
+        "be to keep that value in memory."
+    ),
     purpose=(
         "Register eviction. When the greedy allocator finds no free register for a live range, it "
         "asks which register to clear. Each slot is a register, except the last, which is the "

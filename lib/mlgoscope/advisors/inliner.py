@@ -91,6 +91,8 @@ INLINER = Advisor(
     name="inliner",
     task="which function calls LLVM inlines, to make a program smaller",
     subject="call",
+    primer="A call goes from a caller to a callee, whose users are the places that refer to it.",
+    changes=("no longer inlined", "now inlined"),
     purpose=(
         "Inlining for size. For each call site that may be inlined, and need not be, LLVM asks "
         "whether to replace the call by the callee's body."

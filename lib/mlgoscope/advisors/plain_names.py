@@ -14,26 +14,39 @@ class PlainName:
     clause: str = ""
     denial: str = ""
     """Only for a feature that is 0 or 1: the clause for 0. `clause` is then the one for 1."""
+    ends: tuple[str, str] | None = None
+    """Its lowest and highest values, where "the highest TITLE" would read badly."""
 
 
 def _count(owner: str, thing: str) -> PlainName:
     return PlainName(f"{owner}'s {thing}s", f"the {owner} has {{amount}} {thing}{{s}}")
 
 
+def _scaled_count(title: str, things: str) -> PlainName:
+    return PlainName(title, ends=(f"the fewest {things}", f"the most {things}"))
+
+
 def _flag(title: str, clause: str) -> PlainName:
     return PlainName(title, clause, clause.replace(" is ", " is not ", 1))
 
+
+_LENGTH = PlainName("live range length", ends=("the shortest live range", "the longest live range"))
+_EARLY, _LATE = "early in allocation", "late in allocation"
 
 INLINER_NAMES = {
     "callee_basic_block_count": _count("callee", "block"),
     "callee_conditionally_executed_blocks": _count("callee", "conditional block"),
     "callee_users": _count("callee", "user"),
-    "is_callee_avail_external": _flag("callee is only a copy", "the callee is only a copy"),
+    "is_callee_avail_external": _flag(
+        "callee is defined elsewhere", "the callee is defined elsewhere"
+    ),
     "callee_embedding": PlainName("callee's embedding"),
     "caller_basic_block_count": _count("caller", "block"),
     "caller_conditionally_executed_blocks": _count("caller", "conditional block"),
     "caller_users": _count("caller", "user"),
-    "is_caller_avail_external": _flag("caller is only a copy", "the caller is only a copy"),
+    "is_caller_avail_external": _flag(
+        "caller is defined elsewhere", "the caller is defined elsewhere"
+    ),
     "caller_embedding": PlainName("caller's embedding"),
     "callsite_height": PlainName("height in the call graph"),
     "nr_ctant_params": _count("call", "constant argument"),
@@ -78,13 +91,21 @@ EVICTION_NAMES = {
     "mask": _flag("slot is allowed", "{slot} is allowed"),
     "is_free": _flag("register is free", "{slot} is free"),
     "is_hint": _flag("register is preferred", "{slot} is the preferred register"),
-    "is_local": PlainName("one-block ranges", "{slot} has {amount} one-block range{s}"),
-    "max_stage": PlainName("latest stage"),
-    "min_stage": PlainName("earliest stage"),
-    "nr_urgent": PlainName("urgent eviction count"),
-    "nr_broken_hints": PlainName("broken preference count"),
-    "nr_rematerializable": PlainName("recomputable range count"),
-    "nr_defs_and_uses": PlainName("definition and use count"),
+    "is_local": PlainName(
+        "one-block ranges",
+        "{slot} has {amount} one-block range{s}",
+        ends=("the fewest one-block ranges", "the most one-block ranges"),
+    ),
+    "max_stage": PlainName(
+        "latest stage", ends=(f"ranges that are all {_EARLY}", f"a range {_LATE}")
+    ),
+    "min_stage": PlainName(
+        "earliest stage", ends=(f"a range {_EARLY}", f"ranges that are all {_LATE}")
+    ),
+    "nr_urgent": _scaled_count("urgent eviction count", "urgent evictions"),
+    "nr_broken_hints": _scaled_count("broken preference count", "broken preferences"),
+    "nr_rematerializable": _scaled_count("recomputable range count", "recomputable ranges"),
+    "nr_defs_and_uses": _scaled_count("definition and use count", "definitions and uses"),
     "weighed_reads_by_max": PlainName("read frequency"),
     "weighed_writes_by_max": PlainName("write frequency"),
     "weighed_read_writes_by_max": PlainName("read-and-write frequency"),
@@ -93,13 +114,13 @@ EVICTION_NAMES = {
     "start_bb_freq_by_max": PlainName("first block's frequency"),
     "end_bb_freq_by_max": PlainName("last block's frequency"),
     "hottest_bb_freq_by_max": PlainName("hottest block's frequency"),
-    "liverange_size": PlainName("live range length"),
+    "liverange_size": _LENGTH,
     "use_def_density": PlainName("spill weight"),
     "progress": PlainName("share of work left"),
 }
 
 PRIORITY_NAMES = {
-    "li_size": PlainName("live range length"),
-    "stage": PlainName("allocation stage"),
+    "li_size": _LENGTH,
+    "stage": PlainName("allocation stage", ends=(f"a range {_EARLY}", f"a range {_LATE}")),
     "weight": PlainName("spill weight"),
 }

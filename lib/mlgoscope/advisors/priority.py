@@ -8,6 +8,7 @@ PRIORITY = Advisor(
     name="priority",
     task="in which order LLVM gives registers to a function's values",
     subject="live range",
+    primer="A live range is the stretch of code in which a value is needed.",
     purpose=(
         "Allocation order. The greedy register allocator asks for a score for each live range, "
         "truncates it to an unsigned integer, and takes the highest from its queue first."

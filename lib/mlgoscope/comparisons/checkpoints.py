@@ -11,6 +11,7 @@ from mlgoscope.comparisons.comparison import Comparison, compare_decisions, plac
 from mlgoscope.comparisons.tallies import Tally, naming, tallied
 from mlgoscope.core.errors import MlgoscopeError, counted, suggestion, warn_all
 from mlgoscope.core.memo import Memo
+from mlgoscope.core.numbers import share_text
 from mlgoscope.core.progress import tracked
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
@@ -60,6 +61,25 @@ class Checkpoints(Reportable):
     def caveats(self) -> list[str]:
         """The last checkpoint's, since the others' would say the same."""
         return self.models[-1].caveats
+
+    @property
+    def largest_change(self) -> tuple[Model, Model] | None:
+        """The two neighbours between which the most rows change, if any row does."""
+        changed = [tally.changed or 0 for tally in self.tallies]
+        place = int(np.argmax(changed))
+        return (self.models[place - 1], self.models[place]) if changed[place] else None
+
+    @property
+    def headline(self) -> str:
+        what = "rank" if self.is_of_scores else "decision"
+        if self.largest_change is None:
+            return f"No {what} changes from any checkpoint to the next."
+        before, after = self.largest_change
+        most, rows = max(tally.changed or 0 for tally in self.tallies), len(self.flips)
+        return (
+            f"The largest change is from {before.name} to {after.name}: {most:,} of"
+            f" {counted(rows, what)} ({share_text(most / rows)})."
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """For each checkpoint: the rows changed since the last, and shares of all the rows."""
@@ -149,6 +169,7 @@ class Checkpoints(Reportable):
         yield Heading(
             f"{counted(len(self.models), 'checkpoint')} on {counted(len(self.flips), 'row')}"
         )
+        yield self.headline
         if self.is_of_scores:
             yield "They give scores, so a row changes when its rank within its function does."
         frame = self.to_frame().drop(columns="step").dropna(axis=1, how="all")
@@ -173,6 +194,6 @@ def compare_checkpoints(series: Series, corpus: Corpus) -> Checkpoints:
 
 def _in_percent(shares: pd.DataFrame) -> dict[str, list[str]]:
     return {
-        name: ["" if np.isnan(share) else f"{share:.1%}" for share in shares[name]]
+        name: ["" if np.isnan(share) else share_text(share, 1) for share in shares[name]]
         for name in shares.columns
     }

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors.decisions import Choice
+from mlgoscope.comparisons.changes import Change
 from mlgoscope.comparisons.drift import input_differences
 from mlgoscope.comparisons.ranks import function_numbers, ranks
 from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
 from mlgoscope.core.names import demangled
+from mlgoscope.core.numbers import share_text
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.columns import answers, functions, of_chosen
 from mlgoscope.corpus.corpus import Corpus
@@ -23,7 +25,8 @@ from mlgoscope.engines.engine import confidence, engine_for
 from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.specs import Array, Columns, row_count
 from mlgoscope.models.model import Model
-from mlgoscope.rules.language import CHOSEN, Conditions, Rule, conjunction, matches
+from mlgoscope.rules.language import CHOSEN, Conditions, conjunction, matches
+from mlgoscope.rules.parser import labelled
 from mlgoscope.rules.patching import without_rules
 from mlgoscope.rules.search import covering_rules
 from mlgoscope.scoring.scores import scored_batches
@@ -67,9 +70,16 @@ class Comparison(Reportable):
 
     @property
     def other_name(self) -> str:
-        return (
-            self.against.name if isinstance(self.against, Model) else f"the {self.against} decision"
-        )
+        if isinstance(self.against, Model):
+            return self.against.name
+        return "LLVM's heuristic" if self.against == "heuristic" else "the logged decisions"
+
+    @property
+    def extent(self) -> str:
+        """How much changes, as in "3 of 8 decisions change (38%)"."""
+        whole = counted(self.rows, "rank" if self.model.kind == "scorer" else "decision")
+        share = f" ({share_text(self.changed / self.rows)})" if self.changed else ""
+        return f"{self.changed:,} of {whole} change{share}"
 
     @property
     def caveats(self) -> list[str]:
@@ -120,13 +130,8 @@ class Comparison(Reportable):
         return frame.assign(**labels, confidence=self.sureness[rows])
 
     @cached_property
-    def rules(self) -> pd.DataFrame:
-        """Conditions that describe the changed rows.
-
-        `coverage` is the share of changes that one matches, and `precision` the share of its
-        matches that change. `undo` is the rule for `patch` that gives them the other side's
-        commonest answer.
-        """
+    def changes(self) -> list[Change]:
+        """The few kinds of change that short rules can tell from the rest, the largest first."""
         names = [
             name for name in charted_features(self.corpus) if name != self.corpus.advisor.default
         ]
@@ -136,31 +141,42 @@ class Comparison(Reportable):
             rules = covering_rules(
                 self._scalars(sample, sample["row"], names), self.differs[sample["row"]]
             )
-        rules = list(map(self._indexed, rules))
-        used = sorted({condition.feature for rule in rules for condition in rule})
-        hits, matched, start = np.zeros(len(rules), int), np.zeros(len(rules), int), 0
-        answers: list[Counter[int]] = [Counter() for _ in rules]
+        found = [Change(self.model, self._indexed(rule)) for rule in rules]
+        used, start = sorted({condition.feature for rule in rules for condition in rule}), 0
         for batch in self.corpus.batches(used, "Counting") if rules else ():
             rows = np.arange(start, start := start + row_count(batch))
-            found = np.array(
-                [matches(rule, self._scalars(batch, rows, used)) for rule in rules]
-            ) & ~np.isnan(self.before[rows])
-            hits += (found & self.differs[rows]).sum(axis=1)
-            matched += found.sum(axis=1)
-            for counts, own in zip(answers, found & self.differs[rows], strict=True):
-                counts.update(self.before[rows][own].astype(int).tolist())
+            columns = self._scalars(batch, rows, used)
+            for change in found:
+                own = rows[matches(change.conditions, columns) & ~np.isnan(self.before[rows])]
+                change.matched += len(own)
+                own = own[self.differs[own]]
+                change.before.update(self.before[own].astype(int).tolist())
+                change.after.update(self.after[own].astype(int).tolist())
+        return sorted(found, key=lambda change: -change.changed)
+
+    @cached_property
+    def rules(self) -> pd.DataFrame:
+        """Conditions that describe the changed rows.
+
+        `coverage` is the share of changes that one matches, and `precision` the share of its
+        matches that change. `undo` is the rule for `patch` that gives them the other side's
+        commonest answer.
+        """
         frame = pd.DataFrame(
-            {
-                "rule": list(map(conjunction, rules)),
-                "changed": hits,
-                "coverage": hits / max(1, self.changed),
-                "precision": hits / np.maximum(1, matched),
-            }
+            [
+                (
+                    conjunction(c.conditions),
+                    c.changed,
+                    c.changed / self.changed,
+                    c.changed / c.matched,
+                )
+                for c in self.changes
+            ],
+            columns=["rule", "changed", "coverage", "precision"],
         )
         if self.model.kind == "scorer":
             return frame
-        commonest = [max(counts, key=counts.__getitem__) for counts in answers]
-        return frame.assign(undo=[str(Rule(*pair)) for pair in zip(rules, commonest, strict=True)])
+        return frame.assign(undo=[str(change.undo) for change in self.changes])
 
     def model_differences(self) -> pd.DataFrame:
         """How two models' inputs and quantile tables differ, the most drifted table first."""
@@ -195,12 +211,11 @@ class Comparison(Reportable):
                 counts.setdefault("callee", Counter()).update(zip(batch["callee"][changed]))
         return counts
 
-    def _rules_to_print(self) -> pd.DataFrame:
-        rules = self.rules
-        if "undo" not in rules:
-            return rules
-        undoing = rules.assign(rule=rules["undo"]).drop(columns="undo")
-        return undoing.rename(columns={"rule": "rule that undoes it"})
+    def _described(self, change: Change) -> str:
+        raw = f"As a condition: {conjunction(change.conditions)}"
+        if change.undo:
+            raw = f"To undo it: {labelled(str(change.undo), self.model)}"
+        return f"{change}\n    {change.extent(self.changed)}\n    {raw}"
 
     @cached_property
     def _chosen(self) -> Array:
@@ -221,19 +236,14 @@ class Comparison(Reportable):
         }
 
     def _report(self) -> Iterator[Block]:
-        yield Heading(
-            f"{self.model.name} against {self.other_name}: {self.changed:,} of "
-            f"{counted(self.rows, 'rank' if self.model.kind == 'scorer' else 'decision')} change"
-        )
+        yield Heading(f"{self.model.name} against {self.other_name}: {self.extent}")
         if self.changed:
-            yield from (
-                self.directions().head(10),
-                self.places(most=10),
-                self._rules_to_print(),
-                self.most_confident(5),
-            )
+            yield from map(self._described, self.changes)
+            yield self.directions().head(10)
+            yield from ("The files with the most changes:", self.places(most=10))
+            yield from ("The clearest changes:", self.most_confident(5))
         if len(differences := self.model_differences()):
-            yield differences.head(10)
+            yield from ("How the two models' inputs differ:", differences.head(10))
         yield from self.caveats
         yield REPLAY_CAVEAT
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mlgoscope.advisors import Advisor
 from mlgoscope.core.errors import MlgoscopeError, listing, suggestion
 from mlgoscope.core.numbers import number_text
 from mlgoscope.core.report import Block, Heading, Reportable
@@ -24,6 +25,7 @@ _MOST_VALUES = 20_000_000
 class Drift(Reportable):
     """How far each feature's distribution lies from another's. `compare` makes one."""
 
+    advisor: Advisor
     names: tuple[str, str]
     rows: int
     values: dict[str, tuple[Array, Array]]
@@ -38,6 +40,18 @@ class Drift(Reportable):
         ]
         frame = pd.DataFrame(rows, columns=["feature", "drift", "median", "other median"])
         return frame.sort_values("drift", ascending=False, kind="stable", ignore_index=True)
+
+    @property
+    def headline(self) -> str:
+        feature, drift, ours, theirs = self.to_frame().iloc[0]
+        if not drift:
+            return f"Every feature is distributed alike in {self.names[0]} and {self.names[1]}."
+        title = self.advisor.title_of(feature)
+        name = feature if title == feature else f"“{title}” ({feature})"
+        return (
+            f"The feature that differs most is {name}. Its median is {number_text(ours)} in"
+            f" {self.names[0]}, and {number_text(theirs)} in {self.names[1]}."
+        )
 
     def distributions(self, feature: str) -> pd.DataFrame:
         """Each side's share of its values in each of the same ranges."""
@@ -62,6 +76,7 @@ class Drift(Reportable):
 
     def _report(self) -> Iterator[Block]:
         yield Heading(f"{self.names[0]} against {self.names[1]}")
+        yield self.headline
         yield "Drift is the Kolmogorov-Smirnov distance: 0 for one distribution, 1 for no overlap."
         yield self.to_frame()
         if self.unshared:
@@ -101,7 +116,7 @@ def between_corpora(corpus: Corpus, other: Corpus) -> Drift:
         )
     names = (corpus.name, f"{other.name} (the other)" if other.name == corpus.name else other.name)
     ours, theirs = (_distributions(c, c.advisor.decision_kind.mask) for c in (corpus, other))
-    return _drift(names, len(corpus), ours, theirs)
+    return _drift(names, corpus, ours, theirs)
 
 
 def from_training(model: Model, corpus: Corpus) -> Drift:
@@ -114,16 +129,17 @@ def from_training(model: Model, corpus: Corpus) -> Drift:
     # A vocabulary is built from whole tensors, so masked slots count on both sides.
     logged = _distributions(binding.corpus, mask=None)
     ours = {name: logged[columns[name]] for name in model.quantiles if columns.get(name) in logged}
-    return _drift((corpus.name, "training"), len(corpus), ours, model.quantiles)
+    return _drift((corpus.name, "training"), binding.corpus, ours, model.quantiles)
 
 
 def _drift(
-    names: tuple[str, str], rows: int, ours: dict[str, Array], theirs: dict[str, Array]
+    names: tuple[str, str], corpus: Corpus, ours: dict[str, Array], theirs: dict[str, Array]
 ) -> Drift:
     shared = {name: (values, theirs[name]) for name, values in ours.items() if name in theirs}
     if not shared:
         raise MlgoscopeError(f"{names[0]} and {names[1]} share no feature that has values.")
-    return Drift(names, rows, shared, tuple(sorted(ours.keys() ^ theirs.keys())))
+    unshared = tuple(sorted(ours.keys() ^ theirs.keys()))
+    return Drift(corpus.advisor, names, len(corpus), shared, unshared)
 
 
 def _distributions(corpus: Corpus, mask: str | None) -> dict[str, Array]:

@@ -9,10 +9,12 @@ import pandas as pd
 
 from mlgoscope.core.errors import counted
 from mlgoscope.core.files import StrPath
+from mlgoscope.core.numbers import percent_text, share_text
 from mlgoscope.core.report import Block, Code, Heading, Reportable
 from mlgoscope.deploy.optimizer import save_tosa
 from mlgoscope.distilling.cpp import cpp_function
 from mlgoscope.distilling.refining import RealSizes
+from mlgoscope.distilling.sample import KeptOut
 from mlgoscope.distilling.tally import Tally
 from mlgoscope.ir.specs import Array
 from mlgoscope.lowering.driver import portable_tosa
@@ -21,6 +23,7 @@ from mlgoscope.recording.target_change import growth
 from mlgoscope.rules.language import conjunction
 from mlgoscope.rules.lists import RuleList
 from mlgoscope.rules.patching import rules_alone
+from mlgoscope.rules.wording import in_words
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,8 +41,7 @@ class Distillation(Reportable):
 
     original: Model
     fitted: RuleList
-    kept_out: str
-    """What the agreement was measured on, in words."""
+    kept_out: KeptOut
     agreement: float
     heuristic_agreement: float | None
     agreement_by_length: dict[int, float]
@@ -78,15 +80,43 @@ class Distillation(Reportable):
 
     @property
     def headline(self) -> str:
-        rules, own = counted(len(self.rules), "rule"), self.heuristic_agreement
-        beside = "" if own is None else f" The heuristic alone agrees on {own:.1%}."
+        count = len(self.rules)
+        if count:
+            claim = f"{counted(count, 'rule')} predict{'s' * (count == 1)}"
+        else:
+            claim = f"Always answering “{self.original.label(self.otherwise)}” predicts"
         return (
-            f"With {rules}, {self.agreement:.1%} of the decisions in {self.kept_out} are"
-            f" {self.original.name}'s.{beside}"
+            f"{claim} {share_text(self.agreement)} of {self.original.name}'s decisions,"
+            f" {self.kept_out.words(count > 1)}."
         )
 
+    @property
+    def main_rule(self) -> int | None:
+        """The place of the rule that takes the most rows away from the `otherwise` decision."""
+        contrary = self.taken * (self.fitted.answers != self.otherwise)
+        return int(contrary.argmax()) if contrary.any() else None
+
+    @property
+    def departure(self) -> str:
+        """How often the policy disagrees with the heuristic. Empty if the rows cannot tell."""
+        if self.heuristic_agreement is None:
+            return ""
+        rows = counted(int(self.taken.sum()), self.original.advisor.subject)
+        if count := int(self.tally.is_departure.sum()):
+            return f"The policy disagrees with LLVM's built-in heuristic on {count:,} of {rows}."
+        return f"The policy agrees with LLVM's built-in heuristic on all {rows}."
+
+    @property
+    def yardstick(self) -> str:
+        """What the rules' agreement should be held against."""
+        if self.heuristic_agreement is None:
+            constant = share_text(self.agreement_by_length[0])
+            return f"One constant answer predicts {constant} of the same decisions."
+        own = share_text(self.heuristic_agreement)
+        return f"The heuristic alone predicts {own} of the same decisions."
+
     def to_frame(self) -> pd.DataFrame:
-        """Each rule in words, with its share of the rows and its exceptions."""
+        """Each rule, with its share of the rows and its exceptions."""
         conditions = [f"if {conjunction(rule.conditions)}" for rule in self.fitted.rules]
         return pd.DataFrame(
             {
@@ -114,19 +144,33 @@ class Distillation(Reportable):
             "sizes": self.sizes and asdict(self.sizes),
         }
 
+    def _described(self) -> Iterator[str]:
+        advisor = self.original.advisor
+        for rule, row in zip(
+            (*self.fitted.rules, None), self.to_frame().to_dict("records"), strict=True
+        ):
+            when = f"If {in_words(rule.conditions, advisor)}" if rule else "Otherwise"
+            yield f"{when}: {row['then']}"
+            if rule:
+                yield f"    {row['when']} then {row['then']}"
+            yield (
+                f"    {share_text(row['share'], 1)} of the {advisor.subject}s, with"
+                f" {counted(row['exceptions'], 'exception')}"
+            )
+
     def _report(self) -> Iterator[Block]:
         yield Heading(self.headline)
-        yield "\n".join(
-            f"{row['when']}{' then' * (row['when'] != 'otherwise')} {row['then']}\n"
-            f"    {row['share']:.1%} of the rows, with {counted(row['exceptions'], 'exception')}"
-            for row in self.to_frame().to_dict("records")
-        )
+        yield f"{self.yardstick} {self.departure}".strip()
+        yield "The first rule that matches decides. In an exception, the policy does otherwise."
+        yield "\n".join(self._described())
         if sizes := self.sizes:
             before = sizes.heuristic_bytes
+            network, rules = (
+                f"{after:,} ({percent_text(growth(before, after))})"
+                for after in (sizes.network_bytes, sizes.rules_bytes)
+            )
             yield (
-                f"Linked: {before:,} bytes under the heuristic, {sizes.network_bytes:,}"
-                f" ({growth(before, sizes.network_bytes):+z.1%}) under the network, and"
-                f" {sizes.rules_bytes:,} ({growth(before, sizes.rules_bytes):+z.1%}) under the"
-                " rules, which were refined on these builds."
+                f"Linked: {before:,} bytes under the heuristic, {network} under the network, and"
+                f" {rules} under the rules, which were refined on these builds."
             )
         yield Code(self.cpp, "cpp")

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlgoscope.advisors import Advisor
 from mlgoscope.advisors.decisions import Slot
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.progress import stop_if_cancelled
 from mlgoscope.distilling.contests import Contests, among_slots, between_scores
-from mlgoscope.distilling.sample import Sample
+from mlgoscope.distilling.sample import KeptOut, Sample
 from mlgoscope.engines.binding import Binding
 from mlgoscope.ir.specs import Array
 
@@ -32,10 +33,15 @@ class Key(NamedTuple):
     nan_first: bool | None = None
     """None if no candidate had NaN, which then comes last."""
 
-    @property
-    def direction(self) -> str:
-        nan = {None: "", True: ", but NaN before all", False: ", NaN last"}[self.nan_first]
-        return f"{'highest' if self.highest_first else 'lowest'} first{nan}"
+    def preference(self, advisor: Advisor) -> str:
+        """What comes first, as in "the lowest spill weight"."""
+        name = advisor.feature(self.feature).plain_name
+        if name and name.denial:
+            return (name.clause if self.highest_first else name.denial).format(slot="a slot that")
+        nan = {None: "", True: " (NaN first)", False: " (NaN last)"}[self.nan_first]
+        title = advisor.title_of(self.feature)
+        lowest, highest = (name and name.ends) or (f"the lowest {title}", f"the highest {title}")
+        return f"{highest if self.highest_first else lowest}{nan}"
 
 
 Keys = tuple[Key, ...]
@@ -52,8 +58,7 @@ class Ordering:
     agreements: tuple[float, ...]
     """The share of the contests kept out that the policy's choice wins: with no key, one, …"""
     contests: int
-    kept_out: str
-    """What the agreement was measured on, in words."""
+    kept_out: KeptOut
 
 
 def ordering_of(binding: Binding) -> Ordering:

@@ -1,5 +1,7 @@
 """The rows that rules and orderings are fitted to, and those that they are judged on."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mlgoscope.core.errors import MlgoscopeError, counted
@@ -9,6 +11,20 @@ from mlgoscope.ir.specs import Array
 
 _FEWEST_ROWS = 8
 _SHARE = 0.25
+
+
+class KeptOut(NamedTuple):
+    """The rows that an agreement was measured on."""
+
+    modules: int
+    """0 if there were too few to keep any out whole."""
+
+    def words(self, is_plural: bool = False) -> str:
+        """For a sentence about what was learned: one order or rule, or several rules."""
+        unseen = f"{'they were' if is_plural else 'it was'} not learned from"
+        if self.modules:
+            return f"on {counted(self.modules, 'file')} that {unseen}"
+        return f"on the last quarter of the rows, which {unseen} (there are too few files)"
 
 
 class Sample:
@@ -23,8 +39,8 @@ class Sample:
         self.is_kept_out, self.kept_out = _kept_out(self.batch["module"])
 
 
-def _kept_out(modules: Array) -> tuple[Array, str]:
-    """A flag for each row, and a description. Modules stay whole, since their rows are alike."""
+def _kept_out(modules: Array) -> tuple[Array, KeptOut]:
+    """A flag for each row. Modules stay whole, since their rows are alike."""
     names, numbers, counts = np.unique(modules, return_inverse=True, return_counts=True)
     chosen: list[int] = []
     for number in np.random.default_rng(0).permutation(len(names)).tolist():
@@ -32,5 +48,5 @@ def _kept_out(modules: Array) -> tuple[Array, str]:
             chosen.append(number)
     if counts[chosen].sum() < _SHARE * 0.2 * len(modules):
         last = np.arange(len(modules)) >= (1 - _SHARE) * len(modules)
-        return last, "the last quarter of the rows (there are too few modules to keep any out)"
-    return np.isin(numbers, chosen), f"{counted(len(chosen), 'module')} kept out of the fitting"
+        return last, KeptOut(0)
+    return np.isin(numbers, chosen), KeptOut(len(chosen))

@@ -44,7 +44,7 @@ def distillation(result: Distillation) -> go.Figure:
     shares = [share for trace in traces for share in trace.y]
     return figure(
         "number of rules",
-        "agreement",
+        "decisions predicted",
         *traces,
         xaxis={"tick0": 0, "dtick": 1 + lengths[-1] // 8, "zeroline": False},
         yaxis={"tickformat": ".1~%", "range": [min(shares) - _MARGIN, max(shares) + _MARGIN]},

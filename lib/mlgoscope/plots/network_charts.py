@@ -1,11 +1,13 @@
 """Figures for a model: its network, and a layer's weights."""
 
 import textwrap
+from itertools import groupby
 
 import numpy as np
 import plotly.graph_objects as go
 
 from mlgoscope.core.errors import MlgoscopeError, counted, suggestion
+from mlgoscope.ir.graph import Op, inputs_of, needed_for, through
 from mlgoscope.ir.specs import TensorSpec
 from mlgoscope.models.model import Model
 from mlgoscope.plots.explanation_sketches import axis_names
@@ -16,6 +18,7 @@ _LISTED_NAMES = 16
 _LINE_PIXELS = 15
 _PADDING_PIXELS = 10
 _GAP_PIXELS = 14
+_MOST_TICKS = 60
 
 
 def network(model: Model) -> go.Figure:
@@ -65,7 +68,8 @@ def weights(model: Model, layer: str) -> go.Figure:
         )
     product, result = products[layer]
     table = product.weights
-    rows = axis_names(model.names_of(product.value), table.shape[0])
+    features = _features_behind(model, product.value)
+    rows = features if len(features) == len(table) else list(map(str, range(len(table))))
     if product.bias is not None:
         table, rows = np.vstack([table, product.bias.ravel()]), [*rows, "(bias)"]
     # A large bias, or a few large weights, would leave all the other cells pale.
@@ -74,15 +78,43 @@ def weights(model: Model, layer: str) -> go.Figure:
     cells = go.Heatmap(
         z=table.tolist(),
         x=axis_names(model.names_of(result), table.shape[1]),
-        y=rows,
+        customdata=[[text(row)] * table.shape[1] for row in rows],
         zmin=-fullest,
         zmax=fullest,
         colorscale=[[0, DOWN], [0.5, "#F4F4F4"], [1, UP]],
         texttemplate="%{z:.3g}" if table.size <= 100 and table.shape[1] <= 10 else None,
-        hovertemplate="input %{y}, unit %{x}: %{z:.4g}<extra></extra>",
+        hovertemplate="input %{y} (%{customdata}), unit %{x}: %{z:.4g}<extra></extra>",
     )
-    drawn = figure("unit", "input", cells, height=min(560, 160 + 24 * len(rows)))
-    return drawn.update_xaxes(type="category").update_yaxes(type="category", autorange="reversed")
+    middles, names = _runs(rows)
+    ticks = {"tickvals": middles, "ticktext": [text(model.advisor.title_of(n)) for n in names]}
+    is_labelled = len(names) <= _MOST_TICKS
+    height = 160 + (16 * len(names) if is_labelled else 400)
+    drawn = figure("unit", "input", cells, height=height, yaxis=ticks if is_labelled else {})
+    return drawn.update_xaxes(type="category").update_yaxes(autorange="reversed", zeroline=False)
+
+
+def _features_behind(model: Model, op: Op) -> list[str]:
+    """The feature that each of a layer's inputs is made from. Empty beyond the first layer."""
+    if names := model.names_of(op):
+        return list(names)
+    joined = through(op, "tosa.reshape", "tosa.cast", "tosa.identity")
+    if joined.kind == "tosa.concat" and joined.attributes["axis"] == len(joined.shape) - 1:
+        parts = [_features_behind(model, part) for part in joined.operands]
+        return [name for part in parts for name in part] if all(parts) else []
+    sources = inputs_of(op) or ["(constant)"]
+    is_layer = model.structure and any(o in model.structure.dense for o in needed_for([op]))
+    return [] if is_layer else [" + ".join(sources)] * (op.shape or (1,))[-1]
+
+
+def _runs(rows: list[str]) -> tuple[list[float], list[str]]:
+    """The middle and the name of each run of equal names, from the axis's foot upwards."""
+    middles, names, start = [], [], 0
+    for name, run in groupby(rows):
+        length = len(list(run))
+        middles.append(start + (length - 1) / 2)
+        names.append(name)
+        start += length
+    return middles[::-1], names[::-1]
 
 
 def _inputs(model: Model) -> list[str]:

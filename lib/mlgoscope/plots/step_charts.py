@@ -25,7 +25,7 @@ from mlgoscope.plots.style import (
     text,
 )
 
-_SHARES = {"tickformat": ".1~%", "hoverformat": ".1%"}
+_SHARES = {"tickformat": ".4~%", "hoverformat": ".3~%"}
 _MOST_FEATURES = 6
 _MOST_TICKS = 8
 

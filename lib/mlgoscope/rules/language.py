@@ -33,11 +33,14 @@ class Condition:
     element: Element = None
     """Without one, a feature that has a value for each candidate stands for the forced one's."""
 
+    @property
+    def subject(self) -> str:
+        return self.feature if self.element is None else f"{self.feature}[{self.element}]"
+
     def __str__(self) -> str:
-        name = self.feature if self.element is None else f"{self.feature}[{self.element}]"
         if isinstance(self.value, int):
-            return f"{name} {self.sign} {self.value}"
-        return f"{name} {self.sign} {np.format_float_positional(self.value, trim='-')}"
+            return f"{self.subject} {self.sign} {self.value}"
+        return f"{self.subject} {self.sign} {np.format_float_positional(self.value, trim='-')}"
 
 
 Conditions = tuple[Condition, ...]

@@ -16,12 +16,17 @@ def glossary() -> None:
         st.text_input, "Search names and meanings", search, placeholder="for example: logit"
     )
     features = [
-        (f.name, advisor.name, f.group, f.meaning) for advisor in ADVISORS for f in advisor.features
+        (f.name, f.title, advisor.name, f.group, f.meaning)
+        for advisor in ADVISORS
+        for f in advisor.features
     ]
     tables = [
         _matching(pd.DataFrame(TERMS.items(), columns=["word", "meaning"]), typed),
         _matching(
-            pd.DataFrame(features, columns=["feature", "advisor", "group", "meaning"]), typed
+            pd.DataFrame(
+                features, columns=["feature", "plain name", "advisor", "group", "meaning"]
+            ),
+            typed,
         ),
     ]
     found = [table for table in tables if len(table)]

@@ -31,17 +31,22 @@ from mlgoscope.ui.widgets.text import md, warn
 
 _CHART_HEIGHT = 220
 """Two rows of them fit a laptop's screen."""
+_AS_A_PAIR = "The second becomes the current model, and is held against the first."
 
 
 def over_time(sources: Sources) -> None:
     with st.container(border=True, key="checkpoints_source"):
         item = pick_checkpoints()
     if item is None:
-        raise NotYet("Choose a training's checkpoints, above. They are taken in natural order.")
+        raise NotYet(
+            "Choose checkpoints above: the copies of a model that a training saved as it went."
+            " They are taken in the order of their names, with 2 before 10."
+        )
     if result := _compared(item, sources):
+        _largest_change(result)
         count, rows = counted(len(result.models), "checkpoint"), counted(len(result.flips), "row")
-        st.markdown(
-            f"**{count}**, from {md(result.models[0].name)} to {md(result.models[-1].name)},"
+        st.caption(
+            f"{count}, from {md(result.models[0].name)} to {md(result.models[-1].name)},"
             f" on {rows} of {md(result.corpus.name)}."
         )
         views = {
@@ -79,6 +84,15 @@ def _sample_for(series: Series, shown: Corpus) -> Corpus:
     return sample_corpus(name) if name in SAMPLE_CORPORA else shown
 
 
+def _largest_change(result: Checkpoints) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**{md(result.headline)}**", width="content")
+        if (pair := result.largest_change) and st.button(
+            "See what changed", type="primary", help=_AS_A_PAIR
+        ):
+            _open_pair(*pair)
+
+
 def _along_the_steps(result: Checkpoints) -> None:
     known = result.to_frame().notna().any()
     figures = {"rates": plots.rates_by_step, "changes": plots.changes_by_step}
@@ -105,7 +119,8 @@ def _features(result: Checkpoints) -> None:
         raise NotYet("No feature moves these checkpoints' logits or scores, if they have any.")
     chart(plots.importance_by_step(result).update_layout(height=400), "importance by step")
     st.caption(
-        "Each feature's share of the mean absolute Shapley values, on the same seeded rows, at"
+        "How much each feature sways the decisions: its share of the mean absolute Shapley values,"
+        " on the same rows, at"
         f" {len(shares.columns)} of the {len(result.models)} checkpoints."
     )
 
@@ -133,17 +148,19 @@ def _two_steps(result: Checkpoints) -> None:
         after = _one_checkpoint("To", state.checkpoints.after, result, -1)
         is_same = before.digest == after.digest
         is_wanted = st.button("Open as a pair", type="primary", disabled=is_same)
-    st.caption(
-        "These two are the same model."
-        if is_same
-        else "The second becomes the current model, and is held against the first."
-    )
+    st.caption("These two are the same model." if is_same else _AS_A_PAIR)
     if is_wanted and not is_same:
-        state.other_model.use(_shelved(before))
-        _make_current(after)
-        state.is_swapped.set(False)
-        state.against.set(Against.MODEL)
-        st.rerun()
+        _open_pair(before, after)
+
+
+def _open_pair(before: Model, after: Model) -> None:
+    state = this_tab().compare
+    state.other_model.use(_shelved(before))
+    _make_current(after)
+    state.is_swapped.set(False)
+    state.against.set(Against.MODEL)
+    state.tab.set(None)
+    st.rerun()
 
 
 def _one_checkpoint(

@@ -13,7 +13,7 @@ from mlgoscope.models.model import Model
 from mlgoscope.ui.page import Sources, open_row
 from mlgoscope.ui.pickers import pick_corpus, pick_model
 from mlgoscope.ui.state.pages import Against
-from mlgoscope.ui.views.rules import offer, typed_rule
+from mlgoscope.ui.views.rules import offer_undoing, typed_rule
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import bound, one_of
 from mlgoscope.ui.widgets.elements import chart, table, ticked_row
@@ -83,32 +83,28 @@ def _pair(model: Model) -> tuple[Model, Model]:
 
 
 def decisions(comparison: Comparison, sources: Sources) -> None:
-    what = "Ranks" if comparison.model.kind == "scorer" else "Decisions"
-    st.markdown(f"From **{md(comparison.other_name)}** to **{md(comparison.model.name)}**.")
-    left, right = st.columns([1, 2])
-    left.metric(f"{what} that change", f"{comparison.changed:,} of {comparison.rows:,}")
-    if comparison.changed:
-        with right:
-            table(
-                comparison.directions().head(100),
-                height=min(180, 38 + 35 * len(comparison.directions())),
-            )
+    st.markdown(
+        f"From {md(comparison.other_name)} to {md(comparison.model.name)}, **{comparison.extent}**."
+    )
     warn(comparison.caveats)
-    st.info(message(REPLAY_CAVEAT))
     offered = {
-        "Rules": (partial(_rules, comparison, sources), comparison.changed),
+        "What changed": (partial(_changes, comparison, sources), comparison.changed),
         "Where": (partial(_places, comparison), comparison.changed),
-        "Most confident": (partial(_most_confident, comparison, sources), comparison.changed),
-        "Inputs and quantile tables": (
+        "Clearest cases": (partial(_most_confident, comparison, sources), comparison.changed),
+        "The models' inputs": (
             partial(_models, comparison),
             isinstance(comparison.against, Model),
         ),
     }
     if views := {name: draw for name, (draw, suits) in offered.items() if suits}:
         lazy_tabs(this_tab().compare.tab, views)
+    if comparison.model.kind == "scorer":
+        st.caption("A rank is a place in the order of scores within one function.")
+    st.caption(message(REPLAY_CAVEAT))
 
 
 def drift(result: Drift) -> None:
+    st.markdown(md(result.headline))
     left, right = st.columns(2)
     with left:
         chart(plots.drift(result), "drift")
@@ -117,30 +113,25 @@ def drift(result: Drift) -> None:
         feature = one_of(st.selectbox, "Feature", this_tab().compare.feature, names)
         chart(plots.drift(result, feature), "distributions")
     st.caption(
-        "Drift is the largest gap between the two cumulative distributions (Kolmogorov-Smirnov),"
-        " leaving out NaN."
+        "Drift runs from 0, for values that are spread alike, to 1, for no overlap. It is the"
+        " largest gap between the two cumulative distributions (Kolmogorov-Smirnov), without NaN."
     )
     if result.unshared:
         st.caption(f"On one side only: {md(listing(result.unshared))}.")
 
 
-def _rules(comparison: Comparison, sources: Sources) -> None:
-    tab, model, rules = this_tab(), comparison.model, comparison.rules
-    is_current = model is sources.model
-    source = tab.model if is_current else tab.compare.other_model
-    if rules.empty:
+def _changes(comparison: Comparison, sources: Sources) -> None:
+    tab, model = this_tab(), comparison.model
+    source = tab.model if model is sources.model else tab.compare.other_model
+    if not comparison.changes:
         st.info("No short rule sets the changed rows apart from the rest.")
-    for rule in rules.to_dict("records"):
-        note = (
-            f"Matches {rule['changed']:,} of the changes (coverage {rule['coverage']:.0%}). Of its"
-            f" matches, {rule['precision']:.0%} changed (precision)."
-        )
-        offer(model, source, rule.get("undo", rule["rule"]), note)
-    if "undo" in rules and len(rules):
-        st.caption(
-            f"Patched into {md(model.name)}, a rule gives its rows the answer of"
-            f" {md(comparison.other_name)}."
-        )
+    for change in comparison.changes:
+        offer_undoing(change, comparison.changed, source)
+    directions = comparison.directions().head(100)
+    overlap = "One change may fit several of these descriptions. " * (len(comparison.changes) > 1)
+    st.caption(f"{overlap}All the changes, by their direction:")
+    counts = {"rows": st.column_config.NumberColumn(format="localized")}
+    table(directions, height=min(180, 38 + 35 * len(directions)), column_config=counts)
     typed_rule(model, source)
 
 
@@ -153,6 +144,11 @@ def _places(comparison: Comparison) -> None:
 
 
 def _most_confident(comparison: Comparison, sources: Sources) -> None:
+    st.caption(
+        "The rows that moved furthest."
+        if comparison.model.kind == "scorer"
+        else "The changed rows in which both sides are surest of their answers."
+    )
     frame = this_tab().compare.most_confident.of(comparison, comparison.most_confident)
     row = int(frame["row"].iloc[ticked_row(frame, ["confidence"])])
     if st.button(f"Open row {row} in What if"):
@@ -164,4 +160,5 @@ def _models(comparison: Comparison) -> None:
     if frame.empty:
         st.info("The two use the same inputs and the same quantile tables.")
     else:
+        st.caption("A quantile table records how a feature's values were spread in training.")
         table(frame.round(3))

@@ -1,9 +1,12 @@
 """What is wrong with a policy, in sentences, each with the way to its remedy."""
 
+from collections import Counter
+
 import streamlit as st
 
-from mlgoscope.checks.checking import check
+from mlgoscope.checks.checking import Findings, check
 from mlgoscope.checks.findings import Finding
+from mlgoscope.core.errors import counted
 from mlgoscope.ui.page import Sources, go_to
 from mlgoscope.ui.state.pages import Against
 from mlgoscope.ui.views.corpus import ONE_FEATURE
@@ -14,21 +17,45 @@ from mlgoscope.ui.widgets.text import md, message
 
 _CHECKED_UNASKED_ROWS = 200_000
 _COLOURS = {"error": "red", "warning": "orange", "note": "gray"}
-_ALERTS = {"error": st.error, "warning": st.warning, "note": st.success}
+_MARKS = {
+    "error": ":red[:material/error:]",
+    "warning": ":orange[:material/warning:]",
+    "note": ":green[:material/check_circle:]",
+}
 
 
-def findings(sources: Sources) -> None:
-    st.subheader("Checks", anchor=False)
+def verdict(sources: Sources) -> Findings | None:
+    """Runs the checks, and says in one line whether they found anything."""
     model, corpus, task = sources.need_model(), sources.corpus, this_tab().overview.findings
-    if corpus and len(corpus) > _CHECKED_UNASKED_ROWS:
-        label = f"Check on {len(corpus):,} rows"
-        found = on_request(label, task, sources.inputs, lambda: check(model, corpus))
-    else:
-        found = unasked(task, sources.inputs, lambda: check(model, corpus))
+    with st.container(key="checked"):
+        if corpus and len(corpus) > _CHECKED_UNASKED_ROWS:
+            label = f"Check on {len(corpus):,} rows"
+            found = on_request(label, task, sources.inputs, lambda: check(model, corpus))
+        else:
+            found = unasked(task, sources.inputs, lambda: check(model, corpus))
+        if found is not None:
+            st.markdown(verdict_line(found))
+    return found
+
+
+def verdict_line(found: Findings) -> str:
+    counts = Counter(finding.severity for finding in found)
+    faults = [counted(count, severity) for severity, count in counts.items() if severity != "note"]
+    words = f"The checks for common faults found **{' and '.join(faults) or 'nothing wrong'}**"
+    if counts["note"]:
+        words += f", and left {counted(counts['note'], 'note')}"
+    if found.skipped:
+        words += f"; {counted(len(found.skipped), 'check')} could not run"
+    link = " [See below](#checks)." if counts or found.skipped else ""
+    return f"{_MARKS[next(iter(counts), 'note')]} {words}.{link}"
+
+
+def findings(found: Findings | None) -> None:
+    st.subheader("Checks", anchor="checks")
     if found is None:
+        st.caption("They have no result yet. See the top of the page.")
         return
-    worst = next((finding.severity for finding in found), "note")
-    _ALERTS[worst](f"**{found.summary}.** {message(found.scope)}")
+    st.markdown(f"**{found.summary}.** {message(found.scope)}")
     for place, finding in enumerate(found):
         card(finding, place)
     for code, why in found.skipped.items():

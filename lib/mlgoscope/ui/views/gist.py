@@ -1,6 +1,7 @@
 """What a policy does, at the top of Overview: its rules, or the order that it puts things in."""
 
 from functools import partial
+from html import escape
 from pathlib import Path
 
 import pandas as pd
@@ -8,13 +9,15 @@ import streamlit as st
 
 from mlgoscope.advisors.decisions import Slot
 from mlgoscope.core import cache
-from mlgoscope.core.errors import MlgoscopeError, counted
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.numbers import share_text
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.distilling.distillation import Distillation
 from mlgoscope.distilling.gist import gist_of, has_gist
 from mlgoscope.distilling.ordering import Ordering
 from mlgoscope.models.model import Model
 from mlgoscope.ui.page import Sources
+from mlgoscope.ui.views.plain_words import hoverable
 from mlgoscope.ui.views.rule_list import rule_list
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.elements import prose_table
@@ -23,20 +26,25 @@ from mlgoscope.ui.widgets.tasks import on_request, unasked
 from mlgoscope.ui.widgets.text import md, message
 
 _READ_UNASKED_ROWS = 1_000_000
+_MOSTLY = 0.75
+"""An order that predicts less than this does not describe the policy."""
 
 
 def gist(sources: Sources) -> None:
     model, corpus = sources.need_model(), sources.corpus
     # One container, so that what stands below keeps its place in Streamlit's tree.
     with st.container(key="gist"), guarded():
-        st.subheader(f"What {md(model.name)} does", anchor=False)
+        st.subheader("What it mostly does", anchor=False)
         if not has_gist(model):
             st.info(
                 "Its answers have no names, so there are no rules to show. “Your own advisor” in"
                 " the sidebar can name them."
             )
         elif not corpus:
-            st.info("To see that, choose a corpus in the sidebar whose rows fit this model.")
+            st.info(
+                "To see that, choose a corpus in the sidebar: logged decisions of the kind that"
+                " this model makes."
+            )
         else:
             match _found(sources, corpus):
                 case Distillation() as rules:
@@ -65,34 +73,38 @@ def _read(model: Model, corpus: Corpus, cache_home: Path | None) -> Distillation
 
 
 def _ordering(found: Ordering, model: Model) -> None:
-    baseline, agreement = found.agreements[0], found.agreements[-1]
+    advisor, baseline = model.advisor, share_text(found.agreements[0])
     if isinstance(model.decision_kind, Slot):
-        claim = "Sorting the legal slots like this, and taking the first, gives the policy's answer"
-        contests = counted(found.contests, "decision")
-        plain, ties = "Taking the first legal slot", "the lowest slot"
+        target, plain = "its decisions", "Always taking the first allowed slot"
+        ties = "the lowest slot"
     else:
-        claim = "Sorting like this tells which of two rows of a function gets the higher score"
-        contests = f"{counted(found.contests, 'pair')} with different scores"
-        plain, ties = "Taking the row that was logged first", "the earlier row"
-    measured = f"of {contests}, in {found.kept_out}"
+        target = f"its choices between two {advisor.subject}s of a function"
+        plain, ties = "Always taking the one that was logged first", "the one logged first"
     if not found.keys:
         st.markdown(
-            f"{plain} gives the policy's answer in **{baseline:.1%}** {measured}. Sorting by a"
-            " feature adds nothing to that."
+            f"{plain} predicts **{baseline}** of {target}. Sorting by a feature does no better."
         )
         return
-    st.markdown(f"{claim} in **{agreement:.1%}** {measured}. {plain} does in **{baseline:.1%}**.")
-    rows = [
-        (
-            "then by" if place else "by",
-            key.feature,
-            key.direction,
-            f"{found.agreements[place + 1]:.1%}",
-            model.advisor.feature(key.feature).meaning,
-        )
-        for place, key in enumerate(found.keys)
-    ]
-    prose_table(
-        pd.DataFrame(rows, columns=["sort", "feature", "direction", "agreement so far", "meaning"])
+    meanings = [advisor.feature(key.feature).meaning for key in found.keys]
+    preferences = ", then ".join(
+        f"<b>{hoverable(key.preference(advisor), key.feature, meaning)}</b>"
+        for key, meaning in zip(found.keys, meanings, strict=True)
     )
-    st.caption(f"Each feature breaks the ties of those above it. Any that remain go to {ties}.")
+    agreement = found.agreements[-1]
+    opening = "It" if agreement >= _MOSTLY else "No simple order describes it well. The closest"
+    st.html(
+        f"<p>{opening} prefers {preferences}. That order predicts <b>{share_text(agreement)}</b> of"
+        f" {escape(target)}, {found.kept_out.words()}. {plain} predicts {baseline}.</p>"
+    )
+    columns = {
+        "step": [str(place + 1) for place in range(len(found.keys))],
+        "prefer": [key.preference(advisor) for key in found.keys],
+        "predicted so far": [share_text(share, 1) for share in found.agreements[1:]],
+        "feature": [key.feature for key in found.keys],
+        "meaning": meanings,
+    }
+    prose_table(pd.DataFrame(columns))
+    st.caption(
+        f"Each step breaks the ties of those above it. Any that remain go to {ties}."
+        f" {md(advisor.primer)}"
+    )

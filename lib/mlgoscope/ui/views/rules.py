@@ -1,12 +1,16 @@
 """Turn rules into the current model. A `source` is where the original was chosen."""
 
+from html import escape
+
 import streamlit as st
 
+from mlgoscope.comparisons.changes import Change
 from mlgoscope.distilling.distillation import Distillation
 from mlgoscope.models.model import Model
 from mlgoscope.patching.patch import Patch, patch
-from mlgoscope.rules.parser import labelled
+from mlgoscope.rules.parser import labelled, parse_rule
 from mlgoscope.ui.state.sources import ModelSelection
+from mlgoscope.ui.views.plain_words import conditions_html
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import bound
 from mlgoscope.ui.widgets.sections import guarded
@@ -21,13 +25,23 @@ def can_patch(model: Model) -> bool:
 
 def offer(model: Model, source: ModelSelection, rule: str, note: str) -> None:
     """A rule that was found for the visitor, with its button."""
-    with st.container(horizontal=True, vertical_alignment="center", border=True):
-        st.markdown(f"**{md(labelled(rule, model))}**  \n:small[{note}]", width="stretch")
-        is_wanted = can_patch(model) and st.button(
-            "Patch it in", f"patch {rule} {model.digest}", help=_HELP
-        )
-    if is_wanted:
-        _apply(model, source, rule)
+    with st.container(border=True, gap="xsmall"):
+        if can_patch(model):
+            parsed = parse_rule(rule, model)
+            when = conditions_html(parsed.conditions, model.advisor)
+            st.html(f"<b>If {when}: {escape(model.label(parsed.decision))}</b>")
+        st.caption(note)
+        _with_button(model, source, rule, "Patch it in")
+
+
+def offer_undoing(change: Change, all_changes: int, source: ModelSelection) -> None:
+    """What changed, and the rule that would change it back."""
+    with st.container(border=True, gap="xsmall"):
+        when = conditions_html(change.conditions, change.model.advisor)
+        st.html(f"<b>{escape(change.lead)} {when}</b>")
+        st.markdown(md(change.extent(all_changes)))
+        if change.undo:
+            _with_button(change.model, source, str(change.undo), "Undo: patch it in")
 
 
 def offer_alone(found: Distillation, source: ModelSelection) -> None:
@@ -51,6 +65,16 @@ def typed_rule(model: Model, source: ModelSelection) -> None:
         if st.button("Patch the model", type="primary"):
             with guarded():
                 _apply(model, source, rule)
+
+
+def _with_button(model: Model, source: ModelSelection, rule: str, label: str) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        is_wanted = can_patch(model) and st.button(
+            label, f"patch {rule} {model.digest}", help=_HELP
+        )
+        st.code(labelled(rule, model), None, wrap_lines=True)
+    if is_wanted:
+        _apply(model, source, rule)
 
 
 def _apply(model: Model, source: ModelSelection, rule: str) -> None:
