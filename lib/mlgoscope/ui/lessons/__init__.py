@@ -38,12 +38,13 @@ LESSONS = {
     "2. Features and quantiles": Lesson(
         basics.features_and_quantiles,
         "A policy never sees code, only numbers about it, called features. It first ranks each"
-        " number among the values that it met in training.",
+        " number among the values that it met in training. Below is `cost_estimate`, LLVM's guess"
+        " of how much inlining a call would add.",
     ),
     "3. A policy by hand": Lesson(
         basics.policy_by_hand,
         "A policy is only arithmetic: it multiplies, adds, and takes the answer with the highest"
-        " score. This one is small enough to follow by hand.",
+        " score, or logit. This one is small enough to follow by hand.",
     ),
     "4. From TOSA to C++": Lesson(
         embedding.tosa_to_cpp,
@@ -121,7 +122,7 @@ def teach(title: str) -> None:
         st.caption(
             f"{len(workspace().lessons_done)} of {len(LESSONS)} lessons done", width="content"
         )
-    st.markdown(md(_CONTENTS[title].opening))
+    st.markdown(_CONTENTS[title].opening)
     _CONTENTS[title].draw()
 
 

@@ -50,7 +50,7 @@ def beat_the_compiler() -> None:
             st.caption(f"{did} `{call.callee}` into `{call.caller}`. The assembly, either way:")
             show_inlining(clang, SOURCE, moves[:-1], call.caller)
     st.markdown(
-        "You are the advisor. Inlining saves a call and lets constant arguments fold, but it copies"
+        "Inlining saves a call and lets constant arguments fold, but it copies"
         " the callee's body, with any calls in it. A `static` function is deleted when its last"
         " call goes, which `cost_estimate` marks with a discount of 15,000. A total is that of the"
         " object that clang makes: the functions, and an unwind entry for each.\n\nThis program is"

@@ -5,6 +5,7 @@ import streamlit as st
 
 from mlgoscope import plots
 from mlgoscope.comparisons.comparison import compare_decisions
+from mlgoscope.core.numbers import share_text
 from mlgoscope.explanations.explanation import explain
 from mlgoscope.lessons.experiments.samples import allocation_change, path_of
 from mlgoscope.lessons.pictures.live_ranges import live_ranges
@@ -111,7 +112,7 @@ def debugging_case() -> None:
     st.markdown(
         "A new checkpoint, `sample-inliner-next`, was meant to behave like `sample-inliner`."
         f" Replayed on the same {comparison.rows:,} call sites, **{comparison.changed:,} decisions"
-        f" change**, {most['rows'] / comparison.changed:.0%} of them from"
+        f" change**, {share_text(most['rows'] / comparison.changed)} of them from"
         f" “{most['from']}” to “{most['to']}”. The picture takes one of those. The curves"
         " show each checkpoint's answer as that one feature varies."
     )

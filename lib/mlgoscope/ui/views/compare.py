@@ -20,6 +20,7 @@ from mlgoscope.ui.widgets.elements import chart, table, ticked_row
 from mlgoscope.ui.widgets.sections import NotYet, lazy_tabs, progress_here
 from mlgoscope.ui.widgets.text import md, message, warn
 
+_LONG_COLUMNS = ("module", "function", "callee", "line")
 _SAMPLE_PAIRS = {
     "inliner": ("sample-inliner", "sample-inliner-next"),
     "eviction": ("first-unmasked", "sample-eviction"),
@@ -150,6 +151,8 @@ def _most_confident(comparison: Comparison, sources: Sources) -> None:
         else "The changed rows in which both sides are surest of their answers."
     )
     frame = this_tab().compare.most_confident.of(comparison, comparison.most_confident)
+    # Names from C++ would push the answers off the screen.
+    frame = frame[sorted(frame.columns, key=lambda name: name in _LONG_COLUMNS)]
     row = int(frame["row"].iloc[ticked_row(frame, ["confidence"])])
     if st.button(f"Open row {row} in What if"):
         open_row(sources.need_model(), sources.corpus, row)

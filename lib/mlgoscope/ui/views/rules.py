@@ -10,7 +10,7 @@ from mlgoscope.models.model import Model
 from mlgoscope.patching.patch import Patch, patch
 from mlgoscope.rules.parser import labelled, parse_rule
 from mlgoscope.ui.state.sources import ModelSelection
-from mlgoscope.ui.views.plain_words import conditions_html
+from mlgoscope.ui.views.plain_words import conditions_html, rule_html
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.binding import bound
 from mlgoscope.ui.widgets.sections import guarded
@@ -27,9 +27,7 @@ def offer(model: Model, source: ModelSelection, rule: str, note: str) -> None:
     """A rule that was found for the visitor, with its button."""
     with st.container(border=True, gap="xsmall"):
         if can_patch(model):
-            parsed = parse_rule(rule, model)
-            when = conditions_html(parsed.conditions, model.advisor)
-            st.html(f"<b>If {when}: {escape(model.label(parsed.decision))}</b>")
+            st.html(f"<b>{rule_html(parse_rule(rule, model), model)}</b>")
         st.caption(note)
         _with_button(model, source, rule, "Patch it in")
 
