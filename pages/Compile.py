@@ -2,21 +2,13 @@ import streamlit as st
 
 from mlgoscope.ui.access import require
 from mlgoscope.ui.page import chosen_sources, open_page
-from mlgoscope.ui.views import builds, evaluation, recording
+from mlgoscope.ui.views import builds, compiling
 
 with open_page("Compile"):
     model = chosen_sources().model
     st.markdown(
-        "A real clang asks the model for each decision. Each file that ships is measured against"
-        " the plain build."
+        "Compiles code twice, once with the policy deciding and once with LLVM's built-in"
+        " heuristic, and compares the two."
     )
     require("compilers")
-    build = builds.chosen_build(model.advisor if model else None)
-    rivals = evaluation.chosen_rivals(model) if model else []
-    command = evaluation.chosen_command(build) if model else None
-    if model and (rivals or command):
-        is_shown = evaluation.evaluated(build, model, rivals, command)
-    else:
-        is_shown = recording.recorded(build, model)
-    if not is_shown:
-        builds.source(build)
+    compiling.compile_and_show(builds.build_form(model.advisor if model else None), model)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -16,9 +18,15 @@ def click_in_view(visitor, place):
 
 def test_a_reversed_decision_s_assembly_is_three_clicks_away(visitor):
     click_in_view(visitor, visitor.open("Compile").button("Compile with"))
-    click_in_view(visitor, visitor.page.locator(".badge", has_text="do not inline ×2: holds"))
+    busy_line = visitor.page.locator(".line", has_text="return holds(one").get_attribute(
+        "data-number"
+    )
+    mark = visitor.page.locator(f".badges[data-number='{busy_line}'] .badge")
+    expect(mark).to_contain_text("2 calls, none inlined")
+    mark.click()
+    click_in_view(visitor, visitor.page.locator(".menu .badge", has_text="holds in touches").first)
     assert "do not inline holds in touches" in visitor.value("Call site")
-    assert "% sure" in visitor.text and "callee_users = " in visitor.text
+    assert "% sure" in visitor.text and "For: " in visitor.text
     click_in_view(visitor, visitor.button("Reverse it"))
     before, after = pane(visitor, "As decided"), pane(visitor, "Reversed")
     expect(before.locator(".removed", has_text="holds").first).to_be_in_viewport()
@@ -30,16 +38,19 @@ def test_a_reversed_decision_s_assembly_is_three_clicks_away(visitor):
     visitor.page.locator(".banner .traced", has_text="return x >=").click()
     expect(after.locator(".lit").first).to_be_visible()
     expect(pane(visitor.tick("IR"), "As decided")).to_contain_text("@holds(")
-    visitor.press("Reverse for every caller").choose("Changed function", "holds: went")
+    with visitor.lagging():  # The second click comes while the first one's compile runs.
+        visitor.press("Reverse it").press("Reverse for every caller")
+    visitor.choose("Changed function", "holds: went")
     expect(pane(visitor, "Reversed: no such function")).to_be_visible()
 
 
 def test_cxx_opens_on_its_own_file_and_no_mark_covers_code(visitor):
     code = "#include <vector>\nvoid add(std::vector<int> &v) { v.push_back(1); v.push_back(2); }"
-    visitor.open("Compile").sample("always-inline").tick("Paste").choose("Language", "C++")
+    visitor.open("Compile").sample("always-inline").tick("Paste")
     visitor.type("Code", code, "Control+Enter").press("Compile with")
     assert ".cpp" in visitor.value("Written in")
     code = visitor.page.locator(".scroller").bounding_box()
+    assert code["width"] > 650
     assert visitor.page.locator(".badge").first.bounding_box()["x"] >= code["x"] + code["width"]
     visitor.choose("Written in", "stl_vector.h")
     expect(pane(visitor, "stl_vector.h")).to_be_visible()
@@ -55,10 +66,15 @@ def test_calls_without_a_question_say_why_and_filters_narrow_the_marks(visitor):
     expect(marks).to_have_count(1)
 
 
-def test_a_blamed_callee_opens_on_its_costliest_decision(visitor):
+def test_a_blamed_callee_opens_on_its_best_change(visitor):
     visitor.open("Compile").sample("always-inline").choose("File", "emitter.c")
-    visitor.press("Compile with").tab("Blame").press("Find the callees").press("Show the code of")
-    expect(pane(visitor, "Reversed").locator(".added", has_text="put").first).to_be_in_viewport()
+    visitor.press("Compile with").tab("Blame").press("Find the callees").press(
+        "Show the best change"
+    )
+    expect(pane(visitor, "As decided").locator(".badge", has_text="put").first).to_be_in_viewport()
+    assert "put: inlining it nowhere saves" in visitor.text
+    caller = visitor.value("Changed function").partition(":")[0]
+    assert f"{caller} calls put" in visitor.press("Open its call in").text
 
 
 @pytest.mark.parametrize(
@@ -76,6 +92,12 @@ def test_an_eviction_is_seen_in_the_code_and_answered_otherwise(visitor):
     assert visitor.metric("Spill cost").startswith("+")
     reload = pane(visitor, "The policy's").locator(".badge", has_text="reload").first
     expect(reload).to_be_attached()
-    visitor.tab("Evictions").choose("Instead", "evict nothing").press("Compile with that answer")
+    assert re.search(r"The policy's: \d+ spills? to the stack and \d+ reload", visitor.text)
+    visitor.button("Next new spill").click()
+    expect(pane(visitor, "The policy's").locator(".found")).to_contain_text(
+        re.compile("Spill|Reload")
+    )
+    assert "The evictions in scramble" in visitor.tab("Evictions").text
+    visitor.choose("Instead", "evict nothing").press("Compile with that answer")
     expect(visitor.page.get_by_text("One call of scramble then costs")).to_be_in_viewport()
     assert visitor.press("Open in What if").metric("Output").startswith("evict slot")

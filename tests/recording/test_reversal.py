@@ -3,9 +3,9 @@ import json
 import pytest
 
 import mlgoscope as ms
-from mlgoscope.blaming.costliest import costliest_reversal
+from mlgoscope.blaming.remedies import best_remedy
 from mlgoscope.core.names import demangled
-from mlgoscope.recording.reversal import reverse
+from mlgoscope.recording.reversal import reverse, reverse_together
 from tests.support import refused, run, written
 from tests.toolchain.projects import stored_bytes
 
@@ -93,11 +93,24 @@ def test_calls_that_never_reached_the_policy_have_their_reasons(tmp_path, clang)
     assert (7, "the size cap") in [(c.location.line, c.why_unasked) for c in capped.unasked_calls()]
 
 
-def test_the_costliest_decision_is_the_one_whose_reversal_saves_most(tmp_path, clang):
+def test_a_remedy_takes_all_of_a_callee_s_calls_where_no_single_one_saves(four, tmp_path, clang):
+    link = f"{clang} {' '.join(LINK)} {{objects}} -o {{output}}"
+    inlined = ms.record(tmp_path, tmp_path / "inlined", "always-inline", link=link, jobs=1)
+    sizes = [linked_by_hand(tmp_path / "hand", clang, each) for each in (FILES, FILES[1:], [])]
+    remedy = best_remedy(inlined.compiled, "a.cpp", "mix(int)")
+    assert remedy.saved_bytes == sizes[0] - sizes[2] > 0 > sizes[0] - sizes[1]
+    assert (remedy.change, remedy.reversal.decisions) == ("Inlining it nowhere", 4)
+
+
+def test_several_decisions_are_reversed_together(tmp_path, clang):
     recording = chain(tmp_path, clang, "always-inline")
-    sites = recording.call_sites("a.c").query("callee == 'inner' and decision != heuristic")
-    _, reversal = costliest_reversal(recording.compiled, "a.c", "inner")
-    assert reversal.linked_bytes == min(recording.override("a.c", n) for n in sites["observation"])
+    both = recording.call_sites("a.c").query("callee == 'inner'")["observation"].tolist()
+    reversal = reverse_together(recording.compiled, "a.c", both)
+    assert reversal.decisions == len(both) == 2
+    # Both calls stay in `outer`, and so are asked about again once that is inlined.
+    later = reversal.consequences().query("callee == 'inner'")
+    assert later[["caller", "as decided"]].values.tolist() == [["top", "not asked"]] * 2
+    assert reversal.modules["a.c"].by_caller() == {"outer": both[0]}
 
 
 def test_a_decision_is_found_by_its_line(tmp_path, clang):

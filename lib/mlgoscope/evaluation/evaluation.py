@@ -8,6 +8,7 @@ import pandas as pd
 
 from mlgoscope.checks.findings import Finding
 from mlgoscope.core.errors import listing
+from mlgoscope.core.numbers import percent_text
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.evaluation.trials import MOVERS, Trial
 from mlgoscope.recording.inputs import BuildInputs
@@ -131,7 +132,7 @@ class Evaluation(Reportable):
             opening = f"Every policy loses to {self.baseline}. The closest is {names},"
         else:
             opening = f"{'Lowest spill cost' if by_spills else 'Smallest'}: {names},"
-        change = f"{least:+z.2f}% against {self.baseline}"
+        change = f"{percent_text(least / 100, 2)} against {self.baseline}"
         is_whole = all(t.baseline_bytes for trial in self.results for t in trial.targets)
         measure = "linked" if is_whole else "in the targets that could be measured"
         if not by_spills:
@@ -139,7 +140,7 @@ class Evaluation(Reportable):
         cost, size = self._spill_cost_of(best["policy"].iloc[0]), best["percent"].iloc[0]
         return (
             f"{opening} {change} in spill cost, {cost.method}; {cost.tally}. The size changes by"
-            f" {size:+z.2f}%, {measure}"
+            f" {percent_text(size / 100, 2)}, {measure}"
         )
 
     @property

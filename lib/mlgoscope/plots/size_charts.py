@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import pandas as pd
 import plotly.graph_objects as go
 
+from mlgoscope.core.numbers import percent_text
 from mlgoscope.plots.style import BLUE, GREY, PALETTE, SKY, figure, in_full, row_layout, text
 from mlgoscope.tuning.folder import Round
 from mlgoscope.tuning.tuner import Tuning
@@ -112,7 +113,7 @@ def _rows(frame: pd.DataFrame, trials: Sequence[Tried]) -> pd.DataFrame:
 def _outcome(is_measured: bool, percent: float) -> str:
     if not is_measured:
         return "unmeasured"
-    return "broken" if pd.isna(percent) else f"{percent:+z.2f}%"
+    return "broken" if pd.isna(percent) else percent_text(percent / 100, 2)
 
 
 def tuning(result: Tuning) -> go.Figure:

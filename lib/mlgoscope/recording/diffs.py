@@ -1,6 +1,7 @@
 """The difference between two compiles of a module, function by function."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,6 +42,10 @@ class FunctionCode:
     def size(self) -> int:
         return self.module.sizes.get(self.symbol, 0)
 
+    def count(self, spill_mark: str) -> int:
+        """How many of its instructions are a "spill", or a "reload"."""
+        return sum(line.spill_mark == spill_mark for line in self.lines)
+
     def callees_of(self, line: Line) -> str:
         """Whose code a line is, if it was inlined: the function's own callee, and the last one."""
         calls = line.locations[:0:-1]
@@ -79,6 +84,21 @@ class FunctionDiff:
     def pairs(self) -> list[Pair]:
         pairs = side_by_side(self.before.lines, self.after.lines)
         return [(_readable(before), _readable(after)) for before, after in pairs]
+
+    @property
+    def new_spills(self) -> list[int]:
+        """The places in `pairs` of the spills and reloads that are new, and not merely moved
+        within a run of changed lines."""
+        found = []
+        for _, run in groupby(enumerate(self.pairs), lambda each: is_changed(each[1])):
+            marks = {n: [line.spill_mark if line else "" for line in pair] for n, pair in run}
+            gone = Counter(old for old, new in marks.values() if old != new)
+            for place, (old, new) in marks.items():
+                if new and new != old:
+                    gone[new] -= 1
+                    if gone[new] < 0:
+                        found.append(place)
+        return found
 
     def unified(self) -> Iterator[str]:
         """The changed lines, with a few around them."""

@@ -67,6 +67,17 @@ class ReversedModule:
     def diff(self, form: Form) -> CodeDiff:
         return code_diff(self.recorded.decided, self._version, form)
 
+    def by_caller(self) -> dict[str, int]:
+        """Each function's first reversed decision, as the recording numbers it."""
+        recorded = _answers(self.recorded.record.call_sites, self.recorded.answers)
+        numbers = {call: number for number, call in enumerate(recorded)}
+        calls = list(_answers(self.again.call_sites, self.again.exchange.decisions))
+        found: dict[str, int] = {}
+        for call in (calls[number] for number in self.reversed if number < len(calls)):
+            if call in numbers:
+                found.setdefault(call.caller, numbers[call])
+        return found or {"": self.reversed[0]}
+
     def functions(self) -> Iterator[tuple[str, str, str, int, int]]:
         before, after = self.recorded.record.policy.functions, self.size.functions
         for symbol in before | after:
@@ -151,18 +162,39 @@ def reverse(
 
     With a `form`, a single decision's diff is made meanwhile.
     """
-    if compiled.build.is_lto:
-        raise MlgoscopeError("Under LTO the link decides again, so a reversal cannot be priced.")
-    own = reversible(compiled, module, observation)
-    if not whole_callee:
-        return relinked(compiled.measurement, [reverse_one(own, observation, form)])
+    own = _priceable(compiled, module, observation)
+    if whole_callee:
+        return answer_every_call(compiled, module, observation, 1 - own.answers[observation])
+    return relinked(compiled.measurement, [reverse_one(own, observation, form)])
+
+
+def answer_every_call(
+    compiled: CompiledBuild, module: str, observation: int, answer: float
+) -> Reversal:
+    """Give `answer` at every call of that decision's callee, in each module that shares it."""
+    own = _priceable(compiled, module, observation)
     assert own.record.call_sites
-    callee, answer = own.record.call_sites.callee[observation], 1 - own.answers[observation]
+    callee = own.record.call_sites.callee[observation]
     if not callee:
         raise MlgoscopeError("The compiler did not name this decision's callee.")
     modules = map(compiled.module, compiled.jobs) if _is_shared(callee) else [own]
-    changed = in_threads(partial(_reverse_callee, callee, answer), modules, None, "Reversing")
+    force = partial(_forced, lambda call: answer if call.callee == callee else None)
+    changed = in_threads(force, modules, None, "Reversing")
     return relinked(compiled.measurement, list(filter(None, changed)))
+
+
+def reverse_together(compiled: CompiledBuild, module: str, observations: Sequence[int]) -> Reversal:
+    """Reverse several decisions of one module, as far as they are still asked."""
+    own = _priceable(compiled, module, max(observations))
+    calls = list(_answers(own.record.call_sites, own.answers))
+    wanted = {calls[number]: 1 - own.answers[number] for number in observations}
+    return relinked(compiled.measurement, list(filter(None, [_forced(wanted.get, own)])))
+
+
+def _priceable(compiled: CompiledBuild, module: str, observation: int) -> RecordedModule:
+    if compiled.build.is_lto:
+        raise MlgoscopeError("Under LTO the link decides again, so a reversal cannot be priced.")
+    return reversible(compiled, module, observation)
 
 
 def reversible(compiled: CompiledBuild, module: str, observation: int) -> RecordedModule:
@@ -206,8 +238,10 @@ def answered(
     return made
 
 
-def _reverse_callee(callee: str, answer: float, module: RecordedModule) -> ReversedModule | None:
-    """Give `answer` at every call of `callee`. None if the policy did so itself.
+def _forced(
+    wanted: Callable[[Question], float | None], module: RecordedModule
+) -> ReversedModule | None:
+    """Give each call the answer that is `wanted` for it, if any. None if the policy did so itself.
 
     The channel does not say whose call it asks about, so each site takes a compile.
     """
@@ -215,13 +249,13 @@ def _reverse_callee(callee: str, answer: float, module: RecordedModule) -> Rever
     forced: list[int] = []
     again = None
     while sites:
-        calls = enumerate(zip(sites.callee, answers, strict=True))
-        first = next((i for i, (name, given) in calls if name == callee and given != answer), None)
+        calls = enumerate(_answers(sites, answers).items())
+        first = next((i for i, (call, given) in calls if wanted(call) not in (None, given)), None)
         if first is None:
             break
         stop_if_cancelled()
         forced.append(first)
-        again = _replayed(module, [*answers[:first], answer])
+        again = _replayed(module, [*answers[:first], 1 - answers[first]])
         sites, answers = again.call_sites, again.exchange.decisions
     return ReversedModule(module, again, forced) if again else None
 

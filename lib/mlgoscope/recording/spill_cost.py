@@ -16,6 +16,7 @@ import pandas as pd
 
 from mlgoscope.core.errors import counted
 from mlgoscope.core.names import demangled
+from mlgoscope.core.numbers import percent_text
 from mlgoscope.corpus.recording_format import ModuleRecord
 from mlgoscope.recording.kept_functions import KeptFunctions, Place
 from mlgoscope.recording.target_change import growth
@@ -165,7 +166,7 @@ class SpillCost:
         }
 
     def __repr__(self) -> str:
-        return f"{self.percent:+z.2f}%, {self.method}; {self.tally}"
+        return f"{percent_text(self.percent / 100, 2)}, {self.method}; {self.tally}"
 
 
 def _functions_of(record: ModuleRecord) -> Iterator[FunctionCost]:

@@ -1,12 +1,13 @@
 """The choices and results of the pages that run a compiler: Compile and Tune."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from mlgoscope.blaming.blame import DEFAULT_BUDGET, Blame
+from mlgoscope.blaming.remedies import Remedy
 from mlgoscope.evaluation.evaluation import Evaluation
 from mlgoscope.explanations.explanation import Explanation
 from mlgoscope.explanations.population import Population
@@ -22,25 +23,48 @@ from mlgoscope.ui.state.settings import Setting, setting
 
 
 @dataclass(eq=False)
-class BuildChoice:
-    """What the visitor has chosen to compile, and with which flags."""
+class ProjectOptions:
+    """What the visitor has set for one build on the server, and for no other."""
 
-    kind: Setting[str] = setting("Sample")
-    sample: Setting[str | None] = setting(None)
-    language: Setting[str] = setting("C")
-    code: Setting[str] = setting("")
-    path: Setting[str] = setting("")
-    flags: dict[str, Setting[str]] = field(default_factory=dict)
-    """By their default, which differs between advisors, and between a file and a build."""
+    flags: Setting[str] = setting("")
     only: Setting[str] = setting("")
     exclude: Setting[str] = setting("")
     link: Setting[str] = setting("")
-    targets: dict[Path, Setting[Sequence[str]]] = field(default_factory=dict)
-    """Those that are chosen, by the build's path."""
+    command: Setting[str] = setting("")
+    """The one to time."""
+    targets: Setting[Sequence[str]] = setting(())
+    found: list[str] = field(default_factory=list)
+    """The targets of its last whole result. Only a compile tells a bare database's."""
+
+
+@dataclass(eq=False)
+class BuildChoice:
+    """What the visitor has chosen to compile, and with which options."""
+
+    kind: Setting[str] = setting("Sample")
+    sample: Setting[str | None] = setting(None)
+    language: Setting[str | None] = setting(None)
+    code: Setting[str] = setting("")
+    path: Setting[str] = setting("")
+    shows_more: Setting[bool] = setting(False)
+    flags: dict[str, Setting[str]] = field(default_factory=dict)
+    """A single file's, by their default, which differs between advisors."""
+    projects: dict[Path, ProjectOptions] = field(default_factory=dict)
     declared: Kept[list[str]] = kept()
     """The targets that the build's own description names."""
-    found: dict[Path, list[str]] = field(default_factory=dict)
-    """The targets of each build's last whole result. Only a compile tells a bare database's."""
+
+    def project(self, path: Path) -> ProjectOptions:
+        return self.projects.setdefault(path, ProjectOptions())
+
+
+@dataclass(frozen=True)
+class CompileResult:
+    """A recording, and what other policies or a timed command add to it."""
+
+    recording: Recording
+    evaluation: Evaluation | None = None
+    problem: str | None = None
+    """Why there is no evaluation, though one was asked for."""
 
 
 @dataclass(eq=False)
@@ -59,7 +83,8 @@ class CompilePage:
 
     build: BuildChoice = field(default_factory=BuildChoice)
     rivals: Setting[Sequence[str]] = setting(())
-    command: Setting[str] = setting("")
+    advisors: dict[Hashable, str | None] = field(default_factory=dict)
+    """The advisor's name for each model that might be a rival, so that each is loaded once."""
     tab: Setting[str | None] = setting(None)
     module: Setting[str | None] = setting(None)
     file: Setting[str | None] = setting(None)
@@ -68,6 +93,9 @@ class CompilePage:
     only_departures: Setting[bool] = setting(False)
     site: Setting[int | None] = setting(None)
     allocation_tab: Setting[str | None] = setting(None)
+    ticked_function: Setting[Hashable] = setting(None)
+    ticked_eviction: Setting[Hashable] = setting(None)
+    ticked_callee: Setting[Hashable] = setting(None)
     slot: Setting[int | None] = setting(None)
     evictions: Kept[pd.DataFrame] = kept()
     budget: Setting[int] = setting(DEFAULT_BUDGET)
@@ -79,10 +107,9 @@ class CompilePage:
     frames: Kept[FrameChanges] = kept()
     policys_code: CodeChoice = field(default_factory=CodeChoice)
     reversed_code: CodeChoice = field(default_factory=CodeChoice)
-    recording: Task[Recording] = task("Compiling", "Compile", "Compile again.")
-    evaluation: Task[Evaluation] = task("Measuring the policies", "Compile", "Compile again.")
+    result: Task[CompileResult] = task("Compiling", "Compile", "Compile again.")
     reversal: Task[Reversal] = task("Recompiling", "Compile")
-    costliest: Task[tuple[int, Reversal]] = task("Finding the costliest decision", "Compile")
+    remedy: Task[Remedy] = task("Finding the best change", "Compile")
     blame: Task[Blame] = task("Blaming", "Compile")
 
 

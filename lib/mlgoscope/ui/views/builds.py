@@ -5,34 +5,32 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from mlgoscope.advisors import Advisor
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.tools import SAMPLES
-from mlgoscope.evaluation.evaluation import Evaluation
-from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.toolchain.builds import BuildOptions
-from mlgoscope.tuning.tuner import Tuning
+from mlgoscope.toolchain.languages import suffix_for
 from mlgoscope.ui.access import require
 from mlgoscope.ui.state.descriptions import declared_names, description_digest
-from mlgoscope.ui.state.results import Inputs, Task
+from mlgoscope.ui.state.results import Inputs, TaskRun
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.state.sources import unquoted
 from mlgoscope.ui.visit import this_tab
-from mlgoscope.ui.widgets.binding import bound, one_of, some_of
+from mlgoscope.ui.widgets.binding import bound, holding, one_of, some_of
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.sections import NotYet
-from mlgoscope.ui.widgets.tasks import stale
-
-M = TypeVar("M", Recording, Evaluation, Tuning)
 
 _SAMPLES = ("shapes.c", "emitter.c", "constants.c", "layers.cpp", "pressure.c", "game.c")
 """On the first, the default policy changes the size."""
-_PASTED = {"C": "pasted.c", "C++": "pasted.cpp"}
+_GLOBS = "A module is one source file. Put spaces between patterns."
+_PASTED = {"C or C++": "pasted code", "C": "pasted.c", "C++": "pasted.cpp"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,7 @@ class Snippet:
     """One source file to compile, from a sample or pasted, with its flags."""
 
     name: str
+    """With no suffix, the compiler tells the language."""
     text: str
     flags: tuple[str, ...]
 
@@ -53,11 +52,14 @@ class Snippet:
 
     def path_in(self, folder: Path) -> Path:
         limits.SOURCE_BYTES.enforce(len(self.text), "This source")
-        home = folder / self.name
+        name = self.name
+        if not Path(name).suffix:
+            name = f"pasted{suffix_for(self.text, self.flags)}"
+        home = folder / name
         home.mkdir()
-        (home / self.name).write_text(self.text, encoding="utf-8")
+        (home / name).write_text(self.text, encoding="utf-8")
         # A database of its own runs clang in the folder, so that messages name no other path.
-        entry = {"directory": ".", "file": self.name, "arguments": ["cc", self.name]}
+        entry = {"directory": ".", "file": name, "arguments": ["clang", name]}
         (home / "compile_commands.json").write_text(json.dumps([entry]))
         return home
 
@@ -94,68 +96,90 @@ class ServerBuild:
 ChosenBuild = Snippet | ServerBuild
 
 
-def chosen_build(advisor: Advisor | None) -> ChosenBuild:
+class BuildForm(NamedTuple):
+    """The build that was chosen, and the places in its form that each page fills."""
+
+    build: ChosenBuild
+    actions: DeltaGenerator
+    """For the page's button."""
+    more: DeltaGenerator
+    """Under "More options"."""
+
+
+def build_form(advisor: Advisor | None) -> BuildForm:
     choice = this_tab().compile.build
     inlines = advisor is None or advisor.default is not None
-    left, middle, right = st.columns([3, 3, 2], vertical_alignment="bottom")
-    kind = one_of(left.radio, "Source", choice.kind, ["Sample", "Paste", "Build"], horizontal=True)
-    default = "" if kind == "Build" else "-Oz" if inlines else "-O2"
-    flags = bound(
-        right.text_input, "Extra flags", choice.flags.setdefault(default, Setting(default))
-    )
+    left, right = st.columns([3, 5], vertical_alignment="bottom")
+    kinds = ["Sample", "Paste", "Build"]
+    kind = one_of(left.radio, "Code to compile", choice.kind, kinds, horizontal=True)
+    if kind == "Build":
+        require("paths")
+        hint = "A build's folder, its compile_commands.json, or a folder of bitcode"
+        typed = unquoted(bound(right.text_input, "Path", choice.path, placeholder=hint))
+        if not typed:
+            raise NotYet("Give the path of your project's build.")
+        return _server_form(Path(typed).expanduser())
     if kind == "Sample":
-        name = one_of(
-            middle.selectbox, "File", choice.sample, _SAMPLES, None if inlines else "pressure.c"
-        )
-        return Snippet(name, (SAMPLES / "sources" / name).read_text(), _words(flags))
-    if kind == "Paste":
-        language = one_of(middle.selectbox, "Language", choice.language, list(_PASTED))
+        first = None if inlines else "pressure.c"
+        name = one_of(right.selectbox, "File", choice.sample, _SAMPLES, first)
+        code = (SAMPLES / "sources" / name).read_text()
+    else:
+        name = _PASTED[one_of(right.selectbox, "Language", choice.language, list(_PASTED))]
         code = bound(st.text_area, "Code", choice.code, height=220)
         if not code.strip():
             raise NotYet("Paste some code, then press Ctrl+Enter.")
-        return Snippet(_PASTED[language], code, _words(flags))
-    require("paths")
-    hint = "A build's folder, database or bitcode corpus"
-    path = unquoted(bound(middle.text_input, "Path", choice.path, placeholder=hint))
-    if not path:
-        raise NotYet("Give the build's path.")
-    return _server_build(Path(path).expanduser(), _words(flags))
+    actions, more = _last_row()
+    default = "-Oz" if inlines else "-O2"
+    setting = choice.flags.setdefault(default, Setting(default))
+    flags = bound(more.text_input, "Extra flags", setting)
+    return BuildForm(Snippet(name, code, _words(flags)), actions, more)
 
 
-def _server_build(path: Path, flags: tuple[str, ...]) -> ServerBuild:
+def _last_row() -> tuple[DeltaGenerator, DeltaGenerator]:
+    is_open = this_tab().compile.build.shows_more
+    with st.container(horizontal=True):
+        actions = st.container(horizontal=True, width="content")
+        more = st.expander("More options", **holding(is_open.key, is_open.value, is_open.set))
+    return actions, more
+
+
+def _server_form(path: Path) -> BuildForm:
     choice, description = this_tab().compile.build, description_digest(path)
     declared = choice.declared.of((path, description), lambda: declared_names(path))
-    offered = list(dict.fromkeys([*declared, *choice.found.get(path, ())]))
-    left, first, second, right = st.columns([6, 3, 3, 4])
-    with left:
+    own = choice.project(path)
+    offered = list(dict.fromkeys([*declared, *own.found]))
+    actions, more = _last_row()
+    with more:
         targets = some_of(
             "Targets",
-            choice.targets.setdefault(path, Setting(())),
+            own.targets,
             offered,
-            placeholder=f"All {len(offered):,}" if offered else "All. A first run will list them",
+            placeholder=f"All {len(offered):,} programs and libraries"
+            if offered
+            else "All programs and libraries. A first run will list them",
         )
-    only = bound(first.text_input, "Only modules", choice.only, placeholder="src/* lib/*")
-    exclude = bound(second.text_input, "Exclude modules", choice.exclude, placeholder="tests/*")
-    link = bound(
-        right.text_input, "Link command", choice.link, placeholder="cc {objects} -o {output}"
-    )
+        left, right = st.columns(2)
+    only = bound(left.text_input, "Only modules", own.only, placeholder="src/* lib/*", help=_GLOBS)
+    exclude = bound(right.text_input, "Exclude modules", own.exclude, placeholder="tests/*")
+    flags = bound(left.text_input, "Extra flags", own.flags, placeholder="Such as -Oz")
+    link = bound(right.text_input, "Link command", own.link, placeholder="cc {objects} -o {output}")
     options = BuildOptions(
-        flags=flags,
+        flags=_words(flags),
         only=_words(only, "patterns"),
         exclude=_words(exclude, "patterns"),
         link=link.strip() or None,
         target=tuple(targets),
     )
-    return ServerBuild(path, description, options)
+    return BuildForm(ServerBuild(path, description, options), actions, more)
 
 
 def offer_targets(build: ChosenBuild, names: Iterable[str]) -> None:
     """Put a result's targets on offer, unless it was narrowed or had one link for all."""
     if isinstance(build, ServerBuild) and not (build.options.target or build.options.link):
-        choice, found = this_tab().compile.build, list(dict.fromkeys(names))
-        if choice.found.get(build.path) != found:
-            choice.found[build.path] = found
-            choice.targets[build.path].set(())  # A lapsed choice must not return with its target.
+        own, found = this_tab().compile.build.project(build.path), list(dict.fromkeys(names))
+        if own.found != found:
+            own.found = found
+            own.targets.set(())  # A lapsed choice must not return with its target.
             st.rerun()
 
 
@@ -165,12 +189,12 @@ def source(build: ChosenBuild) -> None:
         show_code("source", [Pane(build.name, build.text)], height=420)
 
 
-def unless_edited(task: Task[M], result: M | None) -> M | None:
-    """A build's sources and headers are known only once it has been compiled."""
-    if result is not None and result.inputs.change():
-        stale(task, ["a file of the build"])
-        return None
-    return result
+def changed_since(run: TaskRun[Any], inputs: Inputs, files: BuildInputs) -> list[str]:
+    """Why a result is stale. A build's `files` are known only once it has been compiled."""
+    changed = run.changed(inputs)
+    if "the source" in changed:  # Its options changed with it.
+        return ["the source"]
+    return changed or (["a file of the build"] if files.change() else [])
 
 
 def _words(typed: str, what: str = "flags") -> tuple[str, ...]:

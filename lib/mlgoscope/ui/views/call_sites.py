@@ -9,7 +9,7 @@ import pandas as pd
 import streamlit as st
 
 from mlgoscope.core.names import short_name
-from mlgoscope.core.numbers import number_text
+from mlgoscope.core.numbers import number_text, share_text
 from mlgoscope.corpus.recording_format import is_link
 from mlgoscope.explanations.explanation import Explanation, logged_row
 from mlgoscope.explanations.population import Population
@@ -39,29 +39,31 @@ _STRONGEST = 3
 
 def call_sites(recording: Recording, model: Model | None) -> None:
     state, sizes = this_tab().compile, recording.sizes()
-    with brought_into_view("call_sites", id(recording)):
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            name = chosen_module(list(sizes.loc[sizes["rows"] > 0, "module"]))
-            sites = state.call_sites.of((recording, name), partial(recording.call_sites, name))
-            module = None if is_link(name) else recording.compiled.module(name)
-            place_for_file = st.container()
-            listed = _filtered(sites, can_depart=model is not None)
-        if listed.empty:
-            raise NotYet("No decision in this module passes these filters.")
-        is_whole = len(listed) == len(sites)
-        with place_for_file:
-            file = _chosen_file(module, listed, is_whole)
-        in_file = listed[listed["file"] == file]
-        left, right = st.columns([5, 2])
-        with right:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = chosen_module(list(sizes.loc[sizes["rows"] > 0, "module"]))
+        sites = state.call_sites.of((recording, name), partial(recording.call_sites, name))
+        module = None if is_link(name) else recording.compiled.module(name)
+        place_for_file = st.container()
+        listed = _filtered(sites, can_depart=model is not None)
+    if listed.empty:
+        raise NotYet("No decision in this module passes these filters.")
+    is_whole = len(listed) == len(sites)
+    with place_for_file:
+        file = _chosen_file(module, listed, is_whole)
+    in_file = listed[listed["file"] == file]
+    with st.container(gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             site = _chosen_site(in_file)
             if site:
-                _about(recording, model, name, site)
-        with left:
-            if module:
-                chosen = site["observation"] if site else None
-                marked_source(module, file, in_file, chosen, is_whole)
-            st.caption("Click a marked line to choose its decision. ≠ is unlike the heuristic.")
+                _actions(recording, model, name, site)
+        with st.container(gap=None):
+            if site and model:
+                _reasons(recording, model, site)
+            if site and recording.manifest.lto:
+                st.caption(NO_CODE_UNDER_LTO)
+        if module:
+            marked_source(module, file, in_file, site["observation"] if site else None, is_whole)
+        st.caption("Click a mark to choose its call. ≠ means that the heuristic decides otherwise.")
     if site and state.reversal.is_for(_inputs(recording, name, site)):
         _reversal(recording, name, site)
     _listing(listed)
@@ -138,23 +140,18 @@ def _chosen_site(sites: pd.DataFrame) -> Site | None:
     ]
 
 
-def _about(recording: Recording, model: Model | None, module: str, site: Site) -> None:
-    """Why the decision was taken, and what can be done with it."""
+def _actions(recording: Recording, model: Model | None, module: str, site: Site) -> None:
     state = this_tab().compile
-    if model:
-        _reasons(recording, model, site)
-    if recording.manifest.lto:
-        st.caption(NO_CODE_UNDER_LTO)
     inputs, task = _inputs(recording, module, site), state.reversal
     this_call = partial(reverse, recording.compiled, module, site["observation"])
-    with st.container(horizontal=True, gap="xsmall"):
-        if not recording.manifest.lto:
-            with_code = partial(this_call, form=state.reversed_code.form.value)
-            start_button("Reverse it", task, inputs, with_code)
-            every = partial(this_call, whole_callee=True)
-            start_button("Reverse for every caller", task, inputs, every, primary=False)
-        if st.button("Open in What if", disabled=model is None) and model:
-            open_site(recording, model, site["row"])
+    if not recording.manifest.lto:
+        one = partial(this_call, form=state.reversed_code.form.value)
+        start_button("Reverse it", task, {**inputs, "the calls": "one"}, one)
+        every = partial(this_call, whole_callee=True)
+        label = "Reverse for every caller"
+        start_button(label, task, {**inputs, "the calls": "all"}, every, primary=False)
+    if st.button("Open in What if", disabled=model is None) and model:
+        open_site(recording, model, site["row"])
 
 
 def _reasons(recording: Recording, model: Model, site: Site) -> None:
@@ -164,15 +161,22 @@ def _reasons(recording: Recording, model: Model, site: Site) -> None:
         (population, row),
         lambda: Explanation(population, logged_row(model, recording.corpus, row), row, BRISK_ROWS),
     )
-    sure = "" if why.outcome.confidence is None else f", {why.outcome.confidence:.1%} sure"
-    st.markdown(f"**{site['decision']}**{sure}  \nThe heuristic: {site['heuristic']}")
+    confidence = why.outcome.confidence
+    sure = "" if confidence is None else f", {share_text(confidence)} sure"
+    heuristic = "agrees" if site["decision"] == site["heuristic"] else f"says {site['heuristic']}"
     strongest = [(name, pull) for name, pull in why.attributions.items() if pull][:_STRONGEST]
-    lines = [
-        f"{'For' if pull > 0 else 'Against'}:"
-        f" {md(name)} = {number_text(why.features[name].flat[0])}"
-        for name, pull in strongest
-    ]
-    st.caption("  \n".join(lines) or "No feature sways this model.")
+    sides = {
+        side: [
+            f"{model.advisor.title_of(name)} = {number_text(why.features[name].flat[0])}"
+            for name, pull in strongest
+            if (pull > 0) == is_for
+        ]
+        for side, is_for in (("For", True), ("Against", False))
+    }
+    reasons = " ".join(f"{side}: {', '.join(own)}." for side, own in sides.items() if own)
+    st.markdown(f"The policy says **{site['decision']}**{sure}. The heuristic {heuristic}.")
+    raw_names = md(f"In LLVM: {', '.join(name for name, _ in strongest)}")
+    st.caption(md(reasons) or "No feature sways this model.", help=raw_names if reasons else None)
 
 
 def _inputs(recording: Recording, module: str, site: Site) -> Inputs:
@@ -184,13 +188,15 @@ def _reversal(recording: Recording, module: str, site: Site) -> None:
     with brought_into_view("reversing", id(task.run) if task.is_running else None):
         reversal = result_of(task, _inputs(recording, module, site))
     if reversal:
-        show_reversal(reversal, module, site["observation"])
+        sites = recording.compiled.records[module].call_sites
+        show_reversal(reversal, module, sites.caller[site["observation"]] if sites else "")
 
 
 def _listing(sites: pd.DataFrame) -> None:
-    st.caption(
-        "A call that was itself inlined is asked about again in each caller, so a line may have"
-        " several decisions."
-    )
     columns = ["observation", "decision", "heuristic", "outcome", "line", "file"]
-    table(sites[[*columns, "caller", "callee"]], height=250)
+    with st.expander("These decisions as a table"):
+        st.caption(
+            "A call that was itself inlined is asked about again in each caller, so a line may have"
+            " several decisions."
+        )
+        table(sites[[*columns, "caller", "callee"]], height=250)

@@ -50,18 +50,23 @@ def chosen_module(modules: list[str]) -> str:
     return one_of(st.selectbox, "Module", this_tab().compile.module, sorted(modules, key=is_link))
 
 
-def show_reversal(reversal: Reversal, module: str, observation: int) -> None:
-    """It opens on the function in which that decision of `module` was taken."""
-    sites = reversal.modules[module].recorded.record.call_sites
-    caller = sites.caller[observation] if sites else ""
+def show_reversal(reversal: Reversal, module: str, caller: str = "") -> tuple[str, int]:
+    """It opens on the symbol `caller` in `module`, or else on the first reversed decision.
+
+    Returns the module on screen, and its reversed decision that is on screen or else its first.
+    """
     choice = this_tab().compile.reversed_code
+    modules = list(reversal.modules)
     with brought_into_view("reversal", (id(reversal), id(choice.diff.finished))):
         _outcome(reversal)
-        if len(reversal.modules) > 1:
-            module = one_of(st.selectbox, "Code of", choice.module, list(reversal.modules), module)
+        if len(modules) > 1:
+            module = one_of(st.selectbox, "Code of", choice.module, modules, module)
+        else:
+            (module,) = modules
         shown = reversal.modules[module]
-        inputs = {"the reversal": reversal, "the module": module}
-        _diff(choice, inputs, shown.diff, shown.recorded.source_file, caller)
+        inputs, calls = {"the reversal": reversal, "the module": module}, shown.by_caller()
+        first = next(iter(calls))
+        caller = _diff(choice, inputs, shown.diff, shown.recorded.source_file, caller or first)
     if len(functions := reversal.functions()):
         st.caption("The functions whose size changed, in bytes")
         table(functions)
@@ -72,6 +77,7 @@ def show_reversal(reversal: Reversal, module: str, observation: int) -> None:
     )
     if len(later):
         table(later)
+    return module, calls.get(caller, calls[first])
 
 
 def _outcome(reversal: Reversal) -> None:
@@ -98,10 +104,12 @@ def _diff(
     make: Callable[[Form], CodeDiff],
     find: SourceFile,
     first: str = "",
-) -> None:
+) -> str:
+    """Returns the symbol of the function on screen, if one is."""
     with st.container(horizontal=True, vertical_alignment="center"):
         form = chosen_form(choice)
         diff = unasked(choice.diff, {**inputs, "the form": form}, partial(make, form))
         function = None if diff is None else chosen_function(choice, diff, first)
     if diff and function:
         show_function("code", diff, function, find)
+    return function.before.key if function else ""

@@ -1,10 +1,12 @@
 """A function's assembly or IR in two compiles, side by side, under the source that it came from."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
 
+from mlgoscope.core.errors import counted
 from mlgoscope.core.names import short_name
 from mlgoscope.corpus.columns import tidy_path
 from mlgoscope.plots.style import ORANGE, PINK, SKY
@@ -21,6 +23,7 @@ SourceLine = tuple[str, int]
 _SOURCE_PIXELS, _CODE_PIXELS = 110, 270
 _COLOURS = {"spill": PINK, "reload": ORANGE}
 _HINT = "Click an instruction to light its source line, or a source line to light its code."
+_COSTS = "Those in loops cost more, and copies count too."
 _UNTRACED = "The compiler ties this line to no line of the source."
 
 
@@ -85,10 +88,22 @@ def show_function(key: str, diff: CodeDiff, function: FunctionDiff, find: Source
         pane(diff.titles[0], function.before, before, "-"),
         pane(diff.titles[1], function.after, after, "+"),
     ]
+    if diff.is_of_allocation:
+        stops = [place + 1 for place in function.new_spills]
+        panes[-1] = replace(panes[-1], stops=stops, step_label="Next new spill")
+        st.markdown(f"{_spill_counts(diff, function)} :small[{_COSTS}]")
     descriptions = [f"{tidy_path(file)}, line {line}" for file, line in places]
     show_code(key, panes, Tracing(descriptions, _HINT, _UNTRACED), _CODE_PIXELS)
     if not function.is_confirmed:
         st.warning(UNCONFIRMED)
+
+
+def _spill_counts(diff: CodeDiff, function: FunctionDiff) -> str:
+    return " ".join(
+        f"{title.capitalize()}: **{counted(code.count('spill'), 'spill')}** to the stack and"
+        f" **{counted(code.count('reload'), 'reload')}**."
+        for title, code in zip(diff.titles, (function.before, function.after), strict=True)
+    )
 
 
 def _place(line: Line | None) -> SourceLine:

@@ -19,11 +19,20 @@ _PIXELS = 290
 
 
 class Mark(NamedTuple):
-    """What a line's calls of one callee came to."""
+    """One call on a line, and what came of it."""
 
-    label: str
+    verdict: str
+    callee: str
     colour: str
-    observations: Sequence[int] = ()
+    caller: str = ""
+    observation: int | None = None
+    """None if the policy was not asked."""
+    departs: bool = False
+
+    @property
+    def label(self) -> str:
+        """The verdict leads, so that a long name cannot push it out of view."""
+        return f"{'≠ ' * self.departs}{self.verdict}: {self.callee}".removesuffix(": ")
 
 
 def marked_source(
@@ -38,44 +47,58 @@ def marked_source(
     for line, mark in _unasked(module, path) if is_whole else ():
         marks[line].append(mark)
     lines = sites.loc[sites["observation"] == chosen, "line"]
-    badges = {line: [mark[:2] for mark in own] for line, own in marks.items()}
+    badges = {line: [summary(own)] for line, own in marks.items()}
+    menus = {
+        line: [(f"{m.label} in {m.caller}" if m.caller else m.label, m.colour) for m in own]
+        for line, own in marks.items()
+        if len(own) > 1
+    }
     text = path.read_text(errors="replace")
-    pane = Pane(file, text, badges=badges, focus=int(lines.iloc[0]) if len(lines) else 0)
+    pane = Pane(
+        file, text, badges=badges, menus=menus, focus=int(lines.iloc[0]) if len(lines) else 0
+    )
     site = this_tab().compile.site
     show_code("source", [pane], height=_PIXELS, on_badge=lambda *at: _choose(site, marks, *at))
 
 
-def _choose(site: Setting[int | None], marks: dict[int, list[Mark]], line: int, badge: int) -> None:
-    for mark in marks.get(line, [])[badge : badge + 1]:
-        if mark.observations and site.value not in mark.observations:
-            site.set(mark.observations[0])
+def summary(marks: Sequence[Mark]) -> tuple[str, str]:
+    """The label and the colour of the one mark that stands for a line's calls."""
+    if len(marks) == 1:
+        return marks[0].label, marks[0].colour
+    inlined = sum(mark.verdict == "inline" for mark in marks)
+    departs, colours = any(mark.departs for mark in marks), {mark.colour for mark in marks}
+    label = f"{'≠ ' * departs}{len(marks)} calls, {inlined or 'none'} inlined"
+    if any(mark.observation is None for mark in marks):  # LLVM may have inlined those itself.
+        asked = sum(mark.observation is not None for mark in marks)
+        label = f"{'≠ ' * departs}{len(marks)} calls, {asked or 'none'} asked"
+    return label, colours.pop() if len(colours) == 1 else GREY
+
+
+def _choose(site: Setting[int | None], marks: dict[int, list[Mark]], line: int, place: int) -> None:
+    for mark in marks.get(line, [])[place : place + 1]:
+        if mark.observation is not None:
+            site.set(mark.observation)
 
 
 def _unasked(module: RecordedModule, path: Path) -> list[tuple[int, Mark]]:
     inputs = module.job.digest, module.record.fingerprint
     calls = this_tab().compile.unasked.of(inputs, module.unasked_calls)
     names = {name for name in {c.location.file for c in calls} if module.source_file(name) == path}
-    labels = dict.fromkeys(
-        (call.location.line, f"not asked, {call.why_unasked}: {short_name(demangled(call.callee))}")
+    own = dict.fromkeys(
+        (call.location.line, call.why_unasked, short_name(demangled(call.callee)))
         for call in calls
         if call.location.file in names
     )
-    return [(line, Mark(label.removesuffix(": "), GREY)) for line, label in labels]
+    return [(line, Mark(f"not asked, {why}", callee, GREY)) for line, why, callee in own]
 
 
 def _decisions(module: RecordedModule, sites: pd.DataFrame) -> dict[int, list[Mark]]:
-    """The decision leads each label, so that a long name cannot push it out of view."""
     kind = module.job.advisor.decision_kind
     colours = {kind.label(choice): colour_of(kind, choice) for choice in range(kind.choices)}
     marks: dict[int, list[Mark]] = defaultdict(list)
-    alike: dict[tuple[int, str, str, str], list[int]] = defaultdict(list)
     for site in sites.to_dict("records"):
-        key = site["line"], short_name(site["callee"]), site["decision"], site["heuristic"]
-        alike[key].append(site["observation"])
-    for (line, callee, decision, heuristic), observations in alike.items():
-        count = f" ×{len(observations)}" if len(observations) > 1 else ""
-        departs = "≠ " if decision != heuristic else ""
-        marks[line].append(
-            Mark(f"{departs}{decision}{count}: {callee}", colours[decision], observations)
-        )
+        decision, departs = site["decision"], site["decision"] != site["heuristic"]
+        callee, caller = short_name(site["callee"]), short_name(site["caller"])
+        mark = Mark(decision, callee, colours[decision], caller, site["observation"], departs)
+        marks[site["line"]].append(mark)
     return marks

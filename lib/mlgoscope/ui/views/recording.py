@@ -2,71 +2,88 @@
 
 from functools import partial
 
-import pandas as pd
 import streamlit as st
 
-from mlgoscope.corpus.recording_format import LinkedSizes
+from mlgoscope.core.errors import counted
+from mlgoscope.core.numbers import number_text, percent_text
 from mlgoscope.models.model import Model
 from mlgoscope.recording.changes import FrameChanges, of_linked_functions
-from mlgoscope.recording.harms import headline
-from mlgoscope.recording.recorder import record
 from mlgoscope.recording.recording import Recording
+from mlgoscope.recording.report import answer
 from mlgoscope.recording.spill_cost import CAVEAT
-from mlgoscope.recording.target_change import NOTHING_MEASURED, growth
+from mlgoscope.recording.target_change import growth
 from mlgoscope.ui.page import go_to
-from mlgoscope.ui.views import call_sites
+from mlgoscope.ui.state.compiling import CompileResult
+from mlgoscope.ui.views import call_sites, evaluation
 from mlgoscope.ui.views.blame import blame
-from mlgoscope.ui.views.builds import ChosenBuild, Snippet, offer_targets, source, unless_edited
+from mlgoscope.ui.views.builds import ChosenBuild, source
 from mlgoscope.ui.views.code import policys_code
 from mlgoscope.ui.views.spills import spills
-from mlgoscope.ui.views.targets import harm, show_targets
-from mlgoscope.ui.visit import this_tab, workspace
-from mlgoscope.ui.widgets.elements import table
-from mlgoscope.ui.widgets.sections import lazy_tabs
-from mlgoscope.ui.widgets.tasks import on_request
+from mlgoscope.ui.views.targets import differs_from_own_build, harm, number_table, show_targets
+from mlgoscope.ui.visit import this_tab
+from mlgoscope.ui.widgets.sections import brought_into_view, lazy_tabs
 from mlgoscope.ui.widgets.text import md, message, warn
 
+POLICIES = "Policies"
+
 _SHOWN_FUNCTIONS = 1000
+_LINKED = "The code and data of the programs and libraries that ship, once they are linked."
 
 
-def recorded(build: ChosenBuild, model: Model | None) -> bool:
-    """Returns whether there was a result to show."""
-    tab, space = this_tab(), workspace()
-
-    def run() -> Recording:
-        folder = space.new_folder()
-        return record(build.path_in(folder), folder / "recording", model, **vars(build.options))
-
-    recording = on_request(
-        f"Compile with {md(model.name) if model else 'the heuristic'} deciding",
-        tab.compile.recording,
-        {**build.inputs, "the model": model and model.digest},
-        run,
-    )
-    recording = unless_edited(tab.compile.recording, recording)
-    if recording is not None:
-        offer_targets(build, (target.name for target in recording.targets))
-        _results(recording, build, model)
-    return recording is not None
-
-
-def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> None:
-    if model and recording.harms:
-        harm(headline(model.name, recording.compiled.measurement.harms), recording.harms[1:])
-    if not isinstance(build, Snippet):  # A single file's one target is in the Sizes tab.
-        _targets(recording)
-    if recording.compiled.build.compiler_note:
-        st.markdown(f"**{md(recording.compiled.build.compiler_note)}.**")
-    if recording.linked:
-        _figures(recording, recording.linked)
-    elif not recording.harms:
-        st.markdown(f"**{NOTHING_MEASURED}**")
-    warn(recording.warnings)
+def show_result(
+    result: CompileResult, build: ChosenBuild, model: Model | None, is_lacking: bool
+) -> None:
+    """`is_lacking` says whether the form asks for an evaluation, and none is on its way."""
+    recording = result.recording
+    with brought_into_view("result", id(recording)):
+        with st.container():
+            _answer(recording, model)
+            if result.evaluation:
+                evaluation.verdict(result.evaluation)
+            elif result.problem:
+                st.error(message(result.problem))
+            elif is_lacking:
+                st.info("Compile again to add the other policies or the run time to this result.")
+            if _leads_with_targets(recording):
+                show_targets(recording.targets)
+            # What is amiss with a target must not be folded away among the other warnings.
+            names = tuple(f"{target.name} " for target in recording.targets)
+            warn(sorted(recording.warnings, key=lambda warning: not warning.startswith(names)))
+        _tabs(result, build, model)
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Open this recording as the corpus", disabled=not recording.rows):
             call_sites.use_as_corpus(recording)
             go_to("Corpus")
-        st.caption(message(f"{recording.manifest.compiler}. {recording.compiled.coverage}"))
+        logged = f"{counted(recording.rows, 'decision')}, recorded with"
+        st.caption(message(f"{logged} {recording.manifest.compiler}"))
+
+
+def _answer(recording: Recording, model: Model | None) -> None:
+    """One sentence, and the one figure that the policy is judged by."""
+    sentence, linked, cost = answer(recording.compiled), recording.linked, recording.spill_cost
+    left, right = st.columns([3, 1], vertical_alignment="center")
+    with left:
+        if model and recording.harms:
+            harm(sentence, recording.harms[1:])
+        else:
+            st.markdown(f"**{message(sentence)}.**")
+        if recording.compiled.coverage:
+            st.markdown(message(recording.compiled.coverage))
+    with right:
+        if linked and cost:
+            st.metric("Spill cost", percent_text(cost.percent / 100, 2), help=CAVEAT)
+        elif linked:
+            _size("Linked size", linked.heuristic_bytes, linked.policy_bytes, _LINKED)
+
+
+def _leads_with_targets(recording: Recording) -> bool:
+    """The answer says all that there is to say of one target that was measured well."""
+    targets = recording.targets
+    return len(targets) > 1 or any(not t.after or differs_from_own_build(t) for t in targets)
+
+
+def _tabs(result: CompileResult, build: ChosenBuild, model: Model | None) -> None:
+    recording, compared = result.recording, result.evaluation
     inlines = recording.compiled.build.advisor.call_site_remarks and recording.rows
     cost = recording.spill_cost
     frames = this_tab().compile.frames.of(recording, lambda: FrameChanges.of(recording.compiled))
@@ -78,7 +95,7 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
             partial(policys_code, recording),
             model and recording.modules and not cost,
         ),
-        "Sizes": (partial(_sizes, recording, build), recording.modules),
+        "Sizes": (partial(_sizes, recording), recording.modules),
         "Stack": (partial(_stack, frames), frames.largest),
         "Blame": (partial(blame, recording, model), inlines and model),
         "Source": (
@@ -87,13 +104,10 @@ def _results(recording: Recording, build: ChosenBuild, model: Model | None) -> N
         ),
     }
     views = {name: draw for name, (draw, suits) in offered.items() if suits}
+    if compared and len(compared.results) > 1:
+        views = {POLICIES: partial(evaluation.policies, compared), **views}
     if views:
         lazy_tabs(this_tab().compile.tab, views)
-
-
-def _targets(recording: Recording) -> None:
-    if recording.targets:
-        show_targets(recording.targets)
 
 
 def _messages(recording: Recording) -> dict[str, str]:
@@ -111,29 +125,33 @@ def _errors(recording: Recording) -> None:
         st.markdown(message(f"{name}:\n{said}"))
 
 
-def _figures(recording: Recording, linked: LinkedSizes) -> None:
-    """The policy's purpose comes first, and the linked size before the objects'."""
-    totals = recording.compiled.totals
-    pairs = {"Linked": (linked.heuristic_bytes, linked.policy_bytes)}
-    if not recording.manifest.lto:  # Bitcode has no size of its own.
-        pairs["Objects"] = recording.heuristic_bytes, recording.policy_bytes
-    pairs["Of which .text"] = totals["heuristic_text"], totals["policy_text"]
-    cost = recording.spill_cost
-    *columns, last = st.columns(len(pairs) + 1 + bool(cost))
-    if cost:
-        with columns.pop(0).container(gap=None):
-            st.metric("Spill cost", f"{cost.percent:+z.2f}%", help=CAVEAT)
-            st.caption(cost.tally)
-    for column, (label, (before, after)) in zip(columns, pairs.items(), strict=True):
-        change = f"{after - before:+,} ({growth(before, after):+z.1%})"
-        with column.container(gap=None):
-            st.metric(label, f"{after:,} bytes", change if after != before else None, "inverse")
-            st.caption(f"Plain build: {before:,} bytes")
-    last.metric("Decisions", f"{recording.rows:,}")
+def _size(label: str, before: int, after: int, meaning: str) -> None:
+    change = f"{after - before:+,} ({percent_text(growth(before, after))})"
+    st.metric(
+        label,
+        f"{after:,} bytes",
+        change if after != before else None,
+        "inverse",
+        help=f"{meaning} With LLVM's heuristic: {before:,} bytes.",
+    )
+
+
+def _figures(recording: Recording) -> None:
+    totals, linked, cost = recording.compiled.totals, recording.linked, recording.spill_cost
+    if linked is None:
+        return
+    with st.container(horizontal=True):
+        if cost:
+            _size("Linked size", linked.heuristic_bytes, linked.policy_bytes, _LINKED)
+        if not recording.manifest.lto:  # Bitcode has no size of its own.
+            meaning = "The object files, before the linker drops what is unused or repeated."
+            _size("Objects", recording.heuristic_bytes, recording.policy_bytes, meaning)
+        meaning = "Their machine code alone."
+        _size("Of which .text", totals["heuristic_text"], totals["policy_text"], meaning)
     if cost:
         st.caption(
-            f"Spill cost is given {cost.method}. Its sum goes from {cost.heuristic:,.1f} to"
-            f" {cost.policy:,.1f}. It estimates run time, and does not measure it."
+            f"The functions' summed spill cost goes from {number_text(cost.heuristic)} to"
+            f" {number_text(cost.policy)}."
         )
 
 
@@ -141,14 +159,15 @@ def _stack(frames: FrameChanges) -> None:
     st.markdown(f"{md(frames.sentence)}.")
     if len(grown := frames.grown):
         st.caption("The frames that grew, most first")
-        _size_table(grown.head(_SHOWN_FUNCTIONS))
+        number_table(grown.head(_SHOWN_FUNCTIONS))
     else:
         st.caption("No function that is in both builds has a larger frame.")
 
 
-def _sizes(recording: Recording, build: ChosenBuild) -> None:
-    if isinstance(build, Snippet):
-        _targets(recording)
+def _sizes(recording: Recording) -> None:
+    _figures(recording)
+    if recording.targets and not _leads_with_targets(recording):
+        show_targets(recording.targets)
     read = (
         partial(of_linked_functions, recording.compiled)
         if recording.linked
@@ -156,15 +175,7 @@ def _sizes(recording: Recording, build: ChosenBuild) -> None:
     )
     functions = this_tab().compile.functions.of((recording, "sizes"), read)
     st.caption(f"Each function's code in {'each target' if recording.linked else 'objects'}")
-    _size_table(functions.head(_SHOWN_FUNCTIONS))
+    number_table(functions.head(_SHOWN_FUNCTIONS))
     if not recording.manifest.lto:
         st.caption("Each object")
-        _size_table(recording.sizes())
-
-
-def _size_table(frame: pd.DataFrame) -> None:
-    table(
-        frame.rename(
-            columns=lambda name: name.replace("heuristic_", "plain ").replace("policy_", "decided ")
-        )
-    )
+        number_table(recording.sizes())

@@ -1,5 +1,6 @@
 """Register allocation in a recording: each function's cost, its assembly, and its evictions."""
 
+from collections.abc import Hashable
 from functools import partial
 from typing import NamedTuple
 
@@ -7,15 +8,19 @@ import pandas as pd
 import streamlit as st
 
 from mlgoscope.core.names import short_name
+from mlgoscope.core.numbers import number_text, percent_text, told_apart
 from mlgoscope.models.model import Model
 from mlgoscope.recording.diffs import CodeDiff
 from mlgoscope.recording.evictions import answered_otherwise, evictions_in
 from mlgoscope.recording.recording import Recording
 from mlgoscope.recording.reversal import Reversal
-from mlgoscope.recording.spill_cost import SpillCost
+from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
+from mlgoscope.recording.target_change import growth
 from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
+from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.views.call_sites import open_site
 from mlgoscope.ui.views.code_diff import show_function
+from mlgoscope.ui.views.targets import readable
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import one_of
 from mlgoscope.ui.widgets.elements import ticked_row
@@ -41,10 +46,16 @@ def spills(recording: Recording, model: Model | None) -> None:
     frame = state.functions.of((recording, "spills"), lambda: _listed(cost))
     if frame.empty:
         raise NotYet("No function asked the policy anything.")
-    shown = frame.drop(columns="symbol").rename(columns=lambda name: name.replace("_", " "))
-    place = _ticked(shown.round(2))
+    before, after = frame["heuristic_cost"], frame["policy_cost"]
+    listed = frame[["function", "module"]].assign(change=list(map(_change, before, after)))
+    listed = listed.join(frame.drop(columns=["function", "module", "symbol"]))
+    place = _ticked(listed.set_index([frame["module"], frame["symbol"]]), state.ticked_function)
     ticked = frame.iloc[place]
     function = Function(ticked["module"], ticked["symbol"], short_name(ticked["function"]))
+    old, new = before.iloc[place], after.iloc[place]
+    costs = "from {} to {}".format(*told_apart(old, new))
+    moved = "is unchanged" if old == new else f"goes {costs} ({_change(old, new)})"
+    st.markdown(f"The spill cost of **{md(function.name)}** {moved}.", help=CAVEAT)
     views = {"Assembly": partial(_assembly, recording, function)}
     if model and model.slots:
         views["Evictions"] = partial(_evictions, recording, model, function)
@@ -54,8 +65,14 @@ def spills(recording: Recording, model: Model | None) -> None:
         lazy_tabs(state.allocation_tab, views)
 
 
-def _ticked(frame: pd.DataFrame) -> int:
-    return ticked_row(frame, height=_LIST_PIXELS if len(frame) > _LIST_ROWS else "auto")
+def _change(before: float, after: float) -> str:
+    return "new" if after and not before else percent_text(growth(before, after))
+
+
+def _ticked(frame: pd.DataFrame, selection: Setting[Hashable]) -> int:
+    shown, formats = readable(frame)
+    height = _LIST_PIXELS if len(frame) > _LIST_ROWS else "auto"
+    return ticked_row(shown, selection, column_config=formats, height=height)
 
 
 def _listed(cost: SpillCost) -> pd.DataFrame:
@@ -86,6 +103,10 @@ def _code(recording: Recording, diff: CodeDiff, function: Function, if_same: str
 def _evictions(recording: Recording, model: Model, function: Function) -> None:
     state, place = this_tab().compile, (recording, function.module, function.symbol)
     evictions = state.evictions.of(place, partial(evictions_in, *place))
+    st.markdown(
+        f"The evictions in **{md(function.name)}**, in order. At each, no register was free, and"
+        " the policy chose whose to take."
+    )
     left, right = st.columns([3, 2])
     with left:
         listed = {
@@ -93,7 +114,8 @@ def _evictions(recording: Recording, model: Model, function: Function) -> None:
             "answer": evictions["answer"].map(model.label),
             "legal answers": evictions["legal"].map(len),
         }
-        chosen = evictions.iloc[_ticked(pd.DataFrame(listed))]
+        frame = pd.DataFrame(listed).set_index(evictions["row"])
+        chosen = evictions.iloc[_ticked(frame, state.ticked_eviction)]
     decision, others = (
         int(chosen["decision"]),
         [s for s in chosen["legal"] if s != chosen["answer"]],
@@ -124,8 +146,9 @@ def _outcome(recording: Recording, reversal: Reversal, function: Function) -> No
     )
     say = st.warning if after > before else st.success if after < before else st.info
     say(
-        f"One call of {md(function.name)} then costs **{after:,.2f}**, against {before:,.2f} as"
-        f" decided and {plain:,.2f} under the heuristic. The object changes by"
+        f"One call of {md(function.name)} then costs **{number_text(after)}**"
+        f" ({_change(before, after)}), against {number_text(before)} with the policy's answer and"
+        f" {number_text(plain)} under the heuristic. The object changes by"
         f" {reversal.object_bytes:+,} bytes."
     )
     for problem in reversal.problems if reversal.targets else ():

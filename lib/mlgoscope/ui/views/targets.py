@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from mlgoscope.core.errors import listing
+from mlgoscope.core.numbers import number_text
 from mlgoscope.recording.target_change import TargetChange, size_table
 from mlgoscope.toolchain.process import gist
 from mlgoscope.ui.widgets.elements import table
@@ -17,6 +19,7 @@ _SHOWN_NOTES = 3
 _ROW_PIXELS = 28
 _HEADER_PIXELS = 38
 _NAMING = ("policy", "target", "kind", "link")
+_SIDES = {"heuristic_": "heuristic's ", "baseline_": "heuristic's ", "policy_": "policy's "}
 
 
 def harm(headline: str, others: Sequence[str] = ()) -> None:
@@ -27,9 +30,43 @@ def harm(headline: str, others: Sequence[str] = ()) -> None:
     st.error("  \n".join(lines), icon=":material/error:")
 
 
-def show_targets(targets: Sequence[TargetChange], baseline: str = "plain") -> None:
-    target_table(size_table(targets, baseline))
+def show_targets(targets: Sequence[TargetChange], baseline: str = "heuristic's") -> None:
+    target_table(sizes_of(targets, baseline))
     target_notes(targets)
+
+
+def sizes_of(targets: Sequence[TargetChange], baseline: str = "heuristic's") -> pd.DataFrame:
+    frame = size_table(targets, baseline).rename(columns={"decided bytes": "policy's bytes"})
+    if any(map(differs_from_own_build, targets)):
+        built = [each.built_bytes for each in targets]
+        frame["your build's bytes"] = ["" if size is None else f"{size:,}" for size in built]
+    return frame
+
+
+def differs_from_own_build(target: TargetChange) -> bool:
+    return target.built_bytes not in (None, target.baseline_bytes)
+
+
+def readable(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """A table with plain titles and rounded numbers, which still sort; and its columns' formats."""
+
+    def title(name: str) -> str:
+        for side, words in _SIDES.items():
+            name = name.replace(side, words)
+        return name.replace("_", " ")
+
+    def rounded(column: "pd.Series[float]") -> list[float]:
+        return [float(number_text(each).replace(",", "")) for each in column]
+
+    floats = {name: rounded(frame[name]) for name in frame.select_dtypes(float).columns}
+    shown = frame.assign(**floats).rename(columns=title)
+    grouped = st.column_config.NumberColumn(format="localized")
+    return shown, dict.fromkeys(shown.select_dtypes("number").columns, grouped)
+
+
+def number_table(frame: pd.DataFrame) -> None:
+    shown, formats = readable(frame)
+    table(shown, column_config=formats)
 
 
 def target_table(frame: pd.DataFrame) -> None:

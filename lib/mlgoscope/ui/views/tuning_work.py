@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass, field
 
 from mlgoscope.advisors import Advisor
+from mlgoscope.core.progress import Cancelled
 from mlgoscope.models.model import Model
 from mlgoscope.tuning.folder import Round
 from mlgoscope.tuning.tuner import Tuning, TuningPlan
@@ -24,6 +25,8 @@ class TuningWork:
     """It may change while the tuning runs."""
     earlier: Tuning | None
     """A finished tuning of the same inputs, to carry on from."""
+    follows_a_result: bool
+    """Whether the page shows a result, which this one would replace."""
     rounds: list[Round] = field(default_factory=list)
 
     def __call__(self) -> Tuning:
@@ -36,6 +39,10 @@ class TuningWork:
             [self.build.path_in(folder)], output, self.advisor, self.start, self.build.options
         )
         tuning = plan.run(lambda: self.minutes, self.rounds.append)
+        earlier_rounds = len(self.earlier.rounds) if self.earlier else 0
+        has_news = tuning.model and len(tuning.rounds) > earlier_rounds
+        if tuning.interrupted and self.follows_a_result and not has_news:
+            raise Cancelled
         if tuning.model:
             self.keep(tuning)
         return tuning

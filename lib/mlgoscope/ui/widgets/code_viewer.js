@@ -26,14 +26,23 @@ function colour(line, row) {
   row.append(line.slice(position));
 }
 
+function addBadges(badges, parent) {
+  badges.forEach(([label, hue], index) => {
+    const badge = Object.assign(element("span", "badge", parent, label), { title: label });
+    badge.dataset.badge = index;
+    badge.style.setProperty("--colour", hue);
+  });
+}
+
 class Pane {
   constructor(data, parent, height, events) {
-    Object.assign(this, data, { lines: data.text.replace(/\n+$/, "").split("\n"), lit: -1, found: -1 });
+    Object.assign(this, data, { lines: data.text.replace(/\n+$/, "").split("\n"), lit: -1, found: -1, stop: -1 });
     const pane = element("div", this.banner_height ? "pane banner" : "pane", parent);
     const bar = element("div", "bar", pane);
     const length = this.signs || this.numbers.length ? "" : ` · ${this.lines.length.toLocaleString("en")} lines`;
     element("span", "title", bar, this.title + length).title = this.title;
     this.tally = element("span", "tally", bar);
+    if (this.stops.length) element("button", "step", bar, this.step_label).onclick = () => this.step();
     const search = Object.assign(element("input", "search", bar), { placeholder: "Search", ariaLabel: `Search ${this.title}` });
     search.oninput = () => this.search(search.value, 0);
     search.onkeydown = (event) => {
@@ -44,7 +53,7 @@ class Pane {
     const sheet = element("div", "sheet", pane);
     sheet.style.height = `${this.height}px`;
     this.scroller = element("div", "scroller", sheet);
-    this.scroller.onscroll = () => (this.draw(), events.scrolled(this));
+    this.scroller.onscroll = () => (this.closeMenu(), this.draw(), events.scrolled(this));
     this.body = element("div", "lines", this.scroller);
     this.body.style.height = `${this.lines.length * LINE_HEIGHT}px`;
     this.margin = element("div", "margin", sheet);
@@ -52,7 +61,11 @@ class Pane {
     this.margin.onwheel = (event) => (event.preventDefault(), this.scroller.scrollBy(0, event.deltaY));
     sheet.onclick = (event) => {
       const number = Number(event.target.closest("[data-number]")?.dataset.number);
-      if (this.badges[number]) events.badge(number, Number(event.target.dataset.badge ?? 0));
+      const wasOpen = Number(this.menu?.dataset.number) === number;
+      const isChoice = event.target.closest(".menu") || !this.menus[number];
+      this.closeMenu();
+      if (isChoice && this.badges[number]) events.badge(number, Number(event.target.dataset.badge ?? 0));
+      else if (this.menus[number] && !wasOpen) this.openMenu(number, sheet);
       if (number && this.origins.length) events.picked(this, this.origins[number - 1] ?? -1);
     };
   }
@@ -89,11 +102,29 @@ class Pane {
     const row = element("div", "badges", this.margin);
     row.dataset.number = number;
     row.style.top = `${(number - 1) * LINE_HEIGHT - this.scroller.scrollTop}px`;
-    this.badges[number].forEach(([label, hue], index) => {
-      const badge = Object.assign(element("span", "badge", row, label), { title: label });
-      badge.dataset.badge = index;
-      badge.style.setProperty("--colour", hue);
-    });
+    row.classList.toggle("opens", number in this.menus);
+    addBadges(this.badges[number], row);
+  }
+
+  // Under its line, or as near as the pane's height allows.
+  openMenu(number, sheet) {
+    this.menu = element("div", "menu", sheet);
+    this.menu.dataset.number = number;
+    addBadges(this.menus[number], this.menu);
+    const below = number * LINE_HEIGHT - this.scroller.scrollTop;
+    this.menu.style.top = `${Math.max(0, Math.min(below, this.height - this.menu.offsetHeight))}px`;
+  }
+
+  closeMenu() {
+    this.menu?.remove();
+    this.menu = null;
+  }
+
+  step() {
+    this.stop = (this.stop + 1) % this.stops.length;
+    this.found = this.stops[this.stop] - 1;
+    this.tally.textContent = `${this.stop + 1} of ${this.stops.length}`;
+    this.reveal(this.found);
   }
 
   reveal(index) {

@@ -27,6 +27,11 @@ class Pane:
     """What to number the lines with, if they are excerpts."""
     banner_height: int = 0
     """If given, it lies across the top, above the other panes."""
+    menus: Mapping[int, Sequence[tuple[str, str]]] = field(default_factory=dict)
+    """By line number, the labels and colours that a click on its badge opens, to choose from."""
+    stops: Sequence[int] = ()
+    """The lines that a button steps through."""
+    step_label: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,8 @@ def show_code(
     height: int = 560,
     on_badge: Callable[[int, int], object] | None = None,
 ) -> None:
-    """`on_badge` hears of a click on a line that has badges: its number, and which badge."""
+    """`on_badge` hears of a click on a line that has badges: its number, and which badge, or
+    which item of its menu."""
     fixed = {
         "panes": [vars(pane) | {"focus": 0, "badges": dict(pane.badges)} for pane in panes],
         "tracing": tracing and vars(tracing),

@@ -73,8 +73,9 @@ def show_progress(
 
 
 def stale(task: Task[Any], changed: list[str]) -> None:
+    causes = " and ".join(filter(None, [", ".join(changed[:-1]), changed[-1]]))
     st.warning(
-        f"The last result is stale: {' and '.join(changed)} changed since. {task.again}",
+        f"The last result is stale: {causes} changed since. {task.again}",
         icon=":material/history:",
     )
 
