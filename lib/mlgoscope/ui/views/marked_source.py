@@ -34,6 +34,12 @@ class Mark(NamedTuple):
         """The verdict leads, so that a long name cannot push it out of view."""
         return f"{'≠ ' * self.departs}{self.verdict}: {self.callee}".removesuffix(": ")
 
+    @property
+    def in_menu(self) -> str:
+        """Its number tells it from another call of the same callee."""
+        is_asked = self.observation is not None
+        return f"{self.label} in {self.caller} ({self.observation})" if is_asked else self.label
+
 
 def marked_source(
     module: RecordedModule, file: str, sites: pd.DataFrame, chosen: int | None, is_whole: bool
@@ -48,11 +54,8 @@ def marked_source(
         marks[line].append(mark)
     lines = sites.loc[sites["observation"] == chosen, "line"]
     badges = {line: [summary(own)] for line, own in marks.items()}
-    menus = {
-        line: [(f"{m.label} in {m.caller}" if m.caller else m.label, m.colour) for m in own]
-        for line, own in marks.items()
-        if len(own) > 1
-    }
+    busy = {line: own for line, own in marks.items() if len(own) > 1}
+    menus = {line: [(mark.in_menu, mark.colour) for mark in own] for line, own in busy.items()}
     text = path.read_text(errors="replace")
     pane = Pane(
         file, text, badges=badges, menus=menus, focus=int(lines.iloc[0]) if len(lines) else 0
