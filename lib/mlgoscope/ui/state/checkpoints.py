@@ -29,6 +29,7 @@ class CheckpointChoices:
     upload: Setting[Item | None] = setting(None)
     tab: Setting[str | None] = setting(None)
     explained: Setting[str | None] = setting(None)
+    ticked_row: Setting[int | None] = setting(None)
     before: Setting[str | None] = setting(None)
     after: Setting[str | None] = setting(None)
     result: Task[Checkpoints] = task("Comparing the checkpoints", "Compare")

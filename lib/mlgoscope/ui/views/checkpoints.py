@@ -131,7 +131,8 @@ def _flipping(result: Checkpoints) -> None:
         raise NotYet("No row changes more than once.")
     with_several = int((result.flips > 1).sum())
     controls = st.container(horizontal=True, vertical_alignment="bottom")
-    row = int(frame["row"].iloc[ticked_row(frame)])
+    ticked = this_tab().compare.checkpoints.ticked_row
+    row = int(frame["row"].iloc[ticked_row(frame.set_index("row", drop=False), ticked)])
     st.caption(f"Rows that change more than once: {with_several:,}. These change most often.")
     with controls:
         model = _one_checkpoint("Under", this_tab().compare.checkpoints.explained, result, -1)
