@@ -4,12 +4,13 @@ import streamlit as st
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
-from mlgoscope.ui.internals import confine_polls
+from mlgoscope.ui.internals import confine_polls, keep_downloads
 from mlgoscope.ui.origins import origin_check
 
 # Streamlit imports this file once, for the server, and then runs it as the page for each visit.
 if __name__ != "__main__":
     confine_polls()
+    keep_downloads()
     plotly = Mount("/{base:path}plotly-files", StaticFiles(packages=[("plotly", "package_data")]))
     app = st.App(__file__, routes=[plotly], middleware=[origin_check()])
 else:

@@ -7,6 +7,10 @@ from mlgoscope.ui.visit import this_tab
 with open_page("What if", on_link=scenarios.follow_link):
     sources = chosen_sources()
     population = this_tab().population(sources.need_model(), sources.corpus)
+    st.markdown(
+        "Change a feature, and see what the policy decides. A row is one question from the"
+        " compiler; its features are the facts given."
+    )
     with st.container():
         scenarios.open_awaited(population)
     scenarios.starting_point(population)

@@ -32,9 +32,10 @@ _BRIEF_PAGES = (
     "--js-flags=--max-optimized-bytecode-size=0 --no-maglev --no-flush-bytecode"
     " --min-semi-space-size=64 --initial-old-space-size=512"
 )
+_ROW_PIXELS = 35
 _WATCH = Path(__file__).with_name("watch.js")
 _HOVERING = "[...document.querySelectorAll('.js-plotly-plot')].some(plot => plot._hoverdata)"
-_DRAWING = "[data-testid=stSkeleton], [data-stale=true], .live-chart:empty"
+_DRAWING = "[data-testid=stSkeleton], [data-stale=true], .live-chart:empty, .holds-a-press"
 _WORKING = "[class*=st-key-cancel]"
 
 
@@ -279,11 +280,25 @@ class Visitor:
         return self.do(mouse.up)
 
     def click_bar(self, chart, index=0):
+        return self._click_mark(f"[class*=st-key-{chart}-] .barlayer .point", index)
+
+    def click_dot(self, chart, index=0):
+        return self._click_mark(f"[class*=st-key-{chart}-] .scatterlayer .point", index)
+
+    def _click_mark(self, marks, index):
         """Plotly takes a click only on what it has seen the mouse hover over."""
-        bar = self.page.locator(f"[class*=st-key-{chart}-] .barlayer .point").nth(index)
-        bar.hover(force=True)
+        mark = self.page.locator(marks).nth(index)
+        mark.hover(force=True)
         self.page.wait_for_function(_HOVERING)
-        return self.do(lambda: bar.click(force=True))
+        return self.do(lambda: mark.click(force=True))
+
+    def click_cell(self, x, row):
+        """In the page's first table, which is painted: `x` pixels from its left, in that row."""
+        table = self.page.get_by_test_id("stDataFrame").first
+        place = {"x": x, "y": _ROW_PIXELS * (row + 1.5)}
+        table.hover(position=place)
+        self.page.evaluate("calm()")
+        return self.do(lambda: table.click(position=place))
 
     def upload(self, what, *paths):
         return self.source(what, "Upload").hand_over(self.part(f"{what}_source"), *paths)

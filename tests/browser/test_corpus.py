@@ -14,7 +14,19 @@ def test_clicks_and_a_dragged_box_filter_the_download_and_a_row_opens(visitor):
     assert 0 < visitor.click_bar("margins", 3).rows < whole
     assert visitor.press("margin: ").rows == whole
 
-    area = visitor.tab("Two features").page.locator(".nsewdrag")
+    visitor.button("Feature range").click()
+    assert visitor.value("Feature to limit") == "cost_estimate"
+    visitor.field("From").fill("35")
+    visitor.field("To").fill("5")
+    visitor.do(visitor.page.get_by_role("button", name="Filter", exact=True).click)
+    assert "Swap them" in visitor.errors[0] and visitor.rows == whole
+    visitor.page.keyboard.press("Escape")
+
+    assert 0 < visitor.tab("One feature").click_dot("rate").rows < whole
+    visitor.press("Clear filters").tab("Two features")
+    assert 0 < visitor.click_dot("density").rows < whole
+
+    area = visitor.press("Clear filters").page.locator(".nsewdrag")
     boxed = visitor.drag(area, (0.5, 0.4), (0.95, 0.98)).rows
     assert visitor.button("cost_estimate: ").is_visible()
     assert visitor.button("call_penalty: ").is_visible()

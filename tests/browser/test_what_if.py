@@ -32,6 +32,13 @@ def test_a_scenario_is_saved_reset_and_loaded(visitor, tmp_path):
     assert field.input_value() == "777"
 
 
+def test_save_waits_for_what_was_typed_on_a_slow_line(visitor):
+    visitor.open("What_if").field("cost_estimate").fill("777")
+    with visitor.page.expect_download() as started, visitor.lagging():
+        visitor.press("Save")
+    assert json.loads(started.value.path().read_text())["changes"] == {"cost_estimate": 777}
+
+
 def test_a_released_link_opens_and_a_cut_one_says_so(visitor):
     token = (ROOT / "tests/product/stored/scenario-1.token").read_text().strip()
     assert "Starting row" in visitor.open(f"What_if?scenario={token}").text
@@ -82,6 +89,16 @@ def test_a_bad_value_gets_its_message_at_the_field(visitor, data):
     for typed, message in (("99", "looks it up in a table"), ("2.5", "is an integer")):
         (error,) = visitor.type("max_stage", typed).errors
         assert message in error and visitor.metric("Decision") == decision
+
+
+def test_a_candidate_is_masked_in_its_table_and_a_mask_is_0_or_1(visitor):
+    why = ms.explain("sample-eviction", "sample-eviction-logs", 0)
+    winner, runner_up = map(why.choice_label, why.contest)
+    assert visitor.open("What_if").sample("sample-eviction").metric("Decision") == winner
+    assert visitor.click_cell(140, row=0).metric("Decision") == runner_up
+    assert visitor.value("mask") == "0"
+    assert "or 0 for a masked one" in visitor.type("mask", 2).errors[0]
+    assert visitor.type("mask", 1).metric("Decision") == winner
 
 
 def test_every_view_of_each_kind_of_decision(visitor):

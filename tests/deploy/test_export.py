@@ -146,7 +146,11 @@ def test_what_cannot_be_embedded_is_refused(tmp_path, models, message):
 
 def test_an_unrepaired_model_is_exported_with_a_warning(eviction):
     with pytest.warns(UserWarning, match="optimize --repair"):
-        ms.export({"evict": eviction})
+        plain = ms.export({"evict": eviction})
+        optimised = ms.export({"order": ms.optimize("sample-priority.tflite")})
+    for export in (plain, optimised):
+        assert "in other buckets than the trained model" in export.files["README.md"]
+    assert "Warning" not in ms.export({"small": "three-features"}).files["README.md"]
 
 
 def test_an_advisors_labels_and_elements_are_exported(tmp_path, tool):

@@ -7,9 +7,12 @@ import shap
 from scipy.stats import percentileofscore
 
 import mlgoscope as ms
+from mlgoscope.engines.decision import probability_text
+from mlgoscope.explanations.counterfactuals import _clause
+from mlgoscope.explanations.population import Variable
 from mlgoscope.explanations.scenario import Scenario, StoredScenario
 from mlgoscope.ir import builder as tosa
-from mlgoscope.ir.specs import row_count
+from mlgoscope.ir.specs import TensorSpec, row_count
 from tests.support import LiteRT, built, refused
 
 
@@ -191,3 +194,17 @@ def test_with_every_candidate_masked_none_wins():
     assert ms.decide("first-unmasked").label == "no legal candidate"
     with pytest.raises(ms.MlgoscopeError, match="none wins"):
         why.curve("liverange_size")
+
+
+def test_a_flip_too_small_to_see_gives_both_values_in_full():
+    spec = TensorSpec("share", np.dtype(np.float32), (1,))
+    clause = _clause(Variable(spec, 0), np.float32(4 / 19), np.float32(0.2105263))
+    assert clause == "share falls slightly, to 0.2105263 (now 0.21052632)"
+
+
+@pytest.mark.parametrize(
+    ("probability", "text"),
+    [(0.9969, "99.7%"), (0.9996, "99.96%"), (1 - 1e-9, "over 99.99%"), (1, "100.0%")],
+)
+def test_only_certainty_reads_as_100_percent(probability, text):
+    assert probability_text(probability) == text

@@ -113,6 +113,9 @@ def test_a_bad_pass_is_named_with_its_line():
     lowering = ms.lower("three-features", "canonicalize,\nno-such-pass,\ncse")
     assert (lowering.failed_line, len(lowering.stages)) == (2, 2)
     assert "'no-such-pass' does not refer to a registered pass" in lowering.failure
+    assert ms.lower("three-features", "canonicalise").failed_line == 1
+    with refused("Did you mean extended"):
+        ms.lower("three-features", "extnded")
     with refused("never closes func.func"):
         ms.lower("three-features", "func.func(cse")
 

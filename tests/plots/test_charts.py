@@ -6,6 +6,7 @@ from scipy.special import softmax
 
 import mlgoscope as ms
 from mlgoscope import plots
+from mlgoscope.plots.style import BLUE, ORANGE
 from tests.support import log_bytes, written
 
 LABELS = {0: "do not inline", 1: "inline"}
@@ -25,6 +26,31 @@ def frame(scores):
         confidence=softmax(scores.logits, axis=1).max(axis=1),
         differs=scores.decisions != frame["inlining_default"],
     )
+
+
+@pytest.mark.parametrize(
+    ("cost", "axis", "up", "down"),
+    [
+        (-15000, "← do not inline  ·  inline →", BLUE, ORANGE),
+        (500, "← inline  ·  do not inline →", ORANGE, BLUE),
+    ],
+)
+def test_a_bar_has_the_colour_of_the_decision_that_it_pushes_towards(cost, axis, up, down):
+    figure = plots.waterfall(ms.explain("three-features", row={"cost_estimate": cost}))
+    (steps,) = figure.data
+    assert figure.layout.xaxis.title.text == axis
+    assert (steps.increasing.marker.color, steps.decreasing.marker.color) == (up, down)
+
+
+def test_why_leads_with_what_sets_two_candidates_apart():
+    model = ms.load_model("sample-eviction")
+    row = {"mask": [1, 1] + [0] * 31, "liverange_size": [0.2, 0.21] + [0] * 31}
+    why = ms.explain(model, "sample-eviction-logs", row)
+    figure = plots.waterfall(why)
+    _, first, rest, _ = figure.layout.yaxis.ticktext
+    assert first.startswith("liverange_size = ") and rest.endswith("equal in both")
+    assert sum(figure.data[0].x) == pytest.approx(why.margin, abs=1e-3)
+    assert figure.data[0].increasing.marker.color != figure.data[0].decreasing.marker.color
 
 
 def bars(figure):

@@ -15,6 +15,7 @@ from packaging.requirements import Requirement
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.runtime import Runtime, RuntimeConfig
 from streamlit.runtime.app_session import AppSession
+from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.uploaded_file_manager import UploadedFileRec
@@ -162,12 +163,39 @@ def test_a_forgotten_upload_leaves_memory():
     asyncio.run(visit())
 
 
+def test_a_download_outlasts_other_runs_but_not_for_ever(monkeypatch):
+    def after_two_runs():
+        files.remove_orphaned_files()
+        files.remove_orphaned_files()
+        return [file.content for file in storage._files_by_id.values()]
+
+    for name in ("execute_deferred", "_get_inactive_file_ids"):
+        monkeypatch.setattr(MediaFileManager, name, getattr(MediaFileManager, name))
+    internals.keep_downloads()
+    files = MediaFileManager(storage := MemoryMediaFileStorage("/media"))
+    files.execute_deferred(files.add_deferred(lambda: b"saved", "application/json", "place"))
+    assert after_two_runs() == [b"saved"]
+    monkeypatch.setattr(internals, "_FETCHING_SECONDS", -1)
+    assert after_two_runs() == []
+
+
 def test_streamlit_s_page_has_each_hook_that_we_name():
     scripts = "".join(path.read_text() for path in Path(st.__file__).parent.glob("static/**/*.js"))
     hooks = {hook for path in SOURCES for hook in re.findall(r"testid\^?=(\w+)", path.read_text())}
     assert "stMain" in hooks
     assert {hook for hook in hooks if hook not in INTERNALS.read_text()} == set()
     assert {hook for hook in hooks if not re.search(f"`{hook}(Up)?`", scripts)} == set()
+
+
+def test_the_script_that_holds_presses_has_the_numbers_of_streamlit_s_messages():
+    script = (INTERNALS.parent / "widgets/presses.js").read_text()
+    declared = re.findall(r"^const (\w+) = \{ (.*) \};", script, re.MULTILINE)
+    assert len(declared) == 5
+    for name, numbers in declared:
+        message = BackMsg.DESCRIPTOR.file.pool.FindMessageTypeByName(name)
+        known = {**message.fields_by_name, **message.enum_values_by_name}
+        for field, number in re.findall(r"(\w+): (\d+)", numbers):
+            assert known[field].number == int(number)
 
 
 def test_no_other_file_imports_streamlit_s_internals():

@@ -128,6 +128,11 @@ def export(models: Mapping[str, ModelSource], output: StrPath | None = None) -> 
     for entry in plugins:
         files[f"{entry.plugin}.cpp"] = _render("plugin.cpp", entry=entry, mark=PLUGIN_MARK.decode())
     repaired = [name for name, m in models.items() if isinstance(m, Optimization) and m.is_repaired]
+    # An optimised model no longer knows the file that it came from, but its notes do.
+    notes = {
+        entry.name: given.notes if isinstance(given, Optimization) else entry.model.caveats
+        for entry, given in zip(entries, models.values(), strict=True)
+    }
     for name in _SHARED_FILES:
         files[name] = _render(
             name,
@@ -137,6 +142,7 @@ def export(models: Mapping[str, ModelSource], output: StrPath | None = None) -> 
             cmake_line=portable_line,
             clang_flags=flags,
             repaired=repaired,
+            notes=notes,
         )
     result = Export(files, portable_line, flags, tuple(f"{entry.plugin}.so" for entry in plugins))
     if folder is None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlgoscope.core.numbers import share_text
 from mlgoscope.core.report import Block, Reportable
 from mlgoscope.engines.binding import typed_row
 from mlgoscope.engines.engine import engine_for, probabilities
@@ -37,7 +38,9 @@ class Decision(Reportable):
         return None if self.probabilities is None else float(self.probabilities.max())
 
     def _report(self) -> Iterator[Block]:
-        sureness = "" if self.confidence is None else f", with probability {self.confidence:.1%}"
+        sureness = ""
+        if self.confidence is not None:
+            sureness = f", with probability {probability_text(self.confidence)}"
         if (
             self.probabilities is not None
             and self.logits is not None
@@ -45,6 +48,11 @@ class Decision(Reportable):
         ):
             sureness = ", because a logit is NaN, and argmax takes the first NaN"
         yield f"{self.label}{sureness}{' (a tie)' if self.tie else ''}"
+
+
+def probability_text(probability: float) -> str:
+    """A probability is often within a millionth of 1, and those digits would tell nothing."""
+    return "over 99.99%" if 0.9999 < probability < 1 else share_text(probability, 1)
 
 
 def decide(

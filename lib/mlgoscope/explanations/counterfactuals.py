@@ -112,6 +112,16 @@ def counterfactuals(population: Population, row: Columns, contest: Contest) -> l
     return sorted(confirmed, key=lambda result: result.distance)[:_MOST_SHOWN]
 
 
+def _clause(variable: Variable, now: Array, wanted: Array) -> str:
+    """The wanted value is exact, so that typing it flips the decision."""
+    exact = number_text(wanted) if variable.spec.is_integer else plain(wanted)
+    if number_text(wanted) == number_text(now):
+        way = "falls" if wanted < now else "rises"
+        return f"{variable} {way} slightly, to {exact} (now {plain(now)})"
+    way = "falls to" if wanted < now else "reaches"
+    return f"{variable} {way} {exact} (now {number_text(now)})"
+
+
 class _Search:
     """The search for changes that flip one row's decision, within the population's budget."""
 
@@ -159,12 +169,7 @@ class _Search:
             return None
         feeds, _ = varied(self.row, changes)
         decision = int(self.population.run(feeds, 1).decisions[0])
-        clauses = [
-            f"{variable} {'falls to' if value < variable.of(self.row)[0] else 'reaches'}"
-            f" {number_text(value) if variable.spec.is_integer else plain(variable.of(feeds))} (now"
-            f" {number_text(variable.of(self.row))})"
-            for variable, value in changes.items()
-        ]
+        clauses = [_clause(v, v.of(self.row)[0], v.of(feeds)[0]) for v in changes]
         return Counterfactual(
             {variable.spec.name: plain(feeds[variable.spec.name]) for variable in changes},
             decision,

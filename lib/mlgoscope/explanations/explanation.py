@@ -201,9 +201,14 @@ class Explanation(Reportable):
         return number_text(values)
 
     def to_frame(self) -> pd.DataFrame:
-        """Each input that matters, with its value and its attribution."""
+        """Each input that matters, with its value and its attribution, the largest first.
+
+        Among candidates, those in which the winner and the runner-up differ come before the rest.
+        """
         used = {spec.name for spec in self.population.varying}
         rows = [(n, self.value_text(n), v) for n, v in self.attributions.items() if n in used]
+        differing = self.contest.differing(self.population, self.features)
+        rows.sort(key=lambda row: row[0] not in differing)
         return pd.DataFrame(rows, columns=["feature", "value", "attribution"])
 
     def to_dict(self) -> dict[str, object]:

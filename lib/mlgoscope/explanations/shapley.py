@@ -38,6 +38,11 @@ class Contest(NamedTuple):
         runner_up = np.flatnonzero(rivals)[logits[rivals].argmax()] if rivals.any() else winner
         return cls(winner, int(runner_up))
 
+    def differing(self, population: Population, row: Columns) -> list[str]:
+        """The features in which the two differ, if they are candidates. NaN equals itself."""
+        names = [spec.name for spec in population.varying if population.per_candidate(spec)]
+        return [name for name in names if len(np.unique(row[name].ravel()[list(self)])) > 1]
+
     def margins(self, outputs: Outputs) -> Array:
         if outputs.logits is None:
             return outputs.decisions.astype(np.float64)

@@ -1,9 +1,10 @@
 """The named pipelines, and a parser that splits `mlir-opt` syntax into single passes."""
 
+import difflib
 import re
 from dataclasses import dataclass
 
-from mlgoscope.core.errors import MlgoscopeError, suggestion
+from mlgoscope.core.errors import MlgoscopeError
 
 _LLVM = """\
 func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor),
@@ -92,13 +93,10 @@ class Pass:
 def parse_pipeline(pipeline: str) -> list[Pass]:
     """A named pipeline, or a list of passes with or without `builtin.module(...)` around it."""
     text = PIPELINES.get(pipeline, pipeline).strip("'\"")
-    if (
-        pipeline not in PIPELINES
-        and re.fullmatch(r"[a-z]+", text)
-        and text not in ("canonicalize", "cse", "inline", "sccp")
-    ):
+    # Any other lone word is a pass, and MLIR knows whether it has one of that name.
+    if meant := difflib.get_close_matches(text, ["auto", *PIPELINES], n=1, cutoff=0.7):
         raise MlgoscopeError(
-            f"There is no pipeline called {text}. {suggestion(text, ['auto', *PIPELINES])}"
+            f"There is no pass or pipeline called {text}. Did you mean {meant[0]}?"
         )
     passes: list[Pass] = []
     anchors: list[str] = []

@@ -79,7 +79,8 @@ def rate(survey: Survey, feature: str, reference: str | None = None) -> go.Figur
     shares = frame["rows"] / frame.groupby("range")["rows"].transform("sum")
     drawn = _by_range(survey, frame.assign(share=shares), "share", feature, "share of rows")
     if reference:
-        sums = frame.groupby("range", sort=False)[["disagreeing", "rows"]].sum()
+        ranges = frame.groupby("range", sort=False)
+        sums = ranges[["disagreeing", "rows"]].sum()
         line = {"color": "#555555", "dash": "dot"}
         marker = {"color": "white", "size": 8, "line": {"color": "black", "width": 1.5}}
         drawn.add_scatter(
@@ -89,8 +90,9 @@ def rate(survey: Survey, feature: str, reference: str | None = None) -> go.Figur
             mode="lines+markers",
             line=line,
             marker=marker,
+            customdata=[plain(ends) for ends in ranges[["low", "high"]].first().to_numpy(float)],
         )
-    return drawn.update_yaxes(tickformat=".0%")
+    return drawn.update_yaxes(tickformat=".0%", hoverformat=".4~p")
 
 
 def distribution(survey: Survey, feature: str, reference: str | None = None) -> go.Figure:

@@ -17,6 +17,7 @@ from mlgoscope.plots.style import (
     GREY,
     NEUTRAL,
     ORANGE,
+    PINK,
     SKY,
     UP,
     Sketch,
@@ -32,10 +33,30 @@ _TICKS = 9
 
 
 def waterfall(explanation: Explanation) -> Sketch:
+    """A bar takes the colour of the decision towards which it pushes."""
+    model, contest = explanation.model, explanation.contest
+    start, steps = ("an average row", explanation.baseline), _steps(explanation)
+    ways, colours = ["higher score", "lower score"], (UP, DOWN)
+    if model.kind == "chooser":
+        ways = [text(explanation.choice_label(choice)) for choice in contest]
+        own, other = (colour_of(model.decision_kind, choice) for choice in contest)
+        colours = own, _apart(own, other)
+    drawn = waterfall_of(start, steps, "this row", "", "", "+.3g", colours)
+    # Above the bars, it is read before them.
+    title = {"text": f"← {ways[1]}  ·  {ways[0]} →", "standoff": 4}
+    drawn["layout"]["xaxis"] |= {"title": title, "side": "top"}
+    return drawn
+
+
+def _steps(explanation: Explanation) -> list[tuple[str, float]]:
+    """Among candidates, what is equal in both says little of the choice, and takes one bar."""
     frame = explanation.to_frame()
     steps = [(f"{name} = {value}", share) for name, value, share in frame.itertuples(index=False)]
-    start = "background", explanation.baseline
-    return waterfall_of(start, steps, "this row", "margin", "input", "+.3g")
+    differing = len(explanation.contest.differing(explanation.population, explanation.features))
+    equal = [share for _, share in steps[differing:]]
+    if 0 < differing <= _STEPS and len(equal) > 1:
+        return [*steps[:differing], (f"{len(equal)} equal in both", sum(equal))]
+    return steps
 
 
 def waterfall_of(
@@ -45,8 +66,9 @@ def waterfall_of(
     x: str,
     y: str,
     form: str,
+    colours: tuple[str, str] = (UP, DOWN),
 ) -> Sketch:
-    """The largest steps come singly, and the rest as one."""
+    """The largest steps come singly, and the rest as one. `colours` are for up and for down."""
     if len(steps) > _STEPS + 1:
         rest = f"{len(steps) - _STEPS} others", sum(value for _, value in steps[_STEPS:])
         steps = [*steps[:_STEPS], rest]
@@ -62,8 +84,8 @@ def waterfall_of(
         "textangle": 0,
         "cliponaxis": False,
         "hoverinfo": "text",
-        "increasing": {"marker": {"color": UP}},
-        "decreasing": {"marker": {"color": DOWN}},
+        "increasing": {"marker": {"color": colours[0]}},
+        "decreasing": {"marker": {"color": colours[1]}},
         "totals": {"marker": {"color": NEUTRAL}},
         "connector": {"line": {"color": GREY, "width": 1}},
     }
@@ -187,7 +209,11 @@ def _colour(explanation: Explanation, decision: float) -> str:
     """Slots share a colour, so that of the explained row is set apart from the others."""
     kind = explanation.model.decision_kind
     own, other = colour_of(kind, explanation.decision), colour_of(kind, decision)
-    return SKY if own == other and decision != explanation.decision else other
+    return own if decision == explanation.decision else _apart(own, other)
+
+
+def _apart(own: str, other: str) -> str:
+    return next(colour for colour in (other, SKY, PINK) if colour != own)
 
 
 def _output_name(explanation: Explanation) -> str:

@@ -77,6 +77,9 @@ def sketch(x: str, y: str, *traces: object, height: int, **layout: Any) -> Sketc
         "yaxis": {"title": {"text": text(y)}, "automargin": True},
     }
     merged = {name: values | layout.get(name, {}) for name, values in usual.items()}
+    for axis in merged.values():
+        if axis.get("tickformat") == ".0%":  # Else 99.69% would read 100% under the pointer.
+            axis.setdefault("hoverformat", ".4~p")
     return {"data": list(traces), "layout": {"height": height} | layout | merged}
 
 

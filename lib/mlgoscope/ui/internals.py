@@ -1,15 +1,21 @@
 """All that we use of Streamlit beyond its public API. Check it before allowing another version.
 
-Besides `STYLE`, only `widgets/session.js` knows its page: the `stNumberInputStep` buttons, and that
-it navigates by `history.pushState` and scrolls by `scrollIntoView`.
+Besides `STYLE`, three scripts know its page. `widgets/session.js` knows the `stNumberInputStep`
+buttons, and that it navigates by `history.pushState` and scrolls by `scrollIntoView`.
+`widgets/presses.js` knows `stButton`, `stDownloadButton` and `stPageLink`, how `stApp` shows a run,
+and the messages that ask for one, begin it and end it. `widgets/dot_clicks.js` relies on
+its charts reporting each `plotly_selected`.
 """
 
 import asyncio
+import time
+from pathlib import PurePosixPath
 from typing import Any
 
 from streamlit.proto.ClientState_pb2 import ClientState
 from streamlit.runtime import Runtime
 from streamlit.runtime.app_session import AppSession
+from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 STYLE = """<style>
@@ -38,7 +44,11 @@ STYLE = """<style>
 .st-key-rules button:enabled p {text-decoration: underline}
 </style>"""
 
+_FETCHING_SECONDS = 60
+
 _request_rerun = AppSession.request_rerun
+_make_download = MediaFileManager.execute_deferred
+_unused_files = MediaFileManager._get_inactive_file_ids
 
 
 def confine_polls() -> None:
@@ -53,6 +63,26 @@ def confine_polls() -> None:
         _request_rerun(session, client_state)
 
     AppSession.request_rerun = request_rerun  # type: ignore[assignment]
+
+
+def keep_downloads() -> None:
+    """Gives the browser time to fetch a file that was made on a click. Streamlit would delete it
+    once any two runs have ended, which takes a progress bar a second."""
+    made_at: dict[str, float] = {}
+
+    def make_download(files: MediaFileManager, file_id: str) -> str:
+        url = _make_download(files, file_id)
+        made_at[PurePosixPath(url).stem] = time.monotonic()
+        return url
+
+    def unused_files(files: MediaFileManager) -> set[str]:
+        for name, when in list(made_at.items()):
+            if time.monotonic() - when > _FETCHING_SECONDS:
+                del made_at[name]
+        return _unused_files(files).difference(made_at)
+
+    MediaFileManager.execute_deferred = make_download  # type: ignore[assignment]
+    MediaFileManager._get_inactive_file_ids = unused_files  # type: ignore[assignment]
 
 
 def session_id() -> str:

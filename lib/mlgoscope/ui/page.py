@@ -14,7 +14,7 @@ from mlgoscope.ui import pickers
 from mlgoscope.ui.internals import STYLE
 from mlgoscope.ui.state.results import Inputs
 from mlgoscope.ui.visit import arrive, this_tab, workspace
-from mlgoscope.ui.widgets.browser import greet_browser
+from mlgoscope.ui.widgets.browser import greet_browser, let_typing_count
 from mlgoscope.ui.widgets.sections import NotYet, guarded, progress_here
 from mlgoscope.ui.widgets.tasks import watch
 from mlgoscope.ui.widgets.text import md, warn
@@ -70,6 +70,7 @@ def open_page(
     st.html(STYLE)
     with st.sidebar:
         greet_browser()
+        let_typing_count()
     if (query := arrive(title)) and on_link:
         on_link(query)
     with st.sidebar:

@@ -96,6 +96,7 @@ def arrive(page: str) -> dict[str, str]:
         return {}
     is_first, here.page, here.arrivals = not here.page, page, here.arrivals + 1
     here.shown = {}
+    this_tab().close_dialogs()
     return st.query_params.to_dict() if is_first and here.follows_link else {}
 
 

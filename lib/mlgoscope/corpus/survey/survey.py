@@ -13,6 +13,7 @@ from mlgoscope.advisors.decisions import Score
 from mlgoscope.advisors.reserved import ORIGIN, REWARD
 from mlgoscope.core.errors import MlgoscopeError, counted, suggestion
 from mlgoscope.core.files import StrPath
+from mlgoscope.core.numbers import share_text
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.rows import Rows
 from mlgoscope.corpus.survey.filters import Filter, as_list, as_numbers, disagrees, reference_column
@@ -250,6 +251,7 @@ class Survey(Reportable):
         summary = self.summary()
         yield Heading(f"{counted(int(summary['rows']), 'row')} of {self.corpus.name}")
         yield from (
-            f"Agreement with the {name} decision: {summary[name]:.1%}" for name in self.references
+            f"Agreement with the {name} decision: {share_text(summary[name], 1)}"
+            for name in self.references
         )
         yield self.decisions()[["range" if self.is_scorer else "label", "rows"]]

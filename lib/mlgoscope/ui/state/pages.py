@@ -25,7 +25,7 @@ from mlgoscope.recording.diffs import CodeDiff
 from mlgoscope.ui.state.checkpoints import CheckpointChoices
 from mlgoscope.ui.state.compiling import CodeChoice
 from mlgoscope.ui.state.results import Kept, Task, kept, task
-from mlgoscope.ui.state.settings import Setting, setting
+from mlgoscope.ui.state.settings import Dialog, Setting, setting
 from mlgoscope.ui.state.sources import CorpusSelection, ModelSelection
 
 ANY_CONFIDENCE = (0.0, 1.0)
@@ -35,7 +35,7 @@ ANY_CONFIDENCE = (0.0, 1.0)
 class OverviewPage:
     """The Overview page's choices and results."""
 
-    layer: Setting[str | None] = setting(None)
+    layer: Dialog = field(default_factory=Dialog)
     gist: Task[Distillation | Ordering | str] = task("Reading the policy", "Overview")
     """What the policy does, or why the corpus cannot tell."""
     findings: Task[Findings] = task("Checking", "Overview")

@@ -23,6 +23,16 @@ class Setting(Generic[T]):
         self.value = value
 
 
+class Dialog(Setting[str | None]):
+    """What a dialog is open on, if on anything. Unlike other choices, it ends with its page."""
+
+    def __init__(self) -> None:
+        super().__init__(None)
+
+    def __deepcopy__(self, memo: object) -> "Dialog":
+        return Dialog()
+
+
 def setting(default: T) -> Setting[T]:
     """Declares one as a dataclass's field."""
     return field(default_factory=lambda: Setting(default))

@@ -12,7 +12,7 @@ from mlgoscope.models.model import Model
 from mlgoscope.ui.state import compiling, pages
 from mlgoscope.ui.state.advisors import AdvisorChoices
 from mlgoscope.ui.state.results import Kept, Task
-from mlgoscope.ui.state.settings import Setting
+from mlgoscope.ui.state.settings import Dialog, Setting
 from mlgoscope.ui.state.shelves import Item, Shelf
 from mlgoscope.ui.state.sources import (
     DEFAULT_MODEL,
@@ -66,6 +66,10 @@ class Tab:
         self.model.use(made)
         self.advisor.choice_for(self.model).set(advisor)
 
+    def close_dialogs(self) -> None:
+        for dialog in _parts(self, Dialog):
+            dialog.set(None)
+
     def rest(self) -> None:
         """Free the memory of whatever a page would compute again unasked."""
         for kept in _parts(self, Kept):
@@ -73,7 +77,7 @@ class Tab:
 
 
 def _parts(owner: object, kind: type[Any]) -> Iterator[Any]:
-    """Its results, wherever they are declared, so that a new page has nothing to register."""
+    """Its parts of one kind, wherever declared, so that a new page has nothing to register."""
     for part in vars(owner).values():
         if isinstance(part, kind):
             yield part

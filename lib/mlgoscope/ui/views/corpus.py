@@ -7,6 +7,8 @@ import streamlit as st
 
 from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.core import limits
+from mlgoscope.core.errors import counted
+from mlgoscope.core.numbers import share_text
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.survey.store import candidate_features
 from mlgoscope.corpus.survey.survey import Survey
@@ -18,11 +20,18 @@ from mlgoscope.ui.views.corpus_filters import filtered
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.elements import download_button, metrics, ticked_row
 from mlgoscope.ui.widgets.sections import fragment, lazy_tabs, progress_here
+from mlgoscope.ui.widgets.text import md
 
 ONE_FEATURE, MISTAKES = "One feature", "Mistakes"
 """The tabs that other pages lead to."""
 
 _SHOWN_ROWS = 500
+_MEANINGS = {
+    "Agrees with logged": "How often the answer is the one given when the row was recorded.",
+    "Agrees with heuristic": "How often the answer is that of LLVM's own hand-written rule.",
+    "Nothing evicted": "How often every register keeps the value that it holds.",
+    "Ties": "Rows in which the policy's two best answers score the same.",
+}
 
 
 def dashboard(model: Model | None, corpus: Corpus) -> None:
@@ -34,8 +43,10 @@ def dashboard(model: Model | None, corpus: Corpus) -> None:
 
 
 def _dashboard(whole: Survey, model: Model | None, corpus: Corpus) -> None:
+    top = st.container()
     survey = filtered(whole)
-    rows = _summary(survey)
+    with top:
+        rows = _summary(survey)
     if not rows:
         st.info("No row passes these filters. Clear one.")
         return
@@ -64,13 +75,28 @@ def _summary(survey: Survey) -> int:
     summary = survey.summary()
     figures = {"Rows": f"{summary['rows']:,.0f}"}
     if summary["rows"]:
-        figures |= {f"Agrees with {name}": f"{summary[name]:.1%}" for name in survey.references}
+        st.markdown(f"{_headline(survey, summary)} A row is one question that the compiler asked.")
+        figures |= {
+            f"Agrees with {name}": share_text(summary[name], 1) for name in survey.references
+        }
         if survey.corpus.slots:
-            figures["Nothing evicted"] = f"{summary['declined']:.1%}"
+            figures["Nothing evicted"] = share_text(summary["declined"], 1)
         if survey.has_policy and not survey.is_scorer:
             figures["Ties"] = f"{summary['ties']:,.0f}"
-    metrics(figures, columns=4)
+    metrics(figures, columns=4, meanings=_MEANINGS)
     return int(summary["rows"])
+
+
+def _headline(survey: Survey, summary: dict[str, float]) -> str:
+    who = "The policy" if survey.has_policy else "The log"
+    rows = counted(int(summary["rows"]), "row")
+    if survey.is_scorer:
+        return f"**{who} gives a score to each of {rows}.**"
+    if survey.corpus.slots:
+        return f"**{who} evicts in {share_text(1 - summary['declined'], 1)} of {rows}.**"
+    most = survey.decisions().nlargest(1, "rows").iloc[0]
+    share = share_text(most["rows"] / summary["rows"], 1)
+    return f"**{who} says “{md(most['label'])}” in {share} of {rows}.**"
 
 
 def _rows(survey: Survey, model: Model | None, corpus: Corpus, rows: int) -> None:

@@ -8,13 +8,12 @@ import streamlit as st
 from mlgoscope import plots
 from mlgoscope.core.errors import counted
 from mlgoscope.corpus.corpus import Corpus
-from mlgoscope.corpus.survey.feature_bins import feature_bins, telling
 from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.explanations.shapley import importance
 from mlgoscope.models.model import Model
 from mlgoscope.plots.corpus_charts import range_of
 from mlgoscope.plots.density_map import box_ranges
-from mlgoscope.ui.views.corpus_filters import filters_of, limit
+from mlgoscope.ui.views.corpus_filters import filters_of, limit, ranked
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import one_of
 from mlgoscope.ui.widgets.elements import box_chart, chart
@@ -28,16 +27,19 @@ def features(survey: Survey) -> None:
         names = dict.fromkeys(bar[0] for bar in bars)
         limit(survey, {n: range_of(bar[1:3] for bar in bars if bar[0] == n) for n in names})
 
-    chart(plots.features(survey, _MOST_PANELS), "features", narrow)
-    note = "The feature that tells most of the decision is first. Click a bar to filter by it."
+    note = (
+        "Each chart counts the rows by one feature's value. Click a bar to filter by it. The"
+        " feature that tells most about the decision is first; 1 bit settles an even yes or no."
+    )
     if (left_out := len(survey.used_features) - _MOST_PANELS) > 0:
         note += f" For {counted(left_out, 'less telling feature')}, see the next tab."
     _caption(survey, note)
+    chart(plots.features(survey, _MOST_PANELS), "features", narrow)
 
 
 def one_feature(survey: Survey, whole: Survey) -> None:
     left, right = st.columns(2)
-    feature = one_of(left.selectbox, "Feature", this_tab().corpus_page.feature, _ranked(whole))
+    feature = one_of(left.selectbox, "Feature", this_tab().corpus_page.feature, ranked(whole))
     with right:
         reference = _reference(survey)
     for column, draw in zip(st.columns(2), (plots.rate, plots.distribution), strict=True):
@@ -50,12 +52,15 @@ def one_feature(survey: Survey, whole: Survey) -> None:
 
 
 def two_features(survey: Survey, whole: Survey) -> None:
-    state, names = this_tab().corpus_page, _ranked(whole)
+    state, names = this_tab().corpus_page, ranked(whole)
     left, right = st.columns([1, 4])
     with left:
         x = one_of(st.selectbox, "Across", state.across, names)
         y = one_of(st.selectbox, "Up", state.up, [name for name in names if name != x])
-        _caption(survey, "Drag a box to filter by both. A dot is its cell's commonest decision.")
+        _caption(
+            survey,
+            "A dot is its cell's commonest decision. Click one, or drag a box, to filter.",
+        )
     with right:
         box_chart(
             plots.density(survey, x, y),
@@ -75,7 +80,7 @@ def candidates(survey: Survey) -> None:
 def mistakes(survey: Survey, whole: Survey) -> None:
     left, right = st.columns(2)
     with left:
-        feature = one_of(st.selectbox, "Feature", this_tab().corpus_page.feature, _ranked(whole))
+        feature = one_of(st.selectbox, "Feature", this_tab().corpus_page.feature, ranked(whole))
         chart(plots.mistakes(survey, feature), "mistakes", partial(_limit, survey, feature))
     with right:
         by = "callee" if "callee" in survey.corpus.specs else "module"
@@ -150,15 +155,6 @@ def rewards(survey: Survey) -> None:
             " function. Click a function to filter by it."
         )
     chart(plots.rewards(survey), "rewards")
-
-
-def _ranked(whole: Survey) -> list[str]:
-    """Every feature, the most telling first. Under a filter, the default axes would jump."""
-
-    def rank() -> list[str]:
-        return list(dict.fromkeys([*telling(feature_bins(whole)).index, *whole.features]))
-
-    return this_tab().corpus_page.ranked.of(whole, rank)
 
 
 def _reference(survey: Survey) -> str | None:

@@ -7,6 +7,7 @@ import numpy as np
 import streamlit as st
 
 from mlgoscope.corpus.survey.bins import range_text
+from mlgoscope.corpus.survey.feature_bins import feature_bins, telling
 from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.ui.state.pages import ANY_CONFIDENCE, Filters
 from mlgoscope.ui.state.settings import Setting
@@ -22,6 +23,15 @@ def filters_of(survey: Survey) -> Filters:
 def limit(survey: Survey, ranges: Mapping[str, tuple[float, float]]) -> None:
     chosen = filters_of(survey).ranges
     chosen.set({**chosen.value, **ranges})
+
+
+def ranked(whole: Survey) -> list[str]:
+    """Every feature, the most telling first. Under a filter, the default axes would jump."""
+
+    def rank() -> list[str]:
+        return list(dict.fromkeys([*telling(feature_bins(whole)).index, *whole.features]))
+
+    return this_tab().corpus_page.ranked.of(whole, rank) if whole.features else []
 
 
 def filtered(survey: Survey) -> Survey:
@@ -62,6 +72,7 @@ def filtered(survey: Survey) -> Survey:
             filters.confidence,
             *ANY_CONFIDENCE,
             step=0.01,
+            help="The probability that the policy gives its own decision.",
             disabled=not is_graded,
             width=170,
         )
@@ -98,12 +109,15 @@ def _choices(survey: Survey) -> tuple[list[str], list[str], list[float]]:
 def _ranges(survey: Survey) -> Mapping[str, tuple[float, float]]:
     chosen = filters_of(survey).ranges
     with st.popover("Feature range", disabled=not survey.features), st.form("range", border=False):
-        feature = st.selectbox("Feature to limit", list(survey.features))
+        feature = st.selectbox("Feature to limit", ranked(survey))
         low = st.number_input("From", value=None, format="%g")
         high = st.number_input("To", value=None, format="%g")
         if st.form_submit_button("Filter"):
             ends = -np.inf if low is None else low, np.inf if high is None else high
-            limit(survey, {feature: ends})
+            if ends[0] > ends[1]:
+                st.error("“From” is above “To”, so no row could pass. Swap them.")
+            else:
+                limit(survey, {feature: ends})
     ranges = chosen.value
     for feature, ends in ranges.items():
         others = {name: other for name, other in ranges.items() if name != feature}

@@ -93,9 +93,10 @@ def _field(population: Population, variable: Variable) -> None:
     facts = [f"percentile {', '.join(facts)}"] if facts else []
     if not np.array_equal(value, start, equal_nan=True):
         facts.insert(0, f"**was {told_apart(start, value)[0]}**")
+    feature = population.model.advisor.feature(name)
+    title = f" :gray[{md(feature.title)}]" if feature.title != name else ""
     st.markdown(
-        f"**{md(name)}**  \n:small[{md(population.model.advisor.feature(name).meaning)}"
-        f" :gray[{' · '.join(facts)}]]"
+        f"**{md(name)}**{title}  \n:small[{md(feature.meaning)} :gray[{' · '.join(facts)}]]"
     )
     typed, error = state.rejected.get((name, variable.element), (str(plain(value)), None))
     edit = partial(_edit, population, variable.spec)
@@ -170,6 +171,10 @@ def _edit(population: Population, spec: TensorSpec, elements: dict[int, object])
     try:
         for element, typed in elements.items():
             values.flat[element] = typed_value(population.model, spec.name, _number(typed)).flat[0]
+            if spec == population.model.mask and values.flat[element] not in (0, 1):
+                raise MlgoscopeError(
+                    f"{spec.name} is 1 for a legal candidate, or 0 for a masked one."
+                )
         state.edit(population, {spec.name: values})
     except MlgoscopeError as error:
         state.rejected[spec.name, element] = (str(typed), str(error))

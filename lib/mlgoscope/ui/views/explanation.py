@@ -14,7 +14,7 @@ from mlgoscope.explanations.shapley import importance
 from mlgoscope.plots import explanation_sketches as sketches
 from mlgoscope.plots.style import BLUE
 from mlgoscope.ui.visit import this_tab
-from mlgoscope.ui.widgets.binding import bound, one_of
+from mlgoscope.ui.widgets.binding import bound, emptied, one_of
 from mlgoscope.ui.widgets.elements import prose_table, table
 from mlgoscope.ui.widgets.live_chart import live_chart
 from mlgoscope.ui.widgets.sections import lazy_tabs
@@ -25,6 +25,7 @@ def views(explanation: Explanation) -> None:
     model = explanation.model
     if explanation.outcome.is_void:
         st.info(NO_WINNER)
+        _candidates(explanation)
         return
     variables = variables_for(explanation.population, explanation.contest)
     offered = {
@@ -45,35 +46,78 @@ def views(explanation: Explanation) -> None:
 
 
 def _candidates(explanation: Explanation) -> None:
-    frame = explanation.candidates().drop(columns="slot").rename(columns={"meaning": "choice"})
-    legal = frame[frame["status"] != "masked"]
-    legal = legal.sort_values("status", key=lambda status: status != "chosen", kind="stable")
+    model, frame = explanation.model, _candidate_table(explanation)
+    slots = list(frame.index)
 
     def shade(row: pd.Series) -> list[str]:
         return [f"background-color: {BLUE}44" if row["status"] == "chosen" else ""] * len(row)
 
-    formats = {
-        name: st.column_config.NumberColumn(format="%.6g")
-        for name in frame.select_dtypes(["float32", "float64"])
+    def mask(edits: Any) -> None:
+        assert model.mask, "nothing else can be edited"
+        state, name = this_tab().what_if, model.mask.name
+        values = state.scenario(explanation.population).features[name].copy()
+        for place, cells in edits["edited_rows"].items():
+            values.flat[slots[int(place)]] = not cells["masked"]
+        state.edit(explanation.population, {name: values})
+        st.rerun()
+
+    columns = {
+        name: st.column_config.NumberColumn(format="%.6g", help=_meaning(explanation, name))
+        for name in frame.select_dtypes("number").columns
     }
-    options: dict[str, Any] = {
-        "placeholder": "NaN",
-        "column_config": formats | {"choice": st.column_config.TextColumn(pinned=True)},
-    }
-    table(legal.style.apply(shade, axis=1), height="content", **options)  # type: ignore[arg-type]
-    with st.expander(f"Masked slots ({len(frame) - len(legal)})"):
-        table(frame[frame["status"] == "masked"], **options)
+    st.caption(
+        "Each slot holds one candidate, and the highest score wins. The features in which the"
+        " first two differ come first."
+        + (" Tick **masked** to rule a candidate out." if model.mask else "")
+    )
+    key, callback = emptied("candidates", mask)
+    st.data_editor(
+        frame.style.apply(shade, axis=1),
+        key=key,
+        on_change=callback,
+        disabled=[name for name in frame.columns if name != "masked"],
+        column_config=columns | {"choice": st.column_config.TextColumn(pinned=True)},
+        hide_index=True,
+        placeholder="NaN",
+        height="content",
+    )
+
+
+def _candidate_table(explanation: Explanation) -> pd.DataFrame:
+    """By slot: the winner, the runner-up, the other legal candidates, and then the masked."""
+    contest, frame = explanation.contest, explanation.candidates().set_index("slot")
+    frame = frame.rename(columns={"meaning": "choice", "score before masking": "score"})
+    frame["masked"] = frame["status"] == "masked"
+    if frame.loc[contest.runner_up, "status"] == "legal":
+        frame.loc[contest.runner_up, "status"] = "runner-up"
+    order = ["chosen", "runner-up", "legal", "masked"]
+    frame = frame.sort_values("status", key=lambda each: each.map(order.index), kind="stable")
+    differing = contest.differing(explanation.population, explanation.features)
+    features = [name for name in importance(explanation.population)["feature"] if name in frame]
+    features.sort(key=lambda name: name not in differing)
+    leading = ["choice", *(["masked"] if explanation.model.mask else []), "status", "score"]
+    return frame.filter([*leading, *features])
+
+
+def _meaning(explanation: Explanation, column: str) -> str:
+    if column == "score":
+        return "The model's score for this candidate, before any is masked."
+    return md(explanation.model.advisor.feature(column).meaning)
 
 
 def _attribution(explanation: Explanation) -> None:
+    pushes = "raises or lowers the score"
+    if explanation.model.kind == "chooser":
+        pushes = "pushes towards one decision or the other"
+    st.caption(f"Each bar is how far one feature of this row {pushes}.")
     live_chart(sketches.waterfall(explanation), "waterfall")
     errors = explanation.attribution.errors
     precision = f"sampled, to within about {2 * max(errors.values()):.2g}" if errors else "exact"
     drawn = "from the training quantiles" if explanation.model.quantiles else "at random"
     source = "from the corpus" if explanation.population.corpus else drawn
     st.caption(
-        f"The margin is {md(explanation.margin_meaning)}. Bars are Shapley values ({precision})"
-        f" against rows drawn {source}. Orange ones raise the margin, and green ones lower it."
+        f"The bars add up to the margin, which is {md(explanation.margin_meaning)}. They are"
+        f" Shapley values ({precision}) against rows drawn {source}."
     )
     bound(
         st.toggle,

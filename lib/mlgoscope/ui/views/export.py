@@ -3,7 +3,7 @@
 import streamlit as st
 
 from mlgoscope.deploy.embedding import require_embeddable, require_name
-from mlgoscope.deploy.exporting import Export, export
+from mlgoscope.deploy.exporting import export
 from mlgoscope.deploy.optimizer import Optimization, optimize
 from mlgoscope.ui.access import require
 from mlgoscope.ui.page import Sources
@@ -17,8 +17,9 @@ from mlgoscope.ui.widgets.text import md, warn
 _NOISE = 1.15
 """Two times whose ratio is below this are not told apart."""
 _REPAIR_HELP = (
-    "Bucket NaN and fractional boundaries as the trained model does, which needs the TFLite or ONNX"
-    " file to verify against; and put a threshold after a lone probability."
+    "Converting a model can change how it treats NaN and fractions, and so some of its decisions."
+    " This restores them, and needs the TFLite or ONNX file to check against. It also turns a lone"
+    " probability into a yes or a no."
 )
 
 
@@ -26,14 +27,21 @@ def chosen_optimization(sources: Sources) -> Optimization | None:
     state, model, corpus = this_tab().export, sources.need_model(), sources.corpus
     model.require_graph("Exporting")
     st.markdown(
-        "Rewrites the TOSA so that LLVM's unmodified pipeline makes faster C++ of it, verifies that"
-        " it decides the same, and packs what embedding it takes. An inliner also gets a pass"
-        " plugin, which a stock clang loads."
+        f"**Optimise** makes {md(model.name)} ready to ship in a compiler. It rewrites the model so"
+        " that LLVM's build makes faster C++ of it, checks that it still decides the same, and"
+        " packs it in a zip. An inliner also gets a plugin, which an ordinary clang can load."
     )
     can_repair = model.source is not None or model.lacks_threshold
     repair = can_repair and state.repair.value
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        name = bound(st.text_input, "Name in LLVM", state.name, live=True, width=240)
+        name = bound(
+            st.text_input,
+            "Name in LLVM",
+            state.name,
+            width=240,
+            help="It names the files, and selects the policy on clang's command line.",
+            live=True,
+        )
         st.checkbox(
             "Repair the differences from the trained model",
             repair,
@@ -64,20 +72,19 @@ def download(optimization: Optimization) -> None:
     state = this_tab().export
     suffix = "-repaired" if optimization.is_repaired else ""
 
-    def packed() -> Export:
-        """A click may come before the redraw for a name just typed, so this reads the latest."""
-        name = state.name.value
-        return state.packed.of((optimization, name), lambda: export({name: optimization}))
-
+    name = state.name.value
     with st.container(horizontal=True):
         download_button(
-            "Download the TOSA alone", optimization.tosa, f"optimised{suffix}.tosa.mlir"
+            "Download the TOSA alone",
+            optimization.tosa,
+            f"optimised{suffix}.tosa.mlir",
+            help="The optimised model, in the format that LLVM's build reads.",
         )
-        result = packed()
+        result = state.packed.of((optimization, name), lambda: export({name: optimization}))
         download_button(
             "Download the zip",
-            lambda: packed().to_zip(),
-            f"{state.name.value}{suffix}.zip",
+            result.to_zip,
+            f"{name}{suffix}.zip",
             type="primary",
         )
     st.caption(f"It holds {md(', '.join(result.files))}.")

@@ -6,10 +6,12 @@ import streamlit as st
 
 from mlgoscope import plots
 from mlgoscope.checks.checking import verify
-from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.files import zipped
+from mlgoscope.core.numbers import share_text
 from mlgoscope.core.report import shorten_literals
 from mlgoscope.explanations.inside import op_descriptions
+from mlgoscope.ir.graph import INPUT
 from mlgoscope.lowering.driver import lower_graph
 from mlgoscope.lowering.fields import declarations
 from mlgoscope.lowering.pipelines import PIPELINES, PipelineError
@@ -28,11 +30,11 @@ from mlgoscope.ui.widgets.text import md, message, warn
 from mlgoscope.ui.widgets.text_editor import text_editor
 
 _CPP = "C++"
-_PANE_PIXELS = 484
+_PANE_PIXELS = 472
 """What a screen 800 high has left for the code."""
 _PIPELINE_HELP = (
     "**llvm** is what LLVM's build runs. **draft** is its first proposal. **extended** also lowers "
-    "slices, tanh and the like. **auto** tries llvm, then extended."
+    "slices, tanh and the like. **auto** tries llvm, then extended. **edit** takes your own."
 )
 
 
@@ -41,22 +43,34 @@ def chosen_lowering(model: Model) -> tuple[str, Lowering]:
     state = this_tab().lowering
     model.require_graph("Lowering")
     names = ["auto", *PIPELINES, "edit"]
-    line = st.container(horizontal=True, vertical_alignment="center")
+    left, right = st.columns([4, 3], vertical_alignment="center")
     pipeline = one_of(
-        line.radio, "Pipeline", state.pipeline, names, horizontal=True, label_visibility="collapsed"
+        right.radio,
+        "Pipeline of passes",
+        state.pipeline,
+        names,
+        horizontal=True,
+        label_visibility="collapsed",
     )
     if pipeline == "edit":
         require("pipelines")
         pipeline = state.passes.value
         _pipeline_editor(model, pipeline)
     lowering = _lowered(model, pipeline)
-    line.caption(
-        f"The **{lowering.pipeline}** pipeline, on {md(lowering.mlir)}.", help=_PIPELINE_HELP
-    )
+    left.markdown(_headline(model, lowering), help=_PIPELINE_HELP)
     warn(lowering.notes)
     if lowering.failure:
         (st.info if lowering.stops_early else st.error)(message(lowering.failure))
     return pipeline, lowering
+
+
+def _headline(model: Model, lowering: Lowering) -> str:
+    ops = counted(sum(op.kind != INPUT for op in model.require_graph("Lowering").ops), "TOSA op")
+    outcome = counted(len(lowering.cpp.splitlines()), "line") + " of" if lowering.cpp else "no"
+    return (
+        f"**The {lowering.pipeline} pipeline turns {ops} into {outcome} C++.**  \n"
+        ":small[TOSA is the model as tensor operations. Each pass rewrites it one step.]"
+    )
 
 
 def _lowered(model: Model, pipeline: str) -> Lowering:
@@ -75,7 +89,7 @@ def _pipeline_editor(model: Model, pipeline: str) -> None:
     text_editor("Passes, in mlir-opt syntax", passes, failed_line)
     with st.container(horizontal=True, vertical_alignment="center"):
         llvm = PIPELINES["llvm"]
-        st.button("Reset", on_click=passes.set, args=(llvm,), disabled=pipeline == llvm)
+        st.button("Reset", on_click=passes.set, args=(llvm,))
         st.caption(
             "Passes, in mlir-opt syntax; Ctrl+Enter runs them. To unroll, replace"
             " `convert-linalg-to-loops` by `convert-linalg-to-affine-loops,affine-loop-unroll,"
@@ -101,8 +115,8 @@ def explorer(sources: Sources, lowering: Lowering) -> None:
             panes.append(_pane(model, name, stages[name].text, stages[name].origins))
         elif lowering.header:
             captions.append(
-                f"{lowering.footprint or ''} {lowering.traced_share:.0%} of the function's lines"
-                " are traced."
+                f"{lowering.footprint or ''} {share_text(lowering.traced_share)} of the function's"
+                " lines are traced to their op."
             )
             panes.append(_pane(model, title, lowering.header.text, lowering.header.origins))
     row = tab.what_if.scenario(tab.population(model, sources.corpus)).features
@@ -152,6 +166,9 @@ def difference(lowering: Lowering) -> None:
 
 
 def passes(lowering: Lowering) -> None:
+    st.caption(
+        f"The ops of each dialect, or family of ops, after each pass of {md(lowering.mlir)}."
+    )
     chart(plots.dialects(lowering), "dialects")
     table(lowering.to_frame().round(1), height="content")
 

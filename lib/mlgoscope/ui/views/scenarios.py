@@ -68,7 +68,12 @@ def starting_point(population: Population) -> None:
                 placeholder="not logged",
                 **showing("row", row, start),
             )
-        st.button("Start from the median", on_click=start, args=(None,))
+        st.button(
+            "Start from the median",
+            on_click=start,
+            args=(None,),
+            help="A made-up row, in which each feature has its middle value.",
+        )
         with st.popover("Load a scenario"):
             uploader("A scenario saved from this page", "scenario file", load)
         typed_rule(model, this_tab().model)

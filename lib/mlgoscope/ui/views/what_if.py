@@ -6,7 +6,7 @@ import streamlit as st
 
 from mlgoscope.core.errors import listing
 from mlgoscope.corpus.columns import place_of
-from mlgoscope.engines.decision import decision_for
+from mlgoscope.engines.decision import decision_for, probability_text
 from mlgoscope.explanations.explanation import Explanation
 from mlgoscope.explanations.population import Population
 from mlgoscope.explanations.scenario import Scenario, differences
@@ -25,6 +25,11 @@ ANSWER = "answer"
 BRISK_ROWS = 12_500
 """What an attribution may evaluate while a slider is being dragged."""
 _LISTED_DIFFERENCES = 6
+_HELP = {
+    "Probability": "How sure the policy is of its decision.",
+    "Heuristic": "What LLVM's own hand-written rule says for this row.",
+    "Logged": "What was decided when this row was recorded.",
+}
 
 
 def answer(population: Population) -> None:
@@ -62,7 +67,7 @@ def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> N
         )
     }
     if outcome.confidence is not None and not math.isnan(outcome.confidence):
-        figures["Probability"] = f"{outcome.confidence:.1%}"
+        figures["Probability"] = probability_text(outcome.confidence)
     if rank := explanation.rank():
         figures["Rank in its function"] = f"{rank[0]:,} of {rank[1]:,}"
     for title, name in (
@@ -75,7 +80,7 @@ def _verdict(explanation: Explanation, scenario: Scenario, logged: Columns) -> N
             )
     with st.container(horizontal=True, horizontal_alignment="distribute", gap="xsmall"):
         for label, value in figures.items():
-            st.metric(label, md(value), width="content")
+            st.metric(label, md(value), width="content", help=_HELP.get(label.split(",")[0]))
     if explanation.rule:
         rule = md(labelled(explanation.rule, model))
         st.markdown(f":blue-badge[rule] A rule decided, not the network: {rule}")
@@ -121,8 +126,12 @@ def _controls(population: Population, scenario: Scenario) -> None:
         st.button(
             "Unpin" if is_pinned else "Pin",
             on_click=toggle_pin,
-            help="Keep this scenario to compare with.",
+            help="Keep this row and its edits, to compare later ones with.",
         )
         download_button(
-            "Save", lambda: scenario.to_json(model), "scenario.json", "application/json"
+            "Save",
+            lambda: scenario.to_json(model),
+            "scenario.json",
+            "application/json",
+            help="Download this row and its edits as a file: a scenario.",
         )

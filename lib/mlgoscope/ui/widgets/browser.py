@@ -26,6 +26,11 @@ def greet_browser() -> None:
         st.stop()
 
 
+def let_typing_count() -> None:
+    """Every button, download and link of the page waits for what was typed before it."""
+    component("presses")(key="unseen-presses")
+
+
 def show_query(**query: str) -> None:
     """`st.query_params` would add a step to the history for each, which Back has to walk."""
     component("address")(key="unseen-address", data={"page": visit().page, "to": urlencode(query)})

@@ -10,6 +10,7 @@ import streamlit as st
 from mlgoscope.core import cache
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.widgets.binding import emptied, showing
+from mlgoscope.ui.widgets.components import component
 from mlgoscope.ui.widgets.text import md
 
 download_button = partial(st.download_button, on_click="ignore")
@@ -32,21 +33,25 @@ def chart(figure: Any, key: str, on_select: Callable[[list[Any]], None] | None =
 
 
 def box_chart(figure: Any, key: str, on_box: Callable[[Any], None]) -> None:
-    """`on_box` gets the corners of a dragged box, under "x" and "y"."""
+    """`on_box` gets the corners of a dragged box, under "x" and "y". A click boxes one dot."""
 
     def selected(state: Any) -> None:
-        for box in state["selection"]["box"]:
+        dots = [{"x": [dot["x"]], "y": [dot["y"]]} for dot in state["selection"]["points"]]
+        for box in state["selection"]["box"] or dots[:1]:
             on_box(box)
 
     key, callback = emptied(key, selected)
-    _plot(figure, key=key, on_select=callback, selection_mode="box")
+    _plot(figure, key=key, on_select=callback, selection_mode=("points", "box"))
+    component("dot_clicks")(key="unseen-dot-clicks")
 
 
-def metrics(figures: Mapping[str, object], columns: int = 0) -> None:
+def metrics(
+    figures: Mapping[str, object], columns: int = 0, meanings: Mapping[str, str] | None = None
+) -> None:
     for column, (label, value) in zip(
         st.columns(max(columns, len(figures))), figures.items(), strict=False
     ):
-        column.metric(md(label), md(value))
+        column.metric(md(label), md(value), help=(meanings or {}).get(label))
 
 
 def table(frame: pd.DataFrame, percent: Iterable[str] = (), **options: Any) -> Any:
