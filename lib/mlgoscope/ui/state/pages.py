@@ -124,6 +124,7 @@ class ComparePage:
     feature: Setting[str | None] = setting(None)
     result: Kept[Comparison | Drift] = kept()
     most_confident: Kept[pd.DataFrame] = kept()
+    ticked_row: Setting[int | None] = setting(None)
     checkpoints: CheckpointChoices = field(default_factory=CheckpointChoices)
 
 

@@ -153,7 +153,8 @@ def _most_confident(comparison: Comparison, sources: Sources) -> None:
     frame = this_tab().compare.most_confident.of(comparison, comparison.most_confident)
     # Names from C++ would push the answers off the screen.
     frame = frame[sorted(frame.columns, key=lambda name: name in _LONG_COLUMNS)]
-    row = int(frame["row"].iloc[ticked_row(frame, ["confidence"])])
+    frame = frame.set_index("row", drop=False)
+    row = int(frame.index[ticked_row(frame, this_tab().compare.ticked_row, ["confidence"])])
     if st.button(f"Open row {row} in What if"):
         open_row(sources.need_model(), sources.corpus, row)
 

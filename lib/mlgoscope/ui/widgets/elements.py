@@ -67,7 +67,7 @@ def table(frame: pd.DataFrame, percent: Iterable[str] = (), **options: Any) -> A
 
 def ticked_row(
     frame: pd.DataFrame,
-    selection: Setting[Any] | Iterable[str] = (),
+    selection: Setting[Any],
     percent: Iterable[str] = (),
     **options: Any,
 ) -> int:
@@ -76,9 +76,6 @@ def ticked_row(
     `selection` keeps the row's label in the frame's index, so index the frame by what names a row.
     While no row has that label, the first stands in.
     """
-    if not isinstance(selection, Setting):
-        drawn = table(frame, selection, on_select="rerun", selection_mode="single-row", **options)
-        return int(next(iter(drawn.selection.rows), 0))
     labels = list(frame.index)
     place = labels.index(selection.value) if selection.value in labels else 0
 
