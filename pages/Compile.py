@@ -1,11 +1,11 @@
 import streamlit as st
 
 from mlgoscope.ui.access import require
-from mlgoscope.ui.page import chosen_sources, open_page
+from mlgoscope.ui.page import chosen_model, open_page
 from mlgoscope.ui.views import builds, compiling
 
 with open_page("Compile"):
-    model = chosen_sources().model
+    model = chosen_model()
     st.markdown(
         "Compiles code twice, once with the policy deciding and once with LLVM's built-in"
         " heuristic, and compares the two."

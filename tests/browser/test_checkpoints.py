@@ -29,8 +29,9 @@ def test_uploaded_checkpoints_open_as_a_row_and_as_a_pair(visitor, tmp_path):
 
 def test_a_folder_s_sizes_are_drawn_by_step(visitor, tmp_path, clang, lld):
     folder = copied(tmp_path, {"100": "always-inline", "200": "three-features"})
-    visitor.open("Compile").sample("three-features").button("Add checkpoints").click()
+    visitor.open("Compile").sample("three-features").tick("More options")
+    visitor.button("Add checkpoints").click()
     visitor.type("Checkpoints path", folder).page.keyboard.press("Escape")
-    visitor.press("Compile with each policy and checkpoint")
+    visitor.press("and the checkpoints")
     assert charts_drawn(visitor) == 2
     assert visitor.part("size-by-step").locator(".scatterlayer .point").count() == 2

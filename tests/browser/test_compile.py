@@ -130,7 +130,8 @@ def test_a_proposal_of_blames_becomes_the_model_and_saves_bytes(visitor):
 
 
 def test_the_first_sample_shrinks_and_its_recording_shows_no_path_of_the_servers(visitor):
-    visitor.open("Compile").press("Compile with")
+    assert visitor.open("Export").give_path("corpus", "no-such-logs").errors
+    assert not visitor.go("Compile").press("Compile with").errors
     assert "-" in visitor.page.get_by_test_id("stMetricDelta").first.inner_text()
     visitor.sample("sample-inliner-next").choose("File", "emitter.c").press("Compile with")
     visitor.press("Open this recording as the corpus")

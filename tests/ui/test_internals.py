@@ -127,7 +127,7 @@ def test_a_callback_runs_to_its_end_though_a_newer_run_is_waiting():
         async with visiting(polled_page([], act)) as client:
             client.request(widget_states=client.click())
             begun.wait(60)
-            client.request()
+            client.session.request_script_stop()  # As a newer run does, before it starts.
             replaced.set()
             await client.answered()
 

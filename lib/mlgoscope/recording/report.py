@@ -52,7 +52,9 @@ def answer(compiled: CompiledBuild) -> str:
         return NOTHING_MEASURED.removesuffix(".")
     before, after = measurement.linked.heuristic_bytes, measurement.linked.policy_bytes
     kinds = [each.kind for each in measurement.targets if each.after]
-    what = f"the {kinds[0]}" if len(kinds) == 1 else f"the {len(kinds):,} targets"
+    what = f"the {len(kinds):,} targets"
+    if len(kinds) == 1:
+        what = "the linked code" if kinds == ["image"] else f"the {kinds[0]}"
     if policy is None:
         said = f"LLVM's heuristic gives {what} {after:,} bytes"
     elif cost:

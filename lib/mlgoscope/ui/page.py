@@ -87,25 +87,30 @@ def open_page(
         yield
 
 
+def chosen_model() -> Model | None:
+    """As `chosen_sources`, for a page that needs no corpus."""
+    tab, show_error, model = this_tab(), st.empty().error, None
+    with st.sidebar, progress_here(), st.container(key="model_source"), guarded(show_error):
+        if plain := pickers.pick_model("Model", tab.model, optional=True):
+            with st.container(key="advisor_source"):
+                model = tab.model.read_as(plain, pickers.pick_advisor(tab.model))
+            st.caption(md(f"{model.name}: {model.advisor.name}, {model.format}"))
+    return model
+
+
 def chosen_sources() -> Sources:
     """Draws the choice in the sidebar. What cannot be loaded is None, and the page says why."""
-    tab, errors = this_tab(), (st.empty().error, st.empty().error)
-    model = corpus = None
-    with st.sidebar, progress_here():
-        with st.container(key="model_source"), guarded(errors[0]):
-            if plain := pickers.pick_model("Model", tab.model, optional=True):
-                with st.container(key="advisor_source"):
-                    model = tab.model.read_as(plain, pickers.pick_advisor(tab.model))
-                st.caption(md(f"{model.name}: {model.advisor.name}, {model.format}"))
-        with st.container(key="corpus_source"), guarded(errors[1]):
-            loaded = pickers.pick_corpus("Corpus", tab.corpus, model, optional=True)
-            if loaded is not None:
-                rows = counted(len(loaded), f"{loaded.advisor.name} row")
-                st.caption(md(f"{loaded.name}: {rows}"))
-                warn(loaded.warnings)
-            if model and loaded:
-                warn(Binding(model, loaded).warnings)
-            corpus = loaded
+    tab, model, show_error = this_tab(), chosen_model(), st.empty().error
+    corpus = None
+    with st.sidebar, progress_here(), st.container(key="corpus_source"), guarded(show_error):
+        loaded = pickers.pick_corpus("Corpus", tab.corpus, model, optional=True)
+        if loaded is not None:
+            rows = counted(len(loaded), f"{loaded.advisor.name} row")
+            st.caption(md(f"{loaded.name}: {rows}"))
+            warn(loaded.warnings)
+        if model and loaded:
+            warn(Binding(model, loaded).warnings)
+        corpus = loaded
     return Sources(model, corpus)
 
 
