@@ -138,7 +138,7 @@ def test_an_operators_settings_and_the_deletion_of_what_visitors_leave(profile, 
         visitor = Visitor(profile, url).open()
         assert visitor.metric("Inputs used") == "3 of 3"
         assert "Running compilers is off" in visitor.go("Compile").text
-        assert visitor.source("corpus", "Path").field("Corpus path").count()
+        assert visitor.go("Export").source("corpus", "Path").field("Corpus path").count()
         assert visitor.upload("corpus", table).go("Corpus").rows == 2
         assert left_behind() == {".csv", ".parquet"}
         visitor.close()

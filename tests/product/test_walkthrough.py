@@ -30,7 +30,8 @@ def test_the_walkthrough_is_true(clang, lld, tool, tmp_path):
         done[title] = (for_three_rounds(step) if title == "Tune" else step).run(folder, environment)
         assert not step.missing_from(done[title].stdout), done[title].stdout
 
-    rows = re.findall(r"^ *(\S+) +calculator +(\d+) +(\d+) ", done["Evaluate"].stdout, re.M)
+    table = done["Evaluate"].stdout.replace(",", "")
+    rows = re.findall(r"^ *(\S+) +calculator +(\d+) +(\d+) ", table, re.M)
     (plain,) = {int(baseline) for _, baseline, _ in rows}
     sizes = {policy: int(size) for policy, _, size in rows}
     assert sizes["patched.tosa.mlir"] < plain < sizes["sample-inliner-next"]

@@ -26,7 +26,6 @@ from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.specs import Array, Columns, row_count
 from mlgoscope.models.model import Model
 from mlgoscope.rules.language import CHOSEN, Conditions, conjunction, matches
-from mlgoscope.rules.parser import labelled
 from mlgoscope.rules.patching import without_rules
 from mlgoscope.rules.search import covering_rules
 from mlgoscope.scoring.scores import scored_batches
@@ -214,7 +213,7 @@ class Comparison(Reportable):
     def _described(self, change: Change) -> str:
         raw = f"As a condition: {conjunction(change.conditions)}"
         if change.undo:
-            raw = f"To undo it: {labelled(str(change.undo), self.model)}"
+            raw = f"To undo it: {change.undo}"
         return f"{change}\n    {change.extent(self.changed)}\n    {raw}"
 
     @cached_property

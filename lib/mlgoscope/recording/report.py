@@ -25,8 +25,8 @@ def report(compiled: CompiledBuild, compiler: str) -> Iterator[Block]:
     yield from (f"{cause}." for cause in measurement.unchecked)
     if measurement.targets:
         yield size_table(measurement.targets)
-    decisions, files = compiled.totals["rows"], len(compiled.jobs)
-    logged = f"Logged: {counted(decisions, 'decision')} in {counted(files, 'file')}, by {compiler}"
+    rows, files = compiled.totals["rows"], len(compiled.jobs)
+    logged = f"Logged: {counted(rows, 'row')} from {counted(files, 'file')}, by {compiler}"
     yield "\n".join(filter(None, [*_figures(compiled, frames), logged, compiled.coverage]))
     if assumed := [
         f"  {each.name}: {each.assumed}" for each in measurement.targets if each.assumed

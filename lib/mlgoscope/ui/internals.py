@@ -12,11 +12,15 @@ import time
 from pathlib import PurePosixPath
 from typing import Any
 
+from streamlit.delta_generator import DeltaGenerator
 from streamlit.proto.ClientState_pb2 import ClientState
 from streamlit.runtime import Runtime
 from streamlit.runtime.app_session import AppSession
 from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+Container = DeltaGenerator
+"""What `st.container` and `st.expander` return, for annotations."""
 
 STYLE = """<style>
 [data-testid=stMainBlockContainer] {padding: 1.5rem 2.5rem 4rem}

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from mlgoscope.advisors import Advisor
 from mlgoscope.core import limits
@@ -100,9 +99,9 @@ class BuildForm(NamedTuple):
     """The build that was chosen, and the places in its form that each page fills."""
 
     build: ChosenBuild
-    actions: DeltaGenerator
+    actions: Container
     """For the page's button."""
-    more: DeltaGenerator
+    more: Container
     """Under "More options"."""
 
 
@@ -135,7 +134,7 @@ def build_form(advisor: Advisor | None) -> BuildForm:
     return BuildForm(Snippet(name, code, _words(flags)), actions, more)
 
 
-def _last_row() -> tuple[DeltaGenerator, DeltaGenerator]:
+def _last_row() -> tuple[Container, Container]:
     is_open = this_tab().compile.build.shows_more
     with st.container(horizontal=True):
         actions = st.container(horizontal=True, width="content")

@@ -30,7 +30,7 @@ from mlgoscope.ui.widgets.text import md, message, warn
 from mlgoscope.ui.widgets.text_editor import text_editor
 
 _CPP = "C++"
-_PANE_PIXELS = 472
+_PANE_PIXELS = 466
 """What a screen 800 high has left for the code."""
 _PIPELINE_HELP = (
     "**llvm** is what LLVM's build runs. **draft** is its first proposal. **extended** also lowers "
