@@ -32,7 +32,7 @@ def test_the_second_checkpoint_s_defect_is_found():
     assert comparison.rules["precision"][0] > 0.9
     assert {"callee", "line"} <= set(comparison.most_confident())
     assert "Now inlined: calls where the estimated cost is 5 to 45" in str(comparison)
-    assert "if cost_estimate >= 5 and cost_estimate <= 45 then do not inline" in str(comparison)
+    assert "if cost_estimate >= 5 and cost_estimate <= 45 then 0" in str(comparison)
     assert "Replaying a log is not recompiling" in str(comparison)
 
 

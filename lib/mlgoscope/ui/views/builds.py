@@ -17,6 +17,7 @@ from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.toolchain.builds import BuildOptions
 from mlgoscope.toolchain.languages import suffix_for
 from mlgoscope.ui.access import require
+from mlgoscope.ui.internals import Container
 from mlgoscope.ui.state.descriptions import declared_names, description_digest
 from mlgoscope.ui.state.results import Inputs, TaskRun
 from mlgoscope.ui.state.settings import Setting
