@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 from mlgoscope.core.files import reporting_os_errors
 from mlgoscope.corpus.recording_format import Size
+from mlgoscope.toolchain.build.dependencies import unescaped
 from mlgoscope.toolchain.build.link_commands import Word
 from mlgoscope.toolchain.build.mirror import Mirror
 from mlgoscope.toolchain.build.targets import OUTPUT, TREE, Recipe, Target
@@ -168,7 +169,7 @@ def _opened_files(listing: Path) -> list[str]:
     if not listing.is_file():
         raise CompileError("Its linker does not say which files it read, so the link is a guess.")
     names = re.findall(r"^(.+):$", os.fsdecode(listing.read_bytes()), re.MULTILINE)
-    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names]
+    return list(map(unescaped, names))
 
 
 def _response_file(words: Sequence[str]) -> str:

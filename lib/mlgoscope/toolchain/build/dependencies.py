@@ -15,7 +15,12 @@ _SETTLED_NANOSECONDS = 2 * 10**9
 def dependencies_in(rule: Path) -> list[str]:
     """From a Makefile rule. It spells a name's backslash as a slash, so see `headers_in` too."""
     words = re.findall(r"(?:\\[ #]|[^ \r\n\\])+", _text(rule).partition(": ")[2])
-    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
+    return list(map(unescaped, words))
+
+
+def unescaped(name: str) -> str:
+    """A file's name, from its spelling in a Makefile rule."""
+    return re.sub(r"\\([ #])|\$(\$)", r"\1\2", name)
 
 
 def headers_in(listing: Path) -> list[str]:
