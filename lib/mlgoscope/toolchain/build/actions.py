@@ -1,7 +1,11 @@
 """What a build system says that it would run."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+Generators = Callable[[Path], Sequence[Path]]
+"""For a file that a custom step makes, all that the step depends on or names. Otherwise nothing."""
 
 
 @dataclass(frozen=True)

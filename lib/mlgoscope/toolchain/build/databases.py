@@ -99,7 +99,8 @@ def _of_description(path: Path, adjustments: Adjustments) -> list[Module]:
         if not found:
             raise MlgoscopeError(
                 f"{path} is not a build of Ninja or of CMake's Makefiles, and holds neither"
-                f" {' nor '.join(_DESCRIPTIONS)}."
+                f" {' nor '.join(_DESCRIPTIONS)}. To measure any other build, give its command"
+                " with --build-with."
             )
         path = found[0]
     folder = path.absolute().parent
@@ -224,7 +225,8 @@ def _named(modules: list[Module], folder: Path | None = None) -> list[Module]:
     if not modules:
         raise MlgoscopeError(
             "The build names no source file to compile. Give one compiler command, or with -p a "
-            "build's folder or a compile_commands.json, which CMake and Bear can write."
+            "build's folder or a compile_commands.json, which CMake and Bear can write. Or give"
+            " the command that builds it with --build-with."
         )
     paths = [
         Path(os.path.normpath(module.directory / (module.name or module.source)))

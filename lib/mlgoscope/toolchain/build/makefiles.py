@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.toolchain.build.actions import Action
-from mlgoscope.toolchain.build.shell import split_line
+from mlgoscope.toolchain.build.actions import Action, Generators
+from mlgoscope.toolchain.build.dependencies import unescaped
+from mlgoscope.toolchain.build.shell import located, paths_in, split_line
 
 TARGET_LIST = "CMakeFiles/TargetDirectories.txt"
 
@@ -16,6 +18,9 @@ _COMPILE = re.compile(r"^\t(.*\$\(\w+_FLAGS\).* -c .*)$", re.MULTILINE)
 _ASSIGNMENT = re.compile(r"^(\w+) = (.*)$", re.MULTILINE)
 _CONFIGURED_IN = re.compile(r"^CMAKE_CACHEFILE_DIR:INTERNAL=(.+)$", re.MULTILINE)
 _REFERENCE = re.compile(r"\$\((\w+)\)|\$\$")
+# CMake writes a rule for each prerequisite, and the commands after the last.
+_RULE = re.compile(r"^([^#\s].*?):(?: (.*))?\n((?:\t.*\n)*)", re.MULTILINE)
+_CLEANED = re.compile(r'^  "(.*)"$', re.MULTILINE)
 
 
 def target_folders(folder: Path) -> list[Path]:
@@ -33,6 +38,24 @@ def makefile_actions(folder: Path) -> Iterator[Action]:
         if script := _text(home / "link.txt").splitlines():
             words = split_line(" && ".join(filter(None, script)))
             yield Action(home.parent.parent.resolve(), words, names=(home.stem,))
+
+
+def makefile_generators(folder: Path) -> Generators:
+    read: dict[Path, list[Path]] = defaultdict(list)
+    for home in target_folders(folder):
+        rules = _RULE.findall(_text(home / "build.make"))
+        outputs = [located(folder, unescaped(name)) for name, _, _ in rules]
+        # A byproduct has no rule. It is only cleaned, and named by the command that makes it.
+        cleaned = _CLEANED.findall(_text(home / "cmake_clean.cmake"))
+        byproducts = {located(home.parent.parent, name) for name in cleaned}.difference(outputs)
+        for output, (_, prerequisite, commands) in zip(outputs, rules, strict=True):
+            named = [path for line in commands.splitlines() for path in paths_in(line, folder)]
+            if prerequisite:
+                read[output].append(located(folder, unescaped(prerequisite)))
+            read[output] += named
+            for byproduct in byproducts.intersection(named):
+                read[byproduct].append(output)
+    return lambda path: read.get(path, ())
 
 
 def _require_unmoved(folder: Path) -> None:

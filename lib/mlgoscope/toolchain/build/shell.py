@@ -40,6 +40,15 @@ def invocations(words: Sequence[str], directory: Path) -> Iterator[Invocation]:
             yield Invocation(directory, step)
 
 
+def paths_in(line: str, directory: Path) -> list[Path]:
+    """Every file that a line could name, as a word or after an option's `=`."""
+    return [
+        located(step.directory, word.rpartition("=")[2])
+        for step in invocations(split_line(line), directory)
+        for word in step.words
+    ]
+
+
 def located(directory: Path, name: str) -> Path:
     """The one path of a file, however a command spells it. The file need not exist."""
     folder, _, last = os.path.normpath(directory / name).rpartition(os.sep)

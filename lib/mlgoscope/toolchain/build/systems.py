@@ -4,13 +4,13 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.files import reporting_os_errors
 from mlgoscope.toolchain.build import makefiles, ninja
-from mlgoscope.toolchain.build.actions import Action
+from mlgoscope.toolchain.build.actions import Action, Generators
 
 DATABASE = "compile_commands.json"
 BITCODE_CORPUS = "corpus_description.json"
@@ -27,11 +27,27 @@ def build_folder(path: Path) -> Path | None:
 
 
 def actions_in(folder: Path) -> list[Action]:
+    with _reading(folder):
+        if (folder / ninja.MANIFEST).is_file():
+            return ninja.ninja_actions(folder)
+        return list(makefiles.makefile_actions(folder))
+
+
+@contextmanager
+def generators_in(folder: Path) -> Iterator[Generators]:
+    with _reading(folder):
+        if (folder / ninja.MANIFEST).is_file():
+            with ninja.ninja_generators(folder) as generators:
+                yield generators
+        else:
+            yield makefiles.makefile_generators(folder)
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
     try:
         with reporting_os_errors(f"read the build in {folder}"):
-            if (folder / ninja.MANIFEST).is_file():
-                return ninja.ninja_actions(folder)
-            return list(makefiles.makefile_actions(folder))
+            yield
     except ValueError as error:
         raise MlgoscopeError(f"Cannot read the build in {folder}: {first_line(error)}.") from error
 
