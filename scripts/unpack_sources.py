@@ -2,7 +2,7 @@
 """Fetch real projects from Debian's source packages, and give each a compile_commands.json.
 
 The groups:
-  tests      what the tests and benchmarks need: the next two groups
+  tests      what the tests and benchmarks need: the next two groups, bzip2 and libconfig
   reference  those whose sizes are known
   builds     those that are built by their own CMake or Meson files, and get no database
   training   what the tuned samples were fitted to, with the next group
@@ -44,7 +44,7 @@ REFERENCE = {
 }
 BUILDS = {"expat": Project("expat=2.5.0-1+deb12u2"), "pkgconf": Project("pkgconf")}
 TRAINING = REFERENCE | {
-    "bzip2": Project("bzip2", "blocksort.c bzlib.c compress.c decompress.c huffman.c", CC),
+    "bzip2": Project("bzip2=1.0.8-5", "blocksort.c bzlib.c compress.c decompress.c huffman.c", CC),
     "cjson": Project("cjson", "cJSON.c cJSON_Utils.c", CC),
     "double-conversion": Project("double-conversion", "double-conversion/*.cc", f"{CXX} -I."),
     "libyaml": Project(
@@ -62,7 +62,7 @@ MORE = {
     "flatbuffers": Project(
         "flatbuffers", "src/idl_parser.cpp src/reflection.cpp src/util.cpp", f"{CXX} -Iinclude"
     ),
-    "libconfig": Project("libconfig", "lib/libconfigcpp.c++", f"{CXX} -Ilib"),
+    "libconfig": Project("libconfig=1.5-0.4", "lib/libconfigcpp.c++", f"{CXX} -Ilib"),
     "lz4": Project("lz4", "lib/lz4frame.c lib/lz4hc.c lib/xxhash.c", CC),
 }
 VALIDATION = {
@@ -73,7 +73,7 @@ VALIDATION = {
     "pugixml": Project("pugixml", "src/pugixml.cpp", CXX),
 }
 GROUPS = {
-    "tests": REFERENCE | BUILDS,
+    "tests": REFERENCE | BUILDS | {"bzip2": TRAINING["bzip2"], "libconfig": MORE["libconfig"]},
     "reference": REFERENCE,
     "builds": BUILDS,
     "training": TRAINING,
