@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from mlgoscope.core import limits
-from mlgoscope.evaluation.commands import RunError, rehearsed, timed
+from mlgoscope.evaluation.commands import RunError, Site, rehearsed, timed
 from mlgoscope.evaluation.instructions import CountError, instructions
 from mlgoscope.evaluation.programs import Program
 from tests.support import run, written
@@ -63,13 +63,13 @@ def forker(tmp_path_factory, clang):
     ["{output} orphan", "{output} daemon", "{output} waiting &", "exec {output} waiting"],
 )
 def test_every_process_s_time_is_counted_once(forker, command):
-    assert 0.25 <= rehearsed(command, forker, 60).cpu < 0.45
+    assert 0.25 <= rehearsed(command, Site(forker), 60).cpu < 0.45
 
 
 @pytest.mark.parametrize("how", ["ignoring", "nocldwait"])
 def test_time_that_the_system_discards_is_refused(forker, how):
     with pytest.raises(RunError, match="ignores SIGCHLD"):
-        rehearsed(f"{{output}} {how}", forker, 60)
+        rehearsed(f"{{output}} {how}", Site(forker), 60)
 
 
 def sleeper(escape):
@@ -81,7 +81,7 @@ def sleeper(escape):
 def test_what_stays_behind_is_refused_and_killed(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "OUTLIVING_SECONDS", replace(limits.OUTLIVING_SECONDS, most=1))
     with pytest.raises(RunError, match="left sleep running"):
-        rehearsed(sleeper("setsid {} &"), tmp_path / "a pid", 60)
+        rehearsed(sleeper("setsid {} &"), Site(tmp_path / "a pid"), 60)
     assert not psutil.pid_exists(int((tmp_path / "a pid").read_text()))
 
 
@@ -89,7 +89,7 @@ def test_what_stays_behind_is_refused_and_killed(tmp_path, monkeypatch):
 @pytest.mark.parametrize("ending", ["exit 3", "kill -s KILL 0"])
 def test_a_command_that_fails_leaves_no_process(tmp_path, escape, ending):
     with pytest.raises(RunError, match=r"status 3|got Killed"):
-        timed(f"{sleeper(escape)}; {ending}", tmp_path / "pid", 60)
+        timed(f"{sleeper(escape)}; {ending}", Site(tmp_path / "pid"), 60)
     assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
 
 
@@ -98,8 +98,8 @@ def test_a_command_that_fails_leaves_no_process(tmp_path, escape, ending):
 def test_no_process_survives_our_own_end(tmp_path, number):
     mark, deadline = tmp_path / "pid", time.monotonic() + 90
     script = (
-        "import sys, pathlib; from mlgoscope.evaluation.commands import timed;"
-        " timed(sys.argv[1], pathlib.Path(sys.argv[2]), 600)"
+        "import sys, pathlib; from mlgoscope.evaluation.commands import Site, timed;"
+        " timed(sys.argv[1], Site(pathlib.Path(sys.argv[2])), 600)"
     )
     words = [sys.executable, "-c", script, f"{sleeper('timeout 200 {} &')}; wait", mark]
     with subprocess.Popen(words, stderr=subprocess.DEVNULL) as host:

@@ -8,7 +8,7 @@ import pytest
 
 import mlgoscope as ms
 from mlgoscope.evaluation import run_times
-from mlgoscope.evaluation.commands import RunError, timed
+from mlgoscope.evaluation.commands import RunError, Site, timed
 from mlgoscope.evaluation.run_times import interval_of
 from tests.support import refused, run, written
 from tests.toolchain.projects import bare_database, configured, contents
@@ -52,7 +52,7 @@ def test_the_interval_is_student_s():
 
 def test_a_command_that_hangs_is_stopped_with_its_children(tmp_path):
     with pytest.raises(RunError, match="was stopped"):
-        timed("sleep 600 & echo $! > {output}; wait", tmp_path / "a pid", 0.5)
+        timed("sleep 600 & echo $! > {output}; wait", Site(tmp_path / "a pid"), 0.5)
     pid = int((tmp_path / "a pid").read_text())
     for _ in range(300):
         if not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:

@@ -40,6 +40,10 @@ LTO_CAVEAT = (
     "The totals and the rules' savings are those of the real link, with LTO. The callees were found"
     " in objects compiled without it, so what LTO changes is unattributed."
 )
+UNCONFIRMED_PARTS = (
+    "The totals are those of your own command. The parts and the savings were measured by repeating"
+    " its compiles and links, and were not confirmed by running it again."
+)
 DEFAULT_BUDGET = 300
 
 _ROUND = 4
@@ -84,6 +88,8 @@ class Blame(Reportable):
     harms: list[str]
     lto: bool
     compiler_note: str
+    is_real: bool
+    """Whether the user's own command gave the totals. The parts are then unconfirmed."""
     inputs: BuildInputs = field(compare=False)
 
     @property
@@ -109,10 +115,12 @@ class Blame(Reportable):
         return pd.DataFrame(map(asdict, self.callees), columns=columns)
 
     def to_dict(self) -> dict[str, object]:
-        own = {name: v for name, v in vars(self).items() if name not in ("inputs", "targets")}
+        left_out = ("inputs", "targets", "is_real")
+        own = {name: v for name, v in vars(self).items() if name not in left_out}
         fields: dict[str, object] = msgspec.to_builtins(own)
         return fields | {
             "targets": [each.to_dict("heuristic") for each in self.targets],
+            "unconfirmed": UNCONFIRMED_PARTS if self.is_real else None,
             "unattributed_bytes": self.unattributed_bytes,
             "unattributed_linked_bytes": self.unattributed_linked_bytes,
         }
@@ -141,6 +149,8 @@ class Blame(Reportable):
         if self.proposals:
             lines = [f"  --rule '{p.rule}' saves {p.saved_bytes:,} bytes" for p in self.proposals]
             yield "\n".join(["Measured by compiling again, `mlgoscope patch` with", *lines])
+        if self.is_real:
+            yield UNCONFIRMED_PARTS
 
 
 def blame(
@@ -156,12 +166,14 @@ def blame(
     exclude: Globs = (),
     link: str | None = None,
     target: str | Sequence[str] = (),
+    build_with: str | None = None,
 ) -> Blame:
     """Find the callees whose inlining decisions cost the bytes.
 
     Args:
         model: An inliner.
-        build, clang, flags, jobs, scheduler, only, exclude, link, target: As for `record`.
+        build, clang, flags, jobs, scheduler, only, exclude, link, target, build_with: As for
+            `record`.
         budget: The most compiles to spend, beyond the few that each module needs.
 
     Returns:
@@ -179,9 +191,10 @@ def blame(
             f"blame is for the inliner only: it needs a heuristic to depart from, and {policy.name}"
             f" is of the {policy.advisor.name} kind."
         )
-    options = BuildOptions(clang, flags, only, exclude, link, target)
+    options = BuildOptions(clang, flags, only, exclude, link, target, build_with)
     with Workers(jobs, scheduler) as workers:
         (ready,) = planned([build], advisor_of(policy), options, workers)
+        ready.require_repeatable()
         compiled = compile_build(ready, policy, workers)
         warn_all(cautions.about(compiled))
         return blamed(compiled, budget, workers)
@@ -189,7 +202,8 @@ def blame(
 
 def blamed(real: CompiledBuild, budget: int, workers: Workers) -> Blame:
     real.inputs.require_unchanged()
-    searched = without_lto(real, workers)
+    repeated = real.repeated
+    searched = without_lto(repeated, workers)
     asking = [DepartingModule(searched.module(n)) for n, r in searched.records.items() if r.rows]
     departing = [module for module in asking if module.callees]
     starts = workers.results("Preparing", [module.compile_after(0) for module in departing])
@@ -217,11 +231,14 @@ def blamed(real: CompiledBuild, budget: int, workers: Workers) -> Blame:
         exhausted=len(placed) < len(spans),
         linked=real.measurement.linked,
         coverage=real.coverage,
-        proposals=proposals(real, searched, {s: linked.get(s, s.bytes) for s in spans}, workers),
+        proposals=proposals(
+            repeated, searched, {s: linked.get(s, s.bytes) for s in spans}, workers
+        ),
         targets=real.measurement.targets,
         harms=[harm.cause for harm in real.measurement.harms],
         lto=real.build.is_lto,
         compiler_note=real.build.compiler_note,
+        is_real=real.build.is_real,
         inputs=real.inputs,
     )
 

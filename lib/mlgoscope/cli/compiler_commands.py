@@ -29,7 +29,8 @@ _paths_option = partial(
     "paths",
     multiple=True,
     metavar="PATH",
-    help="A build's folder, a compile_commands.json, or a bitcode corpus.",
+    help="A build's folder, a compile_commands.json, or a bitcode corpus. With --build-with, a"
+    " source folder.",
 )
 _SCHEDULER = click.option(
     "--scheduler", metavar="ADDRESS", help="Spread the files over a Dask cluster."
@@ -59,6 +60,11 @@ def _build_options(command: F) -> F:
         click.option("--only", multiple=True, metavar="GLOB", help="Count only these modules."),
         click.option("--target", multiple=True, metavar="NAME", help="Count only these targets."),
         click.option("--clang", metavar="PATH", help="Use it in place of the build's compiler."),
+        click.option(
+            "--build-with",
+            metavar="COMMAND",
+            help="Run your own build command in copies of -p, and measure what it leaves.",
+        ),
     ):
         command = option(command)
     return command

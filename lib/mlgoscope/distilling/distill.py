@@ -39,6 +39,7 @@ def distill(
     exclude: Globs = (),
     link: str | None = None,
     target: str | Sequence[str] = (),
+    build_with: str | None = None,
 ) -> Distillation:
     """Turn a policy into the fewest rules that come close to the best agreement with it.
 
@@ -48,7 +49,7 @@ def distill(
         output: The file to write the rules to, as a TOSA model.
         rules: The most rules to give.
         builds: Builds on which to refine the rules by compiling, and to measure them.
-        clang, flags, jobs, only, exclude, link, target: As for `record`.
+        clang, flags, jobs, only, exclude, link, target, build_with: As for `record`.
 
     Returns:
         A `Distillation`.
@@ -59,6 +60,8 @@ def distill(
     """
     policy = load_model(model)
     _require_usable(policy, rules, output)
+    if build_with is not None and not builds:
+        raise MlgoscopeError("--build-with needs a source folder, with -p.")
     binding = Binding(policy, corpus_for(policy.advisor, corpus))
     warn_all(binding.warnings)
     fitting = Fitting(binding)
@@ -66,7 +69,7 @@ def distill(
     chosen = fitting.shortest_close(lists)
     sizes = None
     if builds:
-        options = BuildOptions(clang, flags, only, exclude, link, target)
+        options = BuildOptions(clang, flags, only, exclude, link, target, build_with)
         with Workers(jobs) as workers:
             ready = planned(builds_in(builds), advisor_of(policy), options, workers)
             chosen, sizes = refined(policy, chosen, fitting.sample.columns, ready, workers)

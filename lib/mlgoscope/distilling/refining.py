@@ -35,8 +35,10 @@ class RealSizes:
 def refined(
     model: Model, rules: RuleList, columns: Columns, builds: Sequence[Build], workers: Workers
 ) -> tuple[RuleList, RealSizes]:
-    def measured(each: RuleList) -> list[LinkedSizes] | None:
-        return _measured(rules_alone(model, each.rules, each.otherwise), builds, workers)
+    repeated = [build.repeated for build in builds]
+
+    def measured(each: RuleList, on: Sequence[Build] = repeated) -> list[LinkedSizes] | None:
+        return _measured(rules_alone(model, each.rules, each.otherwise), on, workers)
 
     network = _measured(model, builds, workers)
     best, tried = measured(rules), {rules}
@@ -50,6 +52,8 @@ def refined(
             if _cost(trial) < _cost(best):
                 rules, best = changed, trial
             advance(1)
+    if any(build.is_real for build in builds):  # The user's own command has the last word.
+        best = measured(rules, builds)
     if network is None or best is None:
         who = model.name if network is None else "The rules"
         raise MlgoscopeError(f"{who} broke a build. `mlgoscope record` says how.")

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ import psutil
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, listing
-from mlgoscope.toolchain.process_tree import ProcessTree, process_tree
+from mlgoscope.toolchain.process_tree import ProcessTree, ending, process_tree
 
 PROGRAM = "{output}"
 
@@ -35,9 +35,17 @@ class Timing(NamedTuple):
     wall: float
 
 
+class Site(NamedTuple):
+    """Where a program lies for one run, and where the command runs."""
+
+    program: Path
+    directory: Path | None = None
+    environment: Mapping[str, str] | None = None
+
+
 def timed(
     command: str,
-    program: Path,
+    site: Site,
     most_seconds: float,
     under: Sequence[str] = (),
     watch: Callable[[ProcessTree], None] = lambda tree: None,
@@ -47,11 +55,12 @@ def timed(
     A run lasts until its last process has ended. `watch` is called throughout.
     """
     # With more to do after it, the shell does not become the program, which would lead a session.
-    script = f"{command.replace(PROGRAM, shlex.quote(str(program)))}\nexit"
+    script = f"{command.replace(PROGRAM, shlex.quote(str(site.program)))}\nexit"
     began, words = time.monotonic(), [*under, "/bin/sh", "-c", script]
+    directory, home = site.directory or Path.cwd(), site.directory or site.program.parent
     with (
         tempfile.TemporaryFile() as errors,
-        process_tree(words, Path.cwd(), subprocess.DEVNULL, errors) as tree,
+        process_tree(words, directory, subprocess.DEVNULL, errors, site.environment) as tree,
     ):
         while tree.cpu_seconds is None:
             if time.monotonic() - began > most_seconds:
@@ -60,15 +69,15 @@ def timed(
             tree.wait(_POLL_SECONDS)
             if tree.status:
                 errors.seek(max(0, errors.seek(0, os.SEEK_END) - _MESSAGE_BYTES))
-                said = errors.read().decode(errors="replace").replace(f"{program.parent}/", "")
-                raise RunError(": ".join([_ending(tree.status), *said.strip().splitlines()[-1:]]))
+                said = errors.read().decode(errors="replace").replace(f"{home}/", "")
+                raise RunError(": ".join([ending(tree.status), *said.strip().splitlines()[-1:]]))
         return Timing(tree.cpu_seconds, time.monotonic() - began)
 
 
-def rehearsed(command: str, program: Path, most_seconds: float) -> Timing:
+def rehearsed(command: str, site: Site, most_seconds: float) -> Timing:
     """As `timed`, and it fails for a command whose time cannot all be counted."""
     audit = _Audit()
-    timing = timed(command, program, most_seconds, watch=audit.look_at)
+    timing = timed(command, site, most_seconds, watch=audit.look_at)
     if audit.ignores_children or sum(audit.seconds.values()) > timing.cpu + _ROUNDING_SECONDS:
         raise RunError(
             "has a process that ignores SIGCHLD, so the system discards its children's CPU time"
@@ -107,7 +116,3 @@ def _ignores_sigchld(pid: int) -> bool:
     status = Path(f"/proc/{pid}/status").read_bytes()
     ignored = int(status.partition(b"\nSigIgn:")[2].split()[0], 16)
     return bool(ignored >> (signal.SIGCHLD - 1) & 1)
-
-
-def _ending(status: int) -> str:
-    return f"ended with status {status}" if status > 0 else f"got {signal.strsignal(-status)}"

@@ -46,6 +46,7 @@ def evaluate(
     exclude: Globs = (),
     link: str | None = None,
     target: str | Sequence[str] = (),
+    build_with: str | None = None,
 ) -> Evaluation:
     """Measure several policies on several builds, by each target's size or spill cost.
 
@@ -54,8 +55,10 @@ def evaluate(
         builds: One build or several, each as for `record`.
         output: An HTML file to write the report to.
         baseline: The policy to measure against. By default, LLVM's heuristic.
-        run: A shell command to time on each policy's program, which {output} stands for.
-        advisor, clang, flags, jobs, scheduler, only, exclude, link, target: As for `record`.
+        run: A shell command to time on each policy's program, which {output} stands for. With
+            `build_with` it runs in the built copy, and need name no program.
+        advisor, clang, flags, jobs, scheduler, only, exclude, link, target, build_with: As for
+            `record`.
 
     Returns:
         An `Evaluation`. What was compiled stays in the cache, so a second call resumes.
@@ -66,7 +69,7 @@ def evaluate(
         >>> table.sort_values("percent")["policy"].tolist()
         ['three-features', 'always-inline']
     """
-    if run is not None:
+    if run is not None and build_with is None:
         require_program_in(run)
     path = None if output is None else Path(output)
     if path:
@@ -79,7 +82,7 @@ def evaluate(
     sources = [source for group in groups for source in group.sources]
     policies = _named(sources, [policy for group in groups for policy in group.policies])
     other = None if baseline is None else load_policy(baseline, advisor)
-    options = BuildOptions(clang, flags, only, exclude, link, target)
+    options = BuildOptions(clang, flags, only, exclude, link, target, build_with)
     with Workers(jobs, scheduler, any(map(callable, [*sources, baseline]))) as workers:
         evaluation = evaluated(policies, builds_in(builds), other, options, workers, run)
     evaluation = replace(evaluation, checkpoints=_checkpoints(groups, iter(policies)))

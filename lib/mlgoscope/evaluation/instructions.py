@@ -33,11 +33,10 @@ class CountError(MlgoscopeError):
 
 def instructions(valgrind: str, command: str, program: Program) -> int:
     files = {name: _without_debug_info(content) for name, content in program.files.items()}
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as counts:
-        path = replace(program, files=files).put_in(Path(folder))
+    with replace(program, files=files).placed() as site, tempfile.TemporaryDirectory() as counts:
         outputs = [f"--callgrind-out-file={counts}/%p.out", f"--log-file={counts}/%p.log"]
         try:
-            timed(command, path, limits.RUN_SECONDS.most, [valgrind, *_OPTIONS, *outputs])
+            timed(command, site, limits.RUN_SECONDS.most, [valgrind, *_OPTIONS, *outputs])
         except RunError as error:
             said = _COMPLAINT.findall(_text(Path(counts), "*.log"))[:1]
             raise CountError("; ".join([f"under valgrind the command {error}", *said])) from None
@@ -60,6 +59,8 @@ def _text(folder: Path, pattern: str) -> str:
 
 def _without_debug_info(binary: bytes) -> bytes:
     """valgrind gives up on DWARF that is newer than itself. Renamed sections are not read."""
+    if not binary.startswith(b"\x7fELF"):
+        return binary
     elf = ELFFile(io.BytesIO(binary))
     names = elf.get_section(elf.get_shstrndx())
     start, end = names["sh_offset"], names["sh_offset"] + names["sh_size"]

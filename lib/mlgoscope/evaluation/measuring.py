@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from mlgoscope.checks.checking import Findings, run_checks
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.corpus.loading import corpus_in_memory
+from mlgoscope.evaluation.built_trees import BuiltTree
+from mlgoscope.evaluation.commands import PROGRAM
 from mlgoscope.evaluation.evaluation import Evaluation
-from mlgoscope.evaluation.programs import program_of, require_one_program
+from mlgoscope.evaluation.programs import Program, program_of, require_one_program
 from mlgoscope.evaluation.run_times import Race, RunTime
 from mlgoscope.evaluation.trials import Trial, trial_of
 from mlgoscope.models.model import Model
@@ -20,6 +23,7 @@ from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import Build, BuildOptions
+from mlgoscope.toolchain.capturing.capture import CapturedBuild
 from mlgoscope.toolchain.python_policies import AnyPolicy
 
 
@@ -39,7 +43,7 @@ def evaluated(
         )
     (advisor,) = advisors
     builds = planned(sources, advisor, options, workers)
-    for build in builds if command else ():
+    for build in builds if command and PROGRAM in command else ():
         require_one_program(build)
     races: dict[Build, Race] = {}
     trials: list[Trial] = []
@@ -56,16 +60,23 @@ def evaluated(
             inputs.extend(each.inputs for each in found)
         return found
 
+    def program(built: CompiledBuild, side: Literal["heuristic", "policy"]) -> Program:
+        build = built.build
+        if not (built.run and isinstance(build, CapturedBuild)):
+            return program_of(built, side, workers.count)
+        run = built.run if side == "policy" else build.plain
+        return BuiltTree.of(build, run, needs_program=PROGRAM in str(command))
+
     def run_time(own: CompiledBuild, other: CompiledBuild | None) -> RunTime | None:
         if command is None:
             return None
         if own.build not in races:
-            program = program_of(other or own, "policy" if other else "heuristic", workers.count)
+            first = program(other or own, "policy" if other else "heuristic")
             title = "the baseline's build" if other else "the plain build"
-            races[own.build] = Race(command, program, title)
+            races[own.build] = Race(command, first, title)
         if own.measurement.harms:
             return RunTime(False, problem="was not run, since the build is broken")
-        return races[own.build].against(program_of(own, "policy", workers.count))
+        return races[own.build].against(program(own, "policy"))
 
     others: Sequence[CompiledBuild | None] = (
         compiled("the baseline", baseline) if baseline else [None for _ in builds]

@@ -1,13 +1,15 @@
 """Link a build's one program so that it can be run, with the shared libraries that it needs."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.corpus.recording_format import Size
-from mlgoscope.recording.baselines import Baseline
+from mlgoscope.evaluation.commands import Site
 from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.targets import link_all
@@ -24,18 +26,23 @@ class Program:
 
     name: str
     files: dict[str, bytes]
+    may_build: ClassVar[bool] = False
+    """Whether a first run may compile, as `make check` does."""
 
-    def put_in(self, folder: Path) -> Path:
-        for name, content in self.files.items():
-            (folder / name).write_bytes(content)
-            (folder / name).chmod(0o755)
-        return folder / self.name
+    @contextmanager
+    def placed(self) -> Iterator[Site]:
+        """Each run gets new files, since where one lies in memory also moves its time."""
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in self.files.items():
+                Path(folder, name).write_bytes(content)
+                Path(folder, name).chmod(0o755)
+            yield Site(Path(folder, self.name))
 
 
 def require_one_program(build: Build) -> None:
     """With --link there is one target, which is known only once the modules have compiled."""
     if not build.link:
-        _one_program(build, build.targets)
+        one_program(build, build.targets)
 
 
 def program_of(compiled: CompiledBuild, side: Literal["heuristic", "policy"], jobs: int) -> Program:
@@ -44,7 +51,7 @@ def program_of(compiled: CompiledBuild, side: Literal["heuristic", "policy"], jo
         compiled.measurement.objects,
         compiled.measurement.targets,
     )
-    target = _one_program(build, [each.target for each in targets])
+    target = one_program(build, [each.target for each in targets])
     needed = {recipe.output for recipe in target.recipe.closure}
     for each in targets:
         if each.problem and each.target.recipe.output in needed and not each.before:
@@ -55,10 +62,7 @@ def program_of(compiled: CompiledBuild, side: Literal["heuristic", "policy"], jo
 
     def linked(recipe: Recipe, link: Link) -> Size:
         link = _finding_its_neighbours(recipe, link) if has_libraries else link
-        if side == "policy" and link.is_lto:
-            job.decided(recipe.output.name, link, Baseline(b"", UNMEASURED))
-        else:
-            plainly(recipe, link)
+        (job.link if side == "policy" else plainly)(recipe, link)
         if recipe.kind == "shared library" or recipe is target.recipe:
             names = [path.name for path in (recipe.output, *recipe.aliases)]
             files.update(dict.fromkeys(names, link.output.read_bytes()))
@@ -71,8 +75,8 @@ def program_of(compiled: CompiledBuild, side: Literal["heuristic", "policy"], jo
     return Program(target.recipe.output.name, files)
 
 
-def _one_program(build: Build, targets: Sequence[Target]) -> Target:
-    programs = [each for each in targets if each.kind == "program" and each.origin != "inferred"]
+def one_program(build: Build, targets: Sequence[Target]) -> Target:
+    programs = [each for each in targets if each.kind == "program" and not each.assumed]
     if len(programs) > 1:
         names = listing([each.name for each in programs])
         raise MlgoscopeError(

@@ -6,17 +6,17 @@ The two run in pairs, in random order, so that a machine whose speed drifts slow
 import math
 import random
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from statistics import fmean, stdev
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.progress import progress
-from mlgoscope.evaluation.commands import PROGRAM, RunError, Timing, rehearsed, timed
+from mlgoscope.evaluation.built_trees import Rebuilt
+from mlgoscope.evaluation.commands import PROGRAM, RunError, Site, Timing, rehearsed, timed
 from mlgoscope.evaluation.instructions import CountError, instructions
 from mlgoscope.evaluation.programs import Program
 from mlgoscope.recording.target_change import growth
@@ -31,7 +31,7 @@ _LONGEST_COUNTED = 3
 """Seconds. Under valgrind a command takes some fifty times as long."""
 _TICK = 1e-6
 
-_Timer = Callable[[str, Path, float], Timing]
+_Timer = Callable[[str, Site, float], Timing]
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,9 @@ class RunTime:
         return f"{finding} ({interval}); {self.instructions_percent:+z.2f}% instructions"
 
 
+_UNTIMED = RunTime(True, problem="passed, but was not timed, since it compiles on every run")
+
+
 def require_program_in(command: str) -> None:
     if PROGRAM not in command:
         raise MlgoscopeError(
@@ -86,15 +89,32 @@ class Race:
 
     def __init__(self, command: str, baseline: Program, title: str) -> None:
         self._command, self._baseline, self._title = command, baseline, title
-        self._first = self._run_baseline(rehearsed)
         self._baseline_instructions: int | None = None
-        self._patience = max(_LEAST_PATIENCE, _PATIENCE * self._first.wall)
+        self._always_builds = False
+        if baseline.may_build:
+            with suppress(Rebuilt):
+                self._run_baseline()
+        try:
+            self._first = self._run_baseline(rehearsed)
+        except Rebuilt:
+            self._always_builds = True
+
+    @property
+    def _patience(self) -> float:
+        return max(_LEAST_PATIENCE, _PATIENCE * self._first.wall)
 
     def against(self, program: Program) -> RunTime:
-        if program == self._baseline:
-            return RunTime(True, 0.0, 0.0, 0.0, identical=True)
         try:
+            if program.may_build:
+                with suppress(Rebuilt):
+                    self._run(program, limits.RUN_SECONDS.most)
+            if self._always_builds:
+                return _UNTIMED
+            if program.files == self._baseline.files:
+                return RunTime(True, 0.0, 0.0, 0.0, identical=True)
             measured = interval_of(self._log_ratios(program))
+        except Rebuilt:
+            return _UNTIMED
         except RunError as error:
             return RunTime(False, problem=str(error))
         try:
@@ -126,9 +146,8 @@ class Race:
             ) from None
 
     def _run(self, program: Program, most_seconds: float, timer: _Timer = timed) -> Timing:
-        """Each run gets a new copy, since where a file lies in memory also moves its time."""
-        with tempfile.TemporaryDirectory() as folder:
-            return timer(self._command, program.put_in(Path(folder)), most_seconds)
+        with program.placed() as site:
+            return timer(self._command, site, most_seconds)
 
     def _instructions_percent(self, program: Program) -> float | None:
         valgrind = shutil.which("valgrind")

@@ -10,6 +10,11 @@ from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.harms import harm_warnings
 from mlgoscope.recording.target_change import TargetChange
 
+UNCONFIRMED = (
+    "This was measured by repeating the build's own compiles and links. It was not confirmed by"
+    " running your command again."
+)
+
 _FOR_SPEED = ("-O2", "-O3", "-O4", "-Ofast")
 
 
@@ -80,7 +85,9 @@ def _of_flags(compiled: CompiledBuild) -> Iterator[str]:
             f"With the build's {skipping[0]}, the heuristic decides some calls without asking,"
             " and those have no rows. Without a profile, that may be all of them."
         )
-    elif not compiled.totals["rows"] and (compiled.policy or build.advisor.heuristic):
+    elif not (compiled.totals["rows"] or compiled.measurement.failure) and (
+        compiled.policy or build.advisor.heuristic
+    ):
         yield (
             f"The compiler asked nothing in {build.name}. It needs optimisation on (such as -Oz),"
             " and something to decide."

@@ -1,6 +1,7 @@
 """A build that was compiled with someone deciding: what was asked, and what came of it."""
 
-from collections.abc import Callable, Collection, Mapping
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -15,6 +16,7 @@ from mlgoscope.recording.measurement import Measurement
 from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.spill_cost import SpillCost
 from mlgoscope.toolchain.builds import Build
+from mlgoscope.toolchain.capturing.runs import Run
 from mlgoscope.toolchain.python_policies import AnyPolicy
 
 
@@ -27,6 +29,10 @@ class CompiledBuild:
     """Of each module that counts, and of each link in which LTO asked."""
     measurement: Measurement
     inputs: BuildInputs
+    all_jobs: Sequence[Job]
+    """Each refuses to run on inputs that have changed."""
+    run: Run | None = None
+    """That of the user's own command, for a real build."""
 
     @property
     def build(self) -> Build:
@@ -45,12 +51,17 @@ class CompiledBuild:
     def mostly_failed(self) -> bool:
         return 2 * len(self.failed) > len(self.build.modules)
 
+    @property
+    def has_object_sizes(self) -> bool:
+        """Under LTO the objects are bitcode, and rustc keeps its own to itself."""
+        return not (self.build.is_lto or any(module.is_crate for module in self.build.modules))
+
     @cached_property
     def totals(self) -> dict[str, int]:
-        """The rows, and the objects' sizes; under LTO, where objects have none, the targets'."""
+        """The rows, and the objects' sizes; where objects have none, the targets'."""
         records = self.records.values()
         objects = [(each.heuristic, each.policy) for each in records]
-        sizes = self.measurement.sizes if self.build.is_lto else objects
+        sizes = objects if self.has_object_sizes else self.measurement.sizes
         return {
             "rows": sum(each.rows for each in records),
             "heuristic_bytes": sum(before.total for before, _ in sizes),
@@ -102,12 +113,19 @@ class CompiledBuild:
 
     @cached_property
     def jobs(self) -> dict[str, Job]:
-        """Of the modules that compiled. Each refuses to run on inputs that have changed."""
-        return {
-            job.module.name: replace(job, expected=reading.fingerprint)
-            for job, reading in self.inputs.compiles
-            if job.module.name in self.records
-        }
+        """Of the modules that compiled."""
+        return {job.module.name: job for job in self.all_jobs if job.module.name in self.records}
+
+    @cached_property
+    def repeated(self) -> "CompiledBuild":
+        """For searches, which link by themselves: a real build's objects, linked in that way."""
+        if not self.build.is_real:
+            return self
+        objects, jobs = self.measurement.objects, os.cpu_count() or 1
+        plain = Measurement.of_plain(self.build.repeated, objects.before, jobs)
+        return replace(
+            self, measurement=plain.replacing(objects.after, jobs, self.all_jobs[0].link)
+        )
 
     @cached_property
     def module(self) -> Callable[[str], RecordedModule]:

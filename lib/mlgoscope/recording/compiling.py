@@ -1,14 +1,13 @@
 """Compile a build's modules with someone deciding, and then link its targets."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from mlgoscope.advisors import DEFAULT_ADVISOR, Advisor, AdvisorSource, load_advisor
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
-from mlgoscope.corpus.recording_format import LINK_MODULE, Size, link_module
+from mlgoscope.corpus.recording_format import Size
 from mlgoscope.models.model import Model
 from mlgoscope.recording.baselines import Baseline
 from mlgoscope.recording.compiled_build import CompiledBuild
@@ -17,12 +16,13 @@ from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job, Outcome
 from mlgoscope.recording.measurement import Measurement
 from mlgoscope.recording.real_files import with_built_bytes
+from mlgoscope.recording.real_runs import run_command
 from mlgoscope.toolchain.build.targets import Recipe
 from mlgoscope.toolchain.builds import Build
-from mlgoscope.toolchain.linking import plainly
+from mlgoscope.toolchain.capturing.capture import CapturedBuild
 from mlgoscope.toolchain.python_policies import AnyPolicy, PythonPolicy
 from mlgoscope.toolchain.rejected_flags import FlagJudge
-from mlgoscope.toolchain.steps import UNMEASURED, Link
+from mlgoscope.toolchain.steps import Link
 
 
 def compile_build(
@@ -32,8 +32,14 @@ def compile_build(
     remember: bool = False,
     links: bool = True,
 ) -> CompiledBuild:
-    """With `remember`, the cache keeps each module's outcome. Without `links`, it only compiles."""
+    """With `remember`, the cache keeps each module's outcome. Without `links`, it only compiles.
+
+    A real build is made by the user's own command.
+    """
     began, jobs = time.time_ns(), jobs_for(build, policy)
+    if build.is_real:
+        assert isinstance(build, CapturedBuild)
+        return run_command(build, jobs, workers)
     outcomes = workers.results("Compiling", [partial(job.run, remember) for job in jobs])
     require_any_compiled(build, outcomes)
     return link_build(build, jobs, outcomes, workers, began, links)
@@ -101,33 +107,23 @@ def link_build(
     plain = Measurement.of_plain(build, before, workers.count, links)
     readings = {name: each.reading for name, each in everything.items()}
     targets = [with_built_bytes(each, build, readings) for each in plain.targets]
-    names, logged = links_that_decide(build), dict[str, Outcome]()
+    names, logged = build.deciding_links, dict[str, Outcome]()
     plain_sizes = {each.target.recipe.output: each.before for each in targets}
 
     def run(recipe: Recipe, link: Link) -> Size:
         """Under LTO the policy decides in the link too, which then has an outcome of its own."""
-        if not link.is_lto:
-            return plainly(recipe, link)
         name = names.get(None if build.link else recipe.output)
         size = plain_sizes.get(recipe.output)
-        if name is None or size is None:  # It is only linked against.
-            jobs[0].decided(recipe.output.name, link, Baseline(b"", UNMEASURED))
-            return link.size()
+        if not link.is_lto or name is None or size is None:  # It may only be linked against.
+            return jobs[0].link(recipe, link)
         logged[name] = jobs[0].decided(name, link, Baseline(b"", size))
         return logged[name].record.policy
 
     measurement = replace(plain, targets=targets).replacing(after, workers.count, run)
     counted |= {name: logged[name] for name in names.values() if name in logged}
     inputs = BuildInputs([(job, each.reading) for job, each in compiles], build.files, began)
-    return CompiledBuild(policy, counted, measurement, inputs)
-
-
-def links_that_decide(build: Build) -> Mapping[Path | None, str]:
-    """Under LTO, the module under which each link is logged, by the file that it makes."""
-    if build.link:
-        return {None: LINK_MODULE} if build.is_lto else {}
-    deciding = [target for target in build.targets if build.has_bitcode(target.recipe)]
-    return {target.recipe.output: link_module(target.name) for target in deciding}
+    expecting = [replace(job, expected=each.reading.fingerprint) for job, each in compiles]
+    return CompiledBuild(policy, counted, measurement, inputs, expecting)
 
 
 def _supporting(

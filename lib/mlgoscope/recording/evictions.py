@@ -39,4 +39,4 @@ def answered_otherwise(
         raise MlgoscopeError(f"Slot {slot} is no legal answer to that eviction.")
     recording.inputs.require_unchanged()
     again = answered(recording.compiled.module(module), decision, slot, "asm")
-    return relinked(recording.compiled.measurement, [again])
+    return relinked(recording.compiled, [again])

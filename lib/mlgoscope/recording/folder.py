@@ -23,6 +23,12 @@ class RecordingFolder:
     path: Path
     keep_objects: bool = False
 
+    def require_usable(self) -> None:
+        """Before the work that would fill it."""
+        with reporting_os_errors(f"record in {self.path}"):
+            if self.path.exists():
+                self._earlier_manifest()
+
     @contextmanager
     def claimed(self, manifest: Manifest) -> Iterator[Manifest | None]:
         """Take an empty folder, or an earlier run of this recording. Yields that run's manifest."""

@@ -45,7 +45,7 @@ def headline(policy: str, harms: Sequence[Harm]) -> str:
 
 def _undefined_symbols(both: BothBuilds) -> Iterator[Harm]:
     for target, before, after in both.measured:
-        if target.origin == "inferred":
+        if target.assumed:
             verb, lost = "link", lost_by_inferred_link(both, target)
         elif target.kind == "shared library":
             verb, lost = "load", lost_by_shared_library(both, target, before, after)

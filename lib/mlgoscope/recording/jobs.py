@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -15,22 +15,24 @@ from mlgoscope.core import cache
 from mlgoscope.core.errors import StaleError
 from mlgoscope.corpus import recording_format
 from mlgoscope.corpus.log_format import header_line
-from mlgoscope.corpus.recording_format import Failed, ModuleRecord, ModuleState
+from mlgoscope.corpus.recording_format import CallSites, Failed, ModuleRecord, ModuleState, Size
 from mlgoscope.models.model import Model
 from mlgoscope.recording.baselines import Baseline, PlainCompileError, baseline_of, with_interfaces
 from mlgoscope.recording.fingerprints import Reading
 from mlgoscope.recording.objects import Object
 from mlgoscope.toolchain.build.modules import Module
+from mlgoscope.toolchain.build.targets import Recipe
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.channel import Decider, Exchange
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.toolchain.deciders import Policy
 from mlgoscope.toolchain.driver import Driver
+from mlgoscope.toolchain.linking import plainly
 from mlgoscope.toolchain.listings.lines import Text
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.python_policies import AnyPolicy, PythonPolicy
 from mlgoscope.toolchain.remarks.spills import told_apart
-from mlgoscope.toolchain.steps import Compile, Step
+from mlgoscope.toolchain.steps import Compile, Link, Step
 
 
 @dataclass(frozen=True)
@@ -85,12 +87,13 @@ class Job:
     extra_flags: list[str]
     expected: str | None = None
     """The fingerprint that its inputs must still have, where it is measured against a result."""
-    cache_home: Path | None = field(default_factory=cache.private_home.get)
+    cache_home: Path | None = None
 
     @classmethod
     def of(cls, build: Build, module: Module, policy: AnyPolicy | None) -> "Job":
         clang, driver = build.clang_for(module), build.driver_for(module)
-        return cls(module, clang, driver, build.advisor, policy, build.extra_flags)
+        home = build.cache_home or cache.private_home.get()
+        return cls(module, clang, driver, build.advisor, policy, build.extra_flags, None, home)
 
     @contextmanager
     def prepared(self, form: Text | None = None) -> Iterator[tuple[Compile, Baseline]]:
@@ -155,15 +158,24 @@ class Job:
             return self._outcome(self._remembered)
         return self._outcome(partial(self.decided, self.module.name))
 
+    def ask(self, step: Step) -> tuple[Exchange, CallSites | None, Decider | None]:
+        """Run any step with this job's policy deciding."""
+        if policy := self.decider():
+            return *step.logged(policy, step.for_llvm(self.llvm_flags)), policy
+        if self.advisor.heuristic:
+            return *step.logged(step.heuristic, step.uncapping_flags, reads_default=True), None
+        step.plain()  # This heuristic cannot be asked, but its build can be measured.
+        return Exchange(), None, None
+
+    def link(self, recipe: Recipe, link: Link) -> Size:
+        """A `LinkRunner`. Under LTO the policy decides in the link too, unlogged."""
+        if not link.is_lto:
+            return plainly(recipe, link)
+        self.ask(link)
+        return link.size()
+
     def decided(self, name: str, step: Step, baseline: Baseline) -> Outcome:
-        policy = self.decider()
-        if policy:
-            exchange, sites = step.logged(policy, step.for_llvm(self.llvm_flags))
-        elif self.advisor.heuristic:
-            exchange, sites = step.logged(step.heuristic, step.uncapping_flags, reads_default=True)
-        else:  # This heuristic cannot be asked, but its build can be measured.
-            step.plain()
-            exchange, sites = Exchange(), None
+        exchange, sites, policy = self.ask(step)
         output, log = step.output.read_bytes(), training_log(exchange)
         identical = output == baseline.output
         record = ModuleRecord(

@@ -22,6 +22,9 @@ from mlgoscope.toolchain.linking import LinkRunner, plainly
 class Measurement(BothBuilds):
     """One set of objects, linked, against the plain build."""
 
+    failure: str | None = None
+    """How the user's own command failed with these decisions, if it did."""
+
     @classmethod
     def of_plain(
         cls, build: Build, plain: Mapping[str, Object | Failed], jobs: int, links: bool = True
@@ -69,7 +72,7 @@ class Measurement(BothBuilds):
 
     @cached_property
     def harms(self) -> list[Harm]:
-        return harms_in(self)
+        return [Harm(self.failure)] if self.failure else harms_in(self)
 
     @cached_property
     def unchecked(self) -> list[str]:

@@ -51,6 +51,11 @@ class RecordedModule:
         output = self.outcome.policy_output
         return Version("as decided", self.job, output, self.answers, self.job.decider())
 
+    @cached_property
+    def _inputs(self) -> list[str]:
+        """A compile by the user's own command lists none."""
+        return self.record.inputs or self.job.plain().reading.paths
+
     def source_file(self, name: str) -> Path | None:
         """The file that debug information means, among those that the compile read.
 
@@ -58,7 +63,7 @@ class RecordedModule:
         """
         wanted = Path(tidy_path(name)).parts[::-1]
         ending = f"/{Path(name).name}"
-        namesakes = [p for p in self.record.inputs if p.endswith(ending) and not p.endswith(".bc")]
+        namesakes = [p for p in self._inputs if p.endswith(ending) and not p.endswith(".bc")]
 
         def likeness(path: Path) -> tuple[int, int]:
             pairs = zip(reversed(path.parts), wanted, strict=False)

@@ -9,6 +9,7 @@ from mlgoscope.recording.jobs import Job
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.build.targets import Target, targets_called
 from mlgoscope.toolchain.builds import Build, BuildOptions, as_list
+from mlgoscope.toolchain.capturing.capture import captured
 from mlgoscope.toolchain.planning import plan
 
 
@@ -16,7 +17,9 @@ def planned(
     sources: Sequence[BuildSource], advisor: Advisor, options: BuildOptions, workers: Workers
 ) -> list[Build]:
     """A target's name need be known in only one of the builds."""
-    builds, names = [plan(source, advisor, options) for source in sources], as_list(options.target)
+    prepare = plan if options.build_with is None else captured
+    builds: list[Build] = [prepare(source, advisor, options) for source in sources]
+    names = as_list(options.target)
     if not names:
         return builds
     offered = {build: _offered(build, names, workers) for build in builds}
@@ -37,7 +40,7 @@ def planned(
 def _offered(build: Build, names: Sequence[str], workers: Workers) -> list[Target]:
     """Inferring targets takes a plain compile, so it is done only if the known ones will not do."""
     known = [*build.targets, *build.linked_libraries]
-    if all(targets_called(name, known) for name in names):
+    if build.is_real or all(targets_called(name, known) for name in names):
         return known
     loose = build.loose(module.name for module in build.modules)
     work = [Job.of(build, build.by_name[name], None).plain for name in loose]

@@ -11,9 +11,9 @@ from mlgoscope.core.files import StrPath
 from mlgoscope.corpus.recording_format import Manifest, Pending, PolicyName
 from mlgoscope.recording.compiling import (
     advisor_of,
+    compile_build,
     jobs_for,
     link_build,
-    links_that_decide,
     require_any_compiled,
 )
 from mlgoscope.recording.executors import Workers
@@ -42,6 +42,7 @@ def record(
     exclude: Globs = (),
     link: str | None = None,
     target: str | Sequence[str] = (),
+    build_with: str | None = None,
 ) -> Recording:
     """Compile a build with a policy deciding, and log every decision.
 
@@ -60,6 +61,8 @@ def record(
         only, exclude: Patterns, such as "tests/*", for the modules that count.
         link: Your own link command, with {objects} and {output}, in place of the build's links.
         target: The targets that count, by the build system's names or the files'. By default, all.
+        build_with: Your own shell command, such as "./configure && make". It is run in scratch
+            copies of `build`, which is then a source folder, and what it leaves is measured.
 
     Returns:
         A `Recording`, with the sizes and the logs.
@@ -71,8 +74,9 @@ def record(
     """
     model = None if policy is None else load_policy(policy, advisor)
     deciding = advisor_of(model, advisor)
-    options = BuildOptions(clang, flags, only, exclude, link, target)
+    options = BuildOptions(clang, flags, only, exclude, link, target, build_with)
     folder = RecordingFolder(Path(output).absolute(), keep_objects)
+    folder.require_usable()
     with Workers(jobs, scheduler, as_threads=callable(policy)) as workers:
         (ready,) = planned([build], deciding, options, workers)
         recording = _recorded(ready, model, folder, workers)
@@ -84,7 +88,7 @@ def _recorded(
     build: Build, policy: AnyPolicy | None, folder: RecordingFolder, workers: Workers
 ) -> Recording:
     began, jobs = time.time_ns(), jobs_for(build, policy)
-    names = [*(module.name for module in build.modules), *links_that_decide(build).values()]
+    names = [*(module.name for module in build.modules), *build.deciding_links.values()]
     manifest = Manifest(
         build.advisor.name,
         PolicyName(policy.name, policy.digest) if policy else None,
@@ -95,19 +99,25 @@ def _recorded(
         lto=build.is_lto,
     )
     with folder.claimed(manifest) as earlier:
-        folder.save(manifest)
-        outcomes, resumed = _resumed_or_compiled(jobs, folder, workers)
-        states = [*(each.state for each in outcomes), *manifest.modules[len(jobs) :]]
-        folder.save(replace(manifest, modules=states))
-        try:
-            require_any_compiled(build, outcomes)
-        except MlgoscopeError:
-            if earlier:  # Nothing was replaced, so what it said still holds.
-                folder.save(earlier)
-            raise
-        compiled = link_build(build, jobs, outcomes, workers, began)
-        for link in list(compiled.outcomes.values())[len(jobs) :]:
-            folder.store(jobs[0], link)
+        if build.is_real:  # Nothing tells us all that the command reads, so it cannot resume.
+            compiled, resumed = compile_build(build, policy, workers), 0
+            folder.save(manifest)
+            unstored = list(compiled.outcomes.values())
+        else:
+            folder.save(manifest)
+            outcomes, resumed = _resumed_or_compiled(jobs, folder, workers)
+            states = [*(each.state for each in outcomes), *manifest.modules[len(jobs) :]]
+            folder.save(replace(manifest, modules=states))
+            try:
+                require_any_compiled(build, outcomes)
+            except MlgoscopeError:
+                if earlier:  # Nothing was replaced, so what it said still holds.
+                    folder.save(earlier)
+                raise
+            compiled = link_build(build, jobs, outcomes, workers, began)
+            unstored = list(compiled.outcomes.values())[len(jobs) :]
+        for outcome in unstored:
+            folder.store(jobs[0], outcome)
         recording = Recording(compiled, folder, manifest, resumed)
         folder.save(recording.final_manifest)
     return recording

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors.reserved import CALL_SITE
-from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.report import Block, Reportable
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import corpus_for
@@ -143,7 +143,9 @@ class Recording(Reportable):
 
     def override(self, module: str, observation: int) -> int:
         """The bytes by which the linked targets change if one inlining decision is reversed."""
-        return reverse(self.compiled, module, observation).linked_bytes
+        change = reverse(self.compiled, module, observation).linked_bytes
+        warn_all([cautions.UNCONFIRMED] if self.compiled.build.is_real else [])
+        return change
 
     def diff(self, module: str, *, observation: int | None = None, form: Form = "asm") -> CodeDiff:
         """How a module's code changes: from the heuristic's to the policy's, or with one reversal.

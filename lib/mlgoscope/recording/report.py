@@ -96,7 +96,7 @@ def _figures(compiled: CompiledBuild, frames: changes.FrameChanges) -> Iterator[
     yield f"Linked: {size_change(linked.heuristic_bytes, linked.policy_bytes)}"
     if compiled.build.is_lto:
         yield "Under LTO the objects are bitcode, so every size is the linked one."
-    else:
+    elif compiled.has_object_sizes:
         yield f"Objects: {size_change(totals['heuristic_bytes'], totals['policy_bytes'])}"
     yield f".text: {size_change(totals['heuristic_text'], totals['policy_text'])}"
     if frames.largest:

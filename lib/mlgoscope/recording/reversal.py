@@ -22,7 +22,6 @@ from mlgoscope.corpus.recording_format import CallSites, Size
 from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.diffs import CodeDiff, code_diff
 from mlgoscope.recording.executors import in_threads
-from mlgoscope.recording.measurement import Measurement
 from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.objects import Object
 from mlgoscope.recording.replay import Replay, opening_with, replay
@@ -165,7 +164,7 @@ def reverse(
     own = _priceable(compiled, module, observation)
     if whole_callee:
         return answer_every_call(compiled, module, observation, 1 - own.answers[observation])
-    return relinked(compiled.measurement, [reverse_one(own, observation, form)])
+    return relinked(compiled, [reverse_one(own, observation, form)])
 
 
 def answer_every_call(
@@ -180,7 +179,7 @@ def answer_every_call(
     modules = map(compiled.module, compiled.jobs) if _is_shared(callee) else [own]
     force = partial(_forced, lambda call: answer if call.callee == callee else None)
     changed = in_threads(force, modules, None, "Reversing")
-    return relinked(compiled.measurement, list(filter(None, changed)))
+    return relinked(compiled, list(filter(None, changed)))
 
 
 def reverse_together(compiled: CompiledBuild, module: str, observations: Sequence[int]) -> Reversal:
@@ -188,7 +187,7 @@ def reverse_together(compiled: CompiledBuild, module: str, observations: Sequenc
     own = _priceable(compiled, module, max(observations))
     calls = list(_answers(own.record.call_sites, own.answers))
     wanted = {calls[number]: 1 - own.answers[number] for number in observations}
-    return relinked(compiled.measurement, list(filter(None, [_forced(wanted.get, own)])))
+    return relinked(compiled, list(filter(None, [_forced(wanted.get, own)])))
 
 
 def _priceable(compiled: CompiledBuild, module: str, observation: int) -> RecordedModule:
@@ -199,6 +198,8 @@ def _priceable(compiled: CompiledBuild, module: str, observation: int) -> Record
 
 def reversible(compiled: CompiledBuild, module: str, observation: int) -> RecordedModule:
     own = compiled.module(module)
+    if own.job.module.obstacle:
+        raise MlgoscopeError(own.job.module.obstacle)
     if not compiled.build.advisor.call_site_remarks:
         raise MlgoscopeError("Only an inlining decision can be reversed.")
     if not 0 <= observation < (rows := own.record.rows):
@@ -265,7 +266,8 @@ def _is_shared(callee: str) -> bool:
     return callee.startswith("_Z") and not _INTERNAL.match(callee)
 
 
-def relinked(decided: Measurement, modules: Sequence[ReversedModule]) -> Reversal:
+def relinked(compiled: CompiledBuild, modules: Sequence[ReversedModule]) -> Reversal:
+    decided = compiled.repeated.measurement
     by_name = {each.recorded.name: each for each in modules}
     holders = decided.only(lambda each: each.after and each.target.required & by_name.keys())
     objects = {name: Object(each.again.output) for name, each in by_name.items()}

@@ -10,6 +10,7 @@ from mlgoscope.advisors import Advisor
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.core.memo import Memo
+from mlgoscope.corpus.recording_format import LINK_MODULE, link_module
 from mlgoscope.toolchain.binaries.symbols import Symbols, symbols_of
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.build.fat_objects import takes_their_bitcode
@@ -34,6 +35,7 @@ class BuildOptions:
     exclude: Globs = ()
     link: str | None = None
     target: str | Sequence[str] = ()
+    build_with: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,10 @@ class Build:
     listed: list[str]
     """Its modules' names, in its own order. All else has them in the order of the names."""
     directory: Path = field(default_factory=Path.cwd)
+    is_real: bool = False
+    """Whether it is measured by running the user's own command, and not by our own compiles."""
+    cache_home: Path | None = None
+    """Where its baselines are kept, if they could serve no later run."""
     memo: Memo = field(default_factory=Memo, init=False)
 
     def clang_for(self, module: Module) -> Clang:
@@ -75,7 +81,7 @@ class Build:
 
     def driver_for(self, module: Module) -> Driver:
         """A compiler that was built for a user's advisor need not have clang's driver."""
-        if self.advisor.is_users:
+        if self.advisor.is_users or module.is_crate:
             return Driver()
         clang, question = self.clang_for(module), question_for(module)
         return self.memo.get((clang, question), lambda: ask_driver(clang, question))
@@ -83,7 +89,11 @@ class Build:
     @cached_property
     def compiler_note(self) -> str:
         """For a headline, whose figure is not a change against the user's own compiler."""
-        others = {Path(m.compiler).name for m in self.modules if not is_built_by_clang(m)}
+        others = {
+            Path(module.compiler).name
+            for module in self.modules
+            if not (module.is_crate or is_built_by_clang(module))
+        }
         own = listing(sorted(others))
         return f"Both sides are clang's, though your build compiles with {own}" if own else ""
 
@@ -97,6 +107,28 @@ class Build:
     def is_lto(self) -> bool:
         """Whether some objects are bitcode, so that decisions go on in the link."""
         return any(module.is_lto for module in (*self.modules, *self.supporting))
+
+    @cached_property
+    def repeated(self) -> "Build":
+        """For searches: a real build's captured commands, to be run by ourselves."""
+        self.require_repeatable()
+        return replace(self, is_real=False) if self.is_real else self
+
+    def require_repeatable(self) -> None:
+        if crates := [module for module in self.modules if module.is_crate]:
+            raise MlgoscopeError(crates[0].obstacle)
+
+    def as_users(self, text: str) -> str:
+        """With the user's own paths in place of any in a scratch copy."""
+        return text
+
+    @cached_property
+    def deciding_links(self) -> Mapping[Path | None, str]:
+        """Under LTO, the module under which each link is logged, by the file that it makes."""
+        if self.link:
+            return {None: LINK_MODULE} if self.is_lto else {}
+        deciding = [target for target in self.targets if self.has_bitcode(target.recipe)]
+        return {target.recipe.output: link_module(target.name) for target in deciding}
 
     def has_bitcode(self, recipe: Recipe) -> bool:
         return self.is_lto and bool(bitcode_in(recipe, self.by_name))
@@ -138,7 +170,7 @@ class Build:
             for name, module in self.by_name.items()
         }
         modules = [by_name[module.name] for module in self.modules]
-        return replace(self, modules=modules, by_name=by_name, targets=[])
+        return replace(self, modules=modules, by_name=by_name, targets=[], is_real=False)
 
 
 def bitcode_in(recipe: Recipe, modules: Mapping[str, Module]) -> list[Module]:

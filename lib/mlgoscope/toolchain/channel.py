@@ -3,8 +3,8 @@
 import json
 import os
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 
 from mlgoscope.corpus.log_format import LogHeader, parse_header
 from mlgoscope.ir.specs import Columns
-from mlgoscope.toolchain.process import CompileError, compiling
+from mlgoscope.toolchain.process import CompileError, Start
 
 Decider = Callable[[LogHeader, bytes, int], float]
 """From the header, one observation's payload and its number in the compile, to the decision."""
@@ -44,24 +44,19 @@ class Exchange:
 def converse(
     command: Sequence[str],
     channel_flags: Sequence[str],
-    directory: Path,
+    start: Start,
     decide: Decider,
     exchange: Exchange | None = None,
 ) -> Exchange:
     """`channel_flags` go at the end of the command, with the pipes' path in place of {base}."""
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as pipes:
-        base = Path(folder, "channel")
-        # Opened for both reading and writing, a pipe never blocks in open and never ends, so it
-        # does not matter whether the compiler gets as far as opening it.
-        descriptors = []
-        for suffix in (".out", ".in"):
-            os.mkfifo(base.with_suffix(suffix))
-            descriptors.append(os.open(base.with_suffix(suffix), os.O_RDWR))
-            pipes.callback(os.close, descriptors[-1])
-        questions, answers = descriptors
-        flags = [flag.replace("{base}", str(base)) for flag in channel_flags]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        open_pipe(Path(folder, "channel.out")) as questions,
+        open_pipe(Path(folder, "channel.in")) as answers,
+    ):
+        flags = [flag.replace("{base}", f"{folder}/channel") for flag in channel_flags]
         host = _Host(decide, answers, exchange or Exchange())
-        with compiling([*command, *flags], directory) as compilation:
+        with start([*command, *flags]) as compilation:
             compilation.watch(questions)
             while True:
                 ready = compilation.ready()
@@ -70,6 +65,19 @@ def converse(
                 elif compilation.has_ended(ready):
                     break
     return host.exchange
+
+
+@contextmanager
+def open_pipe(path: Path) -> Iterator[int]:
+    """A named pipe, made if need be. Opened for both reading and writing, it never blocks in open
+    and never ends, so it does not matter whether the other side gets as far as opening it."""
+    if not path.exists():
+        os.mkfifo(path)
+    descriptor = os.open(path, os.O_RDWR)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 class _Host:

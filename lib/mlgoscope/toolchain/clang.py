@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from mlgoscope.corpus.files import Stamp, stamp
 from mlgoscope.toolchain.build.flags import behind_mllvm
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.channel import converse
-from mlgoscope.toolchain.process import with_environment
+from mlgoscope.toolchain.process import compiling, with_environment
 
 # The build's -Werror was meant for its own compiler's warnings.
 _QUIET = ("-Qunused-arguments", "-fno-crash-diagnostics", "-w")
@@ -129,9 +129,11 @@ def _probed(path: str, stamped: Stamp) -> Clang:
         module = Module("probe", folder, "", ("-Oz",), "probe.c")
         probe, flags = clang.command_for(module, folder / "probe.o"), DEFAULT_ADVISOR.channel_flags
         try:
-            asked = converse(
-                probe, behind_mllvm([*flags, heuristic.flag]), folder, lambda *_: 0
-            ).columns()
+            channel, start = (
+                behind_mllvm([*flags, heuristic.flag]),
+                partial(compiling, directory=folder),
+            )
+            asked = converse(probe, channel, start, lambda *_: 0).columns()
         except MlgoscopeError as error:
             raise MlgoscopeError(
                 f"{path} has no interactive channel: {first_line(error)}"

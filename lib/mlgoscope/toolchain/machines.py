@@ -16,6 +16,7 @@ from mlgoscope.toolchain.clang import Clang, question
 from mlgoscope.toolchain.cross_gcc import with_library_headers
 
 _PREFIXED = re.compile(r"(\w[\w.]*(?:-[\w.]+){0,3})-(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-.+)?")
+_PLAIN = re.compile(r"(([\w.]+-){2,4})?(gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(-[\d.]+)?")
 _WRAPS_THE_HOSTS = re.compile(r"musl|afl|zig|hfuzz|ccache|sccache|host|llvm")
 _VENDORS = re.compile(
     r"sdcc|xc(8|16|32)(-\w+)?|icc(arm|avr|430|rx|rl78|riscv|stm8|8051)|arm(cc|cl)"
@@ -32,7 +33,7 @@ def on_its_machine(module: Module, clang: Clang, extra_flags: Sequence[str]) -> 
     if named is None and _VENDORS.fullmatch(Path(module.compiler).name):
         return _of_unknown_machine(module, "builds for another machine")
     own = None if module.is_cc1 else _triple_of(module)
-    if own and _platform(own) != _platform(_asked(clang.command, clang.stamp) or ""):
+    if own and is_cross(module, clang):
         module = with_library_headers(module)
         if named is None:
             module = replace(module, flags=(f"--target={own}", *module.flags))
@@ -40,6 +41,17 @@ def on_its_machine(module: Module, clang: Clang, extra_flags: Sequence[str]) -> 
     if triple and triple.startswith(("wasm", "asmjs")):
         return replace(module, obstacle=unmeasurable("WebAssembly"))
     return module
+
+
+def is_cross(module: Module, clang: Clang) -> bool:
+    """Whether its compiler builds for another machine than this clang does by itself."""
+    own = _triple_of(module)
+    return bool(own and _platform(own) != _platform(_asked(clang.command, clang.stamp) or ""))
+
+
+def becomes_clang(module: Module, clang: Clang) -> bool:
+    """Whether clang can take its compiler's place in every call. musl-gcc's it cannot."""
+    return bool(_PLAIN.fullmatch(Path(module.compiler).name)) and not is_cross(module, clang)
 
 
 def unless_for_another_processor(module: Module, rejected: Sequence[Option]) -> Module:

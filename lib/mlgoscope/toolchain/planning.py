@@ -45,7 +45,7 @@ def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
     link = () if options.link is None else parse_link(options.link, adjustments)
     listed, targets = described(source, adjustments, with_links=not link or bool(options.target))
     found = sorted(listed, key=lambda module: module.name.split("/"))
-    chosen = _selected(found, options, adjustments)
+    chosen = selected(found, options, adjustments)
     for module in found:
         if link and module.name not in chosen:
             adjustments.note(_LEFT_OUT_OF_LINK, module.name)
@@ -53,15 +53,14 @@ def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
     examples = {module.compiler: module.compiler_path for module in found}
     compilers = {name: find_clang(options.clang, path, advisor) for name, path in examples.items()}
     read = [path for module in found for path in module.response_files]
-    given = options_of(expanded(as_list(options.flags), Path.cwd(), read))
-    extra = words_of(_cleaned(given, Path.cwd(), adjustments))
+    extra = extra_flags_of(options, adjustments, read)
     judges = {clang: FlagJudge(clang, extra) for clang in compilers.values()}
 
     def ready(module: Module) -> Module:
         is_used = module.name in chosen or module.name in linked
         noted, clang = adjustments if is_used else Adjustments(), compilers[module.compiler]
-        module = module.with_options(_cleaned(module.options, module.directory, noted))
-        module = _accepted(on_its_machine(module, clang, extra), judges[clang], noted)
+        module = module.with_options(cleaned(module.options, module.directory, noted))
+        module = accepted(on_its_machine(module, clang, extra), judges[clang], noted)
         module = replace(module, flags=(*module.flags, *extra))
         if module.name in linked:
             return _fat_as_needed(module, link, targets) if module.is_fat else module
@@ -100,6 +99,14 @@ def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
     )
 
 
+def extra_flags_of(
+    options: BuildOptions, adjustments: Adjustments, read: list[str]
+) -> tuple[str, ...]:
+    """The user's --flags. The response files that they name are added to `read`."""
+    given = options_of(expanded(as_list(options.flags), Path.cwd(), read))
+    return words_of(cleaned(given, Path.cwd(), adjustments))
+
+
 def _read_by_links(targets: Sequence[Target]) -> list[Path]:
     """Such as linker scripts and ready-made libraries, but none of the files that we make."""
     recipes = [target.recipe for target in targets]
@@ -107,7 +114,7 @@ def _read_by_links(targets: Sequence[Target]) -> list[Path]:
     return [path for each in recipes for path in each.named_files if path not in made]
 
 
-def _cleaned(options: list[Option], directory: Path, adjustments: Adjustments) -> list[Option]:
+def cleaned(options: list[Option], directory: Path, adjustments: Adjustments) -> list[Option]:
     kept = []
     for option in options:
         if selects_a_policy(option, directory):
@@ -117,7 +124,7 @@ def _cleaned(options: list[Option], directory: Path, adjustments: Adjustments) -
     return kept
 
 
-def _accepted(module: Module, judge: FlagJudge, adjustments: Adjustments) -> Module:
+def accepted(module: Module, judge: FlagJudge, adjustments: Adjustments) -> Module:
     rejected = [] if module.obstacle else judge.rejected(module)
     for option in rejected:
         adjustments.note("Flags that this clang rejects were dropped", shlex.join(option))
@@ -189,7 +196,7 @@ def _linked_by(clang: Clang, recipe: Recipe, driver: Module) -> Recipe:
     return replace(recipe, program=clang.command, words=words)
 
 
-def _selected(modules: list[Module], options: BuildOptions, adjustments: Adjustments) -> set[str]:
+def selected(modules: list[Module], options: BuildOptions, adjustments: Adjustments) -> set[str]:
     def matching(patterns: Collection[str]) -> set[str]:
         names: set[str] = set()
         for pattern in patterns:

@@ -12,8 +12,8 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -40,9 +40,8 @@ class CompileError(MlgoscopeError):
 class RunningCompiler:
     """A compiler's process, which can be waited for along with its channel."""
 
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
-        assert process.stdout
-        self.output = process.stdout.fileno()
+    def __init__(self, output: int) -> None:
+        self.output = output
         self._deadline = time.monotonic() + limits.COMPILE_SECONDS.most
         self._poll = select.poll()
         self.watch(self.output)
@@ -57,9 +56,17 @@ class RunningCompiler:
                 return [descriptor for descriptor, _ in events]
         raise CompileError(f"The compiler was stopped at {limits.COMPILE_SECONDS}.")
 
+    def wait(self) -> None:
+        while not self.has_ended(self.ready()):
+            pass
+
     def has_ended(self, ready: list[int]) -> bool:
         """Its standard output closes when it exits."""
         return self.output in ready and not os.read(self.output, 1 << 16)
+
+
+Start = Callable[[Sequence[str]], AbstractContextManager[RunningCompiler]]
+"""Starts a command, as `compiling` does."""
 
 
 def _guarded_process(
@@ -85,21 +92,30 @@ def compiling(command: Sequence[str], directory: Path) -> Iterator[RunningCompil
         raise CompileError(f"Its directory, {directory}, does not exist.")
     with tempfile.TemporaryFile() as errors:
         with _guarded_process(command, directory, subprocess.PIPE, errors) as process:
-            yield RunningCompiler(process)
+            assert process.stdout
+            yield RunningCompiler(process.stdout.fileno())
             status = process.wait()
-        if status:
-            errors.seek(0)
-            message = errors.read(_MESSAGE_BYTES).decode(errors="replace").strip()
-            if status == -signal.SIGXFSZ or _CANNOT_WRITE.search(message):
-                cause = gist(message) or "the limit on a file's size was exceeded"
-                raise MlgoscopeError(f"{Path(command[0]).name} cannot write its files: {cause}")
-            raise CompileError(message or f"{command[0]} ended with status {status}.")
+        errors.seek(0)
+        require_success(command[0], status, errors.read(_MESSAGE_BYTES))
+
+
+def require_success(program: str, status: int, errors: bytes) -> None:
+    if status:
+        message = errors[:_MESSAGE_BYTES].decode(errors="replace").strip()
+        require_room(Path(program).name, message, status)
+        raise CompileError(message or f"{program} ended with status {status}.")
+
+
+def require_room(who: str, message: str, status: int = 1) -> None:
+    """For something that failed with this message."""
+    if status == -signal.SIGXFSZ or _CANNOT_WRITE.search(message):
+        cause = gist(message) or "the limit on a file's size was exceeded"
+        raise MlgoscopeError(f"{who} cannot write its files: {cause}")
 
 
 def compile_plainly(command: Sequence[str], directory: Path) -> None:
     with compiling(command, directory) as compilation:
-        while not compilation.has_ended(compilation.ready()):
-            pass
+        compilation.wait()
 
 
 def with_environment(assignments: Sequence[str]) -> list[str]:

@@ -2,9 +2,10 @@
 
 import os
 import select
+import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -48,7 +49,11 @@ class ProcessTree:
 
 @contextmanager
 def process_tree(
-    command: Sequence[str], directory: Path, output: int | IO[bytes], errors: IO[bytes]
+    command: Sequence[str],
+    directory: Path,
+    output: int | IO[bytes],
+    errors: IO[bytes],
+    environment: Mapping[str, str] | None = None,
 ) -> Iterator[ProcessTree]:
     """Start a command. On leaving, whatever is left of it is killed, and has gone."""
     reading, writing = os.pipe()
@@ -57,6 +62,7 @@ def process_tree(
             supervisor = subprocess.Popen(
                 [sys.executable, "-P", _SUPERVISOR, str(writing), *command],
                 cwd=directory,
+                env=environment,
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=errors,
@@ -67,3 +73,7 @@ def process_tree(
             yield ProcessTree(supervisor.pid, report)
         finally:
             supervisor.communicate()  # Closes its input, and waits.
+
+
+def ending(status: int) -> str:
+    return f"ended with status {status}" if status > 0 else f"got {signal.strsignal(-status)}"

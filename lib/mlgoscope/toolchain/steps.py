@@ -2,8 +2,8 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.channel import Decider, Exchange, converse
 from mlgoscope.toolchain.clang import Clang
 from mlgoscope.toolchain.deciders import echoing, scripted
-from mlgoscope.toolchain.process import CompileError, compile_plainly
+from mlgoscope.toolchain.process import CompileError, RunningCompiler, compiling
 from mlgoscope.toolchain.remarks.call_sites import call_sites
 from mlgoscope.toolchain.remarks.frames import FRAME_REMARKS, frame_sizes
 from mlgoscope.toolchain.remarks.spills import call_counts, spill_costs
@@ -40,8 +40,7 @@ class Step(ABC):
     scratch: Path
 
     @abstractmethod
-    def workplace(self) -> AbstractContextManager[Path]:
-        """The folder to run in."""
+    def start(self, command: Sequence[str]) -> AbstractContextManager[RunningCompiler]: ...
 
     @abstractmethod
     def command(self) -> list[str]: ...
@@ -80,9 +79,8 @@ class Step(ABC):
     def plain(self, flags: Sequence[str] = ()) -> None:
         """The build as it is."""
         self._clear()
-        command = [*self.command(), *self._asking_for_remarks(), *flags]
-        with self.workplace() as folder:
-            compile_plainly(command, folder)
+        with self.start([*self.command(), *self._asking_for_remarks(), *flags]) as compilation:
+            compilation.wait()
         self._require_output()
 
     def ask(
@@ -98,8 +96,7 @@ class Step(ABC):
         if with_default and self.advisor.heuristic:
             channel.append(self.advisor.heuristic.flag)
         command = [*self.command(), *flags]
-        with self.workplace() as folder:
-            exchange = converse(command, self.for_llvm(channel), folder, decide, exchange)
+        exchange = converse(command, self.for_llvm(channel), self.start, decide, exchange)
         self._require_output()
         return exchange
 
@@ -110,12 +107,13 @@ class Step(ABC):
 
         `reads_default` says that `decide` goes by the heuristic's answer, and not by the features.
         """
-        flags = [*flags, *self._asking_for_remarks()]
+        remarks = self._asking_for_remarks()
+        flags = [*flags, *remarks]
         if self.advisor.heuristic and self.clang.misplaces_default:
             exchange = self._asked_twice(decide, flags, reads_default)
         else:
             exchange = self.ask(decide, flags=flags)
-        if not self.advisor.call_site_remarks:
+        if not (remarks and self.advisor.call_site_remarks):
             return exchange, None
         return exchange, call_sites(exchange, list(parse_remarks(self.remarks())))
 
@@ -182,8 +180,13 @@ class Compile(Step):
     interface_flags: tuple[str, ...] = ()
     """Say where the C++20 interfaces that it imports were compiled to."""
 
-    def workplace(self) -> AbstractContextManager[Path]:
-        return workplace_for(self.clang, self.module)
+    @contextmanager
+    def start(self, command: Sequence[str]) -> Iterator[RunningCompiler]:
+        with (
+            workplace_for(self.clang, self.module) as folder,
+            compiling(command, folder) as running,
+        ):
+            yield running
 
     def command(self) -> list[str]:
         if self.module.obstacle:
@@ -218,8 +221,8 @@ class Link(Step):
     def directory(self) -> Path:
         return self.folder
 
-    def workplace(self) -> AbstractContextManager[Path]:
-        return nullcontext(self.folder)
+    def start(self, command: Sequence[str]) -> AbstractContextManager[RunningCompiler]:
+        return compiling(command, self.folder)
 
     @property
     def output(self) -> Path:

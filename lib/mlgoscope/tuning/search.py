@@ -114,6 +114,16 @@ class Search:
             since = time.time()
             trainer.fit()
 
+    def confirm(self, real: Workload) -> None:
+        """Judge the best again by the user's own command, whose sizes then stand."""
+        baseline = best = real.compiled(self.start)
+        if self.best is not self.baseline:
+            best = real.compiled(load_model(self.folder.tosa))
+            self.harms += [harm.cause for harm in best.harms[:1]]
+        self.workload, self.baseline, self.best = real, baseline, baseline
+        if self._is_better(best):
+            self.best = best
+
     def _round(self, measured: Measured, seconds: float = 0) -> Round:
         own, start = measured.spill_cost, self.baseline.spill_cost
         percent = own.against(start).percent if own and start else None

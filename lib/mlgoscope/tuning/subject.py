@@ -1,7 +1,7 @@
 """What a tuning is for. Its prices and its best model mean nothing for anything else."""
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from mlgoscope.core.errors import listing
@@ -23,16 +23,15 @@ class TuningSubject:
 
     @classmethod
     def of(cls, builds: Sequence[Build]) -> "TuningSubject":
-        modules = [module for build in builds for module in build.modules]
         targets = [target for build in builds for target in build.targets]
-        flags = {shlex.join(option) for module in modules for option in module.options}
-        flags |= {shlex.join(build.link) for build in builds if build.link}
-        own_links = [target.recipe for target in targets if target.origin == "build"]
-        flags |= {w for link in own_links for w in link.words if w[:1] == "-" and TREE not in w}
         return cls(
-            {_text(str(m.path)): content_digest(str(m.path)).hex()[:32] for m in modules},
+            {
+                _text(build.as_users(str(module.path))): content_digest(str(module.path)).hex()[:32]
+                for build in builds
+                for module in build.modules
+            },
             sorted(_text(target.name) for target in targets),
-            sorted(map(_text, flags)),
+            sorted({_text(build.as_users(flag)) for build in builds for flag in _flags(build)}),
             sorted({b.clang_for(module).version for b in builds for module in b.modules}),
         )
 
@@ -48,6 +47,14 @@ class TuningSubject:
             f"{what} ({said})" for what, pair in compared.items() if (said := _contrast(*pair))
         ]
         return ", and ".join(found) or None
+
+
+def _flags(build: Build) -> Iterator[str]:
+    yield from (shlex.join(option) for module in build.modules for option in module.options)
+    if build.link:
+        yield shlex.join(build.link)
+    for link in (target.recipe for target in build.targets if not target.assumed):
+        yield from (word for word in link.words if word[:1] == "-" and TREE not in word)
 
 
 def _contrast(earlier: Collection[str], now: Collection[str]) -> str:

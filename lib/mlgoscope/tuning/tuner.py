@@ -21,6 +21,7 @@ from mlgoscope.corpus.loading import load_corpus
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import samples_once_called
+from mlgoscope.recording.cautions import UNCONFIRMED
 from mlgoscope.recording.compiling import advisor_of
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.inputs import BuildInputs
@@ -72,6 +73,7 @@ class Tuning(Reportable):
             `policy_bytes`; None if there were too few modules.
         rounds: Each network's `seconds` and `policy_bytes`, earlier runs included.
         corpus: The priced decisions; None if there are none.
+        confirmed: With `build_with`, whether the command itself gave these sizes; else None.
     """
 
     folder: TuningFolder
@@ -90,6 +92,7 @@ class Tuning(Reportable):
     spill_cost: SpillCost | None
     spill_cost_against_start: SpillCost | None
     compiler_note: str
+    confirmed: bool | None = None
 
     @property
     def corpus(self) -> Corpus | None:
@@ -117,6 +120,7 @@ class Tuning(Reportable):
             "spill_cost_against_start": gain and gain.to_dict(),
             "rounds": list(map(asdict, self.rounds)),
             "interrupted": self.interrupted,
+            "confirmed": self.confirmed,
         }
 
     def summary(self) -> Iterator[str]:
@@ -133,6 +137,8 @@ class Tuning(Reportable):
         if self.harms:
             harmful = counted(len(self.harms), "round")
             yield f"Not kept: {harmful} that broke the build. In the last, {self.harms[-1]}."
+        if self.confirmed is not None:
+            yield "Your command was run again for these sizes." if self.confirmed else UNCONFIRMED
 
     @property
     def _aim(self) -> str:
@@ -168,7 +174,7 @@ class Tuning(Reportable):
         if self.model:
             yield f"The policy is in {self.folder.tosa} and {self.folder.onnx.name}."
         elif self.folder.tosa.exists():
-            yield f"{self.folder.tosa} is an earlier run's, and does not help these builds now."
+            yield f"{self.folder.tosa} was kept earlier, but does not help these builds now."
         if self.folder.priced.exists():
             yield f"All runs' priced decisions are a corpus: {self.folder.priced}."
 
@@ -190,6 +196,7 @@ def tune(
     exclude: Globs = (),
     link: str | None = None,
     target: str | Sequence[str] = (),
+    build_with: str | None = None,
 ) -> Tuning:
     """Fit a policy to these builds by real compiles: an inliner to their linked size, or an
     eviction policy to their spill cost.
@@ -203,7 +210,7 @@ def tune(
         minutes: How long to go on. Ctrl-C stops sooner, and keeps the best so far.
         seed: For the choice of decisions, of held-out modules, and of first weights.
         on_round: Called with each round's `seconds` and `policy_bytes`; `print` will do.
-        clang, flags, jobs, scheduler, only, exclude, link, target: As for `record`.
+        clang, flags, jobs, scheduler, only, exclude, link, target, build_with: As for `record`.
 
     Returns:
         A `Tuning`, whose `model` is None if nothing measured better than the start.
@@ -228,7 +235,7 @@ def tune(
         raise MlgoscopeError(
             f"Only the inliner and eviction can be tuned, and not the {tuned.name} advisor."
         )
-    options = BuildOptions(clang, flags, only, exclude, link, target)
+    options = BuildOptions(clang, flags, only, exclude, link, target, build_with)
     plan = TuningPlan(builds_in(builds), Path(output), tuned, start, options, seed, jobs, scheduler)
     return plan.run(lambda: minutes, on_round or (lambda done: None))
 
@@ -256,12 +263,16 @@ class TuningPlan:
             advisor = advisor_of(start) if start else self.advisor
             builds = planned(self.sources, advisor, self.options, workers)
             stack.enter_context(folder.claimed(start, advisor.name, TuningSubject.of(builds)))
-            workload = Workload(builds, workers)
-            search = Search(workload, folder, start, self.seed)
+            repeated = Workload([build.repeated for build in builds], workers)
+            search = Search(repeated, folder, start, self.seed)
+            confirmed = False if builds[0].is_real else None
             try:
                 with heeding_ctrl_c():
                     for done in search.rounds(began, lambda: began + 60 * minutes()):
                         on_round(done)
+                    if builds[0].is_real:
+                        search.confirm(Workload(builds, workers))
+                        confirmed = True
             except KeyboardInterrupt:
                 interrupted = True
         cost, start_cost = search.best.spill_cost, search.baseline.spill_cost
@@ -269,18 +280,19 @@ class TuningPlan:
             folder,
             None if search.best is search.baseline else load_model(folder.tosa),
             search.start.name if search.start else "the heuristic",
-            workload.heuristic_bytes,
+            search.workload.heuristic_bytes,
             search.baseline.linked_bytes,
             search.best.linked_bytes,
             _held_out(search),
             folder.journal.rounds,
             interrupted,
-            workload.inputs,
+            search.workload.inputs,
             list(map(TargetChange.against, search.best.targets, search.baseline.targets)),
             search.harms,
             cost,
             cost.against(start_cost) if cost and start_cost else None,
             max(build.compiler_note for build in builds),
+            confirmed,
         )
 
 

@@ -24,9 +24,13 @@ class Member(NamedTuple):
 def objects_in(path: Path) -> list[Member]:
     """There are none in a shared library or a linker script."""
     content = path.read_bytes()
-    is_archive = content.startswith((_FULL, _THIN))
-    members = _members(content, path.resolve().parent) if is_archive else [Member("", content)]
+    home = path.resolve().parent
+    members = _members(content, home) if is_archive(content) else [Member("", content)]
     return [member for member in members if _is_object(member.content)]
+
+
+def is_archive(content: bytes) -> bool:
+    return content.startswith((_FULL, _THIN))
 
 
 def _is_object(content: bytes) -> bool:

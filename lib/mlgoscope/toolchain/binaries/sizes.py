@@ -20,7 +20,8 @@ _OTHER_FORMATS = {
 _WRITABLE, _ALLOCATED, EXECUTABLE = 0x1, 0x2, 0x4
 _PADDING = ".relro_padding"
 """lld reserves the rest of a page with it, which no program uses."""
-_FUNCTION, _TYPE_BITS = 2, 0xF
+_FUNCTION, _FILE, _TYPE_BITS = 2, 4, 0xF
+_SAMPLE_BYTES = 4096
 LOCAL, GLOBAL, _WEAK = 0, 1, 2
 UNDEFINED = 0
 _X86_NO_OP = re.compile(rb"\x66*\x2e?\x0f\x1f(\0|\x40\0|\x44\0\0|\x80\0{4}|\x84\0{5})|\x66\x90")
@@ -96,6 +97,28 @@ def function_bytes(content: bytes) -> dict[str, bytes]:
             if machine in ("EM_X86_64", "EM_386"):
                 found[name] = _X86_NO_OP.sub(lambda no_op: b"\x90" * len(no_op[0]), found[name])
     return found
+
+
+def source_name(content: bytes) -> str:
+    """The file that an object says it was compiled from, if it does."""
+    for table in (each for each in sections_of(content) if each["sh_type"] == "SHT_SYMTAB"):
+        is_file = symbols_in(table)["info"] & _TYPE_BITS == _FILE
+        if is_file.any():
+            return named_symbols_in(table)[int(is_file.argmax())].name
+    return ""
+
+
+def code_sample(content: bytes) -> bytes:
+    """A stretch of a linked file's code, which a stripped copy or a raw image of it holds too."""
+    if not has_known_format(content):
+        return b""
+    stored = [each for each in sections_of(content) if each["sh_type"] != "SHT_NOBITS"]
+    code = max((s.data() for s in stored if s["sh_flags"] & EXECUTABLE), key=len, default=b"")
+    return bytes(code[max(0, len(code) - _SAMPLE_BYTES) // 2 :][:_SAMPLE_BYTES])
+
+
+def has_known_format(content: bytes) -> bool:
+    return content.startswith(b"\x7fELF")
 
 
 def is_bitcode(content: bytes) -> bool:

@@ -228,21 +228,28 @@ def _named(modules: list[Module], folder: Path | None = None) -> list[Module]:
             "build's folder or a compile_commands.json, which CMake and Bear can write. Or give"
             " the command that builds it with --build-with."
         )
-    paths = [
-        Path(os.path.normpath(module.directory / (module.name or module.source)))
-        for module in modules
-    ]
+    paths = list(map(_path_of, modules))
     roots = [Path(os.path.commonpath([module.directory for module in modules]))]
     if not all(roots[0] in path.parents for path in paths):
         roots = [Path(os.path.commonpath([path.parent for path in paths]))]
     if folder and (project := source_folder(folder)):
         roots[:0] = project, project.resolve(), folder.parent  # The last, for generated files.
+    return named_within(modules, roots)
+
+
+def named_within(modules: Sequence[Module], roots: Sequence[Path]) -> list[Module]:
+    """Name each by its path in the first of these folders that holds it."""
     seen: Counter[str] = Counter()
     named = []
-    for module, path in zip(modules, paths, strict=True):
+    for module in modules:
+        path = _path_of(module)
         root = next(each for each in roots if each in path.parents)
         # A corpus skips hidden files, so no part of a log's path may start with a dot.
         name = "/".join(re.sub(r"^\.", "_.", part) for part in path.relative_to(root).parts)
         seen[name] += 1
         named.append(replace(module, name=name if seen[name] == 1 else f"{name}~{seen[name]}"))
     return named
+
+
+def _path_of(module: Module) -> Path:
+    return Path(os.path.normpath(module.directory / (module.name or module.source)))

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -109,12 +109,25 @@ class LinkCommand:
     def soname(self) -> str | None:
         return next(self._values("-soname", "--soname", "-h"), None)
 
+    @property
+    def library_folders(self) -> list[str]:
+        return list(self._values("-L", "--library-path"))
+
+    def reading(self, objects: Mapping[str, Path]) -> "LinkCommand":
+        """The same link, with an object in place of each source that it compiles."""
+        words = [
+            Word(str(objects[word.text])) if word.text in objects else word
+            for before, word in pairwise([Word(""), *self.words])
+            if word.is_forwarded or not (before == Word("-x") or word.text.startswith("-x"))
+        ]
+        return replace(self, words=tuple(words))
+
     def inputs(self) -> Iterator[Path]:
         """Every path that it may read: any word, and each library in each folder of -L."""
         for word in self.words:
             if not word.text.startswith("-"):
                 yield located(self.directory, word.text)
-        folders = list(self._values("-L", "--library-path"))
+        folders = self.library_folders
         for name in self._values("-l", "--library"):
             files = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
             yield from (located(self.directory / d, file) for d in folders for file in files)
@@ -147,6 +160,15 @@ def link_command(action: Action) -> LinkCommand | None:
             break
         words += [word for word in step.words[1:] if not word.text.startswith("-")]
     return replace(first, words=tuple(words))
+
+
+def parsed_link(
+    directory: Path, environment: tuple[str, ...], program: str, arguments: Sequence[str]
+) -> LinkCommand | None:
+    """What one call of a compiler or a linker links, unless it stops short of that."""
+    parsed = _link(directory, ["-o", "a.out", *arguments])
+    link = LinkCommand(directory, environment, program, *parsed) if parsed else None
+    return None if link and link.is_driver and _stops_short(arguments, directory) else link
 
 
 def _parsed(step: Invocation) -> LinkCommand | None:

@@ -72,6 +72,10 @@ class Module:
         return self.flags[:1] == ("-cc1",)
 
     @property
+    def is_crate(self) -> bool:
+        return self.source.endswith(".rs")
+
+    @property
     def is_cxx(self) -> bool:
         suffixes = (".cc", ".cpp", ".cxx", ".c++", ".C", *INTERFACE_SUFFIXES)
         return "++" in Path(self.compiler).name or Path(self.source).suffix in suffixes

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from mlgoscope.toolchain.build.link_commands import FileKind, LinkCommand, Word
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.shell import located
 
-Origin = Literal["build", "given", "inferred"]
+Origin = Literal["build", "given", "inferred", "real"]
 
 # No argument can hold a NUL, so these never stand for anything else.
 TREE, OUTPUT = "\0tree", "\0output"
@@ -139,13 +139,16 @@ class _RecipeBook:
     def __init__(
         self, links: Sequence[tuple[Action, LinkCommand]], modules: Sequence[Module]
     ) -> None:
-        self._modules = {module.output: module.name for module in modules}
+        self._modules = {module.output: module.name for module in modules if module.output}
         self._sources = {located(m.directory, m.source): m for m in modules}
-        self._aliases = {link.output: _aliases(action, link) for action, link in links}
+        self._aliases = {
+            link.output: aliases_of(link, [located(a.directory, a.output)] if a.output else [])
+            for a, link in links
+        }
         inputs = [link for _, link in links if link.kind != "program"]
         self._links = {path: link for link in inputs for path in self._aliases[link.output]}
         self._links |= {link.output: link for link in inputs}
-        self._folders = {path.parent for path in self._links}
+        self._ours = {*self._modules, *self._links, *(path.parent for path in self._links)}
         self._recipes: dict[Path, Recipe] = {}
         self._begun: set[Path] = set()
 
@@ -166,7 +169,7 @@ class _RecipeBook:
                 link.kind,
                 link.directory.resolve(),
                 (link.program,),
-                tuple(self._words(link, needs)),
+                link_words(link, needs, self._ours),
                 {path: self._modules[path] for path in paths if path in self._modules},
                 needs,
                 tuple(path for path in self._aliases[link.output] if self._links[path] is link),
@@ -176,43 +179,42 @@ class _RecipeBook:
             )
         return self._recipes[link.output]
 
-    def _words(self, link: LinkCommand, needs: Sequence[Recipe]) -> Iterator[str]:
-        words = [word._replace(text=self._mirrored(link, word.text)) for word in link.words]
-        for place, word in enumerate(link.words[:-1], 1):
-            if word.text in ("-rpath", "--rpath", "-R", "-soname"):  # The file stores these.
-                words[place] = link.words[place]
-        if link.kind == "static library":
-            flags = next((i for i, w in enumerate(words) if i and w.text[:1] != "-"), len(words))
-            words.insert(flags, Word(OUTPUT))
-        else:
-            # GNU ld also reads the libraries that the libraries need, and must find ours first.
-            needed = [r for need in needs for r in need.closure[:-1] if r.kind == "shared library"]
-            folders = dict.fromkeys(recipe.output.parent for recipe in needed)
-            words[:0] = [Word(f"-rpath-link={TREE}{folder}", link.is_driver) for folder in folders]
-            words += [Word("-o"), Word(OUTPUT)]
-        for word in words:
-            yield from word.spelled
 
-    def _mirrored(self, link: LinkCommand, text: str) -> str:
-        """A path to one of our files that would lead out of the mirror is made to stay in it."""
-        flag = "-L" if text.startswith("-L") else ""
-        name = text.removeprefix(flag)
-        if not name or name.startswith("-"):
-            return text
-        path = located(link.directory, name)
-        is_ours = path in self._modules or path in self._links or path in self._folders
-        stays = not Path(name).is_absolute() and os.path.normpath(link.directory / name) == str(
-            path
-        )
-        return f"{flag}{TREE}{path}" if is_ours and not stays else text
+def link_words(
+    link: LinkCommand, needs: Sequence[Recipe], ours: Container[Path]
+) -> tuple[str, ...]:
+    """A recipe's words. `ours` are the files that we make, and the folders of such libraries."""
+    words = [word._replace(text=_mirrored(link, word.text, ours)) for word in link.words]
+    for place, word in enumerate(link.words[:-1], 1):
+        if word.text in ("-rpath", "--rpath", "-R", "-soname"):  # The file stores these.
+            words[place] = link.words[place]
+    if link.kind == "static library":
+        flags = next((i for i, w in enumerate(words) if i and w.text[:1] != "-"), len(words))
+        words.insert(flags, Word(OUTPUT))
+    else:
+        # GNU ld also reads the libraries that the libraries need, and must find ours first.
+        needed = [r for need in needs for r in need.closure[:-1] if r.kind == "shared library"]
+        folders = dict.fromkeys(recipe.output.parent for recipe in needed)
+        words[:0] = [Word(f"-rpath-link={TREE}{folder}", link.is_driver) for folder in folders]
+        words += [Word("-o"), Word(OUTPUT)]
+    return tuple(text for word in words for text in word.spelled)
 
 
-def _aliases(action: Action, link: LinkCommand) -> list[Path]:
+def _mirrored(link: LinkCommand, text: str, ours: Container[Path]) -> str:
+    """A path to one of our files that would lead out of the mirror is made to stay in it."""
+    flag = "-L" if text.startswith("-L") else ""
+    name = text.removeprefix(flag)
+    if not name or name.startswith("-"):
+        return text
+    path = located(link.directory, name)
+    stays = not Path(name).is_absolute() and os.path.normpath(link.directory / name) == str(path)
+    return f"{flag}{TREE}{path}" if path in ours and not stays else text
+
+
+def aliases_of(link: LinkCommand, declared: Sequence[Path] = ()) -> list[Path]:
     """The links to a versioned library are made by steps that we do not run."""
     if link.kind != "shared library":
         return []
     names = [link.soname, re.sub(r"(?<=\.so)[.\d]+$", "", link.output.name)]
     paths = [link.output.parent / Path(name).name for name in names if name]
-    if action.output:
-        paths.append(located(action.directory, action.output))
-    return [path for path in dict.fromkeys(paths) if path != link.output]
+    return [path for path in dict.fromkeys([*paths, *declared]) if path != link.output]

@@ -1,0 +1,1 @@
+"""Run the user's own build command in a copy of their folder, and see its compiles and links."""
