@@ -13,7 +13,7 @@ from mlgoscope import plots
 from mlgoscope.cli.main import main
 from tests.support import ROOT
 
-SELECTION = "only=(), exclude=(), link=None, target=()"
+SELECTION = "only=(), exclude=(), link=None, target=(), build_with=None"
 FUNCTIONS = {
     "blame": "model, build, *, budget=300, clang=None, flags=(), jobs=None, scheduler=None, "
     + SELECTION,
@@ -102,7 +102,7 @@ RESULTS = {
     "start spill_cost spill_cost_against_start",
     "Export": "files cmake_line clang_flags to_zip",
 }
-BUILD = "-p --clang --flags -j --jobs --only --exclude --link --target"
+BUILD = "-p --clang --flags -j --jobs --only --exclude --link --target --build-with"
 COMMANDS = {
     "app": "model --advisor corpus --port --host",
     "info": "model --advisor --json",
