@@ -61,7 +61,8 @@ def test_the_reference_project(data, tree, tmp_path):
     assert f"{build}/dist/libcopy.a" in why["copied"] and f"{build}/merged.o" in why["merged"]
     assert f"{source}/launch" in why["launched"]
     gate = "evaluate", "always-inline", "-p", build, "--target", "copied", "--fail-above", 1000
-    assert "libcopy.a" in invoke(*gate, status=1).stderr
+    said = invoke(*gate, status=1).stderr
+    assert "libcopy.a" in said and "To measure copied" in said and "--build-with" in said
 
 
 def test_every_way_round_to_the_builds_own_library_is_unmeasured(tree):

@@ -10,7 +10,12 @@ from mlgoscope.corpus.loading import corpus_in_memory
 from mlgoscope.evaluation.built_trees import BuiltTree
 from mlgoscope.evaluation.commands import PROGRAM
 from mlgoscope.evaluation.evaluation import Evaluation
-from mlgoscope.evaluation.programs import Program, program_of, require_one_program
+from mlgoscope.evaluation.programs import (
+    Program,
+    program_of,
+    require_no_stale_source,
+    require_one_program,
+)
 from mlgoscope.evaluation.run_times import Race, RunTime
 from mlgoscope.evaluation.trials import Trial, trial_of
 from mlgoscope.models.model import Model
@@ -73,10 +78,18 @@ def evaluated(
         if own.build not in races:
             first = program(other or own, "policy" if other else "heuristic")
             title = "the baseline's build" if other else "the plain build"
-            races[own.build] = Race(command, first, title)
+            try:
+                races[own.build] = Race(command, first, title)
+            except MlgoscopeError as error:
+                if other:
+                    require_no_stale_source(other, str(error))
+                raise
         if own.measurement.harms:
             return RunTime(False, problem="was not run, since the build is broken")
-        return races[own.build].against(program(own, "policy"))
+        result = races[own.build].against(program(own, "policy"))
+        if not result.ok:
+            require_no_stale_source(own, f"The command {result.problem}")
+        return result
 
     others: Sequence[CompiledBuild | None] = (
         compiled("the baseline", baseline) if baseline else [None for _ in builds]

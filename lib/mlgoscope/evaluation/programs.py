@@ -13,11 +13,14 @@ from mlgoscope.evaluation.commands import Site
 from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.targets import link_all
+from mlgoscope.toolchain.build.generated import generated_from_a_target
 from mlgoscope.toolchain.build.targets import Recipe, Target
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.linking import plainly
 from mlgoscope.toolchain.process import CompileError, gist, with_environment
 from mlgoscope.toolchain.steps import UNMEASURED, Link
+
+_REMEDY = "Give the build's own command with --build-with."
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def program_of(compiled: CompiledBuild, side: Literal["heuristic", "policy"], jo
     needed = {recipe.output for recipe in target.recipe.closure}
     for each in targets:
         if each.problem and each.target.recipe.output in needed and not each.before:
-            raise MlgoscopeError(f"{target.name} cannot be linked to be run: {gist(each.problem)}")
+            raise _unlinked(target, each.problem)
     has_libraries = any(each.kind == "shared library" for each in target.recipe.closure)
     job = Job.of(build, build.modules[0], compiled.policy)
     files: dict[str, bytes] = {}
@@ -71,8 +74,29 @@ def program_of(compiled: CompiledBuild, side: Literal["heuristic", "policy"], jo
     object_of = objects.decided if side == "policy" else objects.plain
     (outcome,) = link_all(build, [target], object_of, jobs, linked, label=None).values()
     if isinstance(outcome, CompileError):
-        raise MlgoscopeError(f"{target.name} cannot be linked to be run: {gist(str(outcome))}")
+        raise _unlinked(target, str(outcome))
     return Program(target.recipe.output.name, files)
+
+
+def _unlinked(target: Target, problem: str) -> MlgoscopeError:
+    return MlgoscopeError(
+        f"{target.name} cannot be linked to be run: {gist(problem).removesuffix('.')}. {_REMEDY}"
+    )
+
+
+def require_no_stale_source(compiled: CompiledBuild, failure: str) -> None:
+    """For a program that failed with a policy's code in it, before the policy is blamed."""
+    build = compiled.build
+    if build.is_real:
+        return
+    target = one_program(build, [each.target for each in compiled.measurement.targets])
+    readings = (x for job, x in compiled.inputs.compiles if job.module.name in target.required)
+    sources = {path for reading in readings for path in reading.paths}
+    if cause := generated_from_a_target(build.directory / Path(build.name).expanduser(), sources):
+        raise MlgoscopeError(
+            f"{failure.removesuffix('.')}. That is no verdict on a policy: {cause}, by a step that"
+            f" is not run, so it may still describe the file that your build made. {_REMEDY}"
+        )
 
 
 def one_program(build: Build, targets: Sequence[Target]) -> Target:
@@ -83,9 +107,10 @@ def one_program(build: Build, targets: Sequence[Target]) -> Target:
             f"--run needs one program, and {build.name} has {names}. Choose one with --target."
         )
     if not programs:
+        ways = ", or give its link with --link, or the build's own command with --build-with"
         raise MlgoscopeError(
             f"--run needs a program from a real link, and {build.name} has none among these"
-            " targets. Choose one with --target, or give its link with --link."
+            f" targets. Choose one with --target{'' if build.is_real else ways}."
         )
     return programs[0]
 

@@ -61,6 +61,8 @@ def _of_targets(targets: Sequence[TargetChange]) -> Iterator[str]:
                 f" {target.heuristic_bytes:,} in our plain build, which the change is measured"
                 " against. Another compiler or other flags would explain that."
             )
+    if read := [t.name for t in targets if t.before is None and t.target.origin != "real"]:
+        yield f"To measure {listing(read)}, give the build's own command with --build-with."
 
 
 def _of_spill_cost(compiled: CompiledBuild) -> Iterator[str]:

@@ -157,7 +157,8 @@ class Build:
         if not held:
             raise MlgoscopeError(
                 f"{targets[0].name} cannot be measured: its link names no module's object, only"
-                " files that the build makes by steps that are not run."
+                " files that the build makes by steps that are not run. Give the build's own"
+                " command with --build-with."
             )
         if not modules:
             raise MlgoscopeError("--only and --exclude leave none of the chosen targets' modules.")
