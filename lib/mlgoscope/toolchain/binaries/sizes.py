@@ -108,13 +108,18 @@ def source_name(content: bytes) -> str:
     return ""
 
 
+def code_sections(content: bytes) -> list[bytes]:
+    """What stays the same when a file is stripped, or its sections and symbols are renamed."""
+    stored = [each for each in sections_of(content) if each["sh_type"] != "SHT_NOBITS"]
+    return [bytes(s.data()) for s in stored if s["sh_flags"] & EXECUTABLE and s["sh_size"]]
+
+
 def code_sample(content: bytes) -> bytes:
     """A stretch of a linked file's code, which a stripped copy or a raw image of it holds too."""
     if not has_known_format(content):
         return b""
-    stored = [each for each in sections_of(content) if each["sh_type"] != "SHT_NOBITS"]
-    code = max((s.data() for s in stored if s["sh_flags"] & EXECUTABLE), key=len, default=b"")
-    return bytes(code[max(0, len(code) - _SAMPLE_BYTES) // 2 :][:_SAMPLE_BYTES])
+    code = max(code_sections(content), key=len, default=b"")
+    return code[max(0, len(code) - _SAMPLE_BYTES) // 2 :][:_SAMPLE_BYTES]
 
 
 def has_known_format(content: bytes) -> bool:

@@ -13,6 +13,7 @@ from mlgoscope.toolchain.build.databases import BuildSource, named_within
 from mlgoscope.toolchain.build.dependencies import content_digest
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.builds import Build, BuildOptions, as_list
+from mlgoscope.toolchain.capturing.cargo import ONLY_RUST_LIBRARIES
 from mlgoscope.toolchain.capturing.copies import Copies
 from mlgoscope.toolchain.capturing.left_files import LeftFiles, objects_of
 from mlgoscope.toolchain.capturing.products import (
@@ -28,7 +29,7 @@ from mlgoscope.toolchain.capturing.projects import is_input, require_unconfigure
 from mlgoscope.toolchain.capturing.recipes import Recipes
 from mlgoscope.toolchain.capturing.runs import OwnCommand, Run
 from mlgoscope.toolchain.capturing.steps import plainly
-from mlgoscope.toolchain.capturing.strangers import Strangers
+from mlgoscope.toolchain.capturing.strangers import Strangers, unasked_problem
 from mlgoscope.toolchain.linkers import as_image, find_lld
 from mlgoscope.toolchain.planning import extra_flags_of, selected
 
@@ -126,6 +127,9 @@ class _Findings:
             LeftFiles(copies, run.products),
             Strangers(copies, run.products),
         )
+        for path, link in self._left.linked.items():
+            if link in run.products.overwritten:  # No two recipes may make one file.
+                link.output = path
         made: dict[Path, Product] = {**self._left.linked, **self._left.archives}
         self._sources = {path: [product] for path, product in made.items()}
         self._shipped = _shipped(made)
@@ -180,6 +184,10 @@ class _Findings:
         return any(self._compiles_among(held_by(self._sources[path][0])))
 
     def _why_nothing(self, run: Run) -> str:
+        if problem := unasked_problem(self._left.linked.values()):
+            return problem
+        if any(link.kind == "static library" for link in run.products.links.values()):
+            return ONLY_RUST_LIBRARIES
         outputs = (each.module.output for own in run.products.objects.values() for each in own)
         if not any(path and path.exists() and not self._left.is_probe(path) for path in outputs):
             return NO_COMPILE

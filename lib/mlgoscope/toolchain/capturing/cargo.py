@@ -23,6 +23,10 @@ from mlgoscope.toolchain.process import with_environment
 from mlgoscope.toolchain.steps import UNMEASURED
 
 NOT_REPEATED = "A Cargo build can be recorded and evaluated. Anything more needs clang's compiles."
+ONLY_RUST_LIBRARIES = (
+    "The command built only Rust libraries, whose code has no size until it is linked. Let it build"
+    " a program too, as with --examples, or a cdylib."
+)
 
 _MISPLACES_DEFAULT = "LLVM version: 19."
 _OUTPUTS: dict[str, tuple[FileKind, str]] = {

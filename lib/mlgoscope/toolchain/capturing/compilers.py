@@ -5,6 +5,7 @@ import re
 import shutil
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.builds import optimises
 from mlgoscope.toolchain.capturing.link_inputs import files_read_by
 from mlgoscope.toolchain.capturing.products import Products, SeenLink, SeenObject, Stranger, held_by
+from mlgoscope.toolchain.capturing.projects import is_source
 from mlgoscope.toolchain.capturing.shims import Call
 from mlgoscope.toolchain.capturing.steps import RealStep, Work
 from mlgoscope.toolchain.clang import Clang, find_clang
@@ -34,6 +36,7 @@ _COMPILER_SETTINGS = (
 )  # fmt: skip
 _WRITES_NO_OBJECT = {"-S", "-emit-llvm", "--precompile", "-emit-pch"}
 _JOINED_OUTPUT = re.compile(r"(?:-o(?!bj|pt-|rder|ut:)|--output=)(.+)")
+_REPLACED_SCRIPT = "Clang ran in place of a script, so any flags that the script adds are missing"
 _OURS_MAY_BE_UNUSED = "--start-no-unused-arguments"
 """The build's own flags come before it, so its probes get the warnings that they test for."""
 
@@ -60,9 +63,12 @@ class Compilers:
         modules = command.modules()
         if modules and ("-c",) in options and not is_query and is_cross(tool, clang):
             return self._cross_compile(call, modules)
-        if becomes_clang(tool, clang):
-            start = [*_installed(clang).command, *tool.implied_flags]
+        if clang.command == (program,) or becomes_clang(tool, clang):
+            start, unasked = [*_installed(clang).command, *tool.implied_flags], []
+            if program not in start and _is_script(program):
+                self._noted.note(_REPLACED_SCRIPT, program)
         else:  # A linker, or a compiler that asks nothing.
+            unasked = [each.source for each in modules if is_source(each.path)]
             start, modules = [program], []
         extra = self._extra_flags if modules else ()
         words = [*start, *self._without_policy(call), *extra]
@@ -70,7 +76,7 @@ class Compilers:
             return words
         sources = [self._seen(module, clang) for module in modules]
         link = parsed_link(call.directory, command.launcher, program, [*words_of(options), *extra])
-        seen = _seen_link(link, start, sources, call, products) if link else None
+        seen = _seen_link(link, start, sources, unasked, call, products) if link else None
         return self._work(call, clang, words, sources, seen) if sources or seen else words
 
     def _work(
@@ -134,6 +140,12 @@ class Compilers:
             return self._clangs[program]
 
 
+def _is_script(program: str) -> bool:
+    with suppress(OSError), Path(program).open("rb") as file:
+        return file.read(2) == b"#!"
+    return False
+
+
 def _installed(clang: Clang) -> Clang:
     if clang.c_headers:
         raise MlgoscopeError(
@@ -147,15 +159,16 @@ def _seen_link(
     link: LinkCommand,
     program: Sequence[str],
     sources: Sequence[SeenObject],
+    unasked: Sequence[str],
     call: Call,
     products: Products,
 ) -> SeenLink | None:
     """None if it reads no object, as with --version."""
     paths = files_read_by(link, call.environment.get("LIBRARY_PATH", ""))
     inputs = [(path, found) for path in paths if (found := products.at(path))]
-    if not (inputs or sources):
+    if not (inputs or sources or unasked):
         return None
-    return SeenLink(link.output, link.kind, inputs, sources, link, tuple(program))
+    return SeenLink(link.output, link.kind, inputs, sources, link, tuple(program), unasked)
 
 
 def _is_lto(link: SeenLink) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -41,15 +41,11 @@ class LeftFiles:
     @cached_property
     def linked(self) -> dict[Path, SeenLink]:
         """Each link's file, where it was written or where the build then moved it."""
-        links = [
-            link
-            for link in self._products.links.values()
-            if link.kind != "static library" and not self.is_probe(link.output)
-        ]
+        links = list(filter(self._may_ship, self._products.links.values()))
         found = {self._outermost(link.output): link for link in links if link.output in self._made}
-        for link in (link for link in links if link.output not in self._made and link.code):
-            others = (path for path in self._executables if path not in found)
-            if path := next((path for path in others if link.code in path.read_bytes()), None):
+        gone = [link for link in links if link.output not in self._made]
+        for link in (*gone, *filter(self._may_ship, reversed(self._products.overwritten))):
+            if path := self._moved_file(link, found):
                 found[path] = link
         return found
 
@@ -92,6 +88,17 @@ class LeftFiles:
                 or links
             )
         ]
+
+    def _may_ship(self, link: SeenLink) -> bool:
+        return link.kind != "static library" and not self.is_probe(link.output)
+
+    def _moved_file(self, link: SeenLink, found: Mapping[Path, SeenLink]) -> Path | None:
+        """The file with its bytes. Or else with its code, unless that is another link's too."""
+        others = [path for path in self._executables if path not in found]
+        same = next((path for path in others if self._products.at(path) is link), None)
+        if same or not link.code or any(link.code == each.code for each in found.values()):
+            return same
+        return next((path for path in others if link.code in path.read_bytes()), None)
 
     @cached_property
     def _made(self) -> dict[Path, None]:

@@ -59,6 +59,8 @@ class SeenLink:
     command: LinkCommand | None = None
     """None for rustc's, which cannot be repeated apart from its compile."""
     program: tuple[str, ...] = ()
+    unasked: Sequence[str] = ()
+    """The sources that it compiled, if its compiler is one that clang cannot stand in for."""
     code: bytes = field(default=b"", repr=False)
     """A stretch of its code, by which a stripped or converted copy is known."""
     remarks: bytes = field(default=b"", repr=False)
@@ -101,6 +103,8 @@ class Products:
         """By their sources."""
         self.links: dict[Path, SeenLink] = {}
         """The last to write each path."""
+        self.overwritten: list[SeenLink] = []
+        """The others. The build may have moved their files first, as in `mv a.out one`."""
         self._by_content: dict[str, list[SeenObject | SeenLink]] = defaultdict(list)
         self._read: dict[tuple[Path, Stamp], Product | None] = {}
         self._lock = threading.RLock()
@@ -108,6 +112,8 @@ class Products:
     def add(self, product: SeenObject | SeenLink, content: bytes) -> None:
         with self._lock:
             if isinstance(product, SeenLink):
+                if earlier := self.links.get(product.output):
+                    self.overwritten.append(earlier)
                 self.links[product.output] = product
             for each in product.own if isinstance(product, SeenLink) else [product]:
                 self.objects[each.module.path].append(each)

@@ -157,9 +157,9 @@ def _keep_products(work: Work, products: Products) -> None:
         return
     for each in work.sources:
         output = each.module.output
-        if len(work.sources) > 1 and output and output.is_file():  # As in `cc -c *.c`.
-            content = output.read_bytes()
-        products.add(each, content)
+        if len(work.sources) > 1 and not each.is_text and output and output.is_file():
+            each.content = output.read_bytes()  # As in `cc -c *.c`.
+        products.add(each, each.content)
 
 
 def _last_lines(output: IO[bytes]) -> str:

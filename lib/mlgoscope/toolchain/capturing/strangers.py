@@ -1,7 +1,7 @@
 """Judge the objects in a target that no compile of the run wrote. No policy decided in them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -11,13 +11,20 @@ from mlgoscope.core.errors import listing
 from mlgoscope.core.names import demangled, short_name
 from mlgoscope.toolchain.binaries.archives import objects_in
 from mlgoscope.toolchain.binaries.sizes import (
-    function_bytes,
+    code_sections,
     function_names,
     is_bitcode,
     source_name,
 )
 from mlgoscope.toolchain.capturing.copies import Copies
-from mlgoscope.toolchain.capturing.products import Product, Products, SeenObject, Stranger, held_by
+from mlgoscope.toolchain.capturing.products import (
+    Product,
+    Products,
+    SeenLink,
+    SeenObject,
+    Stranger,
+    held_by,
+)
 from mlgoscope.toolchain.capturing.projects import is_source
 from mlgoscope.toolchain.process import CompileError
 
@@ -37,8 +44,11 @@ class Strangers:
             self._origins[stranger] = self._find_origin(stranger)
         return self._origins[stranger]
 
-    def problem_in(self, products: Iterable[Product]) -> str | None:
+    def problem_in(self, products: Sequence[Product]) -> str | None:
         """Why a target of these cannot be measured, if it holds the project's own code."""
+        held = (each for product in products for each in held_by(product))
+        if problem := unasked_problem(each for each in held if isinstance(each, SeenLink)):
+            return problem
         own = [each for each in self._unseen_in(products) if self._is_the_projects(each)]
         if not own:
             return None
@@ -131,8 +141,20 @@ class Strangers:
         return [each for own in self._products.objects.values() for each in own]
 
 
+def unasked_problem(links: Iterable[SeenLink]) -> str | None:
+    """What to do about the first of these that compiled sources with no policy deciding."""
+    for link in links:
+        if link.unasked:
+            return (
+                f"{Path(link.program[0]).name} compiles {listing(link.unasked)} as it links"
+                f" {link.output.name}, and asks no policy. Clang can take a cross GCC's place only"
+                " in a compile with -c, and a wrapper's never."
+            )
+    return None
+
+
 def _code_of(content: bytes) -> tuple[bytes, ...]:
-    return tuple(sorted(function_bytes(content).values()))
+    return tuple(sorted(code_sections(content)))
 
 
 def _identifier(symbol: str) -> bytes:
