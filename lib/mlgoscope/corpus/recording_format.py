@@ -6,7 +6,7 @@ import math
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
@@ -20,6 +20,19 @@ LINK_MODULE = "linked"
 """The target of a link that the user gave; under LTO, also the module that holds its rows."""
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+
+
+Content = Literal["code", "unwinding", "data", "other"]
+"""What a section holds. Unwinding includes exception tables."""
+
+
+@dataclass(frozen=True)
+class SectionSize:
+    """The bytes that a file stores in the sections of one name."""
+
+    name: str
+    content: Content
+    bytes: Count
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,10 @@ class Size:
     """The symbols that a linked file offers to others when it is loaded."""
     undefined: list[str] = field(default_factory=list)
     """Those that it cannot be loaded without."""
+    sections: list[SectionSize] = field(default_factory=list)
+    """A linked file's, in its order. They sum to the total."""
+    file_bytes: Count = 0
+    """Its length on disk."""
 
 
 @dataclass(frozen=True)

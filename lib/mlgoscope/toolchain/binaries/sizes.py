@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlgoscope.corpus.recording_format import Size
+from mlgoscope.corpus.recording_format import Content, SectionSize, Size
 from mlgoscope.ir.specs import Array
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.remarks.spills import source_symbol
@@ -71,7 +71,27 @@ def measure(content: bytes, functions: bool = True) -> Size:
         ram=sum(section["sh_size"] for section in allocated if section["sh_flags"] & _WRITABLE),
         exported=[s.name for s in dynamic if s.binding != LOCAL and s.section != UNDEFINED],
         undefined=[s.name for s in dynamic if s.binding == GLOBAL and s.section == UNDEFINED],
+        sections=_by_name(stored) if sections[0].elffile["e_type"] != "ET_REL" else [],
+        file_bytes=len(content),
     )
+
+
+def _by_name(sections: list[Any]) -> list[SectionSize]:
+    sizes: Counter[tuple[str, Content]] = Counter()
+    for section in sections:
+        sizes[section.name, _content_of(section)] += section["sh_size"]
+    return [SectionSize(name, content, size) for (name, content), size in sizes.items()]
+
+
+def _content_of(section: Any) -> Content:
+    if section["sh_flags"] & EXECUTABLE:
+        return "code"
+    if section.name.startswith((".eh_frame", ".gcc_except_table", ".ARM.ex", ".sframe")):
+        return "unwinding"
+    is_data = section["sh_type"] == "SHT_PROGBITS" and not section.name.startswith(
+        (".got", ".interp")
+    )
+    return "data" if is_data else "other"
 
 
 def function_names(content: bytes) -> set[str]:
