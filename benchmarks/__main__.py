@@ -24,6 +24,7 @@ BENCHMARKS = (
     "visitors",
     "recording",
     "targets",
+    "own_command",
     "reversing",
     "optimiser",
     "plugin",

@@ -24,6 +24,7 @@ SLOW_FIXTURES = {"browser", "data", "sources", "tool", "long_compile", "new_pyth
 LONGEST_FIRST = (
     "tests/deploy/test_plugin.py",
     "tests/recording/test_real_projects.py",
+    "tests/capturing/test_real_projects.py",
     "tests/browser/",
     "tests/tuning/",
     "tests/recording/",
