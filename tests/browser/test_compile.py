@@ -2,15 +2,18 @@
 
 import json
 import re
+import shutil
+import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
 from mlgoscope.core.tools import SAMPLES
+from mlgoscope.recording.cautions import UNCONFIRMED
 from tests.browser.test_figures import charts_drawn
 from tests.evaluation.test_run_times import LINK, program
 from tests.support import written
-from tests.toolchain.projects import bare_database, configured
+from tests.toolchain.projects import bare_database, configured, stored_bytes
 from tests.tuning.test_tuning import MODULE
 
 pytestmark = pytest.mark.usefixtures("clang", "lld")
@@ -68,10 +71,37 @@ def test_a_bare_databases_targets_come_from_its_result_and_a_link_replaces_them(
     assert list(targets(visitor)) == [second]
     assert "the link changed" in visitor.type("Link command", "false {objects} {output}").text
     assert "Unmeasured" in visitor.press("Compile with").text
+    assert "Choose Build command above" in visitor.text
     visitor.every_tab()
     other = bare_database(tmp_path / "other", commands, a_c=main, b_c=main)
     assert visitor.type("Path", other).field("Link command").input_value() == ""
     assert visitor.type("Path", database).value("Link command").startswith("false")
+
+
+def test_a_build_command_runs_on_a_click_and_its_decisions_can_be_reversed(
+    visitor, tool, clang, tmp_path
+):
+    project, runs = tmp_path / "project", written(tmp_path / "runs", "")
+    written(project / "Makefile", "CFLAGS = -Oz\napp: main.o module.o\n\t$(CC) $^ -o $@\n")
+    written(project / "main.c", "void report(int n) {}\nint main(void) { return 0; }")
+    written(project / "module.c", MODULE.format(n=3))
+    own = shutil.copytree(project, tmp_path / "own")
+    subprocess.run([tool("make"), "-C", own, f"CC={clang}"], check=True)
+    plain = stored_bytes(own / "app")
+
+    visitor.open("Compile").sample("always-inline").tick("Build command")
+    visitor.type("Source folder", project).type("Command", f"echo ran >> {runs}; make")
+    assert "no sandbox" in visitor.go("Tune").go("Compile").reload().text
+    expect(visitor.button("Compile with")).to_be_in_viewport(ratio=1)
+    assert runs.read_text() == ""
+
+    assert linked_bytes(visitor.press("Compile with")) != plain
+    assert UNCONFIRMED not in visitor.text
+    text = visitor.press("Reverse it").text
+    assert "Reversing this decision changes the linked app by" in text and UNCONFIRMED in text
+    assert targets(visitor.tab("Sizes"))["app"][:3] == ["program", "real", f"{plain:,}"]
+    assert "the build command changed" in visitor.type("Command", f"echo no >> {runs}").text
+    assert runs.read_text() == "ran\nran\n"
 
 
 def test_a_policy_that_breaks_the_build_is_the_headline(visitor, data):

@@ -1,7 +1,5 @@
 """The Learn page, without a browser. A picture's clickable parts become buttons here."""
 
-import sys
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -11,9 +9,8 @@ from streamlit.testing.v1 import AppTest
 import mlgoscope as ms
 from mlgoscope.lessons.experiments.remembering import changed_in_disguise
 from mlgoscope.lessons.pictures.canvas import Box, Picture
-from mlgoscope.ui import access, visit
+from mlgoscope.ui import access
 from mlgoscope.ui.lessons import LESSONS
-from mlgoscope.ui.state.workspace import Workspace
 from mlgoscope.ui.widgets import picture
 from tests.support import ROOT
 
@@ -58,16 +55,7 @@ def picture_as_widgets(key, data, on_part_change):
 
 
 @pytest.fixture(autouse=True)
-def private_server(monkeypatch, tmp_path):
-    """Streamlit leaves a page as `__main__`, and a real keeper would outlive these tests."""
-
-    def admit(ticket, session, tab):
-        ticket = ticket if ticket in workspaces else str(len(workspaces))
-        return ticket, workspaces.setdefault(ticket, Workspace(tmp_path))
-
-    workspaces = {}
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
-    monkeypatch.setattr(visit, "_keeper", lambda: SimpleNamespace(admit=admit))
+def private_server(pages_in_process, monkeypatch):
     monkeypatch.setattr(picture, "component", lambda name: picture_as_widgets)
     monkeypatch.setattr(access, "is_shared", lambda: False)
 

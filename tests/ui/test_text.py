@@ -8,10 +8,10 @@ import pytest
 
 import mlgoscope
 from mlgoscope.ui.state.keeper import Keeper
-from mlgoscope.ui.widgets.text import reworded
+from mlgoscope.ui.widgets.text import message, reworded
 
 OPTION = re.compile(
-    r"(?<!\S)(--(link|only|exclude|flags|advisor|repair|jobs|budget)|with -p)\b(?!-)"
+    r"(?<!\S)(--(link|build-with|only|exclude|flags|advisor|repair|jobs|budget)|with -p)\b(?!-)"
 )
 LIBRARY = Path(mlgoscope.__file__).parent
 
@@ -31,9 +31,20 @@ def test_no_message_names_an_option_on_a_page():
     assert [text for text in left if "on the command line" not in text] == []
 
 
-@pytest.mark.parametrize("text", ["ld: bad --link-dir, --exclude-libs", "/tmp/tmpabcd1234/a.c"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ld: bad --link-dir, --exclude-libs",
+        "cargo build --target arm --link",
+        "/tmp/tmpabcd1234/a.c",
+    ],
+)
 def test_a_tools_options_and_the_visitors_own_paths_stay(text):
     assert reworded(text) == text
+
+
+def test_only_a_headlines_own_sentence_is_bold_and_the_output_after_it_stays_text():
+    assert message("It fails\n*** a  b", bold=True) == "**It fails**\n\n```text\n*** a  b\n```"
 
 
 def test_a_file_of_the_workspace_goes_by_its_own_name():

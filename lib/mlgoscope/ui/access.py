@@ -32,9 +32,10 @@ def allowed(ability: Ability) -> bool:
     return ability in granted or not is_shared()
 
 
-def require(ability: Ability) -> None:
-    if not allowed(ability):
-        raise NotYet(
-            f"{_WHAT[ability]} is off, because this server is open to others. Its operator can set"
-            f" `MLGOSCOPE_ALLOW={ability}`."
-        )
+def require(*abilities: Ability) -> None:
+    for ability in abilities:
+        if not allowed(ability):
+            raise NotYet(
+                f"{_WHAT[ability]} is off, because this server is open to others. Its operator can"
+                f" set `MLGOSCOPE_ALLOW={','.join(abilities)}`."
+            )

@@ -34,7 +34,7 @@ class ProjectOptions:
     """The one to time."""
     targets: Setting[Sequence[str]] = setting(())
     found: list[str] = field(default_factory=list)
-    """The targets of its last whole result. Only a compile tells a bare database's."""
+    """The targets of its last whole result. Only a run tells a bare database's, or a command's."""
 
 
 @dataclass(eq=False)
@@ -46,15 +46,19 @@ class BuildChoice:
     language: Setting[str | None] = setting(None)
     code: Setting[str] = setting("")
     path: Setting[str] = setting("")
+    folder: Setting[str] = setting("")
+    """The sources that `build_with` builds."""
+    build_with: Setting[str] = setting("")
     shows_more: Setting[bool] = setting(False)
     flags: dict[str, Setting[str]] = field(default_factory=dict)
     """A single file's, by their default, which differs between advisors."""
-    projects: dict[Path, ProjectOptions] = field(default_factory=dict)
+    projects: dict[tuple[str, Path], ProjectOptions] = field(default_factory=dict)
+    """By kind too, since a command's targets have other names than a build's description gives."""
     declared: Kept[list[str]] = kept()
     """The targets that the build's own description names."""
 
     def project(self, path: Path) -> ProjectOptions:
-        return self.projects.setdefault(path, ProjectOptions())
+        return self.projects.setdefault((self.kind.value, path), ProjectOptions())
 
 
 @dataclass(frozen=True)

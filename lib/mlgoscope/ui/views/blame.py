@@ -15,7 +15,7 @@ from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.recording import Recording
 from mlgoscope.recording.target_change import size_change
 from mlgoscope.ui.views.call_sites import open_site
-from mlgoscope.ui.views.code import show_reversal
+from mlgoscope.ui.views.code import caution_if_unconfirmed, show_reversal
 from mlgoscope.ui.views.rules import offer
 from mlgoscope.ui.views.targets import readable
 from mlgoscope.ui.visit import this_tab
@@ -49,7 +49,7 @@ def blame(recording: Recording, model: Model | None) -> None:
         _notices(result)
         if result.callees:
             _callees(recording, model, result)
-    _proposals(result, model)
+    _proposals(recording, model, result)
 
 
 def _notices(result: Blame) -> None:
@@ -70,6 +70,7 @@ def _callees(recording: Recording, model: Model, result: Blame) -> None:
         st.markdown(f"**The calls of {name} in {module} cost most: {_cost(worst):+,} bytes.**")
     else:
         st.markdown("**No callee costs more than it does under the heuristic.**")
+    caution_if_unconfirmed(recording)
     titles = {"bytes": "object bytes", "decisions": "calls unlike the heuristic"}
     frame = replace(result, callees=tuple(parts)).to_frame().rename(columns=titles)
     frame = frame.set_index(["module", "callee"], drop=False)
@@ -101,7 +102,7 @@ def _callee(recording: Recording, model: Model, part: BlamedCallee) -> None:
     with st.container():
         if task.is_for(inputs) and (remedy := result_of(task, inputs)):
             st.markdown(_saving(remedy, name))
-            module, observation = show_reversal(remedy.reversal, module)
+            module, observation = show_reversal(recording, remedy.reversal, module)
         else:
             observation = departures_at(compiled, module, part.callee)[0]
     sites = this_tab().compile.call_sites.of(
@@ -122,10 +123,11 @@ def _saving(remedy: Remedy, name: str) -> str:
     )
 
 
-def _proposals(result: Blame, model: Model) -> None:
+def _proposals(recording: Recording, model: Model, result: Blame) -> None:
     size = "linked bytes" if result.linked else "bytes of the objects"
     if result.proposals:
         st.markdown("**Rules that would make this policy's code smaller**")
+        caution_if_unconfirmed(recording)
     for proposal in result.proposals:
         note = f"Saves {proposal.saved_bytes:,} {size}, measured by compiling again."
         offer(model, this_tab().model, proposal.rule, note)

@@ -1,9 +1,9 @@
-"""What the Compile and Tune pages compile: a sample, pasted code, or a build on the server."""
+"""What Compile and Tune compile: a sample, pasted code, or a build or its command on the server."""
 
 import json
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from mlgoscope.toolchain.builds import BuildOptions
 from mlgoscope.toolchain.languages import suffix_for
 from mlgoscope.ui.access import require
 from mlgoscope.ui.internals import Container
+from mlgoscope.ui.state.compiling import ProjectOptions
 from mlgoscope.ui.state.descriptions import declared_names, description_digest
 from mlgoscope.ui.state.results import Inputs, TaskRun
 from mlgoscope.ui.state.settings import Setting
@@ -31,6 +32,10 @@ _SAMPLES = ("shapes.c", "emitter.c", "constants.c", "layers.cpp", "pressure.c", 
 """On the first, the default policy changes the size."""
 _GLOBS = "A module is one source file. Put spaces between patterns."
 _PASTED = {"C or C++": "pasted code", "C": "pasted.c", "C++": "pasted.cpp"}
+_NO_SANDBOX = (
+    "The command runs in a scratch copy of the folder. That is no sandbox: `make install` would"
+    " really install."
+)
 
 
 @dataclass(frozen=True)
@@ -66,11 +71,12 @@ class Snippet:
 
 @dataclass(frozen=True)
 class ServerBuild:
-    """A build's folder or database on the server, and which parts of it count."""
+    """A project on the server, and which parts of it count."""
 
     path: Path
-    description: str
-    """A digest of the files that describe it."""
+    """A build's folder or database; or with `options.build_with`, the folder of sources."""
+    description: str | None
+    """A digest of the files that describe a build. Nothing is read of one that a command makes."""
     options: BuildOptions
 
     @property
@@ -81,7 +87,8 @@ class ServerBuild:
     def inputs(self) -> Inputs:
         options = self.options
         return {
-            "the source": self.path,
+            "the source": (self.path, bool(options.build_with)),
+            "the build command": options.build_with,
             "the build's description": self.description,
             "the flags": options.flags,
             "the targets": frozenset(options.target),
@@ -109,16 +116,12 @@ class BuildForm(NamedTuple):
 def build_form(advisor: Advisor | None) -> BuildForm:
     choice = this_tab().compile.build
     inlines = advisor is None or advisor.default is not None
-    left, right = st.columns([3, 5], vertical_alignment="bottom")
-    kinds = ["Sample", "Paste", "Build"]
+    left, right = st.columns(2, vertical_alignment="bottom")
+    kinds = ["Sample", "Paste", "Build", "Build command"]
     kind = one_of(left.radio, "Code to compile", choice.kind, kinds, horizontal=True)
-    if kind == "Build":
-        require("paths")
-        hint = "A build's folder, its compile_commands.json, or a folder of bitcode"
-        typed = unquoted(bound(right.text_input, "Path", choice.path, placeholder=hint))
-        if not typed:
-            raise NotYet("Give the path of your project's build.")
-        return _server_form(Path(typed).expanduser())
+    if kind in ("Build", "Build command"):
+        require("compilers", "paths")
+        return _described_form(right) if kind == "Build" else _command_form(right)
     if kind == "Sample":
         first = None if inlines else "pressure.c"
         name = one_of(right.selectbox, "File", choice.sample, _SAMPLES, first)
@@ -143,34 +146,68 @@ def _last_row() -> tuple[Container, Container]:
     return actions, more
 
 
-def _server_form(path: Path) -> BuildForm:
-    choice, description = this_tab().compile.build, description_digest(path)
+def _described_form(beside_kind: Container) -> BuildForm:
+    choice = this_tab().compile.build
+    hint = "A build's folder, compile_commands.json, or folder of bitcode"
+    typed = unquoted(bound(beside_kind.text_input, "Path", choice.path, placeholder=hint))
+    if not typed:
+        raise NotYet("Give the path of your project's build.")
+    path = Path(typed).expanduser()
+    description, own = description_digest(path), choice.project(path)
     declared = choice.declared.of((path, description), lambda: declared_names(path))
-    own = choice.project(path)
-    offered = list(dict.fromkeys([*declared, *own.found]))
     actions, more = _last_row()
     with more:
-        targets = some_of(
-            "Targets",
-            own.targets,
-            offered,
-            placeholder=f"All {len(offered):,} programs and libraries"
-            if offered
-            else "All programs and libraries. A first run will list them",
-        )
+        targets = _chosen_targets(own, declared)
         left, right = st.columns(2)
+    options = _chosen_options(own, targets, left, right)
+    link = bound(right.text_input, "Link command", own.link, placeholder="cc {objects} -o {output}")
+    build = ServerBuild(path, description, replace(options, link=link.strip() or None))
+    return BuildForm(build, actions, more)
+
+
+def _command_form(beside_kind: Container) -> BuildForm:
+    """It neither reads the folder nor runs the command, which is for the page's button alone."""
+    choice = this_tab().compile.build
+    hint = "Your project, not yet configured or built"
+    typed = unquoted(
+        bound(beside_kind.text_input, "Source folder", choice.folder, placeholder=hint)
+    )
+    hint = "Such as: ./configure CFLAGS=-Oz && make -j2"
+    command = bound(st.text_input, "Command", choice.build_with, placeholder=hint).strip()
+    st.caption(_NO_SANDBOX)
+    if not (typed and command):
+        raise NotYet("Give your project's folder, and the shell command that builds it there.")
+    path = Path(typed).expanduser()
+    own = choice.project(path)
+    actions, more = _last_row()
+    with more:
+        hint = "You may also type the path of any file that the command leaves, such as app.bin."
+        targets = _chosen_targets(own, own.targets.value, accept_new_options=True, help=hint)
+        left, right = st.columns(2)
+    options = replace(_chosen_options(own, targets, left, right), build_with=command)
+    return BuildForm(ServerBuild(path, None, options), actions, more)
+
+
+def _chosen_targets(own: ProjectOptions, named: Iterable[str], **options: Any) -> list[str]:
+    offered = list(dict.fromkeys([*named, *own.found]))
+    everything = "All programs and libraries. A first run will list them"
+    if offered:
+        everything = f"All {len(offered):,} programs and libraries"
+    return some_of("Targets", own.targets, offered, placeholder=everything, **options)
+
+
+def _chosen_options(
+    own: ProjectOptions, targets: Iterable[str], left: Container, right: Container
+) -> BuildOptions:
     only = bound(left.text_input, "Only modules", own.only, placeholder="src/* lib/*", help=_GLOBS)
     exclude = bound(right.text_input, "Exclude modules", own.exclude, placeholder="tests/*")
     flags = bound(left.text_input, "Extra flags", own.flags, placeholder="Such as -Oz")
-    link = bound(right.text_input, "Link command", own.link, placeholder="cc {objects} -o {output}")
-    options = BuildOptions(
+    return BuildOptions(
         flags=_words(flags),
         only=_words(only, "patterns"),
         exclude=_words(exclude, "patterns"),
-        link=link.strip() or None,
         target=tuple(targets),
     )
-    return BuildForm(ServerBuild(path, description, options), actions, more)
 
 
 def offer_targets(build: ChosenBuild, names: Iterable[str]) -> None:

@@ -189,7 +189,8 @@ def _reversal(recording: Recording, module: str, site: Site) -> None:
         reversal = result_of(task, _inputs(recording, module, site))
     if reversal:
         sites = recording.compiled.records[module].call_sites
-        show_reversal(reversal, module, sites.caller[site["observation"]] if sites else "")
+        caller = sites.caller[site["observation"]] if sites else ""
+        show_reversal(recording, reversal, module, caller)
 
 
 def _listing(sites: pd.DataFrame) -> None:

@@ -7,6 +7,7 @@ import streamlit as st
 
 from mlgoscope.core.errors import counted
 from mlgoscope.corpus.recording_format import is_link
+from mlgoscope.recording.cautions import UNCONFIRMED
 from mlgoscope.recording.diffs import CodeDiff
 from mlgoscope.recording.recording import Recording
 from mlgoscope.recording.reversal import Reversal
@@ -50,7 +51,15 @@ def chosen_module(modules: list[str]) -> str:
     return one_of(st.selectbox, "Module", this_tab().compile.module, sorted(modules, key=is_link))
 
 
-def show_reversal(reversal: Reversal, module: str, caller: str = "") -> tuple[str, int]:
+def caution_if_unconfirmed(recording: Recording) -> None:
+    """For figures that come from repeating a build command's steps, and not from running it."""
+    if recording.compiled.build.is_real:
+        st.caption(message(UNCONFIRMED))
+
+
+def show_reversal(
+    recording: Recording, reversal: Reversal, module: str, caller: str = ""
+) -> tuple[str, int]:
     """It opens on the symbol `caller` in `module`, or else on the first reversed decision.
 
     Returns the module on screen, and its reversed decision that is on screen or else its first.
@@ -59,6 +68,7 @@ def show_reversal(reversal: Reversal, module: str, caller: str = "") -> tuple[st
     modules = list(reversal.modules)
     with brought_into_view("reversal", (id(reversal), id(choice.diff.finished))):
         _outcome(reversal)
+        caution_if_unconfirmed(recording)
         if len(modules) > 1:
             module = one_of(st.selectbox, "Code of", choice.module, modules, module)
         else:

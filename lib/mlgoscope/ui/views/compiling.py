@@ -28,7 +28,9 @@ def compile_and_show(form: BuildForm, model: Model | None) -> None:
     last = task.finished
 
     def run() -> CompileResult:
-        if added and last and last.value and not _changed(last, recorded_from):
+        # Nothing tells us all that a build command reads, so each click runs it afresh.
+        may_reuse = added and not build.options.build_with
+        if may_reuse and last and last.value and not _changed(last, recorded_from):
             recording = last.value.recording
         else:
             folder = space.new_folder()

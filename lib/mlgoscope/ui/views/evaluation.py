@@ -20,7 +20,7 @@ def verdict(evaluation: Evaluation) -> None:
     if (first.failure and not first.harms) or any(trial.failure for trial in others):
         harm(evaluation.verdict, [f"{t.policy}: {cause}" for t in others for cause in t.harms[1:]])
     elif others:
-        st.markdown(f"{message(evaluation.verdict)}.")
+        st.markdown(message(f"{evaluation.verdict}."))
     for sentence in evaluation.run_times:
         st.markdown(message(sentence))
 

@@ -16,7 +16,7 @@ from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.compiling import CompileResult
 from mlgoscope.ui.views import call_sites, evaluation
 from mlgoscope.ui.views.blame import blame
-from mlgoscope.ui.views.builds import ChosenBuild, source
+from mlgoscope.ui.views.builds import ChosenBuild, Snippet, source
 from mlgoscope.ui.views.code import policys_code
 from mlgoscope.ui.views.spills import spills
 from mlgoscope.ui.views.targets import differs_from_own_build, harm, number_table, show_targets
@@ -48,7 +48,9 @@ def show_result(
                 show_targets(recording.targets)
             # What is amiss with a target must not be folded away among the other warnings.
             names = tuple(f"{target.name} " for target in recording.targets)
-            warn(sorted(recording.warnings, key=lambda warning: not warning.startswith(names)))
+            # The notes on the targets have already pointed to the build command.
+            others = [each for each in recording.warnings if not each.endswith("--build-with.")]
+            warn(sorted(others, key=lambda warning: not warning.startswith(names)))
         _tabs(result, build, model)
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Open this recording as the corpus", disabled=not recording.rows):
@@ -66,7 +68,7 @@ def _answer(recording: Recording, model: Model | None) -> None:
         if model and recording.harms:
             harm(sentence, recording.harms[1:])
         else:
-            st.markdown(f"**{message(sentence)}.**")
+            st.markdown(message(f"{sentence}.", bold=True))
         if recording.compiled.coverage:
             st.markdown(message(recording.compiled.coverage))
     with right:
@@ -84,7 +86,9 @@ def _leads_with_targets(recording: Recording) -> bool:
 
 def _tabs(result: CompileResult, build: ChosenBuild, model: Model | None) -> None:
     recording, compared = result.recording, result.evaluation
-    inlines = recording.compiled.build.advisor.call_site_remarks and recording.rows
+    crates = [module for module in recording.compiled.build.modules if module.is_crate]
+    has_code = not crates
+    inlines = has_code and recording.compiled.build.advisor.call_site_remarks and recording.rows
     cost = recording.spill_cost
     frames = this_tab().compile.frames.of(recording, lambda: FrameChanges.of(recording.compiled))
     offered = {
@@ -93,19 +97,18 @@ def _tabs(result: CompileResult, build: ChosenBuild, model: Model | None) -> Non
         "Call sites": (partial(call_sites.call_sites, recording, model), inlines),
         "Code": (
             partial(policys_code, recording),
-            model and recording.modules and not cost,
+            has_code and model and recording.modules and not cost,
         ),
         "Sizes": (partial(_sizes, recording), recording.modules),
         "Stack": (partial(_stack, frames), frames.largest),
         "Blame": (partial(blame, recording, model), inlines and model),
-        "Source": (
-            partial(source, build),
-            not inlines and len(recording.compiled.build.modules) == 1,
-        ),
+        "Source": (partial(source, build), not inlines and isinstance(build, Snippet)),
     }
     views = {name: draw for name, (draw, suits) in offered.items() if suits}
     if compared and len(compared.results) > 1:
         views = {POLICIES: partial(evaluation.policies, compared), **views}
+    if crates:
+        st.caption(message(crates[0].obstacle))
     if views:
         lazy_tabs(this_tab().compile.tab, views)
 
@@ -113,6 +116,8 @@ def _tabs(result: CompileResult, build: ChosenBuild, model: Model | None) -> Non
 def _messages(recording: Recording) -> dict[str, str]:
     """What the compiler and the linker said where only the policy's build fails."""
     broken = recording.compiled.measurement.objects.broken
+    if recording.compiled.measurement.failure:  # The answer has a failed command's output.
+        return dict(broken)
     return dict(broken) | {
         each.name: each.problem
         for each in recording.targets
@@ -143,7 +148,7 @@ def _figures(recording: Recording) -> None:
     with st.container(horizontal=True):
         if cost:
             _size("Linked size", linked.heuristic_bytes, linked.policy_bytes, _LINKED)
-        if not recording.manifest.lto:  # Bitcode has no size of its own.
+        if recording.compiled.has_object_sizes:
             meaning = "The object files, before the linker drops what is unused or repeated."
             _size("Objects", recording.heuristic_bytes, recording.policy_bytes, meaning)
         meaning = "Their machine code alone."
@@ -176,6 +181,6 @@ def _sizes(recording: Recording) -> None:
     functions = this_tab().compile.functions.of((recording, "sizes"), read)
     st.caption(f"Each function's code in {'each target' if recording.linked else 'objects'}")
     number_table(functions.head(_SHOWN_FUNCTIONS))
-    if not recording.manifest.lto:
+    if recording.compiled.has_object_sizes:
         st.caption("Each object")
         number_table(recording.sizes())

@@ -19,6 +19,7 @@ from mlgoscope.recording.target_change import growth
 from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
 from mlgoscope.ui.state.settings import Setting
 from mlgoscope.ui.views.call_sites import open_site
+from mlgoscope.ui.views.code import caution_if_unconfirmed
 from mlgoscope.ui.views.code_diff import show_function
 from mlgoscope.ui.views.targets import readable
 from mlgoscope.ui.visit import this_tab
@@ -151,6 +152,7 @@ def _outcome(recording: Recording, reversal: Reversal, function: Function) -> No
         f" {number_text(plain)} under the heuristic. The object changes by"
         f" {reversal.object_bytes:+,} bytes."
     )
+    caution_if_unconfirmed(recording)
     for problem in reversal.problems if reversal.targets else ():
         st.error(message(problem))
     _code(recording, again.diff("asm"), function, "comes out the same")

@@ -1,7 +1,7 @@
 """A result by target, and the harm that comes before any size."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -12,22 +12,23 @@ from mlgoscope.core.numbers import number_text
 from mlgoscope.recording.target_change import TargetChange, size_table
 from mlgoscope.toolchain.process import gist
 from mlgoscope.ui.widgets.elements import table
-from mlgoscope.ui.widgets.text import md, reworded
+from mlgoscope.ui.widgets.text import md, message, reworded
 
 _SHOWN_ROWS = 8
 _SHOWN_NOTES = 3
 _ROW_PIXELS = 28
 _HEADER_PIXELS = 38
 _NAMING = ("policy", "target", "kind", "link")
+_REMEDY = "Choose **Build command** above to run your own build, and measure what it leaves."
 _SIDES = {"heuristic_": "heuristic's ", "baseline_": "heuristic's ", "policy_": "policy's "}
 
 
 def harm(headline: str, others: Sequence[str] = ()) -> None:
-    lines = [f"**{md(reworded(headline.strip()))}**"]
-    lines += [f"Also: {md(reworded(cause))}" for cause in others[:_SHOWN_NOTES]]
+    lines = [message(headline.strip(), bold=True)]
+    lines += [message(f"Also: {cause}") for cause in others[:_SHOWN_NOTES]]
     if rest := others[_SHOWN_NOTES:]:
         lines.append(f"And {len(rest):,} more.")
-    st.error("  \n".join(lines), icon=":material/error:")
+    st.error("\n\n".join(lines), icon=":material/error:")
 
 
 def show_targets(targets: Sequence[TargetChange], baseline: str = "heuristic's") -> None:
@@ -80,7 +81,7 @@ def target_table(frame: pd.DataFrame) -> None:
     )
 
 
-def target_notes(targets: Iterable[TargetChange]) -> None:
+def target_notes(targets: Sequence[TargetChange]) -> None:
     """Why a target is unmeasured, and what was assumed of a link: each sentence once."""
     unmeasured: dict[str, list[str]] = defaultdict(list)
     assumed: dict[str, list[str]] = defaultdict(list)
@@ -93,8 +94,9 @@ def target_notes(targets: Iterable[TargetChange]) -> None:
         *(md(f"Unmeasured, {listing(names)}: {why}") for why, names in unmeasured.items()),
         *(md(f"Assumed for {listing(names)}: {what}") for what, names in assumed.items()),
     ]
+    could_run = any(t.baseline_bytes is None and t.target.origin != "real" for t in targets)
     if notes:
-        st.caption("  \n".join(notes[:_SHOWN_NOTES]))
+        st.caption("  \n".join([*notes[:_SHOWN_NOTES], *([_REMEDY] if could_run else [])]))
     if rest := notes[_SHOWN_NOTES:]:
         with st.expander(f"{len(rest):,} more on the targets"):
             st.caption("  \n".join(rest))

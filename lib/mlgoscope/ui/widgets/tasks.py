@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from mlgoscope.core.errors import counted
 from mlgoscope.ui.state.results import Inputs, Task, TaskRun
 from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.text import md, message
@@ -94,6 +95,8 @@ def watch(run: TaskRun[Any], meanwhile: Callable[[], object] | None = None, key:
             elif step and step.total:
                 counts = f"{md(step.label)}: {step.done:,} of {step.total:,}"
                 st.progress(min(1, step.done / step.total), counts)
+            elif step and step.done:  # Its total is unknown.
+                st.progress(0, f"{md(step.label)}: {counted(step.done, 'step')} so far")
             else:
                 st.progress(0, f"{run.title}…")
             st.button(

@@ -11,8 +11,11 @@ _OWN_FOLDERS = r"/mlgoscope-(workspaces-)?\w{8}(/tmp\w{8})*(/uploaded)?/"
 """Where the server keeps a visitor's files, below the temporary folder."""
 _CONTROLS = {
     r"--flags=([\w=-]+)": r"\1 under “Extra flags”",
-    r"--link(?![\w=-])": "“Link command”",
-    r"--target(?![\w=-])": "“Targets”",
+    r"\b(with|or|no) --link(?![\w=-])": r"\1 “Link command”",
+    r"with --target(?![\w=-])": "under “Targets”",
+    r"with --build-with": "under “Build command”",
+    r"^--build-with": "A build command",
+    r"(?<=a source folder), with -p": "",
     r"--run needs": "Timing a command needs",
     r"Try --engine jit or cpp": "The command line's `--engine jit` may run it",
     r"--only (and|or) --exclude": r"“Only modules” \1 “Exclude modules”",
@@ -22,7 +25,9 @@ _CONTROLS = {
     r"^`mlgoscope optimize --repair`": "The Export page's “Repair”",
     r"`mlgoscope optimize --repair`": "the Export page's “Repair”",
 }
-"""The library's messages name the command line's options. These are the pages' words for them."""
+"""The library's messages name the command line's options. These are the pages' words for them.
+
+A build's output may hold options of the same names, so those go by the words around them."""
 
 
 def md(text: object) -> str:
@@ -39,11 +44,13 @@ def reworded(text: object) -> str:
     return words
 
 
-def message(text: object) -> str:
+def message(text: object, bold: bool = False) -> str:
     """As `md`, but reworded, and keeping our code spans. Later lines are a tool's: monospaced."""
     sentence, *output = reworded(text).splitlines() or [""]
     parts = re.split(r"(`[\w .,=/'\[\]-]+`)", sentence)
     prose = "".join(part if index % 2 else md(part) for index, part in enumerate(parts))
+    if bold:
+        prose = f"**{prose}**"
     if not output:
         return prose
     quoted = "\n".join(output)
