@@ -3,9 +3,10 @@
 import pytest
 
 import mlgoscope as ms
+from mlgoscope.toolchain.capturing.shims import Shims
 from tests.capturing.by_hand import always_inlining_clang, both_by_hand
 from tests.capturing.projects import sizes_in, trial_of
-from tests.support import written
+from tests.support import run, written
 from tests.toolchain.projects import script
 
 HEADER = "echo '#define STRIDE 7' > stride.h"
@@ -71,3 +72,19 @@ def test_a_crate_that_is_only_a_library_is_told_what_to_build(tmp_path, tool):
     written(tmp_path / "src/lib.rs", "pub fn twice(x: u8) -> u8 { x + x }")
     with pytest.raises(ms.MlgoscopeError, match="only Rust libraries"):
         trial_of(tmp_path, "cargo build --offline --release")
+
+
+def test_a_script_that_is_slow_to_leave_one_order_reads_nothing_of_the_next(tmp_path):
+    shims, rest = Shims(tmp_path / "shims"), []
+
+    def handle(call):
+        with call.running(["true"]) as running:
+            running.wait()
+        with (call.scratch / "order").open("rb", buffering=0) as order:
+            order.read()
+            call.finish()
+            rest.append(order.read())
+
+    with shims.serving(handle) as errors:
+        run("sh", "-c", "cc", env=shims.environment)
+    assert (rest, errors) == ([b""], [])

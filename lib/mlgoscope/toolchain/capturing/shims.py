@@ -92,7 +92,9 @@ class Call(ExitStack):
         if self._is_abandoned:
             raise MlgoscopeError("The build has ended.")
         order = f"PATH={shlex.quote(self.search_path)}; {line}\n"
-        (self.scratch / "order").write_bytes(os.fsencode(order))
+        path = self.scratch / "order"
+        path.unlink(missing_ok=True)  # The script may not have read to the end of the last one.
+        path.write_bytes(os.fsencode(order))
         os.write(self._go, b"\n")
 
     def _report(self, status: str) -> str:
