@@ -1,17 +1,15 @@
 """Count the instructions that a command executes in all its processes, with valgrind."""
 
-import io
 import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.evaluation.commands import RunError, timed
 from mlgoscope.evaluation.programs import Program
+from mlgoscope.toolchain.binaries.formats import without_debug_info
 
 # A child inherits its parent's count, and a new program drops it. So before either, callgrind
 # writes the count so far to a file, and starts again from zero.
@@ -32,7 +30,8 @@ class CountError(MlgoscopeError):
 
 
 def instructions(valgrind: str, command: str, program: Program) -> int:
-    files = {name: _without_debug_info(content) for name, content in program.files.items()}
+    # valgrind gives up on DWARF that is newer than itself.
+    files = {name: without_debug_info(content) for name, content in program.files.items()}
     with replace(program, files=files).placed() as site, tempfile.TemporaryDirectory() as counts:
         outputs = [f"--callgrind-out-file={counts}/%p.out", f"--log-file={counts}/%p.log"]
         try:
@@ -55,13 +54,3 @@ def _total(counts: Path) -> int:
 
 def _text(folder: Path, pattern: str) -> str:
     return "".join(path.read_text(errors="replace") for path in sorted(folder.glob(pattern)))
-
-
-def _without_debug_info(binary: bytes) -> bytes:
-    """valgrind gives up on DWARF that is newer than itself. Renamed sections are not read."""
-    if not binary.startswith(b"\x7fELF"):
-        return binary
-    elf = ELFFile(io.BytesIO(binary))
-    names = elf.get_section(elf.get_shstrndx())
-    start, end = names["sh_offset"], names["sh_offset"] + names["sh_size"]
-    return binary[:start] + binary[start:end].replace(b".debug_", b".nobug_") + binary[end:]

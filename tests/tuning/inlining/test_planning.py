@@ -3,8 +3,8 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from mlgoscope.toolchain.binaries.function_sizes import FunctionSizes
 from mlgoscope.tuning.inlining.estimates import estimated_gains
-from mlgoscope.tuning.inlining.function_sizes import FunctionSizes
 from mlgoscope.tuning.inlining.planning import Planner
 from mlgoscope.tuning.inlining.rollouts import Rollout
 from mlgoscope.tuning.price_list import PriceList

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from mlgoscope.toolchain.binaries.formats import is_object
 from mlgoscope.toolchain.binaries.sizes import is_bitcode
 
 _FULL, _THIN = b"!<arch>\n", b"!<thin>\n"
 _HEADER_BYTES = 60
 _INDEXES, _LONG_NAMES = ("/", "/SYM64/"), "//"
-_ELF, _RELOCATABLE = b"\x7fELF", (b"\1\0", b"\0\1")
 
 
 class Member(NamedTuple):
@@ -34,7 +34,7 @@ def is_archive(content: bytes) -> bool:
 
 
 def _is_object(content: bytes) -> bool:
-    return is_bitcode(content) or (content.startswith(_ELF) and content[16:18] in _RELOCATABLE)
+    return is_bitcode(content) or is_object(content)
 
 
 def _members(archive: bytes, folder: Path) -> Iterator[Member]:
@@ -45,13 +45,16 @@ def _members(archive: bytes, folder: Path) -> Iterator[Member]:
         place += _HEADER_BYTES
         is_table = name in (*_INDEXES, _LONG_NAMES)
         if offset := re.match(r"/(\d+)", name):
-            name = os.fsdecode(long_names[int(offset[1]) :].partition(b"\n")[0])
+            name = os.fsdecode(long_names[int(offset[1]) :].partition(b"\n")[0].partition(b"\0")[0])
         if archive.startswith(_THIN) and not is_table:
             if (path := folder / name.removesuffix("/")).is_file():
                 yield from (Member(m.name or path.name, m.content) for m in objects_in(path))
             continue
         content = archive[place : place + size]
         place += size + size % 2
+        if length := re.fullmatch(r"#1/(\d+)", name):  # Apple's name stands before the object.
+            name = os.fsdecode(content[: int(length[1])].rstrip(b"\0"))
+            content = content[int(length[1]) :]
         if name == _LONG_NAMES:
             long_names = content
         elif not is_table:

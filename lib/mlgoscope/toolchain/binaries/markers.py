@@ -9,7 +9,8 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from mlgoscope.toolchain.binaries.sizes import functions_in, sections_of
+from mlgoscope.toolchain.binaries.elf import Elf, functions_in
+from mlgoscope.toolchain.binaries.formats import reading
 
 _MAGIC, _NUMBER_BYTES = b"\xd7\x9b\xe3\x5a\xc1", 3
 _MARKER = re.compile(re.escape(_MAGIC) + b"(.{%d})" % _NUMBER_BYTES, re.DOTALL)
@@ -36,8 +37,13 @@ class Markers:
         """Those in each marked section, by its marker's number."""
 
     def marked(self, module: str, content: bytes) -> bytes:
-        """The object, with each marked section moved to its end. It is not to be run."""
-        sections = sections_of(content)
+        """The object, which is not to be run. Only ELF is marked."""
+        with reading(content) as binary:
+            return self._marked(module, binary) if isinstance(binary, Elf) else content
+
+    def _marked(self, module: str, binary: Elf) -> bytes:
+        """Each marked section is moved to the object's end."""
+        sections = binary.headers
         held: dict[int, list[Copy]] = {}
         for table in (each for each in sections if each["sh_type"] == "SHT_SYMTAB"):
             for each in functions_in(table):
@@ -47,7 +53,7 @@ class Markers:
         relocations: dict[int, list[Any]] = {}
         for table in (each for each in sections if each.name.startswith((".rel", ".crel"))):
             relocations.setdefault(table["sh_info"], []).append(table)
-        elf, result = sections[0].elffile, bytearray(content)
+        elf, result = binary.file, bytearray(binary.content)
         for number, copies in held.items():
             header = sections[number].header
             marker = _MAGIC + len(self.copies).to_bytes(_NUMBER_BYTES, "big")

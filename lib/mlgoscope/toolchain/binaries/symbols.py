@@ -6,19 +6,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mlgoscope.toolchain.binaries.sizes import (
+from mlgoscope.toolchain.binaries.binary import Format
+from mlgoscope.toolchain.binaries.elf import (
     EXECUTABLE,
-    GLOBAL,
-    LOCAL,
     UNDEFINED,
+    Elf,
     Symbol,
     functions_in,
     named_symbols_in,
-    sections_of,
 )
+from mlgoscope.toolchain.binaries.formats import reading
 
-_COMMON = 0xFFF2
-_IN_A_GROUP = 0x200
 # What the compiler calls a section by itself, with or without -ffunction-sections.
 _USUAL_TEXT = re.compile(r"\.l?text(\.(unlikely|hot|startup|exit|split|unknown))?\.?")
 _CALLS = {
@@ -36,7 +34,9 @@ _CALLS = {
 class Symbols:
     """One object, as a linker sees it."""
 
+    format: Format
     machine: str
+    """It tells the format too."""
     defined: frozenset[str]
     strong: frozenset[str]
     """Those that no other object of the same image may define."""
@@ -48,16 +48,17 @@ class Symbols:
 
 
 def symbols_of(content: bytes) -> Symbols:
-    sections = sections_of(content)
-    elf = sections[0].elffile
-    order = "" if elf.little_endian else "be"
-    machine = f"{str(elf['e_machine']).removeprefix('EM_').lower()}-{elf.elfclass}{order}"
+    with reading(content) as binary:
+        defined, needed, strong = map(frozenset, binary.for_linker())
+        placed = _placed(binary.headers) if isinstance(binary, Elf) else ({}, {})
+    return Symbols(binary.format, binary.machine, defined, strong, needed, *placed)
+
+
+def _placed(sections: list[Any]) -> tuple[dict[str, str], dict[str, frozenset[str]]]:
     table = next((section for section in sections if section["sh_type"] == "SHT_SYMTAB"), None)
     if table is None:
-        return Symbols(machine, frozenset(), frozenset(), frozenset(), {}, {})
+        return {}, {}
     symbols = named_symbols_in(table)
-    mergeable = {_COMMON, *(i for i, s in enumerate(sections) if s["sh_flags"] & _IN_A_GROUP)}
-    defined = [s for s in symbols if s.binding != LOCAL and s.section != UNDEFINED]
     placed = [
         function
         for function in functions_in(table)
@@ -70,11 +71,7 @@ def symbols_of(content: bytes) -> Symbols:
             start = function.place[1] & ~1  # The lowest bit marks Thumb code.
             if function.place[0] == section and start <= offset < start + function.size:
                 calls[function.name].add(callee)
-    return Symbols(
-        machine,
-        frozenset(s.name for s in defined),
-        frozenset(s.name for s in defined if s.binding == GLOBAL and s.section not in mergeable),
-        frozenset(s.name for s in symbols if s.binding == GLOBAL and s.section == UNDEFINED),
+    return (
         {function.name: sections[function.place[0]].name for function in placed},
         {name: frozenset(callees) for name, callees in calls.items()},
     )

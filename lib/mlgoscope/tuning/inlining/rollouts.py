@@ -11,7 +11,7 @@ from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.ir.specs import Array
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.replay import replay
-from mlgoscope.tuning.inlining.function_sizes import FunctionSizes, function_sizes
+from mlgoscope.toolchain.binaries.function_sizes import FunctionSizes, function_sizes
 from mlgoscope.tuning.inlining.inliner import Inliner
 from mlgoscope.tuning.measuring import numbers
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mlgoscope.tuning.inlining.function_sizes import function_sizes
+from mlgoscope.toolchain.binaries.function_sizes import function_sizes
 from tests.support import run, written
 from tests.toolchain.projects import stored_bytes
 

@@ -1,12 +1,11 @@
-"""What each function of an object costs: its code, its unwind entry and its exception table."""
+"""The unwind entry and the exception table of each function in an ELF object."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from mlgoscope.toolchain.binaries.sizes import Place, functions_in, sections_of, symbols_in
+from mlgoscope.toolchain.binaries.binary import Place
 
 _FUNCTION_FIELD = 8
 """Where, in an entry of .eh_frame, its function's address stands."""
@@ -18,34 +17,8 @@ _Entry = tuple[int, int, int]
 """An unwind entry's start, its end, and where its function's address stands."""
 
 
-@dataclass(frozen=True)
-class FunctionSizes:
-    """The bytes that each function of one object accounts for."""
-
-    bytes: Counter[str]
-    shared: frozenset[str]
-    """The functions of which the linker keeps one copy, however many objects have one."""
-
-
-def function_sizes(content: bytes) -> FunctionSizes:
-    sections = sections_of(content)
-    table = next((s for s in sections if s["sh_type"] == "SHT_SYMTAB"), None)
-    if table is None:
-        return FunctionSizes(Counter(), frozenset())
-    # A Thumb function's symbol has its lowest bit set, which is no part of its address.
-    address = ~1 if table.elffile["e_machine"] == "EM_ARM" else ~0
-    # Of a constructor's two names, calls within the module use the later in the alphabet.
-    functions = {(f.place[0], f.place[1] & address): f for f in sorted(functions_in(table))}
-    sizes = Counter({function.name: function.size for function in functions.values()})
-    for (section, offset), size in _unwinding(sections, table):
-        if function := functions.get((section, offset & address)):
-            sizes[function.name] += size
-    return FunctionSizes(sizes, frozenset(f.name for f in functions.values() if f.is_weak))
-
-
-def _unwinding(sections: list[Any], table: Any) -> Iterator[tuple[Place, int]]:
+def unwinding(sections: list[Any], symbols: list[Place]) -> Iterator[tuple[Place, int]]:
     """Each unwind entry's and exception table's size, with its function's place."""
-    symbols = symbols_in(table)[["section", "value"]].tolist()
     holders = {i for i, s in enumerate(sections) if s.name.startswith(_EXCEPTION_TABLES)}
     tables: dict[int, list[tuple[int, Place]]] = defaultdict(list)
     for relocations in sections:
