@@ -8,6 +8,7 @@ from mlgoscope.core.errors import listing
 from mlgoscope.corpus.recording_format import Failed, ModuleRecord, is_link
 from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.harms import harm_warnings
+from mlgoscope.recording.placement import placement_warnings
 from mlgoscope.recording.target_change import TargetChange
 
 UNCONFIRMED = (
@@ -27,6 +28,7 @@ def about(compiled: CompiledBuild) -> list[str]:
         *_of_answers(compiled.build.advisor, list(compiled.records.values())),
         *_of_targets(measurement.targets),
         *harm_warnings(measurement),
+        *placement_warnings(compiled),
         *_of_flags(compiled),
         *_of_spill_cost(compiled),
     ]

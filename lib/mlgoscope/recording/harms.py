@@ -1,17 +1,13 @@
 """What a policy does to a build besides changing its size."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
-from mlgoscope.core.errors import listing
 from mlgoscope.core.names import demangled
 from mlgoscope.recording.frame_limits import over_limits, unchecked_limits
 from mlgoscope.recording.objects import BothBuilds
 from mlgoscope.recording.undefined_symbols import lost_by_inferred_link, lost_by_shared_library
-from mlgoscope.toolchain.binaries.symbols import Symbols
-from mlgoscope.toolchain.process import CompileError, gist
+from mlgoscope.toolchain.process import gist
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,7 @@ def harms_in(both: BothBuilds) -> list[Harm]:
 def harm_warnings(both: BothBuilds) -> list[str]:
     """What may do harm, but does not fail the build."""
     frames = [*(each for each in over_limits(both) if not each.is_error), *unchecked_limits(both)]
-    return [*(f"{each.cause}." for each in frames), *_calls_out_of_sections(both)]
+    return [f"{each.cause}." for each in frames]
 
 
 def headline(policy: str, harms: Sequence[Harm]) -> str:
@@ -55,23 +51,3 @@ def _undefined_symbols(both: BothBuilds) -> Iterator[Harm]:
             cause = f"{target.name} does not {verb}: {demangled(symbol)} is now undefined"
             why = f". {asker} has its body only to inline, and nothing linked defines it"
             yield Harm(cause + why if asker else cause, asker)
-
-
-def _calls_out_of_sections(both: BothBuilds) -> Iterator[str]:
-    """Code that runs from RAM while the flash is being erased must call nothing in flash."""
-    build, objects = both.build, both.objects
-    tables: dict[str, Symbols] = {}
-    neighbours: dict[str, set[str]] = defaultdict(set)
-    for module in build.modules:
-        with suppress(CompileError):  # It failed, or is bitcode.
-            tables[module.name] = build.symbols(objects.decided(module.name))
-            for function, section in tables[module.name].placed.items():
-                neighbours[section].add(function)
-    for name, table in tables.items():
-        for function, callees in table.calls_out.items() if name in objects.changed else ():
-            section, before = table.placed[function], build.symbols(objects.plain(name)).calls_out
-            if gained := callees - neighbours[section] - before.get(function, set()):
-                yield (
-                    f"{demangled(function)} lies in {section}, and now calls out of that"
-                    f" section, to {listing(sorted(map(demangled, gained)))}."
-                )
