@@ -153,7 +153,7 @@ def _file_sizes(build: CapturedBuild, run: Run) -> dict[Target, Linked]:
             return Size(len(content), 0, {})
         remarks = (each.remarks for each in left.sources_of(path) if isinstance(each, SeenLink))
         try:
-            return size_of(content, b"".join(remarks))
+            return size_of(content, b"".join(remarks), is_target=True)
         except CompileError as error:
             return error
 

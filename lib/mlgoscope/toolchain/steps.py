@@ -118,7 +118,7 @@ class Step(ABC):
         return exchange, call_sites(exchange, list(parse_remarks(self.remarks())))
 
     def size(self) -> Size:
-        return size_of(self.output.read_bytes(), self.remarks())
+        return size_of(self.output.read_bytes(), self.remarks(), isinstance(self, Link))
 
     def frames(self) -> dict[str, int]:
         return frame_sizes(self.remarks())
@@ -249,12 +249,12 @@ class Link(Step):
         return [word for option in wanted for word in (*forwarder, f"-plugin-opt={option}")]
 
 
-def size_of(content: bytes, remarks: bytes) -> Size:
+def size_of(content: bytes, remarks: bytes, is_target: bool = False) -> Size:
     """An object's or an image's, with what the remarks of its compile add."""
     if is_bitcode(content):
         return UNMEASURED
     return replace(
-        measure(content),
+        measure(content, is_target=is_target),
         spill_costs=spill_costs(remarks),
         calls=call_counts(remarks),
         frames=frame_sizes(remarks),

@@ -33,7 +33,7 @@ from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
 from mlgoscope.tuning.folder import EVICTION_START, MOST_GROWTH, Round, TuningFolder
 from mlgoscope.tuning.search import Search
 from mlgoscope.tuning.subject import TuningSubject
-from mlgoscope.tuning.workload import Workload
+from mlgoscope.tuning.workload import Workload, require_tunable
 
 TUNABLE = (INLINER, EVICTION)
 
@@ -262,6 +262,7 @@ class TuningPlan:
             start = self.start or (load_model(EVICTION_START) if self.advisor is EVICTION else None)
             advisor = advisor_of(start) if start else self.advisor
             builds = planned(self.sources, advisor, self.options, workers)
+            require_tunable(builds)
             stack.enter_context(folder.claimed(start, advisor.name, TuningSubject.of(builds)))
             repeated = Workload([build.repeated for build in builds], workers)
             search = Search(repeated, folder, start, self.seed)

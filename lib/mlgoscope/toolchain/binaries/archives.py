@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from mlgoscope.toolchain.binaries.formats import is_object
 from mlgoscope.toolchain.binaries.sizes import is_bitcode
+from mlgoscope.toolchain.process import CompileError
 
 _FULL, _THIN = b"!<arch>\n", b"!<thin>\n"
 _HEADER_BYTES = 60
@@ -24,8 +25,7 @@ class Member(NamedTuple):
 def objects_in(path: Path) -> list[Member]:
     """There are none in a shared library or a linker script."""
     content = path.read_bytes()
-    home = path.resolve().parent
-    members = _members(content, home) if is_archive(content) else [Member("", content)]
+    members = _members(content, path) if is_archive(content) else [Member("", content)]
     return [member for member in members if _is_object(member.content)]
 
 
@@ -37,18 +37,20 @@ def _is_object(content: bytes) -> bool:
     return is_bitcode(content) or is_object(content)
 
 
-def _members(archive: bytes, folder: Path) -> Iterator[Member]:
-    """A thin archive holds only its members' paths, which start at its `folder`."""
+def _members(archive: bytes, path: Path) -> Iterator[Member]:
+    """A thin archive holds only its members' paths, which start at its own folder."""
     place, long_names = len(_FULL), b""
     while len(header := archive[place : place + _HEADER_BYTES]) == _HEADER_BYTES:
+        if not (header[48:58].strip().isdigit() and header.endswith(b"`\n")):
+            raise CompileError(f"{path} is damaged: no member starts at byte {place:,}.")
         name, size = header[:16].decode(errors="replace").rstrip(), int(header[48:58])
         place += _HEADER_BYTES
         is_table = name in (*_INDEXES, _LONG_NAMES)
         if offset := re.match(r"/(\d+)", name):
             name = os.fsdecode(long_names[int(offset[1]) :].partition(b"\n")[0].partition(b"\0")[0])
         if archive.startswith(_THIN) and not is_table:
-            if (path := folder / name.removesuffix("/")).is_file():
-                yield from (Member(m.name or path.name, m.content) for m in objects_in(path))
+            if (file := path.resolve().parent / name.removesuffix("/")).is_file():
+                yield from (Member(m.name or file.name, m.content) for m in objects_in(file))
             continue
         content = archive[place : place + size]
         place += size + size % 2

@@ -1,7 +1,6 @@
 """What can be asked of an object or a linked file, whatever its format."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import ClassVar, Literal, NamedTuple
@@ -9,6 +8,8 @@ from typing import ClassVar, Literal, NamedTuple
 from mlgoscope.corpus.recording_format import Content
 
 Format = Literal["ELF", "WebAssembly", "Mach-O", "PE/COFF"]
+STATING_FUNCTION_SIZES: tuple[Format, ...] = ("ELF", "WebAssembly")
+"""In the others a function is taken to reach to the next, and so includes its padding."""
 
 Place = tuple[int, int]
 """A section's number, and an offset or an address in it."""
@@ -54,8 +55,6 @@ class Binary(ABC):
     """A file that has been found whole. Its symbols have the names that they have in LLVM's IR."""
 
     format: ClassVar[Format]
-    states_function_sizes: ClassVar[bool]
-    """If not, a function is taken to reach to the next, and so includes its padding."""
 
     machine: str
     """Objects can be linked together only if this is the same. It tells the format too."""
@@ -101,7 +100,9 @@ def by_distance(
     starts: Sequence[Function], ends: Mapping[int, int], unnamed: Iterable[Place] = ()
 ) -> list[Function]:
     """Each function, reaching to the next start, or to its section's end."""
-    bounds = defaultdict(set, {section: {end} for section, end in ends.items()})
+    if any(start > ends[section] for section, start in (each.place for each in starts)):
+        raise Damage("a function starts after the end of its section")
+    bounds = {section: {end} for section, end in ends.items()}
     for section, start in (*(function.place for function in starts), *unnamed):
         if start < ends[section]:
             bounds[section].add(start)

@@ -1,7 +1,9 @@
 """Read COFF objects, also big ones, and the PE files that they are linked into, with LIEF."""
 
 import re
+import struct
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from mlgoscope.corpus.recording_format import Content
@@ -28,12 +30,14 @@ _FOR_THE_LOADER = (".reloc", ".idata", ".edata", ".didat", ".buildid")
 _EXTERNAL, _FILE, _WEAK_EXTERNAL = "EXTERNAL", "FILE", "WEAK_EXTERNAL"
 _FUNCTION, _ONLY_COPY = 0x20, "NODUPLICATES"
 _SYMBOL_BYTES, _BIG_SYMBOL_BYTES = 18, 20
+_BEFORE_SECTION, _AFTER_SECTION = 12, 4
+"""The bytes of a symbol on either side of its section's number."""
 
 
 class _Symbol(NamedTuple):
     name: str
     section: int
-    """Counted from 1. It is 0 if the symbol is undefined or common."""
+    """Counted from 1. It is 0 if the symbol is undefined, common or absolute."""
     value: int
     is_function: bool
     is_weak: bool
@@ -44,7 +48,6 @@ class Coff(Binary):
     """A Windows object, program or DLL."""
 
     format = "PE/COFF"
-    states_function_sizes = False
 
     def __init__(self, content: bytes) -> None:
         super().__init__(content)
@@ -55,6 +58,7 @@ class Coff(Binary):
             )
         else:
             self._file = parsed("COFF", content)
+        self._symbol_bytes = _BIG_SYMBOL_BYTES if content.startswith(_BIG_OBJECT) else _SYMBOL_BYTES
         self._headers = dict(enumerate(self._file.sections, 1))
         self._require_whole()
         processor = self._file.header.machine.name
@@ -65,6 +69,8 @@ class Coff(Binary):
             if not (each.characteristics & _FOR_THE_LINKER or _name(each).startswith(_NOT_LOADED))
         }
         self.sections = list(self._loaded.values())
+        if self._is_image:
+            self.sections = [part for n in self._loaded for part in self._with_unwinding_apart(n)]
 
     @staticmethod
     def is_object(content: bytes) -> bool:
@@ -113,8 +119,7 @@ class Coff(Binary):
         else:
             sections, symbols = header.nb_sections, header.nb_symbols
         if table := header.pointerto_symbol_table:
-            is_big = self.content.startswith(_BIG_OBJECT)
-            names = table + symbols * (_BIG_SYMBOL_BYTES if is_big else _SYMBOL_BYTES)
+            names = table + symbols * self._symbol_bytes
             length = int.from_bytes(self.content[names : names + 4], "little")
             self.require("its symbols", names, max(length, 4))
         if not sections or len(self._headers) != sections:
@@ -134,33 +139,69 @@ class Coff(Binary):
         name = _name(header).partition("$")[0]
         return Section(name, _content_of(header), header.pointerto_raw_data, stored, ram)
 
+    def _with_unwinding_apart(self, number: int) -> list[Section]:
+        """Linkers put .xdata in .rdata, where it is last or comes before the loader's tables."""
+        whole, address = self._loaded[number], self._headers[number].virtual_address
+        if whole.content != "data":
+            return [whole]
+        starts = [each - address for each in self._unwind_addresses]
+        start = min((each for each in starts if 0 <= each < whole.stored), default=whole.stored)
+        tables = [each.rva - address for each in self._file.data_directories if each.size]
+        end = min([whole.stored, *(each for each in tables if each > start)])
+        unwinding = Section(whole.name, "unwinding", whole.offset + start, end - start, 0)
+        return [whole._replace(stored=whole.stored - unwinding.stored), unwinding]
+
+    @cached_property
+    def _unwind_addresses(self) -> list[int]:
+        """Where the entries of .pdata point into .xdata."""
+        table = self._file.exceptions_dir
+        entries = (
+            bytes(self._file.get_content_from_virtual_address(table.rva, table.size))
+            if table.size
+            else b""
+        )
+        words = 3 if self.machine == "x86_64-coff" else 2
+        # On ARM an entry may hold the unwinding itself, and then its lowest bits say so.
+        return [each[-1] for each in struct.iter_unpack(f"<{words}I", entries) if not each[-1] & 3]
+
     def _symbols(self) -> Iterator[_Symbol]:
-        by_number, number, mergeable = {}, 0, set()
+        entries, number = {}, 0
         for each in self._file.symbols:
-            by_number[number] = each
-            for extra in each.auxiliary_symbols:
-                selection = getattr(extra, "selection", None)
-                if selection is not None and selection.name not in ("NONE", _ONLY_COPY):
-                    mergeable.add(each.section_idx)
+            entries[number] = each
             number += 1 + len(each.auxiliary_symbols)
-        for each in by_number.values():
+        mergeable = {self._section_of(n) for n, each in entries.items() if _is_mergeable(each)}
+        for number, each in entries.items():
             kind, name = each.storage_class.name, self._ir_name(text(each.name))
             # A weak symbol names another, which holds its definition, or the address 0.
-            body = by_number[each.auxiliary_symbols[0].sym_idx] if kind == _WEAK_EXTERNAL else each
+            body = each.auxiliary_symbols[0].sym_idx if kind == _WEAK_EXTERNAL else number
+            section = self._section_of(body)
             if not name.startswith(".weak."):
                 yield _Symbol(
                     name,
-                    max(body.section_idx, 0),
-                    body.value,
-                    _FUNCTION in (each.type, body.type),
-                    kind == _WEAK_EXTERNAL or (kind == _EXTERNAL and each.section_idx in mergeable),
+                    section,
+                    entries[body].value,
+                    _FUNCTION in (each.type, entries[body].type),
+                    kind == _WEAK_EXTERNAL or (kind == _EXTERNAL and section in mergeable),
                     kind not in (_EXTERNAL, _WEAK_EXTERNAL),
                 )
+
+    def _section_of(self, symbol: int) -> int:
+        """LIEF keeps only 15 bits of this number."""
+        start = self._file.header.pointerto_symbol_table + symbol * self._symbol_bytes
+        field = self.content[start + _BEFORE_SECTION : start + self._symbol_bytes - _AFTER_SECTION]
+        number = int.from_bytes(field, "little")
+        return number if number in self._headers else 0
 
     def _ir_name(self, symbol: str) -> str:
         """i386 adds an underscore, which the IR has too where the name ends as in _f@8."""
         name = symbol.removeprefix("__imp_")
         return name.removeprefix("_") if self.machine == "i386-coff" and "@" not in name else name
+
+
+def _is_mergeable(symbol: Any) -> bool:
+    """Whether it stands for a section of which the linker keeps one copy."""
+    rules = (each.selection for each in symbol.auxiliary_symbols if hasattr(each, "selection"))
+    return any(rule.name not in ("NONE", _ONLY_COPY) for rule in rules)
 
 
 def _name(header: Any) -> str:

@@ -16,6 +16,8 @@ ELF_MAGIC = re.compile(rb"\x7fELF")
 _WRITABLE, _ALLOCATED, EXECUTABLE = 0x1, 0x2, 0x4
 _PADDING = ".relro_padding"
 """lld reserves the rest of a page with it, which no program uses."""
+_SUFFIXED = re.compile(r"^(\.(?:text|rodata|data\.rel\.ro|t?data|gcc_except_table|ARM\.ex\w+))\..*")
+"""An object may have a section for each function or variable, which a linker joins."""
 _FUNCTION, _FILE, _TYPE_BITS = 2, 4, 0xF
 LOCAL, GLOBAL, _WEAK = 0, 1, 2
 UNDEFINED, _COMMON = 0, 0xFFF2
@@ -39,7 +41,6 @@ class Elf(Binary):
     """An ELF object, program or shared library."""
 
     format = "ELF"
-    states_function_sizes = True
 
     def __init__(self, content: bytes) -> None:
         from elftools.elf.elffile import ELFFile
@@ -58,8 +59,9 @@ class Elf(Binary):
             self.require("a section", each["sh_offset"], stored)
             if flags & _ALLOCATED and each.name != _PADDING:
                 ram = size if flags & _WRITABLE else 0
+                name = _SUFFIXED.sub(r"\1", each.name) if self.is_object(content) else each.name
                 self.sections.append(
-                    Section(each.name, _content_of(each), each["sh_offset"], stored, ram)
+                    Section(name, _content_of(each), each["sh_offset"], stored, ram)
                 )
         processor = str(elf["e_machine"]).removeprefix("EM_").lower()
         self.machine = f"{processor}-{elf.elfclass}{'' if elf.little_endian else 'be'}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from mlgoscope.toolchain.binaries.binary import Place
+from mlgoscope.toolchain.binaries.binary import Damage, Place
 
 _FUNCTION_FIELD = 8
 """Where, in an entry of .eh_frame, its function's address stands."""
@@ -49,6 +49,8 @@ def _entries(section: Any) -> Iterator[_Entry]:
         data, start = section.data(), 0
         while start < len(data):
             end = start + 4 + _word(section, data, start)
+            if end > len(data):
+                raise Damage("an unwind entry runs past the end of its section")
             yield start, end, start + _FUNCTION_FIELD
             start = end
 

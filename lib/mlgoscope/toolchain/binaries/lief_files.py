@@ -4,6 +4,7 @@ It reads as much of a damaged file as it can and says nothing, so its callers ch
 """
 
 import io
+import warnings
 from typing import Any, Literal
 
 from mlgoscope.toolchain.binaries.binary import Damage
@@ -13,6 +14,8 @@ def parsed(parser: Literal["MachO", "PE", "COFF"], content: bytes, **settings: b
     import lief
 
     lief.logging.disable()
+    # It warns of each number that its enums lack, which then fails where it is used.
+    warnings.filterwarnings("ignore", r"-?\d+ is not a valid", RuntimeWarning, __package__)
     module = getattr(lief, parser)
     config = module.ParserConfig()
     for name, value in settings.items():

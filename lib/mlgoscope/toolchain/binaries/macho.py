@@ -19,7 +19,16 @@ _UNIVERSAL = rb"\xca\xfe\xba[\xbe\xbf]\0\0\0[\x01-\x1f]"
 """A Java class starts alike, but has its version where this has its number of machines."""
 MACHO_MAGIC = re.compile(rb"[\xce\xcf]\xfa\xed\xfe|" + _UNIVERSAL)
 _OBJECT = b"\1\0\0\0"
+_PROCESSORS = {
+    7: "i386",
+    0x100_0007: "x86_64",
+    12: "arm",
+    0x100_000C: "arm64",
+    0x200_000C: "arm64_32",
+}
 _HEADER_BYTES = 28
+_SEGMENT_BYTES, _SECTION_BYTES = (56, 72), (68, 80)
+"""Of their headers, for 32 bits and for 64."""
 _ZERO_FILL = (0x1, 0xC, 0x12)
 _POINTERS = (0x6, 0x7)
 """The types of the sections that hold the addresses of imports."""
@@ -34,7 +43,6 @@ class MachO(Binary):
     """A Mach-O object, program or dynamic library."""
 
     format = "Mach-O"
-    states_function_sizes = False
 
     def __init__(self, content: bytes) -> None:
         super().__init__(content)
@@ -46,7 +54,8 @@ class MachO(Binary):
         )
         self._file = file = self._listing.at(0)
         self._require_whole()
-        self.machine = f"{file.header.cpu_type.name.lower()}-macho"
+        processor = int.from_bytes(content[4:8], "little")
+        self.machine = f"{_PROCESSORS.get(processor, processor)}-macho"
         loaded = {n: each for n, each in enumerate(file.sections, 1) if _is_loaded(each)}
         self.sections = list(map(_section, loaded.values()))
         self._code = {n: each for n, each in loaded.items() if _content_of(each) == "code"}
@@ -101,14 +110,26 @@ class MachO(Binary):
         sizes = [command.size for command in file.commands]
         if (len(sizes), sum(sizes)) != (file.header.nb_cmds, file.header.sizeof_cmds):
             raise Damage("it does not hold the load commands that it declares")
+        if not file.segments or not (self.is_object(self.content) or file.has_segment("__TEXT")):
+            raise Damage("it has no segment for code")
         for segment in file.segments:
             self.require("a segment", segment.file_offset, segment.file_size)
-            if len(segment.sections) != segment.numberof_sections:
+            is_64 = segment.command.name == "SEGMENT_64"
+            declared = (segment.size - _SEGMENT_BYTES[is_64]) / _SECTION_BYTES[is_64]
+            if len(segment.sections) != declared:
                 raise Damage("it does not hold the sections that it declares")
+            _require_within(segment)
         for section in file.sections:
             self.require("a section", section.offset, _section(section).stored)
         if table := file.symbol_command:
             self.require("its symbols", table.strings_offset, table.strings_size)
+
+
+def _require_within(segment: Any) -> None:
+    end = segment.virtual_address + segment.virtual_size
+    for section in segment.sections:
+        if not segment.virtual_address <= section.virtual_address <= end - section.size:
+            raise Damage("a section lies outside its segment")
 
 
 def _is_loaded(section: Any) -> bool:
@@ -118,13 +139,12 @@ def _is_loaded(section: Any) -> bool:
 
 
 def _section(section: Any) -> Section:
-    segment = text(section.segment_name)
     return Section(
         text(section.name),
         _content_of(section),
         section.offset,
         0 if section.type.value in _ZERO_FILL else section.size,
-        section.size if segment.startswith("__DATA") else 0,
+        section.size if text(section.segment_name).startswith("__DATA") else 0,
     )
 
 

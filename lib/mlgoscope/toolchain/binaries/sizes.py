@@ -10,7 +10,8 @@ from mlgoscope.toolchain.remarks.spills import source_symbol
 _SAMPLE_BYTES = 4096
 
 
-def measure(content: bytes, functions: bool = True) -> Size:
+def measure(content: bytes, functions: bool = True, is_target: bool = False) -> Size:
+    """An object's sections are listed only if it `is_target`, to keep modules' records small."""
     with reading(content) as binary:
         # Aliases, such as a constructor's two names, share one body.
         bodies = {body.place: body for body in binary.functions()} if functions else {}
@@ -26,7 +27,7 @@ def measure(content: bytes, functions: bool = True) -> Size:
         ram=sum(section.ram for section in sections),
         exported=list(dynamic.defined),
         undefined=list(dynamic.needed),
-        sections=[] if binary.is_object(content) else _by_name(sections),
+        sections=_by_name(sections) if is_target or not binary.is_object(content) else [],
         file_bytes=len(content),
     )
 

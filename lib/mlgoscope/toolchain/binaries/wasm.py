@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from mlgoscope.core.names import WASM_MAIN
 from mlgoscope.corpus.recording_format import Content
 from mlgoscope.toolchain.binaries.binary import Binary, Damage, Function, Linkage, Place, Section
 
@@ -31,10 +32,9 @@ _FUNCTION_NAMES, _SEGMENTS, _SYMBOLS = 1, 5, 8
 """Subsections: the first is of `name`, and the others are of `linking`."""
 _REFERENCE_TYPES = (0x63, 0x64)
 _PASSIVE, _HAS_MEMORY, _END = 1, 2, 0x0B
+_OBJECTS_MEMORY = "__linear_memory"
 _RENAMED = {"__original_main": "main"}
 """The backend gives main(void) this name."""
-_STANDS_FOR_MAIN = "__main_argc_argv"
-"""What clang calls a main with parameters, in the IR too."""
 
 
 class _Cursor:
@@ -96,7 +96,6 @@ class Wasm(Binary):
     """A WebAssembly object or module."""
 
     format = "WebAssembly"
-    states_function_sizes = True
 
     def __init__(self, content: bytes) -> None:
         super().__init__(content)
@@ -104,13 +103,20 @@ class Wasm(Binary):
         self._imports: dict[int, list[str]] = {kind: [] for kind in range(_TAG + 1)}
         self.machine = "wasm32"
         self._read_imports()
+        if _OBJECTS_MEMORY in self._imports[_MEMORY] and "custom linking" not in self._parts:
+            raise Damage("it is an object, but ends before its symbols")
         self._bodies = self._read_bodies()
+        count, data = self._section("DATACOUNT"), self._section("DATA")
+        if count and count.number() != (data.number() if data else 0):
+            raise Damage("it does not hold the data that it declares")
         self.sections = []
         for name, part in self._parts.items():
             if name in _SECTIONS:
                 held = _CONTENTS.get(name, "other")
                 section = Section(name, held, part.place, len(part), 0)
-                self.sections += self._by_segment(section) if name == "DATA" else [section]
+                self.sections.append(
+                    self._without_zero_fill(section) if name == "DATA" else section
+                )
 
     @staticmethod
     def is_object(content: bytes) -> bool:
@@ -129,7 +135,7 @@ class Wasm(Binary):
 
     def for_linker(self) -> Linkage:
         shared = [each for each in self._symbols() if not each.flags & _LOCAL]
-        shared += [each._replace(name="main") for each in shared if each.name == _STANDS_FOR_MAIN]
+        shared += [each._replace(name="main") for each in shared if each.name == WASM_MAIN]
         return Linkage(
             [each.name for each in shared if not each.flags & _UNDEFINED],
             [each.name for each in shared if each.flags & (_UNDEFINED | _WEAK) == _UNDEFINED],
@@ -189,12 +195,9 @@ class Wasm(Binary):
             bodies[len(self._imports[_FUNCTION]) + number] = start, code.part().end
         if len(bodies) != (types.number() if types else 0):
             raise Damage("it does not hold the functions that it declares")
-        count, data = self._section("DATACOUNT"), self._section("DATA")
-        if count and count.number() != (data.number() if data else 0):
-            raise Damage("it does not hold the data that it declares")
         return bodies
 
-    def _by_segment(self, whole: Section) -> list[Section]:
+    def _without_zero_fill(self, whole: Section) -> Section:
         """Only an object says what its data is. It spells out its zero fill, which a link drops."""
         data, described = self._section("DATA"), self._subsection("linking", _SEGMENTS)
         zeros = ram = 0
@@ -208,7 +211,7 @@ class Wasm(Binary):
             size = len(data.part())
             zeros += size if name.startswith((".bss", ".tbss")) else 0
             ram += 0 if name.startswith(".rodata") else size
-        return [whole._replace(stored=whole.stored - zeros, ram=ram)]
+        return whole._replace(stored=whole.stored - zeros, ram=ram)
 
     def _symbols(self) -> list[_Symbol]:
         table, symbols = self._subsection("linking", _SYMBOLS), []
@@ -247,4 +250,7 @@ def _sections_in(content: bytes) -> dict[str, _Cursor]:
         if number >= len(_SECTIONS) or _SECTIONS[number] in sections:
             raise Damage(f"its section at byte {part.place:,} is of no known kind, or repeats one")
         sections[_SECTIONS[number] if number else f"custom {part.name()}"] = part
+    # Cut between two early sections, a file is still a module, but one that does nothing.
+    if sections.keys().isdisjoint(("CODE", "DATA", "EXPORT", "custom linking")):
+        raise Damage("it ends before any code or data")
     return sections
