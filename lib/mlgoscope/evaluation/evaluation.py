@@ -118,9 +118,9 @@ class Evaluation(Reportable):
         totals = self.totals()
         ranked = totals[~totals["policy"].isin(failures)].dropna(subset="percent")
         if ranked.empty:
-            return ". ".join(failures.values()) or NOTHING_MEASURED.removesuffix(".")
+            return "\n".join(failures.values()) or NOTHING_MEASURED.removesuffix(".")
         notes = dict.fromkeys(trial.compiler_note for trial in self.results if trial.compiler_note)
-        return ". ".join([*failures.values(), self._ranking(ranked), *notes])
+        return "\n".join([*failures.values(), ". ".join([self._ranking(ranked), *notes])])
 
     def _ranking(self, totals: pd.DataFrame) -> str:
         least = totals[self.cost_column].min()

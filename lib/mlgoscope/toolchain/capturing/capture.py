@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from mlgoscope.advisors import Advisor
@@ -50,6 +51,15 @@ class CapturedBuild(Build):
     """Each module's compile in that run."""
     problems: dict[str, str]
     """Why a target cannot be measured, by its name."""
+    links_behind: dict[str, str]
+    """For a target that another tool made from a link's file, as a .bin is, that file's name."""
+
+    @cached_property
+    def repeated(self) -> Build:
+        """Its sizes are those of the links, so its targets bear their names."""
+        build = super().repeated
+        targets = [replace(t, name=self.links_behind.get(t.name, t.name)) for t in build.targets]
+        return replace(build, targets=targets) if self.is_real else self
 
     def as_users(self, text: str) -> str:
         return self.command.copies.as_users(text)
@@ -102,6 +112,7 @@ def captured(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Ca
         plain=plain,
         seen=found.seen,
         problems=found.problems,
+        links_behind=found.links_behind,
     )
 
 
@@ -148,6 +159,7 @@ class _Findings:
         )
         self._wanted = wanted
         self.problems: dict[str, str] = {}
+        self.links_behind: dict[str, str] = {}
         self.notes: list[str] = []
 
     def targets(self) -> tuple[list[Target], list[Target]]:
@@ -160,6 +172,8 @@ class _Findings:
         name, sources = self._left.name_of(path), self._sources[path]
         if len(sources) == 1 and isinstance(sources[0], Archive | SeenLink):
             recipe = self._recipes.of(sources[0])
+            if path not in self._left.linked and path not in self._left.archives:
+                self.links_behind[name] = f"{self._left.name_of(recipe.output)} (for {name})"
         else:
             why = f"{name} does not come from one link, so a search cannot make it again."
             recipe = self._recipes.unrepeatable(path, sources, why)

@@ -5,6 +5,7 @@ the same path, and that is as long as the user's own wherever the temporary fold
 """
 
 import os
+import re
 import shutil
 import tempfile
 import threading
@@ -45,7 +46,7 @@ class Copies:
             # It moves with the copy, since a build may put its files beside the sources.
             self.surroundings = self.scratch / ("w" * min(max(room, 1), _LONGEST_NAME))
             self.path = self.surroundings / folder.name
-            self.snapshot = self.scratch / "snapshot"
+            self.snapshot, self.shims = self.scratch / "snapshot", self.scratch / "shims"
             _copy(folder, self.snapshot)
             self._redirect_links()
             _copy(self.snapshot, self.path)
@@ -69,7 +70,8 @@ class Copies:
                 yield
 
     def as_users(self, text: str) -> str:
-        """With the user's own folder in place of the copy."""
+        """With the user's own folder in place of the copy, and compilers by their plain names."""
+        text = re.sub(rf"{re.escape(str(self.shims))}/\w+/", "", text)
         return text.replace(str(self.path), str(self.folder))
 
     def may_be_the_builds(self, path: Path) -> bool:

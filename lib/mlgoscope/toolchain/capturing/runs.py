@@ -62,7 +62,7 @@ class OwnCommand:
         self.line, self.copies, self._advisor = line, copies, advisor
         self._compilers = Compilers(advisor, clang, extra_flags, noted)
         with reporting_os_errors(f"write to {copies.scratch}"):
-            self._shims = Shims(copies.scratch / "shims")
+            self._shims = Shims(copies.shims)
 
     @property
     def environment(self) -> Mapping[str, str]:
