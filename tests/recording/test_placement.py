@@ -109,6 +109,29 @@ def test_placement_by_object_keeps_static_namesakes_apart(tmp_path):
     assert warned(tmp_path, never, ram="*a.c.o(.text*)", **sources) == []
 
 
+def test_placement_by_archive_in_a_build_that_we_read(tmp_path):
+    """Most of the code is in RAM, and the ordinary code gains a call to it."""
+    get = GET.removeprefix("static ")
+    driver = f"{get} {ISR.removeprefix(GET)} {ERASE} int quick(void) {{ return 1; }}"
+    written(tmp_path / "driver.c", driver.replace(IN_RAM, ""))
+    written(
+        tmp_path / "main.c",
+        f"""{get} extern int get(volatile int *); int isr(volatile int *);
+        inline int quick(void) {{ return 1; }}
+        int _start(volatile int *r) {{ return isr(r) + quick(); }}""",
+    )
+    project = f"""cmake_minimum_required(VERSION 3.20)\nproject(fw C)
+        add_compile_options({THUMB} -Oz)\nadd_library(driver STATIC driver.c)
+        add_executable(fw main.c)\ntarget_link_libraries(fw driver)
+        target_link_options(fw PRIVATE {THUMB} -nostdlib -fuse-ld=lld -s
+          -T {script(tmp_path, "*libdriver.a:*(.text*)")})"""
+    written(tmp_path / "CMakeLists.txt", project)
+    build = configured(tmp_path, tmp_path / "build")
+    assert about_placement(ms.record(build, tmp_path / "logs", never, jobs=1).warnings) == [
+        CALLS_OUT
+    ]
+
+
 def test_a_static_namesake_of_a_placed_function_may_be_inlined(tmp_path):
     user = "void {}(volatile int *r) {{ erase(r); erase(r + 8); }}"
     sources = {

@@ -23,7 +23,13 @@ from mlgoscope.toolchain.binaries.elf import (
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.toolchain.remarks.spills import source_symbol
 
-KEEPING_CALLS = ("--emit-relocs", "--strip-debug", "--discard-none", "--no-fatal-warnings")
+KEEPING_CALLS = (
+    "--emit-relocs",
+    "--strip-debug",
+    "--discard-none",
+    "--orphan-handling=place",
+    "--no-fatal-warnings",
+)
 """For GNU ld and lld. In both, --strip-debug overrides an earlier -s."""
 PROBE = "__mlgoscope_ordinary_code"
 """The symbol of `probe_for`'s object."""
