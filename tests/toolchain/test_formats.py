@@ -10,7 +10,6 @@ from mlgoscope.core.names import demangled, short_name
 from mlgoscope.toolchain.binaries.archives import objects_in
 from mlgoscope.toolchain.binaries.formats import format_of
 from mlgoscope.toolchain.binaries.function_sizes import function_sizes
-from mlgoscope.toolchain.binaries.markers import Markers
 from mlgoscope.toolchain.binaries.sizes import (
     code_sample,
     function_bytes,
@@ -222,12 +221,6 @@ def test_a_linked_file_is_no_object(linked, triple):
     assert objects_in(linked(triple)) == []
 
 
-@pytest.mark.parametrize("triple", [WASM, APPLE, WINDOWS])
-def test_marking_leaves_other_formats_as_they_are(compiled, triple):
-    content = compiled(triple).read_bytes()
-    assert Markers(FUNCTIONS).marked("m.c", content) == content
-
-
 def test_a_universal_file_is_refused_by_name(tmp_path, compiled, tool):
     paths = [compiled(triple, OUTSIDE) for triple in (APPLE, "x86_64-apple-macos13")]
     run(tool("llvm-lipo-22"), "-create", *paths, "-output", tmp_path / "fat")
@@ -287,3 +280,31 @@ def test_tuning_refuses_a_format_that_states_no_function_s_size(tmp_path, clang,
     with refused(f"built as {FORMATS[triple]}, which does not state its functions' sizes"):
         ms.tune(_database(tmp_path, triple), tmp_path / "tuned")
     assert not (tmp_path / "tuned").exists()
+
+
+def test_apple_s_assembly_is_refused_and_its_ir_is_shown(tmp_path, clang, lld):
+    recording = ms.record(_database(tmp_path, APPLE), tmp_path / "recording", "always-inline")
+    with refused("built as Mach-O, whose assembly for this machine cannot be read"):
+        recording.diff("m.c")
+    assert "call fastcc i32 @hidden" in str(recording.diff("m.c", form="ir"))
+
+
+def test_spill_cost_counts_one_copy_of_a_function_that_cannot_be_marked(tmp_path, clang, tool):
+    values = range(24)
+    shared = (
+        "int outside(int); __attribute__((noinline)) inline int busy() {"
+        + "".join(f"int v{n} = outside({n});" for n in values)
+        + f"return {'+'.join(f'v{n} * outside(v{n})' for n in values)}; }}"
+    )
+    names = ("a.cpp", "b.cpp")
+    database = bare_database(
+        tmp_path,
+        [f"clang-22 --target={WINDOWS} -O2 -c {name}" for name in names],
+        a_cpp=shared + "int a() { return busy(); } ",
+        b_cpp=shared + "int b() { return busy(); }",
+    )
+    link = f"{tool('lld-link-22')} /dll /noentry /force:unresolved /out:{{output}} {{objects}}"
+    with pytest.warns(ms.MlgoscopeWarning, match="may include functions that the link drops"):
+        recording = ms.record(database, tmp_path / "recording", "sample-spills", link=link)
+    (kept,) = recording.compiled.kept.by_target.values()
+    assert [module for module, symbol in kept if "busy" in symbol] == ["a.cpp"]

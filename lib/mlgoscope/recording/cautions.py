@@ -70,8 +70,8 @@ def _of_targets(targets: Sequence[TargetChange]) -> Iterator[str]:
 def _of_spill_cost(compiled: CompiledBuild) -> Iterator[str]:
     if compiled.spill_cost and compiled.kept.guessed:
         yield (
-            f"{listing(compiled.kept.guessed)} did not link with a few bytes more, which mark the"
-            " functions that it keeps. Its spill cost may include some that the link drops."
+            f"The spill cost of {listing(compiled.kept.guessed)} may include functions that the link"
+            " drops. Marking those that it keeps takes ELF, and room for a few bytes more."
         )
 
 

@@ -34,7 +34,7 @@ class KeptFunctions:
     sources: Mapping[Place, Path]
     """The file that defines each function. Weak ones have none, nor do those of a link with LTO."""
     guessed: Sequence[str]
-    """The targets that did not link again, and so are taken to keep one copy of everything."""
+    """The targets that are not ELF or did not link again. They count one copy of everything."""
 
 
 def kept_functions(
@@ -55,7 +55,8 @@ def _by_linking(
     objects = {
         n: each if is_bitcode(each) else markers.marked(n, each) for n, each in plain.items()
     }
-    copies = {(each.module, each.symbol): each for held in markers.copies for each in held}
+    copies = {(c.module, c.symbol): c for held in (*markers.copies, markers.unmarked) for c in held}
+    unmarked = {each.module for each in markers.unmarked}
     found: dict[Path, tuple[list[Copy], set[str]]] = {}
 
     def inspected(recipe: Recipe, link: Link) -> Size:
@@ -75,7 +76,8 @@ def _by_linking(
             *(place for place in compiled if not names or source_symbol(place[1]) in names),
         }
 
-    unstripped = [_with_symbols(t) if build.has_bitcode(t.recipe) else t for t in targets]
+    marked = [target for target in targets if unmarked.isdisjoint(target.modules)]
+    unstripped = [_with_symbols(t) if build.has_bitcode(t.recipe) else t for t in marked]
     link_all(build, unstripped, objects.__getitem__, 1, inspected, label=None)
     return KeptFunctions(
         {target.name: kept_by(target) for target in targets},

@@ -15,6 +15,7 @@ from mlgoscope.core.memo import Memo
 from mlgoscope.recording.alignment import with_locations_of
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.replay import Replay, opening_with, replay
+from mlgoscope.toolchain.binaries.formats import format_of
 from mlgoscope.toolchain.binaries.sizes import function_bytes
 from mlgoscope.toolchain.channel import Decider
 from mlgoscope.toolchain.listings.assembly import read_assembly
@@ -81,10 +82,16 @@ class Version:
 
     def _checked(self, written: bytes, form: Form, inlined: dict[Location, str]) -> ModuleCode:
         text, measured = os.fsdecode(written), function_bytes(self.output)
+        functions = read_assembly(text) if form == "asm" else read_ir(text)
+        if measured and not functions and form == "asm":
+            raise MlgoscopeError(
+                f"{self.job.module.name} is built as {format_of(self.output)}, whose assembly for"
+                " this machine cannot be read. Its IR can be shown instead."
+            )
         rebuilt = self._rebuilt(written, form)
         return ModuleCode(
             text,
-            read_assembly(text) if form == "asm" else read_ir(text),
+            functions,
             {symbol: len(body) for symbol, body in measured.items()},
             {symbol for symbol, body in measured.items() if rebuilt.get(symbol) != body},
             inlined,

@@ -35,11 +35,17 @@ class Markers:
         self._symbols = symbols
         self.copies: list[list[Copy]] = []
         """Those in each marked section, by its marker's number."""
+        self.unmarked: list[Copy] = []
+        """Those in objects of other formats than ELF."""
 
     def marked(self, module: str, content: bytes) -> bytes:
-        """The object, which is not to be run. Only ELF is marked."""
+        """The object, which is not to be run."""
         with reading(content) as binary:
-            return self._marked(module, binary) if isinstance(binary, Elf) else content
+            if isinstance(binary, Elf):
+                return self._marked(module, binary)
+            functions = [each for each in binary.functions() if each.name in self._symbols]
+        self.unmarked += [Copy(module, f.name, f.is_local, f.is_weak) for f in functions]
+        return content
 
     def _marked(self, module: str, binary: Elf) -> bytes:
         """Each marked section is moved to the object's end."""
