@@ -6,6 +6,7 @@ import re
 import pytest
 
 import mlgoscope as ms
+from mlgoscope.core.errors import MlgoscopeWarning
 from mlgoscope.core.names import demangled, short_name
 from mlgoscope.toolchain.binaries.archives import objects_in
 from mlgoscope.toolchain.binaries.formats import format_of
@@ -304,7 +305,7 @@ def test_spill_cost_counts_one_copy_of_a_function_that_cannot_be_marked(tmp_path
         b_cpp=shared + "int b() { return busy(); }",
     )
     link = f"{tool('lld-link-22')} /dll /noentry /force:unresolved /out:{{output}} {{objects}}"
-    with pytest.warns(ms.MlgoscopeWarning, match="may include functions that the link drops"):
+    with pytest.warns(MlgoscopeWarning, match="may include functions that the link drops"):
         recording = ms.record(database, tmp_path / "recording", "sample-spills", link=link)
     (kept,) = recording.compiled.kept.by_target.values()
     assert [module for module, symbol in kept if "busy" in symbol] == ["a.cpp"]

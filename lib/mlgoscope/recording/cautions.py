@@ -70,8 +70,8 @@ def _of_targets(targets: Sequence[TargetChange]) -> Iterator[str]:
 def _of_spill_cost(compiled: CompiledBuild) -> Iterator[str]:
     if compiled.spill_cost and compiled.kept.guessed:
         yield (
-            f"The spill cost of {listing(compiled.kept.guessed)} may include functions that the link"
-            " drops. Marking those that it keeps takes ELF, and room for a few bytes more."
+            f"The spill cost of {listing(compiled.kept.guessed)} may include functions that the"
+            " link drops. Marking those that it keeps takes ELF, and room for a few bytes more."
         )
 
 

@@ -88,6 +88,10 @@ class Binary(ABC):
         """The bytes that an object's functions bring beside their code."""
         return ()
 
+    def linked_name(self, section: Section) -> str:
+        """That of the section in which a linker would put it."""
+        return section.name
+
     def source_name(self) -> str:
         return ""
 

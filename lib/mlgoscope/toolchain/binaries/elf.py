@@ -2,7 +2,9 @@
 
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ ELF_MAGIC = re.compile(rb"\x7fELF")
 _WRITABLE, _ALLOCATED, EXECUTABLE = 0x1, 0x2, 0x4
 _PADDING = ".relro_padding"
 """lld reserves the rest of a page with it, which no program uses."""
+_FIELDS = itemgetter("sh_type", "sh_flags", "sh_offset", "sh_size")
 _SUFFIXED = re.compile(r"^(\.(?:text|rodata|data\.rel\.ro|t?data|gcc_except_table|ARM\.ex\w+))\..*")
 """An object may have a section for each function or variable, which a linker joins."""
 _FUNCTION, _FILE, _TYPE_BITS = 2, 4, 0xF
@@ -53,16 +56,15 @@ class Elf(Binary):
         if not self.headers:
             raise Damage("it has no table of sections")
         self.sections = []
+        self._by_type: dict[str, list[Any]] = defaultdict(list)
         for each in self.headers:
-            flags, size = each["sh_flags"], each["sh_size"]
-            stored = 0 if each["sh_type"] in ("SHT_NOBITS", "SHT_NULL") else size
-            self.require("a section", each["sh_offset"], stored)
+            kind, flags, offset, size = _FIELDS(vars(each.header))
+            stored = 0 if kind in ("SHT_NOBITS", "SHT_NULL") else size
+            self.require("a section", offset, stored)
+            self._by_type[kind].append(each)
             if flags & _ALLOCATED and each.name != _PADDING:
-                ram = size if flags & _WRITABLE else 0
-                name = _SUFFIXED.sub(r"\1", each.name) if self.is_object(content) else each.name
-                self.sections.append(
-                    Section(name, _content_of(each), each["sh_offset"], stored, ram)
-                )
+                held, ram = _content_of(each.name, kind, flags), size if flags & _WRITABLE else 0
+                self.sections.append(Section(each.name, held, offset, stored, ram))
         processor = str(elf["e_machine"]).removeprefix("EM_").lower()
         self.machine = f"{processor}-{elf.elfclass}{'' if elf.little_endian else 'be'}"
         # A Thumb function's symbol has its lowest bit set, which is no part of its address.
@@ -73,7 +75,7 @@ class Elf(Binary):
         return content[16:18] in (b"\1\0", b"\0\1")
 
     def functions(self) -> list[Function]:
-        found = [each for table in self._tables("SHT_SYMTAB") for each in functions_in(table)]
+        found = [each for table in self._by_type["SHT_SYMTAB"] for each in functions_in(table)]
         if self._address_bits == ~0:
             return found
         return [each._replace(place=self._aligned(each.place)) for each in found]
@@ -93,16 +95,19 @@ class Elf(Binary):
         return self._linkage("SHT_SYMTAB")
 
     def for_loader(self) -> Linkage:
-        return self._linkage("SHT_DYNSYM")
+        return self._linkage("SHT_DYNSYM") if "SHT_DYNSYM" in self._by_type else Linkage()
 
     def overheads(self) -> Iterator[tuple[Place, int]]:
-        for table in self._tables("SHT_SYMTAB"):
+        for table in self._by_type["SHT_SYMTAB"]:
             places = symbols_in(table)[["section", "value"]].tolist()
             for place, size in unwinding(self.headers, places):
                 yield self._aligned(place), size
 
+    def linked_name(self, section: Section) -> str:
+        return _SUFFIXED.sub(r"\1", section.name) if self.is_object(self.content) else section.name
+
     def source_name(self) -> str:
-        for table in self._tables("SHT_SYMTAB"):
+        for table in self._by_type["SHT_SYMTAB"]:
             is_file = symbols_in(table)["info"] & _TYPE_BITS == _FILE
             if is_file.any():
                 return named_symbols_in(table)[int(is_file.argmax())].name
@@ -115,14 +120,11 @@ class Elf(Binary):
         renamed = self.content[start:end].replace(b".debug_", b".nobug_")
         return self.content[:start] + renamed + self.content[end:]
 
-    def _tables(self, kind: str) -> list[Any]:
-        return [each for each in self.headers if each["sh_type"] == kind]
-
     def _aligned(self, place: Place) -> Place:
         return place[0], place[1] & self._address_bits
 
     def _linkage(self, kind: str) -> Linkage:
-        symbols = [each for table in self._tables(kind) for each in named_symbols_in(table)]
+        symbols = [each for table in self._by_type[kind] for each in named_symbols_in(table)]
         grouped = (n for n, each in enumerate(self.headers) if each["sh_flags"] & _IN_A_GROUP)
         mergeable = {_COMMON, *grouped}
         defined = [s for s in symbols if s.binding != LOCAL and s.section != UNDEFINED]
@@ -133,14 +135,12 @@ class Elf(Binary):
         )
 
 
-def _content_of(section: Any) -> Content:
-    if section["sh_flags"] & EXECUTABLE:
+def _content_of(name: str, kind: str, flags: int) -> Content:
+    if flags & EXECUTABLE:
         return "code"
-    if section.name.startswith((".eh_frame", ".gcc_except_table", ".ARM.ex", ".sframe")):
+    if name.startswith((".eh_frame", ".gcc_except_table", ".ARM.ex", ".sframe")):
         return "unwinding"
-    is_data = section["sh_type"] == "SHT_PROGBITS" and not section.name.startswith(
-        (".got", ".interp")
-    )
+    is_data = kind == "SHT_PROGBITS" and not name.startswith((".got", ".interp"))
     return "data" if is_data else "other"
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from mlgoscope.corpus.recording_format import Content, SectionSize, Size
-from mlgoscope.toolchain.binaries.binary import Section
+from mlgoscope.toolchain.binaries.binary import Binary
 from mlgoscope.toolchain.binaries.formats import format_of, reading
 from mlgoscope.toolchain.remarks.spills import source_symbol
 
@@ -27,15 +27,15 @@ def measure(content: bytes, functions: bool = True, is_target: bool = False) -> 
         ram=sum(section.ram for section in sections),
         exported=list(dynamic.defined),
         undefined=list(dynamic.needed),
-        sections=_by_name(sections) if is_target or not binary.is_object(content) else [],
+        sections=_by_name(binary) if is_target or not binary.is_object(content) else [],
         file_bytes=len(content),
     )
 
 
-def _by_name(sections: list[Section]) -> list[SectionSize]:
+def _by_name(binary: Binary) -> list[SectionSize]:
     sizes: Counter[tuple[str, Content]] = Counter()
-    for section in sections:
-        sizes[section.name, section.content] += section.stored
+    for section in binary.sections:
+        sizes[binary.linked_name(section), section.content] += section.stored
     return [SectionSize(name, content, size) for (name, content), size in sizes.items() if size]
 
 
