@@ -67,6 +67,7 @@ PLOTS = {
     "rates_by_step": "result",
     "rewards": "survey",
     "size_by_step": "result",
+    "split": "split",
     "tuning": "result",
     "waterfall": "explanation",
     "weights": "model, layer",
@@ -91,15 +92,16 @@ RESULTS = {
     "Verification": "first_difference ok stages",
     "Drift": "to_frame distributions",
     "Recording": "rows heuristic_bytes policy_bytes failures corpus sizes "
-    "functions call_sites override diff linked spill_cost targets harms",
-    "Blame": "heuristic_bytes policy_bytes callees unattributed_bytes to_frame linked proposals",
+    "functions call_sites override diff linked spill_cost targets harms split",
+    "Blame": "heuristic_bytes policy_bytes callees unattributed_bytes to_frame linked proposals "
+    "split",
     "Optimization": "model tosa rewrites verification measure save",
     "Evaluation": "results findings to_frame totals by_step",
-    "Distillation": "rules otherwise agreement heuristic_agreement model cpp to_frame save",
+    "Distillation": "rules otherwise agreement heuristic_agreement model cpp to_frame save split",
     "Checkpoints": "models to_frame flipping flips importance pair",
     "Patch": "model tosa rules comparison save",
     "Tuning": "model baseline_bytes policy_bytes heuristic_bytes held_out rounds corpus to_frame "
-    "start spill_cost spill_cost_against_start",
+    "start spill_cost spill_cost_against_start split",
     "Export": "files cmake_line clang_flags to_zip",
 }
 BUILD = "-p --clang --flags -j --jobs --only --exclude --link --target --build-with"

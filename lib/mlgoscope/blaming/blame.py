@@ -23,6 +23,7 @@ from mlgoscope.recording.executors import Workers, in_threads
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.objects import Object
 from mlgoscope.recording.planning import planned
+from mlgoscope.recording.split import Split
 from mlgoscope.recording.target_change import (
     NOTHING_MEASURED,
     TargetChange,
@@ -67,7 +68,7 @@ class Blame(Reportable):
     """Where a policy's change in size comes from. `blame` makes one.
 
     Attributes:
-        targets, linked, harms: As in a `Recording`.
+        targets, linked, split, harms: As in a `Recording`.
         heuristic_bytes, policy_bytes: The objects' summed sizes, plainly built and as decided;
             under LTO, the linked ones.
         callees: Each with its `module`, `callee`, `bytes` and `linked_bytes`, costliest first.
@@ -91,6 +92,10 @@ class Blame(Reportable):
     is_real: bool
     """Whether the user's own command gave the totals. The parts are then unconfirmed."""
     inputs: BuildInputs = field(compare=False)
+
+    @property
+    def split(self) -> Split:
+        return Split(self.targets)
 
     @property
     def unattributed_bytes(self) -> int:
@@ -131,6 +136,7 @@ class Blame(Reportable):
         yield Heading(self.headline)
         if len(self.targets) > 1:
             yield size_table(self.targets)
+        yield from self.split.paragraph()
         if self.lto:
             yield LTO_CAVEAT
         elif self.linked:

@@ -1,7 +1,7 @@
 """A policy's rules, with how well they stand for it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from mlgoscope.distilling.tally import Tally
 from mlgoscope.ir.specs import Array
 from mlgoscope.lowering.driver import portable_tosa
 from mlgoscope.models.model import Model
+from mlgoscope.recording.split import Split
 from mlgoscope.recording.target_change import growth
 from mlgoscope.rules.language import conjunction
 from mlgoscope.rules.lists import RuleList
@@ -37,6 +38,7 @@ class Distillation(Reportable):
         heuristic_agreement: The same for LLVM's heuristic, if the rows have its answer.
         model: The rules as a model.
         cpp: The rules as a C++ function.
+        split: With builds, as in a `Recording` of the rules.
     """
 
     original: Model
@@ -69,6 +71,10 @@ class Distillation(Reportable):
     @cached_property
     def model(self) -> Model:
         return rules_alone(self.original, self.fitted.rules, self.otherwise)
+
+    @property
+    def split(self) -> Split:
+        return Split(self.sizes.targets if self.sizes else [])
 
     @property
     def tosa(self) -> str:
@@ -141,7 +147,7 @@ class Distillation(Reportable):
             "rows": self.taken.tolist(),
             "exceptions": self.exceptions.tolist(),
             "cpp": self.cpp,
-            "sizes": self.sizes and asdict(self.sizes),
+            "sizes": self.sizes and self.sizes.to_dict(),
         }
 
     def _described(self) -> Iterator[str]:
@@ -173,4 +179,6 @@ class Distillation(Reportable):
                 f"Linked: {before:,} bytes under the heuristic, {network} under the network, and"
                 f" {rules} under the rules, which were refined on these builds."
             )
+        if self.split.has_changed:
+            yield "\n".join(["With the rules:", *self.split.lines()])
         yield Code(self.cpp, "cpp")

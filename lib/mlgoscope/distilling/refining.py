@@ -9,11 +9,11 @@ import numpy as np
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.core.numbers import plain
 from mlgoscope.core.progress import progress
-from mlgoscope.corpus.recording_format import LinkedSizes
 from mlgoscope.ir.specs import Columns
 from mlgoscope.models.model import Model
 from mlgoscope.recording.compiling import compile_build
 from mlgoscope.recording.executors import Workers
+from mlgoscope.recording.target_change import TargetChange
 from mlgoscope.rules.lists import RuleList
 from mlgoscope.rules.patching import rules_alone
 from mlgoscope.toolchain.builds import Build
@@ -30,6 +30,11 @@ class RealSizes:
     heuristic_bytes: int
     network_bytes: int
     rules_bytes: int
+    targets: list[TargetChange]
+    """Under the heuristic and under the rules."""
+
+    def to_dict(self) -> dict[str, object]:
+        return vars(self) | {"targets": [each.to_dict("heuristic") for each in self.targets]}
 
 
 def refined(
@@ -37,7 +42,7 @@ def refined(
 ) -> tuple[RuleList, RealSizes]:
     repeated = [build.repeated for build in builds]
 
-    def measured(each: RuleList, on: Sequence[Build] = repeated) -> list[LinkedSizes] | None:
+    def measured(each: RuleList, on: Sequence[Build] = repeated) -> list[TargetChange] | None:
         return _measured(rules_alone(model, each.rules, each.otherwise), on, workers)
 
     network = _measured(model, builds, workers)
@@ -57,8 +62,12 @@ def refined(
     if network is None or best is None:
         who = model.name if network is None else "The rules"
         raise MlgoscopeError(f"{who} broke a build. `mlgoscope record` says how.")
-    totals = [sum(each.policy_bytes for each in sizes) for sizes in (network, best)]
-    return rules, RealSizes(sum(each.heuristic_bytes for each in best), *totals)
+    network_bytes, rules_bytes = [
+        sum(each.policy_bytes or 0 for each in sizes) for sizes in (network, best)
+    ]
+    return rules, RealSizes(
+        sum(each.baseline_bytes or 0 for each in best), network_bytes, rules_bytes, best
+    )
 
 
 def _neighbours(rules: RuleList, columns: Columns) -> Iterator[RuleList]:
@@ -73,7 +82,9 @@ def _neighbours(rules: RuleList, columns: Columns) -> Iterator[RuleList]:
             yield rules.without(place).inserting(place, replace(rule, conditions=conditions))
 
 
-def _measured(policy: Model, builds: Sequence[Build], workers: Workers) -> list[LinkedSizes] | None:
+def _measured(
+    policy: Model, builds: Sequence[Build], workers: Workers
+) -> list[TargetChange] | None:
     """Each target's sizes. None if a build breaks."""
     sizes = []
     for build in builds:
@@ -84,13 +95,13 @@ def _measured(policy: Model, builds: Sequence[Build], workers: Workers) -> list[
         if compiled.coverage or not compiled.measurement.linked:
             why = compiled.coverage or "None of its targets could be linked."
             raise MlgoscopeError(f"{build.name} cannot be measured whole. {why}")
-        sizes += [LinkedSizes(old.total, new.total) for old, new in compiled.measurement.sizes]
+        sizes += compiled.measurement.targets
     return sizes
 
 
-def _cost(sizes: Sequence[LinkedSizes] | None) -> float:
+def _cost(sizes: Sequence[TargetChange] | None) -> float:
     """The change in bytes, with each target's growth counted double."""
     if sizes is None:
         return np.inf
-    changes = [each.policy_bytes - each.heuristic_bytes for each in sizes]
+    changes = [each.after.total - each.before.total for each in sizes if each.before and each.after]
     return sum(change + max(0, change) for change in changes)

@@ -1,5 +1,6 @@
 """Several policies on several builds, by what their advisor is judged by: size, or spill cost."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,7 +14,8 @@ from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.evaluation.trials import MOVERS, Trial
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
-from mlgoscope.recording.target_change import NOTHING_MEASURED, growth
+from mlgoscope.recording.split import Split
+from mlgoscope.recording.target_change import NOTHING_MEASURED, TargetChange, growth
 
 
 class Checkpoint(NamedTuple):
@@ -31,7 +33,8 @@ class Evaluation(Reportable):
     Attributes:
         results: One for each policy and build, with `policy`, `build`, `baseline_bytes`,
             `policy_bytes` and `percent`; its `targets`, each with a `name`, a `kind` and the same
-            three figures; its `harms`; and the `modules` and `functions` that moved most.
+            three figures; its `split` and its `harms`, as in a `Recording`; and the `modules` and
+            `functions` that moved most.
             Register allocation adds a `spill_cost`, and a command adds its `run`.
         findings: What `check` finds in each policy, on the rows that it was asked about.
     """
@@ -91,6 +94,14 @@ class Evaluation(Reportable):
         columns = [*Checkpoint._fields, "build", "policy_bytes", "percent", "breaks"]
         frame = pd.DataFrame(rows, columns=columns).astype({"step": "Int64", "percent": float})
         return self._with_spills(frame, [trial.cost_percent for _, trial in steps])
+
+    def splits(self) -> dict[str, Split]:
+        """Of each policy that changed a section, on all the builds together."""
+        targets: dict[str, list[TargetChange]] = defaultdict(list)
+        for trial in self.results:
+            targets[trial.policy] += trial.targets
+        splits = {policy: Split(own) for policy, own in targets.items()}
+        return {policy: split for policy, split in splits.items() if split.has_changed}
 
     @property
     def cost_column(self) -> str:
@@ -184,6 +195,9 @@ class Evaluation(Reportable):
         yield _in_percent(self.to_frame())
         if len(self.results) > len(self.findings):
             yield _in_percent(self.totals())
+        for policy, split in self.splits().items():
+            is_alone = len(self.findings) == 1
+            yield "\n".join(split.lines() if is_alone else [f"With {policy}:", *split.lines()])
         yield from self.caveats
 
     def details(self, most: int = MOVERS) -> Iterator[Block]:
@@ -191,6 +205,8 @@ class Evaluation(Reportable):
             if len(self.findings) > 1:
                 yield Heading(policy)
             for trial in (trial for trial in self.results if trial.policy == policy):
+                if len(self.results) > len(self.findings) and trial.split.has_changed:
+                    yield "\n".join([f"In {trial.build}:", *trial.split.lines()])
                 for what, frame in (("Objects", trial.modules), ("Functions", trial.functions)):
                     if len(frame):
                         yield f"{what} of {trial.build} that moved most:"

@@ -11,6 +11,7 @@ from mlgoscope.recording import changes
 from mlgoscope.recording.changes import FrameChanges, with_costs
 from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.spill_cost import SpillCost
+from mlgoscope.recording.split import Split
 from mlgoscope.recording.target_change import TargetChange, growth
 from mlgoscope.toolchain.process import gist
 
@@ -46,6 +47,10 @@ class Trial:
     def percent(self) -> float | None:
         """None if no target was measured: a sum of objects can have the wrong sign."""
         return 100 * growth(self.baseline_bytes, self.policy_bytes) if self.is_linked else None
+
+    @property
+    def split(self) -> Split:
+        return Split(self.targets)
 
     @property
     def cost_percent(self) -> float | None:

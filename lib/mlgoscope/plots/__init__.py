@@ -20,6 +20,7 @@ from mlgoscope.plots.ranking_chart import ranking
 from mlgoscope.plots.result_charts import blame, changes, dialects, drift
 from mlgoscope.plots.size_charts import evaluation, tuning
 from mlgoscope.plots.small_multiples import features
+from mlgoscope.plots.split_chart import split
 from mlgoscope.plots.step_charts import (
     agreement_by_step,
     changes_by_step,
@@ -60,6 +61,7 @@ __all__ = [
     "rates_by_step",
     "rewards",
     "size_by_step",
+    "split",
     "tuning",
     "waterfall",
     "weights",

@@ -150,7 +150,7 @@ def _file_sizes(build: CapturedBuild, run: Run) -> dict[Target, Linked]:
             return CompileError("The command did not leave it.")
         content = path.read_bytes()
         if not has_known_format(content):
-            return Size(len(content), 0, {})
+            return Size(len(content), 0, {}, file_bytes=len(content))
         remarks = (each.remarks for each in left.sources_of(path) if isinstance(each, SeenLink))
         try:
             return size_of(content, b"".join(remarks), is_target=True)

@@ -23,6 +23,7 @@ from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.report import SHOWN, report
 from mlgoscope.recording.reversal import reverse, reverse_one, reversible
 from mlgoscope.recording.spill_cost import SpillCost
+from mlgoscope.recording.split import Split
 from mlgoscope.recording.target_change import TargetChange
 from mlgoscope.recording.versions import NO_CODE_UNDER_LTO
 from mlgoscope.toolchain.listings.lines import Form
@@ -36,6 +37,7 @@ class Recording(Reportable):
         rows: How many decisions were logged.
         targets: The files that ship, with `name`, `kind`, `heuristic_bytes` and `policy_bytes`.
         linked: Their summed `heuristic_bytes` and `policy_bytes`; None if none could be linked.
+        split: Their change as code, unwind tables, data and the rest; by section, `to_frame()`.
         harms: How the policy's build fails where the plain one works, if it does.
         heuristic_bytes, policy_bytes: The objects' summed sizes; under LTO, the linked ones.
         spill_cost: For register allocation, its `heuristic` and `policy` sums, and the `percent`
@@ -62,6 +64,10 @@ class Recording(Reportable):
     @property
     def linked(self) -> LinkedSizes | None:
         return self.compiled.measurement.linked
+
+    @property
+    def split(self) -> Split:
+        return Split(self.targets)
 
     @property
     def harms(self) -> list[str]:

@@ -11,6 +11,7 @@ from mlgoscope.recording import changes
 from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.harms import headline
 from mlgoscope.recording.spill_cost import CAVEAT
+from mlgoscope.recording.split import Split
 from mlgoscope.recording.target_change import NOTHING_MEASURED, growth, size_change, size_table
 from mlgoscope.toolchain.process import gist
 
@@ -25,6 +26,7 @@ def report(compiled: CompiledBuild, compiler: str) -> Iterator[Block]:
     yield from (f"{cause}." for cause in measurement.unchecked)
     if measurement.targets:
         yield size_table(measurement.targets)
+    yield from Split(measurement.targets).paragraph()
     rows, files = compiled.totals["rows"], len(compiled.jobs)
     logged = f"Logged: {counted(rows, 'row')} from {counted(files, 'file')}, by {compiler}"
     yield "\n".join(filter(None, [*_figures(compiled, frames), logged, compiled.coverage]))

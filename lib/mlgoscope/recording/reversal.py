@@ -25,6 +25,7 @@ from mlgoscope.recording.executors import in_threads
 from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.objects import Object
 from mlgoscope.recording.replay import Replay, opening_with, replay
+from mlgoscope.recording.split import Split
 from mlgoscope.recording.target_change import TargetChange
 from mlgoscope.recording.versions import Version
 from mlgoscope.toolchain.listings.lines import Form, Text
@@ -118,6 +119,10 @@ class Reversal:
         return {
             t.name: t.after.total - t.before.total for t in self.targets if t.before and t.after
         }
+
+    @property
+    def split(self) -> Split:
+        return Split(self.targets)
 
     @property
     def problems(self) -> list[str]:

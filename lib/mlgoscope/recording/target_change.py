@@ -2,18 +2,33 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from mlgoscope.core.numbers import percent_text
-from mlgoscope.corpus.recording_format import Size
+from mlgoscope.corpus.recording_format import Content, SectionSize, Size
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.process import CompileError
 
 NOTHING_MEASURED = "No target could be measured on both sides, so there is no change to give."
+WHOLE_FILE = "(whole file)"
+"""The one section of a file whose own are unknown."""
 
 Linked = Size | CompileError
+
+
+class SectionChange(NamedTuple):
+    """One section of a target. It has 0 bytes in a file that lacks it."""
+
+    name: str
+    content: Content
+    before: int
+    after: int
+
+    @property
+    def change(self) -> int:
+        return self.after - self.before
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,22 +89,48 @@ class TargetChange:
             return 100 * growth(self.before.total, self.after.total)
         return None
 
+    @property
+    def sections(self) -> list[SectionChange]:
+        """Those of either file. Each side's sum to its size."""
+        before, after = (
+            {(each.name, each.content): each.bytes for each in _sections_of(size)} if size else {}
+            for size in (self.before, self.after)
+        )
+        return [
+            SectionChange(*key, before.get(key, 0), after.get(key, 0)) for key in before | after
+        ]
+
     def to_dict(self, baseline: Literal["heuristic", "baseline"]) -> dict[str, object]:
+        def sides(before: int | None, after: int | None) -> dict[str, int | None]:
+            return {
+                f"{baseline}_bytes": before if self.before else None,
+                "policy_bytes": after if self.after else None,
+            }
+
+        lengths = (size.file_bytes if size else None for size in (self.before, self.after))
         return {
             "name": self.name,
             "kind": self.kind,
             "link": self.target.origin,
-            f"{baseline}_bytes": self.baseline_bytes,
-            "policy_bytes": self.policy_bytes,
+            **sides(self.baseline_bytes, self.policy_bytes),
             f"{baseline}_ram": self.before and self.before.ram,
             "policy_ram": self.after and self.after.ram,
             "assumed": self.assumed,
             "problem": self.problem,
             "built_bytes": self.built_bytes,
+            "sections": [
+                {"name": each.name, "content": each.content, **sides(each.before, each.after)}
+                for each in self.sections
+            ],
+            "file": sides(*lengths),
         }
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.name}: {self.baseline_bytes} to {self.policy_bytes} bytes>"
+
+
+def _sections_of(size: Size) -> list[SectionSize]:
+    return size.sections or [SectionSize(WHOLE_FILE, "other", size.total)]
 
 
 def growth(before: float, after: float) -> float:

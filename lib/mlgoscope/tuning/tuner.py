@@ -27,6 +27,7 @@ from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.planning import planned
 from mlgoscope.recording.spill_cost import CAVEAT, SpillCost
+from mlgoscope.recording.split import Split
 from mlgoscope.recording.target_change import TargetChange, size_table
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
@@ -66,6 +67,7 @@ class Tuning(Reportable):
         start: The name of the model that it started from, or "the heuristic".
         baseline_bytes, policy_bytes: The summed size of the targets, at the start and tuned.
         targets: Each with its `name`, `kind`, `baseline_bytes` and `policy_bytes`.
+        split: As in a `Recording`, against the start.
         heuristic_bytes: That of the plain build.
         spill_cost: For eviction, as a `Recording` of the tuned policy gives it; else None.
         spill_cost_against_start: The same, with the start in the heuristic's place.
@@ -93,6 +95,10 @@ class Tuning(Reportable):
     spill_cost_against_start: SpillCost | None
     compiler_note: str
     confirmed: bool | None = None
+
+    @property
+    def split(self) -> Split:
+        return Split(self.targets)
 
     @property
     def corpus(self) -> Corpus | None:
@@ -170,6 +176,7 @@ class Tuning(Reportable):
         yield from self.inputs.notice()
         if self.model and len(self.targets) > 1:
             yield size_table(self.targets, "start")
+        yield from self.split.paragraph()
         yield from rest
         if self.model:
             yield f"The policy is in {self.folder.tosa} and {self.folder.onnx.name}."
