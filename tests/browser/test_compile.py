@@ -52,6 +52,7 @@ def test_a_builds_targets_are_listed_and_one_is_chosen(visitor, cmake_build):
     visitor.tab("Sizes")
     assert list(targets(visitor)) == ["steps_test"]
     assert targets(visitor)["steps_test"][:5] == ["program", "build", "2,296", "2,556", "+11.3%"]
+    assert "The change in bytes: code +" in visitor.text and "Each section's change" in visitor.text
     assert "the targets changed" in visitor.choose("Targets", "libnames.so").text
     assert linked_bytes(visitor.press("Compile with")) == 2_556 + 12_733
     assert "Largest stack frame" in visitor.tab("Stack").text

@@ -47,6 +47,7 @@ def test_a_reversal_is_priced_as_an_independent_link_prices_it(four, tmp_path, c
     sizes = [linked_by_hand(tmp_path / "hand", clang, each) for each in ([], ["a.cpp"])]
     reversal = reverse(four.compiled, "a.cpp", 0)
     assert four.override("a.cpp", 0) == sizes[1] - sizes[0] > 0 > reversal.object_bytes
+    assert reversal.split.total == sizes[1] - sizes[0]
     functions = reversal.functions().set_index("function")["it"].to_dict()
     assert functions == {"a(int)": "grew", "mix(int)": "went"}
 

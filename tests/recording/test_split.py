@@ -50,8 +50,9 @@ def test_the_split_and_the_sections_are_those_of_llvm_size(program, tool, tmp_pa
     for side, rows, path in zip(
         ("heuristic_bytes", "policy_bytes"), (before, after), files, strict=True
     ):
-        assert {each["name"]: each[side] for each in target["sections"] } == dict.fromkeys(before | after, 0) | rows
-        assert sum(each[side] for each in target["sections"]) == target[side]
+        sections = {each["name"]: each[side] for each in target["sections"]}
+        assert sections == dict.fromkeys(before | after, 0) | rows
+        assert sum(sections.values()) == target[side]
         assert target["file"][side] == path.stat().st_size
 
     def change(*names):
@@ -89,8 +90,8 @@ def test_every_result_gives_the_same_split(tmp_path, clang, lld):
 
 def test_code_in_ram_is_seen_to_grow(data, tmp_path, clang, lld):
     source = shutil.copytree(data / "cases/real-builds/firmware", tmp_path / "firmware")
-    build, never = configured(source, tmp_path / "build", "Ninja", "-DCMAKE_C_FLAGS_MINSIZEREL=-Oz"), data / "cases/targets"
-    recording = ms.record(build, tmp_path / "logs", never / "never-inline.tosa.mlir")
+    build = configured(source, tmp_path / "build", "Ninja", "-DCMAKE_C_FLAGS_MINSIZEREL=-Oz")
+    recording = ms.record(build, tmp_path / "logs", data / "cases/targets/never-inline.tosa.mlir")
     table = recording.split.to_frame().set_index(["target", "section"])
     for name, grown in (("placed", 36), ("numbered", 34)):
         row = table.loc[name, ".iram0.text"]
@@ -102,8 +103,8 @@ def test_a_file_in_no_known_format_is_one_section(tmp_path, clang, lld, tool):
     folder = tmp_path / "source"
     written(folder / "emitter.c", (SOURCES / "emitter.c").read_text())
     command = (
-        "clang-22 -Oz -c emitter.c && clang-22 -nostdlib -static -fuse-ld=lld emitter.o -o flash.bin"
-        " -Wl,--oformat=binary,--unresolved-symbols=ignore-all"
+        "clang-22 -Oz -c emitter.c && clang-22 -nostdlib -static -fuse-ld=lld emitter.o"
+        " -o flash.bin -Wl,--oformat=binary,--unresolved-symbols=ignore-all"
     )
     recording = ms.record(folder, tmp_path / "logs", "always-inline", build_with=command)
     run("sh", "-c", f"cd {folder} && {command}")

@@ -64,6 +64,7 @@ def test_the_files_give_the_size_that_is_reported(build, tuning, tmp_path):
     for name in ("model.tosa.mlir", "model.onnx"):
         recording = ms.record(build, tmp_path / name, tuning.folder.path / name)
         assert astuple(recording.linked) == (tuning.baseline_bytes, tuning.policy_bytes)
+        assert recording.split.sentence in str(tuning)
 
 
 def test_the_policy_has_production_shape(tuning):

@@ -16,6 +16,7 @@ from mlgoscope.toolchain.listings.lines import Form
 from mlgoscope.ui.state.compiling import CodeChoice
 from mlgoscope.ui.state.results import Inputs
 from mlgoscope.ui.views.code_diff import SourceFile, chosen_form, chosen_function, show_function
+from mlgoscope.ui.views.split import split_in_words
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.binding import one_of
 from mlgoscope.ui.widgets.elements import table
@@ -106,6 +107,7 @@ def _outcome(reversal: Reversal) -> None:
     say(f"Reversing {what} changes {', '.join(parts)}{', and ' if parts else ''}{beside}.")
     for problem in reversal.problems:
         st.error(message(problem))
+    split_in_words(reversal.split)
 
 
 def _diff(

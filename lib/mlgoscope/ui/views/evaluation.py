@@ -8,7 +8,9 @@ from mlgoscope.core.errors import listing
 from mlgoscope.core.numbers import percent_text
 from mlgoscope.evaluation.evaluation import Evaluation
 from mlgoscope.evaluation.trials import MOVERS, Trial
+from mlgoscope.plots.split_chart import splits
 from mlgoscope.recording.spill_cost import CAVEAT
+from mlgoscope.ui.views.split import section_table, split_in_words
 from mlgoscope.ui.views.targets import harm, number_table, sizes_of, target_table
 from mlgoscope.ui.widgets.elements import chart
 from mlgoscope.ui.widgets.text import md, message, warn
@@ -34,11 +36,16 @@ def policies(evaluation: Evaluation) -> None:
     target_table(pd.concat(tables, names=["policy"]).reset_index("policy"))
     st.caption("All targets together")
     number_table(_totals(evaluation))
+    if by_policy := evaluation.splits():
+        chart(splits(by_policy), "splits")
     warn([*(caveat for trial in trials for caveat in trial.caveats()), *evaluation.warnings])
     if trials[0].spill_cost:
         st.caption(CAVEAT)
     for trial in trials:
         with st.expander(f"{md(trial.policy)}: what moved most, and its findings"):
+            split_in_words(trial.split)
+            if trial.split.has_changed:
+                section_table(trial.split)
             for moved in (trial.functions, trial.modules):
                 if len(moved):
                     number_table(moved)

@@ -19,6 +19,7 @@ from mlgoscope.ui.views.blame import blame
 from mlgoscope.ui.views.builds import ChosenBuild, Snippet, source
 from mlgoscope.ui.views.code import policys_code
 from mlgoscope.ui.views.spills import spills
+from mlgoscope.ui.views.split import split_in_detail, split_in_words
 from mlgoscope.ui.views.targets import differs_from_own_build, harm, number_table, show_targets
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.sections import brought_into_view, lazy_tabs
@@ -71,6 +72,7 @@ def _answer(recording: Recording, model: Model | None) -> None:
             st.markdown(message(f"{sentence}.", bold=True))
         if recording.compiled.coverage:
             st.markdown(message(recording.compiled.coverage))
+        split_in_words(recording.split)
     with right:
         if linked and cost:
             st.metric("Spill cost", percent_text(cost.percent / 100, 2), help=CAVEAT)
@@ -173,6 +175,7 @@ def _sizes(recording: Recording) -> None:
     _figures(recording)
     if recording.targets and not _leads_with_targets(recording):
         show_targets(recording.targets)
+    split_in_detail(recording.split, "split")
     read = (
         partial(of_linked_functions, recording.compiled)
         if recording.linked

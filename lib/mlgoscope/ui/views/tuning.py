@@ -17,6 +17,7 @@ from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.results import Task, TaskRun
 from mlgoscope.ui.views.builds import Snippet, build_form, changed_since, offer_targets
 from mlgoscope.ui.views.corpus import MISTAKES
+from mlgoscope.ui.views.split import split_in_detail, split_in_words
 from mlgoscope.ui.views.targets import show_targets
 from mlgoscope.ui.views.tuning_work import TuningWork
 from mlgoscope.ui.visit import this_tab, workspace
@@ -110,6 +111,7 @@ def _outcome(tuning: Tuning, work: TuningWork, model: Model | None, with_chart: 
         headline, rest = f"{_answer(tuning)}{note}.", [headline.removesuffix(note), *rest]
     own = id(tuning)
     (st.success if tuning.model else st.info)(f"**{md(headline)}**")
+    split_in_words(tuning.split)
     if not isinstance(work.build, Snippet):
         show_targets(tuning.targets, "start")
     st.caption(md("\n".join(rest)))
@@ -136,6 +138,8 @@ def _outcome(tuning: Tuning, work: TuningWork, model: Model | None, with_chart: 
             go_to("Corpus")
     if tuning.rounds and with_chart:
         live_chart(plots.tuning(tuning).to_dict(), "rounds")
+    if tuning.model:
+        split_in_detail(tuning.split, f"split {own}", "start")
 
 
 def _work_of(run: TaskRun[Tuning]) -> TuningWork:
