@@ -33,5 +33,5 @@ def test_a_folder_s_sizes_are_drawn_by_step(visitor, tmp_path, clang, lld):
     visitor.button("Add checkpoints").click()
     visitor.type("Checkpoints path", folder).page.keyboard.press("Escape")
     visitor.press("and the checkpoints")
-    assert charts_drawn(visitor) == 2
+    assert charts_drawn(visitor) == 3
     assert visitor.part("size-by-step").locator(".scatterlayer .point").count() == 2

@@ -142,6 +142,7 @@ def test_compile_blame_and_open_the_recording(visitor):
     assert "Objects" not in visitor.text
     decisions = re.search(r"(\d+) decisions, recorded", visitor.text)[1]
     assert "Reversing this decision changes" in visitor.press("Reverse it").text
+    assert visitor.text.count("The change in bytes: code") == 2
     visitor.page.get_by_label("Search emitter.c").first.fill("emit(")
     assert "inline" in visitor.page.locator(".badge").first.inner_text()
     assert "compile order" in visitor.tab("Blame").press("Find the callees").text
@@ -192,7 +193,7 @@ def test_several_policies_are_set_side_by_side_until_a_header_changes(visitor, t
     visitor.page.keyboard.press("Escape")
     chart = visitor.press("and 1 more").part("sizes").inner_text()
     assert {"Call sites", "Blame"} <= {*visitor.page.get_by_role("tab").all_inner_texts()}
-    assert "three-features" in chart and "always-inline" in chart and charts_drawn(visitor) == 1
+    assert "three-features" in chart and "always-inline" in chart and charts_drawn(visitor) == 2
     written(header, "int x;")
     assert "a file of the build changed" in visitor.reload().text
     assert "Smallest" not in visitor.text
@@ -206,7 +207,7 @@ def test_tuning_draws_its_rounds_and_cancel_keeps_the_best(visitor):
     assert "Cancel" in sidebar.inner_text()
     visitor.go("Tune").page.wait_for_function(HAS_SHRUNK, polling=300)
     assert "against the heuristic" in visitor.press("Cancel").finish().text
-    assert charts_drawn(visitor) == 1 and visitor.download("Download ONNX")
+    assert charts_drawn(visitor) == 2 and visitor.download("Download ONNX")
     visitor.tick("the current model").awaits_tasks = False
     visitor.press("Tune").press("Cancel").finish().tick("the heuristic")
     assert re.search(r"makes the code [\d.]+% smaller than the heuristic does", visitor.text)

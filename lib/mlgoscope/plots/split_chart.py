@@ -1,6 +1,7 @@
 """The figure of where the bytes went."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import plotly.graph_objects as go
 
@@ -30,9 +31,9 @@ def splits(by_name: Mapping[str, Split]) -> go.Figure:
         )
         for (content, words), colour in zip(PARTS.items(), (SKY, PINK, GREEN, GREY), strict=True)
     ]
-    layout = row_layout(list(map(text, by_name)), showlegend=True) | {
+    layout: dict[str, Any] = row_layout(list(map(text, by_name)), showlegend=True) | {
         "xaxis": {"tickformat": ",~f", "zeroline": True, "zerolinecolor": "grey"},
         "uniformtext": {"mode": "hide", "minsize": 11},
-        "height": 90 + 30 * len(by_name),
+        "height": 125 + 26 * len(by_name),
     }
     return figure("change in bytes", "", *bars, barmode="relative", **layout)

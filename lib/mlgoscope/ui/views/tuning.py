@@ -138,8 +138,8 @@ def _outcome(tuning: Tuning, work: TuningWork, model: Model | None, with_chart: 
             go_to("Corpus")
     if tuning.rounds and with_chart:
         live_chart(plots.tuning(tuning).to_dict(), "rounds")
-    if tuning.model:
-        split_in_detail(tuning.split, f"split {own}", "start")
+    if tuning.model and with_chart:
+        split_in_detail(tuning.split, "split", "start")
 
 
 def _work_of(run: TaskRun[Tuning]) -> TuningWork:
