@@ -100,10 +100,6 @@ def test_refined_rules_have_the_size_that_record_gives(clang, lld, tmp_path):
     ]
     assert result.sizes.rules_bytes == sizes[0].policy_bytes < sizes[1].policy_bytes
     assert result.sizes.network_bytes == sizes[2].policy_bytes
-    assert result.split.total == sizes[0].policy_bytes - sizes[0].heuristic_bytes != 0
-    assert result.split.sentence in str(result)
-    (target,) = result.to_dict()["sizes"]["targets"]
-    assert sum(each["policy_bytes"] for each in target["sections"]) == sizes[0].policy_bytes
 
 
 def test_what_cannot_be_distilled_is_refused():

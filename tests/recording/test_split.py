@@ -21,7 +21,11 @@ RESERVED = (".bss", ".relro_padding")
 def loaded_rows(tool, path):
     rows = [line.split() for line in run(tool("llvm-size-22"), "-A", path).splitlines()[2:]]
     sections = [row for row in rows if len(row) == 3]
-    return {name: int(size) for name, size, at in sections if int(at) and name not in RESERVED}
+    return {
+        name: int(size)
+        for name, size, at in sections
+        if int(at) and int(size) and name not in RESERVED
+    }
 
 
 @pytest.fixture
@@ -76,7 +80,9 @@ def test_every_result_gives_the_same_split(tmp_path, clang, lld):
     split = ms.record(database, tmp_path / "logs", "always-inline").split
     blame, report = ms.blame("always-inline", database, budget=0), tmp_path / "report.html"
     evaluated = invoke("evaluate", "always-inline", "-p", database, "-o", report).stdout
-    for said in (str(blame), evaluated, report.read_text()):
+    rules = ms.distill("always-inline", "sample-inliner-logs", builds=database)
+    assert rules.to_dict()["sizes"]["targets"] == blame.to_dict()["targets"]
+    for said in (str(blame), str(rules), evaluated, report.read_text()):
         assert split.sentence in said and split.on_disk in said
     assert '"name":"unwind and exception tables"' in report.read_text()
 
