@@ -109,7 +109,7 @@ def test_a_flash_that_is_nearly_full(tmp_path):
 def test_a_link_that_cannot_be_inspected_says_so(tmp_path):
     once = f'mkdir {tmp_path}/1 || mkdir {tmp_path}/2 && exec clang-22 "$@"'
     link = script(tmp_path / "link", once) + " {objects} -o {output}"
-    with pytest.warns(UserWarning, match="may include some that the link drops"):
+    with pytest.warns(UserWarning, match="may include functions that the link drops"):
         recording = ms.record(flat(tmp_path), tmp_path / "logs", "first-unmasked", link=link)
     assert "a.c:dead" in heavy_ones(recording.spill_cost)
 
