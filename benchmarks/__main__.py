@@ -30,6 +30,7 @@ BENCHMARKS = (
     "plugin",
     "lowering",
     "tuning",
+    "headroom",
     "run_times",
     "sample_size",
     "sample_spills",

@@ -23,6 +23,7 @@ SLOW_FIXTURES = {"browser", "data", "sources", "tool", "long_compile", "new_pyth
 # These start first, and files of quick tests last, so that no worker ends alone on a long file.
 LONGEST_FIRST = (
     "tests/deploy/test_plugin.py",
+    "tests/headroom_search/",
     "tests/recording/test_real_projects.py",
     "tests/capturing/test_real_projects.py",
     "tests/browser/",

@@ -27,6 +27,8 @@ from .explanations.counterfactuals import Counterfactual as Counterfactual
 from .explanations.explanation import Explanation as Explanation
 from .explanations.explanation import explain as explain
 from .explanations.surroundings import DecisionMap as DecisionMap
+from .headroom_search.headroom import headroom as headroom
+from .headroom_search.result import Headroom as Headroom
 from .lowering.driver import lower as lower
 from .lowering.stages import Lowering as Lowering
 from .lowering.stages import Stage as Stage

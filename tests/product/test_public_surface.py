@@ -25,7 +25,9 @@ FUNCTIONS = {
     "evaluate": "models, builds, output=None, *, baseline=None, run=None, advisor=None, "
     f"clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
     "explain": "model, corpus=None, row=None, changes=None, seed=0, *, at=None",
-    "export": "models, output=None",
+    "export": "models, output=None, *, exceptions=None",
+    "headroom": "model, build, output, *, minutes=5, exceptions=None, seed=0, on_round=None, "
+    f"clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
     "load_corpus": "source, *more",
     "load_model": "source, advisor=None",
     "lower": "model, pipeline='auto'",
@@ -102,6 +104,8 @@ RESULTS = {
     "Patch": "model tosa rules comparison save",
     "Tuning": "model baseline_bytes policy_bytes heuristic_bytes held_out rounds corpus to_frame "
     "start spill_cost spill_cost_against_start split",
+    "Headroom": "heuristic_bytes policy_bytes best_bytes targets mistakes remainder_bytes "
+    "unwinnable_bytes still_gaining corpus to_frame diff split",
     "Export": "files cmake_line clang_flags to_zip",
 }
 BUILD = "-p --clang --flags -j --jobs --only --exclude --link --target --build-with"
@@ -121,7 +125,9 @@ COMMANDS = {
     "patch": "model --advisor corpus -o --output --rule --pin --bias --json",
     "tune": f"model --advisor {BUILD} -o --output --minutes --seed --scheduler --json",
     "optimize": "model --advisor corpus -o --output --repair --json",
-    "export": "models --advisor -o --output --json",
+    "export": "models --advisor -o --output --exceptions --json",
+    "headroom": f"model --advisor command {BUILD} -o --output --minutes --exceptions --fail-above "
+    "--seed --scheduler --json",
 }
 SOURCE = f"-- clang -Oz -c {ROOT}/sample_models/sources/emitter.c"
 JSON_KEYS = {
@@ -134,6 +140,8 @@ JSON_KEYS = {
     "compare three-features sample-inliner-logs --against training": "drift",
     f"record -o out {SOURCE}": "rows heuristic_bytes policy_bytes modules failures linked targets",
     f"blame always-inline {SOURCE}": "heuristic_bytes policy_bytes callees unattributed_bytes",
+    f"headroom always-inline -o out --minutes 0 {SOURCE}": "heuristic_bytes policy_bytes "
+    "best_bytes mistakes",
     "patch three-features -o out.mlir --bias 1": "rules",
     "optimize three-features -o out": "rewrites verified_rows",
     "export a=three-features -o out": "files cmake_line clang_flags",

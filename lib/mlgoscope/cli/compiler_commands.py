@@ -40,6 +40,26 @@ _LINK = click.option(
     metavar="COMMAND",
     help="Your own link, with {objects} and {output}, in place of the build's.",
 )
+_SEED = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+_minutes_option = partial(click.option, "--minutes", type=float, default=5, show_default=True)
+_exceptions_option = partial(click.option, "--exceptions", type=Path, metavar="FILE")
+
+
+def _finite(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.UsageError("--fail-above needs a number.")
+    return value
+
+
+_fail_above_option = partial(
+    click.option, "--fail-above", type=float, metavar="PERCENT", callback=_finite
+)
+
+
+def _exit_on(objections: list[str]) -> None:
+    for objection in objections:
+        click.echo(f"Failed: {printable(objection)}", err=True)
+    sys.exit(1 if objections else 0)
 
 
 def _build_options(command: F) -> F:
@@ -147,6 +167,42 @@ def blame(
 
 @click.command()
 @click.argument("model")
+@click.option("-o", "--output", required=True, type=Path, metavar="DIR")
+@_COMMAND
+@_paths_option()
+@_build_options
+@_minutes_option(help="How long to go on. 0 only measures.")
+@_exceptions_option(help="Start from these corrections.")
+@_fail_above_option(help="Exit with 1 if a target, at its best, grows by more.")
+@_SEED
+@_LINK
+@_SCHEDULER
+@advisor_option
+@json_option
+def headroom(
+    model: str,
+    advisor: str | None,
+    paths: tuple[str, ...],
+    command: tuple[str, ...],
+    flags: tuple[str, ...],
+    fail_above: float | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Search for better inlining decisions, and list the policy's mistakes in bytes.
+
+    It writes exceptions.csv, which `export --exceptions` builds into a plugin.
+    """
+    policy, report = ms.load_model(model, advisor), partial(click.echo, err=True)
+    with warning_afterwards():
+        build = _build(paths, command)
+        result = ms.headroom(policy, build, flags=_words(flags), on_round=report, **options)
+        show(result, as_json)
+    _exit_on(result.objections(fail_above))
+
+
+@click.command()
+@click.argument("model")
 @click.argument("corpus", nargs=-1, required=True)
 @click.option("--rules", type=int, default=12, show_default=True, help="The most rules to give.")
 @click.option("-o", "--output", type=Path, metavar="FILE", help="Write the rules as a TOSA model.")
@@ -174,12 +230,7 @@ def distill(
 @_paths_option(required=True)
 @_build_options
 @click.option("--baseline", metavar="MODEL", help="By default, the heuristic.")
-@click.option(
-    "--fail-above",
-    type=float,
-    metavar="PERCENT",
-    help="Exit with 1 if a target's size, or spill cost, grows by more.",
-)
+@_fail_above_option(help="Exit with 1 if a target's size, or spill cost, grows by more.")
 @click.option(
     "--run", metavar="COMMAND", help="Time this on each policy's program, which is {output}."
 )
@@ -200,15 +251,10 @@ def evaluate(
 
     A MODEL may be a folder of checkpoints. Give one -p for each build.
     """
-    if fail_above is not None and not math.isfinite(fail_above):
-        raise click.UsageError("--fail-above needs a number.")
     with warning_afterwards():
         evaluation = ms.evaluate(models, paths, flags=_words(flags), **options)
         show(evaluation, as_json)
-    objections = evaluation.objections(fail_above)
-    for objection in objections:
-        click.echo(f"Failed: {printable(objection)}", err=True)
-    sys.exit(1 if objections else 0)
+    _exit_on(evaluation.objections(fail_above))
 
 
 @click.command()
@@ -235,9 +281,10 @@ def optimize(
 @click.command()
 @click.argument("models", nargs=-1, required=True, metavar="NAME=MODEL...")
 @click.option("-o", "--output", required=True, type=Path, metavar="DIR")
+@_exceptions_option(help="Corrections from `headroom`, to build into the one inliner's plugin.")
 @advisor_option
 @json_option
-def export(models: tuple[str, ...], output: Path, advisor: str | None, as_json: bool) -> None:
+def export(models: tuple[str, ...], advisor: str | None, as_json: bool, **options: Any) -> None:
     """Write models as TOSA, C++ and plugins for clang.
 
     It also writes a registry and an example program. Only an inliner gets a plugin.
@@ -249,10 +296,8 @@ def export(models: tuple[str, ...], output: Path, advisor: str | None, as_json: 
                 f"{name} is given twice." if equals else f"Write NAME=MODEL, not {name}."
             )
         named[name] = model
-    show(
-        ms.export({name: ms.load_model(model, advisor) for name, model in named.items()}, output),
-        as_json,
-    )
+    loaded = {name: ms.load_model(model, advisor) for name, model in named.items()}
+    show(ms.export(loaded, **options), as_json)
 
 
 @click.command()
@@ -260,8 +305,8 @@ def export(models: tuple[str, ...], output: Path, advisor: str | None, as_json: 
 @click.option("-o", "--output", required=True, type=Path, metavar="DIR")
 @_paths_option(required=True)
 @_build_options
-@click.option("--minutes", type=float, default=5, show_default=True, help="How long to go on.")
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@_minutes_option(help="How long to go on.")
+@_SEED
 @_LINK
 @_SCHEDULER
 @advisor_option

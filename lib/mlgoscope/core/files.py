@@ -94,6 +94,11 @@ def written_whole(path: Path) -> Iterator[Path]:
             scratch.replace(path)
 
 
+def write_whole(path: Path, data: bytes) -> None:
+    with written_whole(path) as scratch:
+        scratch.write_bytes(data)
+
+
 def is_ours(path: Path, signature: str = SIGNATURE) -> bool:
     with reporting_os_errors(f"read {path}"), path.open("rb") as file:
         head = file.read(256)

@@ -15,6 +15,7 @@ from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, require_writable, 
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.log_format import C_TYPES
 from mlgoscope.deploy.embedding import Embedded, embedded, identifier
+from mlgoscope.deploy.exception_lists import entries_of, read_exceptions
 from mlgoscope.deploy.optimizer import Optimization
 from mlgoscope.engines.drawn_rows import drawn_rows
 from mlgoscope.engines.engine import engine_for
@@ -71,12 +72,18 @@ class Export(Reportable):
         )
 
 
-def export(models: Mapping[str, ModelSource], output: StrPath | None = None) -> Export:
+def export(
+    models: Mapping[str, ModelSource],
+    output: StrPath | None = None,
+    *,
+    exceptions: StrPath | None = None,
+) -> Export:
     """Write each model's TOSA and C++, a registry, an example, and each inliner's plugin.
 
     Args:
         models: Models, or results of `optimize`, by the names that they get in LLVM.
         output: The folder to write to. Without one, the files are only returned.
+        exceptions: An exceptions.csv from `headroom`. The plugin answers those calls as it says.
 
     Returns:
         An `Export`.
@@ -94,6 +101,7 @@ def export(models: Mapping[str, ModelSource], output: StrPath | None = None) -> 
         )
     if folder:
         require_writable(folder, is_folder=True)
+    overruled = {} if exceptions is None else read_exceptions(exceptions)
     entries = [embedded(name, load_model(m)) for name, m in models.items()]
     for index, entry in enumerate(entries):
         for other in entries[:index]:
@@ -101,6 +109,11 @@ def export(models: Mapping[str, ModelSource], output: StrPath | None = None) -> 
                 raise MlgoscopeError(
                     f"{other.name} and {entry.name} would be one name in C++. Rename one."
                 )
+    plugins = [entry for entry in entries if entry.plugin]
+    if exceptions is not None and len(plugins) != 1:
+        raise MlgoscopeError(
+            f"--exceptions needs exactly one inliner with a plugin, and this has {len(plugins)}."
+        )
     warn_all(caveat for entry in entries for caveat in entry.model.caveats)
     warn_all(entry.plugin_obstacle for entry in entries if entry.plugin_obstacle)
     built = {e.name: e.model.advisor.embedding for e in entries if e.model.advisor.embedding}
@@ -124,9 +137,10 @@ def export(models: Mapping[str, ModelSource], output: StrPath | None = None) -> 
             files[f"{entry.name}.{suffix}"] = _render(
                 f"model.{suffix}", entry=entry, model=entry.model
             )
-    plugins = [entry for entry in entries if entry.plugin]
     for entry in plugins:
-        files[f"{entry.plugin}.cpp"] = _render("plugin.cpp", entry=entry, mark=PLUGIN_MARK.decode())
+        files[f"{entry.plugin}.cpp"] = _render(
+            "plugin.cpp", entry=entry, mark=PLUGIN_MARK.decode(), exceptions=entries_of(overruled)
+        )
     repaired = [name for name, m in models.items() if isinstance(m, Optimization) and m.is_repaired]
     # An optimised model no longer knows the file that it came from, but its notes do.
     notes = {
@@ -143,6 +157,7 @@ def export(models: Mapping[str, ModelSource], output: StrPath | None = None) -> 
             clang_flags=flags,
             repaired=repaired,
             notes=notes,
+            exceptions=len(entries_of(overruled)),
         )
     result = Export(files, portable_line, flags, tuple(f"{entry.plugin}.so" for entry in plugins))
     if folder is None:

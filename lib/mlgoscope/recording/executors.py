@@ -1,6 +1,7 @@
 """Where jobs run: in this process, in a local pool, or on a Dask cluster."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import (
     FIRST_COMPLETED,
@@ -17,6 +18,7 @@ from typing import Any, TypeVar, cast
 from mlgoscope.core.errors import MlgoscopeError, first_line
 from mlgoscope.core.progress import progress
 from mlgoscope.core.worker import process_pool
+from mlgoscope.toolchain.process import CompileError
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -65,6 +67,13 @@ class Workers(ExitStack):
         done = dict(self.run(label, work))
         return [done[number] for number in range(len(work))]
 
+    def until(
+        self, label: str | None, work: Sequence[tuple[Item, Callable[[], T]]], deadline: float
+    ) -> list[tuple[Item, T | CompileError]]:
+        """What was begun in time, in the order of the work, so that a seed repeats its rounds."""
+        done = self.results(label, [partial(_in_time, job, deadline) for _, job in work])
+        return [(key, each) for (key, _), each in zip(work, done, strict=True) if each is not None]
+
     @cached_property
     def _executor(self) -> Executor:
         if self._scheduler is None and self._as_threads:
@@ -98,3 +107,11 @@ def in_threads(
     """As `map`, on this machine. It suits work that waits for a compiler or a linker."""
     with Workers(jobs, as_threads=True) as threads:
         return threads.results(label, [partial(work, item) for item in items])
+
+
+def _in_time(job: Callable[[], T], deadline: float) -> T | CompileError | None:
+    """The deadline is by the calendar's clock, which a cluster's machines share."""
+    try:
+        return job() if time.time() < deadline else None
+    except CompileError as error:
+        return error

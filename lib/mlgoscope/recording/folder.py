@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, listing
-from mlgoscope.core.files import reporting_os_errors, written_whole
+from mlgoscope.core.files import reporting_os_errors, write_whole
 from mlgoscope.corpus import recording_format
 from mlgoscope.corpus.recording_format import MANIFEST, Manifest, is_link
 from mlgoscope.recording.fingerprints import Reading, Snapshot
@@ -60,7 +60,7 @@ class RecordingFolder:
         if reading.fingerprint != kept.record.fingerprint:
             return None
         if self.keep_objects:
-            _write(self._kept(module), kept.policy_output)
+            write_whole(self._kept(module), kept.policy_output)
         return replace(kept, reading=reading)
 
     def store(self, job: Job, outcome: Outcome) -> None:
@@ -70,17 +70,17 @@ class RecordingFolder:
         objects = [outcome.heuristic_output, outcome.policy_output]
         contents = [*objects, outcome.log, outcome.encoded_record]
         for path, content in zip(self._files(module), contents, strict=True):
-            _write(path, content)
-        _write(self._seal(module), _sealing(job, contents))
+            write_whole(path, content)
+        write_whole(self._seal(module), _sealing(job, contents))
         if self.keep_objects:
-            _write(self._kept(module), outcome.policy_output)
+            write_whole(self._kept(module), outcome.policy_output)
             if is_link(module):
                 self._kept(module).chmod(0o755)
         else:
             self._kept(module).unlink(missing_ok=True)  # It would no longer be this log's.
 
     def save(self, manifest: Manifest) -> None:
-        _write(self.path / MANIFEST, recording_format.encoded(manifest))
+        write_whole(self.path / MANIFEST, recording_format.encoded(manifest))
 
     def _seal(self, module: str) -> Path:
         return self.path / ".objects" / f"{module}.seal"
@@ -124,8 +124,3 @@ class RecordingFolder:
 def _sealing(job: Job, contents: Sequence[bytes]) -> bytes:
     """The digest of a module's files, and of the job that they came from."""
     return cache.digest(job.digest, *contents).encode()
-
-
-def _write(path: Path, data: bytes) -> None:
-    with written_whole(path) as scratch:
-        scratch.write_bytes(data)

@@ -25,7 +25,7 @@ from mlgoscope.toolchain.build.targets import Recipe
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.channel import Decider, Exchange
 from mlgoscope.toolchain.clang import Clang
-from mlgoscope.toolchain.deciders import Policy
+from mlgoscope.toolchain.deciders import Policy, scripted
 from mlgoscope.toolchain.driver import Driver
 from mlgoscope.toolchain.linking import plainly
 from mlgoscope.toolchain.listings.lines import Text
@@ -88,6 +88,8 @@ class Job:
     expected: str | None = None
     """The fingerprint that its inputs must still have, where it is measured against a result."""
     cache_home: Path | None = None
+    script: Sequence[float] = ()
+    """Its first answers, in place of the policy's."""
 
     @classmethod
     def of(cls, build: Build, module: Module, policy: AnyPolicy | None) -> "Job":
@@ -143,8 +145,12 @@ class Job:
         """Tells all that an outcome depends on, besides the module's inputs."""
         policy = self.policy and self.policy.digest
         return cache.digest(
-            cache.code_digest(), self.module, self.advisor, policy, self.extra_flags
+            cache.code_digest(), self.module, self.advisor, policy, self.extra_flags, self.script
         )
+
+    def broken(self, error: CompileError) -> Failed:
+        """For a compile that failed with other answers than the heuristic's."""
+        return Failed(self.module.name, str(error), by_policy=True)
 
     def plain(self) -> Outcome:
         """The plain object, for both sides."""
@@ -161,7 +167,8 @@ class Job:
     def ask(self, step: Step) -> tuple[Exchange, CallSites | None, Decider | None]:
         """Run any step with this job's policy deciding."""
         if policy := self.decider():
-            return *step.logged(policy, step.for_llvm(self.llvm_flags)), policy
+            decide = scripted(self.script, policy)
+            return *step.logged(decide, step.for_llvm(self.llvm_flags)), policy
         if self.advisor.heuristic:
             return *step.logged(step.heuristic, step.uncapping_flags, reads_default=True), None
         step.plain()  # This heuristic cannot be asked, but its build can be measured.

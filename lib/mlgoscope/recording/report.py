@@ -56,7 +56,7 @@ def answer(compiled: CompiledBuild) -> str:
     kinds = [each.kind for each in measurement.targets if each.after]
     what = f"the {len(kinds):,} targets"
     if len(kinds) == 1:
-        what = "the linked code" if kinds == ["image"] else f"the {kinds[0]}"
+        what = "the linked image" if kinds == ["image"] else f"the {kinds[0]}"
     if policy is None:
         said = f"LLVM's heuristic gives {what} {after:,} bytes"
     elif cost:

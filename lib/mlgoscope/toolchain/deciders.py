@@ -9,8 +9,10 @@ from mlgoscope.advisors import Advisor
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.engines.engine import engine_for
+from mlgoscope.engines.outputs import Outputs
+from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.models.model import Model
-from mlgoscope.toolchain.channel import Decider
+from mlgoscope.toolchain.channel import Decider, Exchange
 
 
 def echoing(feature: str) -> Decider:
@@ -38,16 +40,25 @@ class Policy:
     _header: LogHeader | None = None
 
     def __call__(self, header: LogHeader, payload: bytes, index: int) -> float:
-        if header is not self._header:
-            self._bind(header)
-        record, kind = np.frombuffer(payload, header.record), self.advisor.decision_kind
-        sent = self.advisor.unpacked({name: record[name] for name in self._read})
-        feeds = {s.name: sent[s.name].astype(s.dtype).reshape(1, *s.shape) for s in self._supplied}
-        outputs = self._run(feeds | self._zeros, 1)
+        (outputs, sent), kind = self._asked(header, payload), self.advisor.decision_kind
         if kind.legal(outputs.decisions, sent)[0]:
             return float(outputs.decisions[0])
         self.replaced += 1
         return float(kind.reply(outputs.decisions, outputs.logits, sent)[0])
+
+    def own_answers(self, exchange: Exchange) -> Array:
+        """What it says to each question of a compile in which others may have answered."""
+        if not (exchange.header and exchange.payloads):
+            return np.zeros(0)
+        return self._asked(exchange.header, b"".join(exchange.payloads))[0].decisions
+
+    def _asked(self, header: LogHeader, payloads: bytes) -> tuple[Outputs, Columns]:
+        if header is not self._header:
+            self._bind(header)
+        record = np.frombuffer(payloads, header.record)
+        sent, rows = self.advisor.unpacked({name: record[name] for name in self._read}), len(record)
+        feeds = {s.name: sent[s.name].astype(s.dtype).reshape(-1, *s.shape) for s in self._supplied}
+        return self._run(feeds | {s.name: s.zeros(rows) for s in self._absent}, rows), sent
 
     def _bind(self, header: LogHeader) -> None:
         model, tensors = self.model, {spec.name: spec for spec in header.features}
@@ -61,9 +72,9 @@ class Policy:
         self._read = [name for name in tensors if wanted.intersection(model.features_in(name))]
         offered = {feature for name in self._read for feature in model.features_in(name)}
         self._supplied = [spec for spec in model.used_features if spec.name in offered]
-        self._zeros = {s.name: s.zeros(1) for s in model.used_features if s.name not in offered}
-        self.missing = tuple(self._zeros)
-        for name in model.open_flags.keys() & self._zeros.keys():
+        self._absent = [spec for spec in model.used_features if spec.name not in offered]
+        self.missing = tuple(spec.name for spec in self._absent)
+        for name in model.open_flags.keys() & self.missing:
             raise MlgoscopeError(
                 f"{model.name} reads {name}, which the compiler sends only with"
                 f" `-mllvm {model.open_flags[name]}`. Add that to the flags."

@@ -9,16 +9,16 @@ from typing import Any
 
 import msgspec
 import pandas as pd
-from filelock import FileLock, Timeout
 
-from mlgoscope.core.errors import MlgoscopeError, first_line
-from mlgoscope.core.files import reporting_os_errors, require_known_version, written_whole
+from mlgoscope.core.errors import MlgoscopeError
+from mlgoscope.core.files import write_whole
 from mlgoscope.lowering.driver import portable_tosa
 from mlgoscope.models.loading import load_model
 from mlgoscope.models.model import Model, stored_digest
+from mlgoscope.pricing.folders import SearchFolder, damaged
+from mlgoscope.pricing.price_list import PriceList
+from mlgoscope.pricing.subject import Subject
 from mlgoscope.tuning.network import Network
-from mlgoscope.tuning.price_list import PriceList
-from mlgoscope.tuning.subject import TuningSubject
 
 FORMAT = "mlgoscope tuning"
 VERSION = 2
@@ -67,7 +67,7 @@ class Journal:
     start: str
     """The digest of the model that tuning started from, or "heuristic"."""
     advisor: str = "inliner"
-    subject: TuningSubject | None = None
+    subject: Subject | None = None
     """Version 1 does not say."""
     held_out: list[str] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
@@ -77,52 +77,40 @@ class Journal:
     """What each file may hold. A file is entered before it is written, so there are two."""
 
 
-class TuningFolder:
+class TuningFolder(SearchFolder):
     """Where a tuning's model, journal and prices lie."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        super().__init__(path, "tuning.json", "tune")
         self.tosa, self.onnx = path / "model.tosa.mlir", path / "model.onnx"
-        self.priced, self._journal = path / "priced.parquet", path / "tuning.json"
         self.journal, self.is_resumed = Journal(start=""), False
 
     @contextmanager
-    def claimed(self, start: Model | None, advisor: str, subject: TuningSubject) -> Iterator[None]:
+    def claimed(self, start: Model | None, advisor: str, subject: Subject) -> Iterator[None]:
         """Take an empty folder, or an earlier run from the same start and for the same builds."""
         fresh = Journal(start=name_of_start(start), advisor=advisor, subject=subject)
-        with reporting_os_errors(f"tune in {self.path}"):
-            self.path.mkdir(parents=True, exist_ok=True)
-            self._earlier()  # Someone else's folder must not even get a lock.
-            try:
-                with FileLock(self.path / ".lock", timeout=0):
-                    earlier = self._earlier()
-                    self.is_resumed = earlier is not None
-                    self.journal = self._resumed(earlier, fresh) if earlier else fresh
-                    yield
-            except Timeout:
-                raise MlgoscopeError(f"Another run is tuning in {self.path}.") from None
+        with self.locked():
+            earlier = self.read_journal(Journal, VERSION)
+            self.is_resumed = earlier is not None
+            self.journal = self._resumed(earlier, fresh) if earlier else fresh
+            yield
 
     def earlier_start(self) -> str | None:
         """The `start` of the tuning that it holds, if it holds one."""
-        with reporting_os_errors(f"tune in {self.path}"):
-            earlier = self._earlier() if self._journal.is_file() else None
+        earlier = self.read_journal(Journal, VERSION)
         return earlier.start if earlier else None
 
     def prices(self, logged: list[str]) -> PriceList:
-        """`logged` are the features that the compiler sends, which each price must have too."""
-        if not self.priced.exists():
-            return PriceList()
-        try:
-            prices = PriceList.from_corpus(pd.read_parquet(self.priced), logged)
-        except (ValueError, KeyError, OSError) as error:
-            raise _damaged(self.priced, first_line(error)) from error
+        prices = super().prices(logged)
         self._require_intact(self.priced)
         return prices
 
     def note(self, **changes: Any) -> None:
         """Change the journal, and save it."""
         self.journal = replace(self.journal, **changes)
-        _write(self._journal, msgspec.json.format(msgspec.json.encode(self.journal), indent=1))
+        write_whole(
+            self.journal_file, msgspec.json.format(msgspec.json.encode(self.journal), indent=1)
+        )
 
     def save_prices(self, table: pd.DataFrame) -> None:
         if len(table):
@@ -135,7 +123,7 @@ class TuningFolder:
         entered = {p.name: [*_digests_of(p), stored_digest(data)] for p, data in files.items()}
         self.note(digests=self.journal.digests | entered)
         for path, data in files.items():
-            _write(path, data)
+            write_whole(path, data)
 
     def _resumed(self, earlier: Journal, fresh: Journal) -> Journal:
         assert fresh.subject
@@ -168,29 +156,15 @@ class TuningFolder:
 
     def _keep_copies(self) -> None:
         """A version 1 folder may be for other builds than these, where its model would be lost."""
-        for path in (self.tosa, self.onnx, self.priced, self._journal):
+        for path in (self.tosa, self.onnx, self.priced, self.journal_file):
             copy = self.path / EARLIER / path.name
             if path.exists() and not copy.exists():
-                _write(copy, path.read_bytes())
+                write_whole(copy, path.read_bytes())
 
     def _require_intact(self, path: Path) -> None:
         known = self.journal.digests.get(path.name)
         if known and not set(_digests_of(path)) <= set(known):
-            raise _damaged(path, "it is not what tuning wrote")
-
-    def _earlier(self) -> Journal | None:
-        if not self._journal.is_file():
-            if any(not path.name.startswith(".") for path in self.path.iterdir()):
-                raise MlgoscopeError(
-                    f"{self.path} holds other files. Tune in a new or empty folder."
-                )
-            return None
-        data = self._journal.read_bytes()
-        try:
-            require_known_version(msgspec.json.decode(data), VERSION, self._journal)
-            return msgspec.json.decode(data, type=Journal)
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise MlgoscopeError(f"{self._journal} is damaged: {first_line(error)}.") from error
+            raise damaged(path, "it is not what tuning wrote")
 
 
 def _against_the_sample(journal: Journal) -> Journal:
@@ -213,15 +187,6 @@ def model_files(network: Network) -> tuple[bytes, bytes]:
     return tosa.encode(), network.onnx().SerializeToString()
 
 
-def _damaged(path: Path, cause: str) -> MlgoscopeError:
-    return MlgoscopeError(f"{path} is damaged: {cause}. Remove it to go on without it.")
-
-
 def _digests_of(path: Path) -> list[str]:
     """One, or none if the file is not there."""
     return [stored_digest(path.read_bytes())] if path.exists() else []
-
-
-def _write(path: Path, data: bytes) -> None:
-    with written_whole(path) as scratch:
-        scratch.write_bytes(data)

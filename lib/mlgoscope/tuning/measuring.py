@@ -8,8 +8,8 @@ import pandas as pd
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.recording_format import Failed, Size
-from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.models.model import Model
+from mlgoscope.pricing.rollouts import numbers
 from mlgoscope.recording import cautions
 from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.compiling import compile_build, without_lto
@@ -165,8 +165,3 @@ def _by_module(real: CompiledBuild, searched: CompiledBuild) -> SpillCost | None
 
 def _numbers(log: Corpus) -> pd.DataFrame:
     return pd.DataFrame(numbers(log.to_columns(log.specs)))
-
-
-def numbers(columns: Columns) -> dict[str, Array]:
-    """The features that are one number a row, which leaves out embeddings."""
-    return {name: values.ravel() for name, values in columns.items() if values.size == len(values)}

@@ -21,6 +21,7 @@ from mlgoscope.corpus.loading import load_corpus
 from mlgoscope.models.loading import ModelSource, load_model
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import samples_once_called
+from mlgoscope.pricing.subject import Subject, require_priceable
 from mlgoscope.recording.cautions import UNCONFIRMED
 from mlgoscope.recording.compiling import advisor_of
 from mlgoscope.recording.executors import Workers
@@ -33,8 +34,7 @@ from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
 from mlgoscope.tuning.folder import EVICTION_START, MOST_GROWTH, Round, TuningFolder
 from mlgoscope.tuning.search import Search
-from mlgoscope.tuning.subject import TuningSubject
-from mlgoscope.tuning.workload import Workload, require_tunable
+from mlgoscope.tuning.workload import Workload
 
 TUNABLE = (INLINER, EVICTION)
 
@@ -269,8 +269,8 @@ class TuningPlan:
             start = self.start or (load_model(EVICTION_START) if self.advisor is EVICTION else None)
             advisor = advisor_of(start) if start else self.advisor
             builds = planned(self.sources, advisor, self.options, workers)
-            require_tunable(builds)
-            stack.enter_context(folder.claimed(start, advisor.name, TuningSubject.of(builds)))
+            require_priceable(builds)
+            stack.enter_context(folder.claimed(start, advisor.name, Subject.of(builds)))
             repeated = Workload([build.repeated for build in builds], workers)
             search = Search(repeated, folder, start, self.seed)
             confirmed = False if builds[0].is_real else None

@@ -1,29 +1,17 @@
 """The builds that a policy is tuned on, and the workers that compile them."""
 
-import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import TypeVar
 
-from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.corpus.recording_format import Failed
 from mlgoscope.models.model import Model
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.inputs import BuildInputs
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.objects import Object
-from mlgoscope.toolchain.binaries.binary import STATING_FUNCTION_SIZES
-from mlgoscope.toolchain.binaries.formats import format_of
-from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.builds import Build
-from mlgoscope.toolchain.process import CompileError
 from mlgoscope.tuning.measuring import Gauge, Measured
 from mlgoscope.tuning.network import Network
-
-T = TypeVar("T")
-Key = TypeVar("Key")
-_CHOOSES_A_MACHINE = ("--target", "-target", "-triple")
 
 
 class OutOfTime(Exception):
@@ -42,7 +30,7 @@ class Workload:
     """The modules of all the builds, under names that tell the builds apart."""
 
     def __init__(self, builds: Sequence[Build], workers: Workers) -> None:
-        self._workers, self.jobs = workers, workers.count
+        self.workers, self.jobs = workers, workers.count
         self.advisor = builds[0].advisor
         folders = [build.modules[0].directory.name for build in builds]
         self._gauges = []
@@ -84,39 +72,3 @@ class Workload:
     def size_apart(self, objects: Mapping[str, bytes], names: Collection[str]) -> int:
         """That of some modules, linked by themselves."""
         return sum(gauge.size_apart(objects, names) for gauge in self._gauges)
-
-    def run(
-        self, label: str, work: Sequence[tuple[Key, Callable[[], T]]], deadline: float
-    ) -> list[tuple[Key, T | CompileError]]:
-        """What was begun in time, in the order of the work, so that a seed repeats its rounds."""
-        done = self._workers.results(label, [partial(_in_time, job, deadline) for _, job in work])
-        return [
-            (name, each) for (name, _), each in zip(work, done, strict=True) if each is not None
-        ]
-
-
-def require_tunable(builds: Sequence[Build]) -> None:
-    """One plain compile for each machine tells its format. Later work finds it in the cache."""
-    for build in (each.repeated.without_lto() for each in builds):
-        by_machine = {_machine_words(module): module for module in build.modules}
-        for module in by_machine.values():
-            written = format_of(Job.of(build, module, None).plain().heuristic_output)
-            if written and written not in STATING_FUNCTION_SIZES:
-                raise MlgoscopeError(
-                    f"{module.name} is built as {written}, which does not state its functions'"
-                    " sizes, and tuning prices each decision by them. Tune on the same sources"
-                    " built for Linux, then measure the result on this build with `evaluate`."
-                )
-
-
-def _machine_words(module: Module) -> tuple[object, ...]:
-    chosen = (each for each in module.options if each[0].startswith(_CHOOSES_A_MACHINE))
-    return module.compiler, *map(tuple, chosen)
-
-
-def _in_time(job: Callable[[], T], deadline: float) -> T | CompileError | None:
-    """The deadline is by the calendar's clock, which a cluster's machines share."""
-    try:
-        return job() if time.time() < deadline else None
-    except CompileError as error:
-        return error

@@ -3,11 +3,11 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from mlgoscope.pricing.price_list import PriceList
+from mlgoscope.pricing.rollouts import Rollout
 from mlgoscope.toolchain.binaries.function_sizes import FunctionSizes
 from mlgoscope.tuning.inlining.estimates import estimated_gains
-from mlgoscope.tuning.inlining.planning import Planner
-from mlgoscope.tuning.inlining.rollouts import Rollout
-from mlgoscope.tuning.price_list import PriceList
+from mlgoscope.tuning.inlining.planning import LessonPlanner
 
 
 def module(calls, inlined=False):
@@ -17,12 +17,17 @@ def module(calls, inlined=False):
     sizes = Counter(dict.fromkeys([*rows["caller"], *([] if inlined else rows["callee"])], 10))
     margins = np.where(answers, 5.0, -5.0)
     return Rollout(
-        rows, None, margins, answers, answers, FunctionSizes(sizes, frozenset()), b"", {}
+        rows.assign(inlining_default=answers),
+        margins,
+        answers,
+        FunctionSizes(sizes, frozenset()),
+        b"",
+        {},
     )
 
 
 def plans(rollouts, passes, priced=()):
-    return list(Planner(priced, np.random.default_rng(0)).plans(rollouts, passes))
+    return list(LessonPlanner(priced, np.random.default_rng(0)).plans(rollouts, passes))
 
 
 def test_one_compile_reverses_one_call_in_each_function():

@@ -58,7 +58,7 @@ class EvictionTrainer:
             for name, each in workload.modules.items()
             if (functions := [function for function in asking if function.module == name])
         ]
-        done = workload.run("Optimising", work, math.inf)
+        done = workload.workers.until("Optimising", work, math.inf)
         self._modules = {name: each for name, each in done if isinstance(each, OptimisedModule)}
         if done and not self._modules:
             name, error = done[0]
@@ -96,7 +96,7 @@ class EvictionTrainer:
 
     def _imitation(self) -> Array:
         work = [(name, partial(sampled_leads, self._modules[name])) for name in self._fitted]
-        done = self._workload.run("Imitating the start", work, math.inf)
+        done = self._workload.workers.until("Imitating the start", work, math.inf)
         return imitating(np.array([r for _, rows in done if isinstance(rows, list) for r in rows]))
 
     def _trials(self, names: Sequence[str], deadline: float) -> Iterator[tuple[float, Array]]:
@@ -109,7 +109,7 @@ class EvictionTrainer:
             lines = module.lines
             if drawn := [f for f in lines if f.calls or self._rng.random() < usual / lines[f]]:
                 work.append((name, partial(tried, module, drawn, self._weights, seed)))
-        for _, trials in self._workload.run("Trying other weights", work, deadline):
+        for _, trials in self._workload.workers.until("Trying other weights", work, deadline):
             for function, along, against, towards in trials if isinstance(trials, list) else ():
                 yield self._loss(function, along, against), towards
 

@@ -7,11 +7,11 @@ import pandas as pd
 
 from mlgoscope.advisors import INLINER
 from mlgoscope.ir.specs import Array, TensorSpec
+from mlgoscope.pricing.price_list import PriceList
 from mlgoscope.tuning.fitting import Fitter, Layers, as_two_logits, blended
 from mlgoscope.tuning.inlining.estimates import capped_gains, estimated_gains
 from mlgoscope.tuning.inlining.inliner import Inliner
 from mlgoscope.tuning.network import Network, quantiles
-from mlgoscope.tuning.price_list import PriceList
 
 _HIDDEN = (32, 16)
 """A larger network gains more on the code that it is fitted to, and less on any other."""

@@ -1,14 +1,14 @@
-"""Choose the decisions to price: which to reverse in one compile, and which module to compile."""
+"""Choose the decisions that have most to teach a network."""
 
-import heapq
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from operator import itemgetter
 
 import numpy as np
 
-from mlgoscope.tuning.inlining.credit import CallGraph
-from mlgoscope.tuning.inlining.rollouts import Rollout
+from mlgoscope.pricing.credit import CallGraph
+from mlgoscope.pricing.planning import Candidate, Experiment, Plan, Planner, apart
+from mlgoscope.pricing.rollouts import Rollout
 
 _WRAPPERS = 0.03
 """Most calls are to wrappers, which all agree to inline. Each call gives its wrapper this chance
@@ -20,57 +20,24 @@ _HASTE = 10
 _TOGETHER = 0.7
 """How often all of a callee's sites are reversed together. Only that can delete it."""
 
-_START_UP = 200
-"""A compile takes about as long as its decisions do, and this many more."""
 
-
-@dataclass(frozen=True)
-class Experiment:
-    """Rows of a rollout, and the answer to give them in place of the network's."""
-
-    rows: tuple[int, ...]
-    answer: bool
-    is_whole_callee: bool
-
-
-Plan = dict[str, Experiment]
-"""What one compile reverses, by callee."""
-
-
-class Planner:
-    """Chooses each round's experiments, and counts how often each callee was tried."""
+class LessonPlanner(Planner):
+    """Plans one experiment for each callee, and prefers those that were seldom tried."""
 
     def __init__(self, priced: Iterable[tuple[str, str]], rng: np.random.Generator) -> None:
         """`priced` are the modules and callees that have a price already."""
+        super().__init__()
         self._rng = rng
-        self._tried: dict[str, Counter[str]] = defaultdict(Counter)
         for module, callee in priced:
-            self._tried[module][callee] = 1
+            self.tried[module][callee] = 1
 
-    def plans(self, rollouts: Mapping[str, Rollout], passes: int) -> Iterator[tuple[str, Plan]]:
-        """As much work as compiling each module `passes` times, where it has most to teach."""
-        budget = passes * sum(map(_effort, rollouts.values()))
-        queue = sorted(self._next(module, rollout) for module, rollout in rollouts.items())
-        while queue and budget > 0:
-            _, module, plan = heapq.heappop(queue)
-            budget -= _effort(rollouts[module])
-            self._tried[module].update(plan.keys())
-            heapq.heappush(queue, self._next(module, rollouts[module]))
-            if plan:
-                yield module, plan
-
-    def _next(self, module: str, rollout: Rollout) -> tuple[float, str, Plan]:
-        tried = self._tried[module]
+    def proposal(self, module: str, rollout: Rollout) -> tuple[float, Plan]:
+        tried = self.tried[module]
         plan = _planned(rollout, tried, self._rng)
-        news = sum(len(plan[callee].rows) ** 0.5 / (1 + tried[callee]) ** 2 for callee in plan)
-        return -news / _effort(rollout), module, plan
+        return sum(len(plan[each].rows) ** 0.5 / (1 + tried[each]) ** 2 for each in plan), plan
 
 
-def _effort(rollout: Rollout) -> int:
-    return _START_UP + len(rollout.rows)
-
-
-def _planned(rollout: Rollout, tried: Counter[str], rng: np.random.Generator) -> Plan:
+def _planned(rollout: Rollout, tried: Counter[Hashable], rng: np.random.Generator) -> Plan:
     """As many experiments as touch different functions.
 
     Those come first that are in doubt, seldom tried, of many sites, and in the way of few others.
@@ -96,11 +63,6 @@ def _planned(rollout: Rollout, tried: Counter[str], rng: np.random.Generator) ->
             delay *= len(resized) / len(experiment.rows)
             if rollout.decisions[row] != rollout.heuristic[row]:
                 delay /= _HASTE
-            queue.append((rng.exponential(delay), callee, resized | {callee}, experiment))
-    touched: set[str] = set()
-    plan = {}
-    for _, callee, reach, experiment in sorted(queue):
-        if reach.isdisjoint(touched):
-            touched |= reach
-            plan[callee] = experiment
-    return plan
+            candidate = Candidate(callee, experiment, frozenset(resized | {callee}))
+            queue.append((rng.exponential(delay), candidate))
+    return apart(candidate for _, candidate in sorted(queue, key=itemgetter(0)))

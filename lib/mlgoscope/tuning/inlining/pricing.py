@@ -1,24 +1,18 @@
 """Price decisions: reverse several that touch different functions, and measure each of those."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from mlgoscope.ir.specs import Array
+from mlgoscope.pricing.credit import changes, prices
+from mlgoscope.pricing.planning import Experiment
+from mlgoscope.pricing.rollouts import OF_EARLIER_SITES, OF_THE_MODULE, Rollout
 from mlgoscope.recording.jobs import Job
-from mlgoscope.tuning.inlining.credit import growths
 from mlgoscope.tuning.inlining.inliner import Inliner
-from mlgoscope.tuning.inlining.planning import Experiment
-from mlgoscope.tuning.inlining.rollouts import Rollout, roll_out
-
-# Any reversal changes these at all the later sites.
-_OF_THE_MODULE = ("node_count", "edge_count")
-# Answering a callee's first site otherwise changes these at its later ones.
-_OF_THE_CALLEE = (
-    "callee_users", "last_call_to_static_bonus", "cost_estimate", "threshold",
-    "caller_basic_block_count", "caller_conditionally_executed_blocks",
-)  # fmt: skip
+from mlgoscope.tuning.inlining.rollouts import roll_out
 
 
 def priced(
@@ -28,16 +22,13 @@ def priced(
     experiments: Collection[Experiment],
     sharers: Mapping[str, int],
 ) -> pd.DataFrame:
-    """The sites that were reversed, each with its `gain`: the linked bytes that inlining saves.
-
-    The rows are those of the smaller compile. A callee's later sites look different once the
-    first is inlined, and only the way that paid is worth learning.
-    """
-    of_site = ~np.isin(inliner.names, _OF_THE_MODULE)
-    of_callee = of_site & ~np.isin(inliner.names, _OF_THE_CALLEE)
+    """`sharers` counts, for each function, the modules that may hold a copy of it."""
+    of_site = ~np.isin(inliner.names, OF_THE_MODULE)
+    of_callee = of_site & ~np.isin(inliner.names, OF_EARLIER_SITES)
+    features = base.rows[inliner.names].to_numpy(np.int64)
     singly, together = {}, {}
     for experiment in experiments:
-        for row in base.features[list(experiment.rows)]:
+        for row in features[list(experiment.rows)]:
             if experiment.is_whole_callee:
                 together[bytes(row[of_callee])] = experiment.answer
             else:
@@ -48,19 +39,38 @@ def priced(
         return singly.get(bytes(row[of_site]), together.get(bytes(row[of_callee])))
 
     trial = roll_out(job, inliner, override)
-    gains: dict[Rollout, dict[int, float]] = {base: {}, trial: {}}
-    for rows, growth in growths(base, trial, sharers):
-        smaller, sites = (trial, rows) if growth < 0 else (base, _undone(base, trial, rows))
-        gain = -growth if trial.decisions[rows[0]] else growth
-        gains[smaller] |= {site: gain / len(sites) for site in sites}
-    return pd.concat(
-        rollout.rows.iloc[list(sites)].assign(gain=np.array(list(sites.values()), float))
-        for rollout, sites in gains.items()
-    )
+    return prices(base, trial, _growths(base, trial, sharers))
 
 
-def _undone(base: Rollout, trial: Rollout, rows: list[int]) -> list[int]:
-    """The base's rows that these rows of the trial reversed. They all have one callee."""
-    callers, answer = {trial.callers[row] for row in rows}, trial.decisions[rows[0]]
-    sites = base.sites.get(trial.callees[rows[0]], [])
-    return [row for row in sites if base.callers[row] in callers and base.decisions[row] != answer]
+def _growths(
+    base: Rollout, trial: Rollout, sharers: Mapping[str, int]
+) -> Iterator[tuple[list[int], float]]:
+    """For each reversed callee: its changed rows in the trial, and the linked bytes they added.
+
+    A reversal also answers for what the network then decided otherwise. Once a callee's first
+    site is inlined, for one, the last is too, and that caller grows as well.
+    """
+    reversed_callees = {trial.callees[row] for row in trial.overridden}
+    changed: dict[str, list[int]] = defaultdict(list)
+    for row in sorted({*trial.overridden, *_answered_otherwise(base, trial)}):
+        changed[trial.callees[row]].append(row)
+    before, after = base.sizes.bytes, trial.sizes.bytes
+    shared = base.sizes.shared | trial.sizes.shared
+    for change in changes(base, trial, changed.values()):
+        callees = {trial.callees[row] for row in change.rows}
+        suspects = (callees & reversed_callees) or callees
+        callee = min(suspects)
+        if len(suspects) > 1 or len(set(trial.decisions[changed[callee]])) > 1:
+            continue  # There is no telling whose doing it was.
+        growth = sum(
+            (after[name] - before[name]) / (sharers.get(name, 1) if name in shared else 1)
+            for name in sorted(change.functions)
+        )
+        yield changed[callee], growth
+
+
+def _answered_otherwise(base: Rollout, trial: Rollout) -> Iterator[int]:
+    given = set(base.answers)
+    for row, (caller, callee, inlined) in enumerate(trial.answers):
+        if (caller, callee, not inlined) in given and (caller, callee, inlined) not in given:
+            yield row

@@ -1,53 +1,19 @@
-"""Compile one module with a network deciding, and note what came of each decision."""
+"""Compile one module with the network that is being tuned deciding."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.ir.specs import Array
+from mlgoscope.pricing.rollouts import Rollout
 from mlgoscope.recording.jobs import Job
+from mlgoscope.recording.objects import Object
 from mlgoscope.recording.replay import replay
-from mlgoscope.toolchain.binaries.function_sizes import FunctionSizes, function_sizes
 from mlgoscope.tuning.inlining.inliner import Inliner
-from mlgoscope.tuning.measuring import numbers
 
 Override = Callable[[Array], int | None]
 """From a row's features to an answer in place of the network's, if there is one."""
-
-
-@dataclass(frozen=True, eq=False)
-class Rollout:
-    """One compile of a module under a network: its decisions, and its functions' sizes."""
-
-    rows: pd.DataFrame
-    """Each decision's call site, and all that the compiler said about it."""
-    features: Array
-    """A row for each decision, and a column for each feature that the network reads."""
-    margins: Array
-    """How strongly the network favoured inlining."""
-    decisions: Array
-    heuristic: Array
-    sizes: FunctionSizes
-    output: bytes
-    frames: dict[str, int]
-
-    @cached_property
-    def callers(self) -> list[str]:
-        return self.rows["caller"].tolist()
-
-    @cached_property
-    def callees(self) -> list[str]:
-        return self.rows["callee"].tolist()
-
-    @cached_property
-    def sites(self) -> dict[str, list[int]]:
-        """The rows of each callee."""
-        groups = self.rows.groupby("callee").indices
-        return {str(callee): np.asarray(rows).tolist() for callee, rows in groups.items()}
 
 
 def roll_out(job: Job, inliner: Inliner, override: Override = lambda row: None) -> Rollout:
@@ -71,15 +37,7 @@ def roll_out(job: Job, inliner: Inliner, override: Override = lambda row: None) 
         named=True,
     )
     assert done.call_sites, "an inliner's decisions have call sites"
-    asked = numbers(done.exchange.columns())
-    features = np.array([asked.get(name, ()) for name in inliner.names], np.int64).T
-    return Rollout(
-        pd.DataFrame(vars(done.call_sites) | asked),
-        features,
-        np.array([margin(row) for row in features]),
-        np.array(done.exchange.decisions, bool),
-        asked.get(str(job.advisor.default), np.zeros(0)) != 0,
-        function_sizes(done.output),
-        done.output,
-        done.frames,
-    )
+    exchange, header = done.exchange, done.exchange.header
+    favour = [margin(row_of(header, payload)) for payload in exchange.payloads] if header else []
+    decisions, made = np.array(exchange.decisions), Object(done.output, done.frames)
+    return Rollout.of(done.call_sites, exchange.columns(), np.array(favour), decisions, made)

@@ -9,14 +9,15 @@ import pandas as pd
 
 from mlgoscope.advisors import INLINER
 from mlgoscope.corpus.recording_format import Failed
-from mlgoscope.recording.objects import Object
+from mlgoscope.pricing.planning import Plan
+from mlgoscope.pricing.rollouts import Rollout
 from mlgoscope.toolchain.process import CompileError
 from mlgoscope.tuning.folder import TuningFolder
 from mlgoscope.tuning.inlining.inliner import Inliner
 from mlgoscope.tuning.inlining.learner import Learner
-from mlgoscope.tuning.inlining.planning import Plan, Planner
+from mlgoscope.tuning.inlining.planning import LessonPlanner
 from mlgoscope.tuning.inlining.pricing import priced
-from mlgoscope.tuning.inlining.rollouts import Rollout, roll_out
+from mlgoscope.tuning.inlining.rollouts import roll_out
 from mlgoscope.tuning.measuring import Measured
 from mlgoscope.tuning.network import Network
 from mlgoscope.tuning.workload import OutOfTime, Workload
@@ -51,11 +52,11 @@ class InlinerTrainer:
         self._taught = pd.concat([self._rows[name] for name in fitted])
         self._learner = Learner(self._taught, int(self._rng.integers(2**31)))
         self._inliner = self._learner.imitate(self._taught)
-        self._planner = Planner(self._prices.callees(), self._rng)
+        self._planner = LessonPlanner(self._prices.callees(), self._rng)
 
     def measure(self, deadline: float) -> Measured:
         rollouts, broken = rolled_out(self._workload, self._inliner, self._asking, deadline)
-        objects = {n: Object(r.output, r.frames, set(r.callees)) for n, r in rollouts.items()}
+        objects = {name: each.object for name, each in rollouts.items()}
         measured = self._workload.measured(self.network, {**objects, **broken})
         self._rollouts = {name: rollouts[name] for name in self._fitted if name in rollouts}
         self._did_harm = bool(measured.harms)
@@ -90,13 +91,13 @@ def rolled_out(
     """Each module's rollout; and apart, those that the network breaks."""
     modules = workload.modules
     work = [(name, partial(roll_out, modules[name].job, inliner)) for name in names]
-    done = workload.run("Measuring", work, deadline)
+    done = workload.workers.until("Measuring", work, deadline)
     if len(done) < len(work):
         raise OutOfTime
     return (
         {name: each for name, each in done if isinstance(each, Rollout)},
         {
-            name: Failed(modules[name].job.module.name, str(each), by_policy=True)
+            name: modules[name].job.broken(each)
             for name, each in done
             if isinstance(each, CompileError)
         },
@@ -122,5 +123,5 @@ def prices(
         work.append(
             (name, partial(priced, job, inliner, rollouts[name], experiments, sharers[linked]))
         )
-    done = workload.run("Pricing", work, deadline)
+    done = workload.workers.until("Pricing", work, deadline)
     return [rows.assign(module=name) for name, rows in done if isinstance(rows, pd.DataFrame)]

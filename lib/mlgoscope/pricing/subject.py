@@ -1,18 +1,24 @@
-"""What a tuning is for. Its prices and its best model mean nothing for anything else."""
+"""What a search is for. Its prices and its best result mean nothing for anything else."""
 
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from mlgoscope.core.errors import listing
+from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.recording.jobs import Job
+from mlgoscope.toolchain.binaries.binary import STATING_FUNCTION_SIZES
+from mlgoscope.toolchain.binaries.formats import format_of
 from mlgoscope.toolchain.build.dependencies import content_digest
+from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.targets import TREE
 from mlgoscope.toolchain.builds import Build
 
+_CHOOSES_A_MACHINE = ("--target", "-target", "-triple")
+
 
 @dataclass(frozen=True)
-class TuningSubject:
-    """The builds that are tuned, as tuning.json describes them."""
+class Subject:
+    """The builds that are searched, as the folder's journal describes them."""
 
     sources: dict[str, str]
     """Each one's digest, by its path. They may be edited or moved, but not both at once."""
@@ -22,7 +28,7 @@ class TuningSubject:
     compilers: list[str]
 
     @classmethod
-    def of(cls, builds: Sequence[Build]) -> "TuningSubject":
+    def of(cls, builds: Sequence[Build]) -> "Subject":
         targets = [target for build in builds for target in build.targets]
         return cls(
             {
@@ -35,7 +41,7 @@ class TuningSubject:
             sorted({b.clang_for(module).version for b in builds for module in b.modules}),
         )
 
-    def difference_from(self, earlier: "TuningSubject") -> str | None:
+    def difference_from(self, earlier: "Subject") -> str | None:
         has_moved = sorted(self.sources.values()) == sorted(earlier.sources.values())
         compared: dict[str, tuple[Collection[str], Collection[str]]] = {
             "other targets": (earlier.targets, self.targets),
@@ -47,6 +53,25 @@ class TuningSubject:
             f"{what} ({said})" for what, pair in compared.items() if (said := _contrast(*pair))
         ]
         return ", and ".join(found) or None
+
+
+def require_priceable(builds: Sequence[Build]) -> None:
+    """One plain compile for each machine tells its format. Later work finds it in the cache."""
+    for build in (each.repeated.without_lto() for each in builds):
+        by_machine = {_machine_words(module): module for module in build.modules}
+        for module in by_machine.values():
+            written = format_of(Job.of(build, module, None).plain().heuristic_output)
+            if written and written not in STATING_FUNCTION_SIZES:
+                raise MlgoscopeError(
+                    f"{module.name} is built as {written}, which does not state its functions'"
+                    " sizes, and each decision is priced by them. Use the same sources built for"
+                    " Linux, then measure the policy on this build with `evaluate`."
+                )
+
+
+def _machine_words(module: Module) -> tuple[object, ...]:
+    chosen = (each for each in module.options if each[0].startswith(_CHOOSES_A_MACHINE))
+    return module.compiler, *map(tuple, chosen)
 
 
 def _flags(build: Build) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""What `tune` and `headroom` share: reversing many decisions in one compile, and pricing each."""
