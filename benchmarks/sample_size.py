@@ -12,6 +12,8 @@ from sample_models.scripts.tuned import MORE, TRAINING, VALIDATION
 
 _MOST_GROWTH = 1
 _FREESTANDING_ARM = ("--target=thumbv7em-none-eabi", "-ffreestanding", "-DZ_SOLO")
+_WASI = "--target=wasm32-wasi"
+_ZLIB_DRIVER = Path(__file__).with_name("drivers") / "zlib.c"
 
 
 def run(scratch: Path) -> Iterator[Figure]:
@@ -21,6 +23,10 @@ def run(scratch: Path) -> Iterator[Figure]:
     zlib = folder("MLGOSCOPE_TEST_SOURCES") / "zlib"
     trials = ms.evaluate("sample-size", zlib, flags=_FREESTANDING_ARM, exclude="gz*").results
     yield _figure("`sample-size`, zlib for a Cortex-M4", trials, None)
+    program = f"clang-22 {_WASI} -Oz -I{zlib} {_ZLIB_DRIVER} {{objects}} -o {{output}}"
+    for title, link in (("all of zlib", None), ("a program with zlib", program)):
+        trials = ms.evaluate("sample-size", zlib, flags=[_WASI], link=link).results
+        yield _figure(f"`sample-size`, {title} for WASI", trials, None)
     yield from _group("sample-rules", "its training projects", (*TRAINING, *MORE), None)
     yield from _group("sample-rules", "the validation projects", VALIDATION, None)
 

@@ -226,12 +226,3 @@ def test_fat_objects_keep_each_kind_of_link(tree):
     plain, decided = sizes_of(native)["native"]
     assert real["native"] == plain < decided and not native.to_dict()["lto"]
     assert "step" in str(native.diff("steps.c.log"))
-
-
-@pytest.mark.parametrize(
-    ("triple", "name"), [("arm64-apple-macos13", "Mach-O"), ("x86_64-pc-windows-msvc", "PE/COFF")]
-)
-def test_another_format_is_refused_by_name(tree, triple, name):
-    with refused(f"built as {name}") as refusal:
-        ms.record(["clang-22", f"--target={triple}", "-c", str(tree / "tiny.c")], tree / "logs")
-    assert "linux" not in str(refusal.value)

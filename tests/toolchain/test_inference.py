@@ -125,8 +125,7 @@ def test_a_compiler_s_machine_is_the_one_measured(tmp_path, compiler, says, mach
         ("sdcc -mstm8", "builds for another machine"),
         ("cc -mcpu=cortex-m4 -mthumb", "-mcpu=cortex-m4, which is for another machine"),
         ("rl78-elf-gcc", "unknown target triple"),
-        ("em++", "WebAssembly"),
-        ("clang-22 --target=wasm32-wasi", "WebAssembly"),
+        ("clang-22 -arch arm64", "-arch, which is for Apple's machines"),
     ],
 )
 def test_a_machine_that_cannot_be_found_is_never_taken_for_the_host(tmp_path, command, cause):

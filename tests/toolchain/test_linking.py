@@ -104,7 +104,7 @@ def test_a_failed_link_says_why_and_leaves_the_objects(twins, tmp_path):
 def test_the_ziglang_wheel_s_lld_gives_the_same(twins, tmp_path, tool, monkeypatch):
     monkeypatch.setattr(linkers, "shutil", type("shutil", (), {"which": lambda name: None}))
     recording = ms.record(twins, tmp_path / "out")
-    assert "zig" in recording.compiled.build.lld[0]
+    assert "zig" in recording.targets[0].target.recipe.program[0]
     assert recording.linked.policy_bytes == by_hand(tool, tmp_path, "-e", "0")
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import mlgoscope as ms
 from tests.cli.test_commands import as_json, invoke
-from tests.support import refused, run
+from tests.support import run
 from tests.toolchain.projects import configured, contents, sizes_of, stored_bytes
 
 pytestmark = pytest.mark.usefixtures("clang", "lld")
@@ -81,10 +81,10 @@ def test_flash_that_is_only_reserved_does_not_count(cases, tmp_path):
     assert sizes_of(recording) == {"linked": (270, 462)}
 
 
-def test_webassembly_is_refused_as_such(cases, tmp_path):
-    with refused("WebAssembly") as refusal:
-        ms.record("emcc.json", tmp_path / "logs")
-    assert "x86" not in str(refusal.value)
+def test_emcc_is_measured_as_webassembly(cases, tmp_path):
+    recording = ms.record("emcc.json", tmp_path / "logs", keep_objects=True)
+    assert (tmp_path / "logs/a.c.o").read_bytes().startswith(b"\0asm")
+    assert recording.linked and "emcc" in str(recording)
 
 
 @pytest.mark.parametrize(

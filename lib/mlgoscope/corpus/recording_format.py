@@ -16,6 +16,8 @@ from mlgoscope.core.files import require_known_version
 FORMAT = "mlgoscope recording"
 VERSION = 4
 MANIFEST = "manifest.json"
+LINKED_SUFFIXES = {"ELF": ".elf", "WebAssembly": ".wasm", "Mach-O": ".macho", "PE/COFF": ".pe"}
+"""Those of the linked files that a recording keeps, by their formats."""
 LINK_MODULE = "linked"
 """The target of a link that the user gave; under LTO, also the module that holds its rows."""
 

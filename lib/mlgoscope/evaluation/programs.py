@@ -13,6 +13,7 @@ from mlgoscope.evaluation.commands import Site
 from mlgoscope.recording.compiled_build import CompiledBuild
 from mlgoscope.recording.jobs import Job
 from mlgoscope.recording.targets import link_all
+from mlgoscope.toolchain.build.dialects import ELF
 from mlgoscope.toolchain.build.generated import generated_from_a_target
 from mlgoscope.toolchain.build.targets import Recipe, Target
 from mlgoscope.toolchain.builds import Build
@@ -120,12 +121,11 @@ def _finding_its_neighbours(recipe: Recipe, link: Link) -> Link:
 
     The old kind of path also comes before LD_LIBRARY_PATH. A library's own soname replaces ours.
     """
-
-    def spelled(*words: str) -> list[str]:
-        return [each for word in words for each in (["-Xlinker"] * link.is_driver + [word])]
-
-    named = spelled("-soname", recipe.output.name) if recipe.kind == "shared library" else []
+    if link.dialect is not ELF:
+        return link
+    is_library = recipe.kind == "shared library"
+    named = ["-soname", recipe.output.name] if is_library else []
     start = len(with_environment(recipe.environment)) + len(recipe.program)
     program, rest = link.words[:start], link.words[start:]
-    first, last = [*spelled("-rpath", "$ORIGIN"), *named], spelled("--disable-new-dtags")
+    first, last = map(link.for_linker, (["-rpath", "$ORIGIN", *named], ["--disable-new-dtags"]))
     return replace(link, words=[*program, *first, *rest, *last])

@@ -11,9 +11,10 @@ from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, listing
 from mlgoscope.core.files import reporting_os_errors, write_whole
 from mlgoscope.corpus import recording_format
-from mlgoscope.corpus.recording_format import MANIFEST, Manifest, is_link
+from mlgoscope.corpus.recording_format import LINKED_SUFFIXES, MANIFEST, Manifest, is_link
 from mlgoscope.recording.fingerprints import Reading, Snapshot
 from mlgoscope.recording.jobs import Job, Outcome
+from mlgoscope.toolchain.binaries.formats import format_of
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class RecordingFolder:
         if reading.fingerprint != kept.record.fingerprint:
             return None
         if self.keep_objects:
-            write_whole(self._kept(module), kept.policy_output)
+            write_whole(self._kept(kept), kept.policy_output)
         return replace(kept, reading=reading)
 
     def store(self, job: Job, outcome: Outcome) -> None:
@@ -73,11 +74,11 @@ class RecordingFolder:
             write_whole(path, content)
         write_whole(self._seal(module), _sealing(job, contents))
         if self.keep_objects:
-            write_whole(self._kept(module), outcome.policy_output)
+            write_whole(self._kept(outcome), outcome.policy_output)
             if is_link(module):
-                self._kept(module).chmod(0o755)
+                self._kept(outcome).chmod(0o755)
         else:
-            self._kept(module).unlink(missing_ok=True)  # It would no longer be this log's.
+            self._kept(outcome).unlink(missing_ok=True)  # It would no longer be this log's.
 
     def save(self, manifest: Manifest) -> None:
         write_whole(self.path / MANIFEST, recording_format.encoded(manifest))
@@ -90,8 +91,9 @@ class RecordingFolder:
         objects = [self.path / ".objects" / f"{module}.{side}" for side in ("heuristic", "policy")]
         return [*objects, self.path / f"{module}.log", self.path / f"{module}.json"]
 
-    def _kept(self, module: str) -> Path:
-        return self.path / f"{module}{'.elf' if is_link(module) else '.o'}"
+    def _kept(self, outcome: Outcome) -> Path:
+        linked = LINKED_SUFFIXES[format_of(outcome.policy_output) or "ELF"]
+        return self.path / f"{outcome.module}{linked if is_link(outcome.module) else '.o'}"
 
     def _earlier_manifest(self) -> Manifest | None:
         path = self.path / MANIFEST

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from mlgoscope.core.names import demangled
 from mlgoscope.recording.frame_limits import over_limits, unchecked_limits
 from mlgoscope.recording.objects import BothBuilds
-from mlgoscope.recording.undefined_symbols import lost_by_inferred_link, lost_by_shared_library
+from mlgoscope.recording.undefined_symbols import (
+    lost_by_inferred_link,
+    lost_by_shared_library,
+    may_leave_undefined,
+)
 from mlgoscope.toolchain.process import gist
 
 
@@ -43,7 +47,7 @@ def _undefined_symbols(both: BothBuilds) -> Iterator[Harm]:
     for target, before, after in both.measured:
         if target.assumed:
             verb, lost = "link", lost_by_inferred_link(both, target)
-        elif target.kind == "shared library":
+        elif may_leave_undefined(both.build, target):
             verb, lost = "load", lost_by_shared_library(both, target, before, after)
         else:
             continue

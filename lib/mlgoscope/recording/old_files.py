@@ -22,6 +22,7 @@ from mlgoscope.toolchain.binaries.sizes import is_bitcode
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.targets import Target
 from mlgoscope.toolchain.builds import Build
+from mlgoscope.toolchain.machines import triple_of
 from mlgoscope.toolchain.process import CompileError, compile_plainly
 
 _SYSTEM_FOLDERS = tuple(map(Path, ("/usr", "/lib", "/lib32", "/lib64", "/nix", "/gnu")))
@@ -111,9 +112,13 @@ class OldFiles:
     def _native(self, content: bytes) -> bytes:
         if not is_bitcode(content):
             return content
-        clang = self._build.clang_for(self._build.modules[0])
+        example = self._build.modules[0]
+        clang, triple = self._build.clang_for(example), triple_of(example)
+        machine = [f"--target={triple}"] if triple else []
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             (folder / "module.bc").write_bytes(content)
-            compile_plainly([*clang.command, "-w", "-c", "module.bc"], folder)
+            compile_plainly(
+                [*clang.command, *machine, "-w", "-c", "module.bc", "-o", "module.o"], folder
+            )
             return (folder / "module.o").read_bytes()

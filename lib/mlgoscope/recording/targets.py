@@ -62,7 +62,7 @@ def _plain_once(
 
     def checked() -> list[Linked]:
         old_files = OldFiles(build, jobs)
-        with Linking(build, targets, objects) as linking:
+        with Linking(build, targets, objects, lists_inputs=True) as linking:
             sizes = _sizes(linking, targets, jobs, "Linking")
             for target in [target for target in targets if isinstance(sizes[target], Size)]:
                 try:

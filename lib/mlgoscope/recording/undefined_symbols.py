@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from mlgoscope.core import limits
+from mlgoscope.core.names import demangled
 from mlgoscope.core.tools import run_tool
 from mlgoscope.corpus.recording_format import Size
 from mlgoscope.recording.jobs import Job, native_object
 from mlgoscope.recording.objects import BothBuilds, Objects
 from mlgoscope.recording.targets import link_all
 from mlgoscope.toolchain.bodies import is_written_in_project
+from mlgoscope.toolchain.build.dialects import ELF, filled
 from mlgoscope.toolchain.build.targets import Recipe, Target
 from mlgoscope.toolchain.builds import Build
 from mlgoscope.toolchain.linking import ObjectOf, plainly
@@ -21,6 +23,7 @@ from mlgoscope.toolchain.steps import Link
 # Finding a body takes a compile, and these namespaces are the C++ library's in any case.
 _STANDARD = re.compile(r"_ZN?K?(S[tabsiod]|9__gnu_cxx)")
 _TRACED_DEFINITION = re.compile(r"definition of (\S+)$", re.MULTILINE)
+_UNDEFINED = re.compile(r"undefined symbol: (.+)")
 
 Lost = tuple[str, str | None]
 """A symbol, and the module that had its body, where that is known."""
@@ -42,6 +45,11 @@ def lost_by_inferred_link(both: BothBuilds, target: Target) -> Iterator[Lost]:
         asker = _asker(objects, symbol, target)
         if asker and _is_own(build, symbol, asker) and not _is_defined_in(build, others, symbol):
             yield symbol, asker
+
+
+def may_leave_undefined(build: Build, target: Target) -> bool:
+    """Outside ELF a program's link often may too, as with wasm-ld's --allow-undefined."""
+    return target.kind == "shared library" or build.dialect_of(target.recipe) is not ELF
 
 
 def lost_by_shared_library(
@@ -86,16 +94,27 @@ def _provided(both: BothBuilds, target: Target, symbols: Collection[str]) -> set
             size = plainly(recipe, link)
             found.update((decided.get(recipe.output) or size).exported)
             return size
-        flags = ["--no-demangle", *(f"--trace-symbol={symbol}" for symbol in symbols)]
-        words = [*link.command(), *(f"-Wl,{f}" if link.is_driver else f for f in flags)]
-        said = run_tool(words, limits.COMPILE_SECONDS, "", link.directory)
+        defined = _defined_for(link, symbols)
         size = plainly(recipe, link)
-        defined = _TRACED_DEFINITION.findall(f"{said.stdout}\n{said.stderr}")
-        found.update({*defined} - {*size.exported})
+        found.update(defined - {*size.exported})
         return size
 
     link_all(both.build, [target], both.objects.decided, 1, traced, label=None)
     return found
+
+
+def _defined_for(link: Link, symbols: Collection[str]) -> set[str]:
+    """Those that the linker finds a definition of."""
+
+    def said_with(*flags: str) -> str:
+        words = [*link.command(), *link.for_linker(flags)]
+        said = run_tool(words, limits.COMPILE_SECONDS, "", link.directory)
+        return f"{said.stdout}\n{said.stderr}"
+
+    if tracing := filled(link.dialect.trace_symbol, *symbols):
+        return set(_TRACED_DEFINITION.findall(said_with("--no-demangle", *tracing)))
+    missing = set(_UNDEFINED.findall(said_with(*link.dialect.report_undefined)))
+    return {each for each in symbols if missing.isdisjoint([each, f"_{each}", demangled(each)])}
 
 
 def _callees(objects: Objects, name: str) -> Collection[str]:

@@ -13,6 +13,7 @@ from mlgoscope.core.memo import Memo
 from mlgoscope.corpus.recording_format import LINK_MODULE, link_module
 from mlgoscope.toolchain.binaries.symbols import Symbols, symbols_of
 from mlgoscope.toolchain.build.databases import BuildSource
+from mlgoscope.toolchain.build.dialects import Dialect, dialect_of
 from mlgoscope.toolchain.build.fat_objects import takes_their_bitcode
 from mlgoscope.toolchain.build.flags import is_lto
 from mlgoscope.toolchain.build.modules import Module
@@ -20,7 +21,8 @@ from mlgoscope.toolchain.build.targets import Recipe, Target
 from mlgoscope.toolchain.clang import Clang, is_built_by_clang
 from mlgoscope.toolchain.driver import Driver, ask_driver, question_for
 from mlgoscope.toolchain.inference import inferred_targets
-from mlgoscope.toolchain.linkers import given_target
+from mlgoscope.toolchain.linkers import Lld, given_target, lld_for
+from mlgoscope.toolchain.machines import triple_of
 
 Globs = str | Sequence[str]
 
@@ -59,7 +61,6 @@ class Build:
     """The static libraries that other targets hold. They count only if they are asked for."""
     link: tuple[str, ...]
     """The user's own link command, which replaces all others."""
-    lld: tuple[str, ...]
     lacks_lto: bool
     """Whether LTO flags were dropped for want of a link, so that no size is the shipped one."""
     notes: list[str]
@@ -78,6 +79,16 @@ class Build:
 
     def clang_for(self, module: Module) -> Clang:
         return self.compilers[module.compiler]
+
+    def lld_for(self, module: Module) -> Lld:
+        return lld_for(module, self.clang_for(module))
+
+    def example_of(self, recipe: Recipe) -> Module:
+        """A module that tells the machine and the compiler of a link."""
+        return self.by_name[min(recipe.modules or self.by_name)]
+
+    def dialect_of(self, recipe: Recipe) -> Dialect:
+        return dialect_of(triple_of(self.example_of(recipe)), recipe.program)
 
     def driver_for(self, module: Module) -> Driver:
         """A compiler that was built for a user's advisor need not have clang's driver."""
@@ -148,7 +159,7 @@ class Build:
 
     def infer(self, names: Sequence[str], plain: Callable[[str], bytes]) -> list[Target]:
         symbols = {name: self.symbols(plain(name)) for name in names}
-        return inferred_targets([self.by_name[name] for name in names], symbols, self.lld)
+        return inferred_targets([self.by_name[name] for name in names], symbols, self.lld_for)
 
     def narrowed(self, targets: Sequence[Target]) -> "Build":
         """The same build, of which only these targets count."""

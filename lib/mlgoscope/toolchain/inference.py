@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -11,7 +11,10 @@ from mlgoscope.toolchain.binaries.symbols import Symbols
 from mlgoscope.toolchain.build.link_commands import FileKind
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.targets import Target
-from mlgoscope.toolchain.linkers import inferred_recipe
+from mlgoscope.toolchain.linkers import Lld, inferred_recipe
+
+_MAINS = ("main", "__main_argc_argv", "__main_void", "wmain", "WinMain", "wWinMain")
+"""WebAssembly's compilers rename it, and Windows has several."""
 
 
 @dataclass(frozen=True)
@@ -26,16 +29,16 @@ class _Guess:
 
 
 def inferred_targets(
-    modules: Sequence[Module], symbols: Mapping[str, Symbols], lld: Sequence[str]
+    modules: Sequence[Module], symbols: Mapping[str, Symbols], lld_for: Callable[[Module], Lld]
 ) -> list[Target]:
     """Every module is in at least one."""
-    by_machine: dict[str, list[Module]] = defaultdict(list)
+    by_machine: dict[tuple[str, Lld], list[Module]] = defaultdict(list)
     for module in modules:
-        by_machine[symbols[module.name].machine].append(module)
+        by_machine[symbols[module.name].machine, lld_for(module)].append(module)
     targets = []
     seen: Counter[str] = Counter()
-    for machine, own in by_machine.items():
-        for guess in _Guesser(own, symbols).guesses():
+    for (machine, lld), own in by_machine.items():
+        for guess in _Guesser(own, symbols).guesses(lld.dialect.library_suffix):
             name, assumed = guess.name, guess.assumed
             if len(by_machine) > 1:
                 assumed += f" Its machine is {machine}."
@@ -65,16 +68,17 @@ class _Guesser:
             for name in names:
                 self._rivals[name] |= names - {name}
 
-    def guesses(self) -> Iterator[_Guess]:
-        mains = self._definers["main"]
-        rest = [
-            module for module in self._modules if "main" not in self._symbols[module.name].defined
-        ]
+    def guesses(self, library_suffix: str) -> Iterator[_Guess]:
+        mains, rest = list[Module](), list[Module]()
+        for module in self._modules:
+            (rest if self._symbols[module.name].defined.isdisjoint(_MAINS) else mains).append(
+                module
+            )
         # Where a program is PIC too, the flag says nothing about libraries.
         if not any(main.is_pic for main in mains):
             for group in self._apart([module for module in rest if module.is_pic]):
                 assumed = f"A shared library of {_count(group)} with -fPIC and no main."
-                yield _Guess("library.so", "shared library", group, assumed)
+                yield _Guess(f"library{library_suffix}", "shared library", group, assumed)
             rest = [module for module in rest if not module.is_pic]
         if len(mains) == 1:
             group, *_ = self._apart([*mains, *rest])

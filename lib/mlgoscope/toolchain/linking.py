@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import tarfile
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +14,7 @@ from typing import Any, TypeVar, cast
 from mlgoscope.core.files import reporting_os_errors
 from mlgoscope.corpus.recording_format import Size
 from mlgoscope.toolchain.build.dependencies import unescaped
+from mlgoscope.toolchain.build.dialects import Dialect, filled
 from mlgoscope.toolchain.build.link_commands import Word
 from mlgoscope.toolchain.build.mirror import Mirror
 from mlgoscope.toolchain.build.targets import OUTPUT, TREE, Recipe, Target
@@ -38,13 +40,22 @@ def plainly(recipe: Recipe, link: Link) -> Size:
 
 
 class Linking(ExitStack):
-    """The files of some targets, each made once and when first needed. Threads may share it."""
+    """The files of some targets, each made once and when first needed. Threads may share it.
+
+    `strangers_in` can be asked only of one that `lists_inputs`.
+    """
 
     def __init__(
-        self, build: Build, targets: Iterable[Target], objects: ObjectOf, run: LinkRunner = plainly
+        self,
+        build: Build,
+        targets: Iterable[Target],
+        objects: ObjectOf,
+        run: LinkRunner = plainly,
+        lists_inputs: bool = False,
     ) -> None:
         super().__init__()
         self._build, self._objects, self._run = build, objects, run
+        self._lists_inputs = lists_inputs
         self._scratch = Path(self.enter_context(tempfile.TemporaryDirectory())).resolve()
         self._mirror = Mirror(self._scratch / "tree")
         self._locks: dict[Path, threading.Lock] = {}
@@ -90,7 +101,7 @@ class Linking(ExitStack):
     def _make_room(self, recipe: Recipe) -> None:
         if recipe.is_mirrored:
             self._mirror.guard(recipe.directory, recipe.words, recipe.output.name)
-        for path in (recipe.output, *recipe.objects):
+        for path in (recipe.output, *recipe.objects, *filter(None, [recipe.import_library])):
             if path not in self._locks:
                 self._mirror.vacated(path)
                 self._locks[path] = threading.Lock()
@@ -129,17 +140,20 @@ class Linking(ExitStack):
             # A thin one finds its members from where it lies. GNU ar notes the way to them only
             # if the archive's path is relative.
             archive = Path(os.path.relpath(final, directory))
-            compile_plainly(self._command(recipe, archive, own), directory)
+            compile_plainly(self._command(recipe, recipe.words, archive, own), directory)
             return None
         # What a linker writes beside its output must not meet the links to the user's files.
-        output = own / "output" / recipe.output.name
+        dialect = self._build.dialect_of(recipe)
+        output = dialect.written_for(own / "output" / recipe.output.name)
         output.parent.mkdir()
-        command = self._command(recipe, output, own)
-        if recipe.is_mirrored:
+        flags = _flags_in_mirror(recipe, dialect) if recipe.is_mirrored else []
+        if recipe.is_mirrored and self._lists_inputs:
             self._listings[recipe] = own / "opened"
-            command += Word(f"--dependency-file={own}/opened", recipe.is_driver).spelled
+            flags += filled(dialect.list_inputs, own / "opened")
+        words = [text for flag in flags for text in Word(flag, recipe.is_driver).spelled]
+        command = self._command(recipe, [*words, *recipe.words], output, own)
         link = Link(
-            self._build.clang_for(self._build.by_name[min(recipe.modules or self._build.by_name)]),
+            self._build.clang_for(self._build.example_of(recipe)),
             self._build.advisor,
             own,
             command,
@@ -147,28 +161,42 @@ class Linking(ExitStack):
             output,
             recipe.is_driver,
             self._build.has_bitcode(recipe),
+            dialect,
         )
         size = self._run(recipe, link)
         shutil.move(output, final)
         return size
 
-    def _command(self, recipe: Recipe, output: Path, own: Path) -> list[str]:
+    def _command(self, recipe: Recipe, words: Sequence[str], output: Path, own: Path) -> list[str]:
         root = str(self._mirror.root)
-        words = [word.replace(TREE, root).replace(OUTPUT, str(output)) for word in recipe.words]
+        words = [word.replace(TREE, root).replace(OUTPUT, str(output)) for word in words]
         if sum(map(len, words)) > _LONGEST_COMMAND:
             (own / "arguments").write_bytes(os.fsencode(_response_file(words)))
             words = [f"@{own}/arguments"]
         return [*with_environment(recipe.environment), *recipe.program, *words]
 
 
-def _opened_files(listing: Path) -> list[str]:
-    """From a linker's dependency file, which ends with a line "NAME:" for each.
+def _flags_in_mirror(recipe: Recipe, dialect: Dialect) -> list[str]:
+    """They make a link in the mirror read, write and name what it would in the build's folder."""
+    # GNU ld also reads the libraries that the libraries need, and must find ours first.
+    indirect = [each for need in recipe.needs for each in need.closure[:-1]]
+    folders = dict.fromkeys(r.output.parent for r in indirect if r.kind == "shared library")
+    flags = filled(dialect.indirect_libraries, *(f"{TREE}{folder}" for folder in folders))
+    if recipe.import_library:
+        flags += filled(dialect.import_library, f"{TREE}{recipe.import_library}")
+    return [*flags, *filled(dialect.debug_database, recipe.output.with_suffix(".pdb"))]
 
-    lld escapes a name as a Makefile would, and GNU ld does not.
-    """
-    if not listing.is_file():
+
+def _opened_files(listing: Path) -> list[str]:
+    """From the tar file in which lld gathers a link's inputs, or from a dependency file."""
+    gathered, rule = listing.with_suffix(".tar"), listing.with_suffix(".d")
+    if gathered.is_file():
+        with tarfile.open(gathered) as archive:
+            return [name.removeprefix(listing.name) for name in archive.getnames()]
+    if not rule.is_file():
         raise CompileError("Its linker does not say which files it read, so the link is a guess.")
-    names = re.findall(r"^(.+):$", os.fsdecode(listing.read_bytes()), re.MULTILINE)
+    # It ends with a line "NAME:" for each. lld escapes a name as make would, and GNU ld does not.
+    names = re.findall(r"^(.+):$", os.fsdecode(rule.read_bytes()), re.MULTILINE)
     return list(map(unescaped, names))
 
 

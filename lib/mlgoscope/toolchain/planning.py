@@ -29,7 +29,7 @@ from mlgoscope.toolchain.build.systems import describing_files
 from mlgoscope.toolchain.build.targets import Recipe, Target, named_files, parts_of_others
 from mlgoscope.toolchain.builds import Build, BuildOptions, as_list, bitcode_in, optimises
 from mlgoscope.toolchain.clang import Clang, find_clang
-from mlgoscope.toolchain.linkers import as_image, find_lld, parse_link
+from mlgoscope.toolchain.linkers import as_image, parse_link
 from mlgoscope.toolchain.machines import on_its_machine, unless_for_another_processor
 from mlgoscope.toolchain.rejected_flags import FlagJudge
 
@@ -72,9 +72,8 @@ def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
 
     by_name = {module.name: module for module in with_imports(list(map(ready, found)))}
     modules = [module for module in by_name.values() if module.name in chosen]
-    lld = find_lld(compilers[modules[0].compiler])
     targets = _linking_bitcode(targets, by_name, options.clang, advisor, adjustments)
-    shipped, libraries = _shipped(targets, by_name, lld)
+    shipped, libraries = _shipped(targets, by_name, compilers[modules[0].compiler])
     if isinstance(source, str | os.PathLike):
         read += map(str, describing_files(Path(source).expanduser().absolute()))
     description = list(read)
@@ -90,7 +89,6 @@ def plan(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Build:
         shipped,
         libraries,
         link,
-        lld,
         lacks_lto=_DROPPED_LTO in adjustments,
         notes=adjustments.sentences(),
         files={path: content_digest(path) for path in dict.fromkeys(read)},
@@ -145,7 +143,7 @@ def _fat_as_needed(module: Module, link: Sequence[str], targets: Sequence[Target
 
 
 def _shipped(
-    targets: Sequence[Target], modules: dict[str, Module], lld: Sequence[str]
+    targets: Sequence[Target], modules: dict[str, Module], clang: Clang
 ) -> tuple[list[Target], list[Target]]:
     """The files that ship, and apart from them those that are only parts of others."""
     held = parts_of_others(targets)
@@ -154,7 +152,7 @@ def _shipped(
     for target in targets:
         is_part = target in held
         if target.kind == "static library":
-            target = as_image(target, lld, any(modules[name].is_lto for name in target.modules))
+            target = as_image(target, [modules[name] for name in sorted(target.modules)], clang)
         (parts if is_part else shipped).append(target)
     return shipped, parts
 
@@ -176,7 +174,7 @@ def _linking_bitcode(
             clang = find_clang(chosen_clang, bitcode[0].compiler_path, advisor)
             archiver = shutil.which(Path(clang.command[0]).resolve().with_name("llvm-ar"))
             return replace(recipe, program=(str(archiver),)) if archiver else recipe
-        if not (bitcode and recipe.is_driver):
+        if recipe.obstacle or not (bitcode and recipe.is_driver):
             return recipe
         driver = replace(bitcode[0], compiler=recipe.program[0], directory=recipe.directory)
         clang = find_clang(chosen_clang, driver.compiler_path, advisor)

@@ -14,7 +14,9 @@ from mlgoscope.corpus.readers.remarks import parse_remarks
 from mlgoscope.corpus.recording_format import CallSites, Size
 from mlgoscope.ir.specs import Array
 from mlgoscope.toolchain.binaries.sizes import is_bitcode, measure
+from mlgoscope.toolchain.build.dialects import Dialect, filled
 from mlgoscope.toolchain.build.flags import behind_mllvm
+from mlgoscope.toolchain.build.link_commands import Word
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.channel import Decider, Exchange, converse
 from mlgoscope.toolchain.clang import Clang
@@ -216,6 +218,7 @@ class Link(Step):
     linked_file: Path
     is_driver: bool
     is_lto: bool
+    dialect: Dialect
 
     @property
     def directory(self) -> Path:
@@ -233,20 +236,24 @@ class Link(Step):
 
     def for_llvm(self, flags: Sequence[str]) -> list[str]:
         """One channel serves one back end at a time."""
-        return self._for_lto(*flags, "jobs=1")
+        if self.is_lto and self.advisor.cost_remarks and not self.dialect.remarks:
+            raise CompileError(f"A {self.dialect.format} link reports no spill costs under LTO.")
+        spelled = [word.format(flag) for flag in flags for word in self.dialect.llvm_option]
+        return self._for_lto([*spelled, self.dialect.one_lto_job])
 
     def remark_flags(self, passes: str) -> list[str]:
         file = self.scratch / _REMARKS
-        return self._for_lto(f"opt-remarks-filename={file}", f"opt-remarks-passes={passes}")
+        return self._for_lto(filled(self.dialect.remarks, f"filename={file}", f"passes={passes}"))
 
     def hotness_flags(self) -> list[str]:
-        return self._for_lto("opt-remarks-with-hotness")
+        return self._for_lto(filled(self.dialect.remarks, "with-hotness"))
 
-    def _for_lto(self, *options: str) -> list[str]:
-        """In the one spelling that lld shares with LLVM's plugin for the GNU linkers."""
-        forwarder = ["-Xlinker"] if self.is_driver else []
-        wanted = options if self.is_lto else ()
-        return [word for option in wanted for word in (*forwarder, f"-plugin-opt={option}")]
+    def for_linker(self, flags: Sequence[str]) -> list[str]:
+        """The linker's own flags, as this command takes them."""
+        return [word for flag in flags for word in Word(flag, self.is_driver).spelled]
+
+    def _for_lto(self, flags: Sequence[str]) -> list[str]:
+        return self.for_linker(flags) if self.is_lto else []
 
 
 def size_of(content: bytes, remarks: bytes, is_target: bool = False) -> Size:

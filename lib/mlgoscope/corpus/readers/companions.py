@@ -16,7 +16,7 @@ from mlgoscope.ir.specs import Columns
 
 
 def is_companion(file: File, head: bytes) -> bool:
-    if file.name.endswith((".o", ".elf")):
+    if file.name.endswith((".o", *recording_format.LINKED_SUFFIXES.values())):
         record = file.beside(".json")
         return record is not None and recording_format.is_recording(record.head())
     is_replies = file.name.endswith(".in") and file.beside(".out") is not None

@@ -22,6 +22,8 @@ from mlgoscope.toolchain.build.shell import invocations, located
 COMPILER = re.compile(
     r"([\w.]+-)*(clang|clang\+\+|gcc|g\+\+|cc|c\+\+|cc1|cc1plus|icc|icx|icpc|icpx)(-[\d.]+)?"
 )
+CL = re.compile(r"(clang-cl(-[\d.]+)?|cl)(\.exe)?")
+"""The compilers that take Microsoft's options."""
 SOURCE = re.compile(
     r"[^-].*\.(c|cc|cp|cpp|cxx|c\+\+|C|cppm|ccm|cxxm|c\+\+m|ixx|m|mm|i|ii|ll|bc|s|S)"
 )
@@ -148,8 +150,9 @@ def environment_in(launcher: Sequence[str]) -> tuple[str, ...]:
 
 
 def _compiler_in(words: list[str]) -> int | None:
-    if (position := program_in(words, COMPILER)) is not None:
-        return position
+    for names in (COMPILER, CL):
+        if (position := program_in(words, names)) is not None:
+            return position
     # A compiler of another name is known by being asked to compile.
     programs = list(
         takewhile(lambda w: not (w.startswith(("-", "@")) or SOURCE.fullmatch(w)), words)

@@ -23,14 +23,27 @@ from mlgoscope.toolchain.build.shell import Invocation, invocations, located
 
 FileKind = Literal["program", "shared library", "static library", "image"]
 
-LINKER = re.compile(r"([\w.]+-)*(ld(\.\w+)?|lld|mold)(-[\d.]+)?")
+LINKER = re.compile(r"([\w.]+-)*(ld(64)?(\.\w+)?|lld(-link)?|mold)(-[\d.]+)?")
+EMSCRIPTEN = re.compile(r"em(cc|\+\+)")
+NOT_EMSCRIPTEN = (
+    "{} runs its own clang and then Binaryen, which we cannot follow. Its compiles can be measured"
+    " as WebAssembly, from a compile_commands.json alone or with wasm-ld as the --link."
+)
 _ARCHIVER = re.compile(r"([\w.]+-)*(em)?ar(-[\d.]+)?")
 _LINKS = re.compile(rf"{COMPILER.pattern}|{LINKER.pattern}|(em|mpi)(cc|\+\+|cxx|c\+\+)")
 _STOPS_SHORT = re.compile(
     r"-[cSE]|-MM?|--precompile|-fsyntax-only|(-x)?(objective-)?c(\+\+)?-header"
 )
-_OBJECT_OR_ARCHIVE = re.compile(r".*\.(o|obj|a)")
-_KINDS: dict[str, FileKind] = {".so": "shared library", ".a": "static library", ".o": "image"}
+_OBJECT_OR_ARCHIVE = re.compile(r".*\.(o|obj|a|lib)")
+_KINDS: dict[str, FileKind] = {
+    ".so": "shared library", ".dylib": "shared library", ".dll": "shared library",
+    ".a": "static library", ".lib": "static library", ".o": "image", ".obj": "image",
+}  # fmt: skip
+_SHARED = re.compile(r"--?shared|-Bshareable|-dylib|-dynamiclib|-bundle|(?i:[-/]dll)")
+# lld-link's options start with either sign, in any case, and have their value after a colon.
+_COFF_OPTION = re.compile(
+    r"[-/](out|implib|libpath|wholearchive|defaultlib|mllvm):(.+)", re.IGNORECASE
+)
 # The words of the launchers that run their command unchanged, so that it can run without them.
 _TRANSPARENT = re.compile(
     r"(s?ccache|buildcache|distcc|icecc|rewrapper|env|time|nice|cmake|python[\d.]*"
@@ -42,13 +55,18 @@ _TRANSPARENT = re.compile(
 _WRITES_TO = re.compile(
     r"--?(Map|dependency-file|out-implib|reproduce|error-handling-script|opt-remarks-\w+"
     r"|thinlto-cache-(dir|policy)|print-symbol-(order|counts))"
+    r"|-(map|dependency_info|(object|cache)_path_lto)"
 )
 _WRITES = re.compile(
-    rf"{_WRITES_TO.pattern}=.*|--?(why-extract|print-archive-stats|print-gc-sections|stats)=.*"
+    rf"({_WRITES_TO.pattern})=.*|--?(why-extract|print-archive-stats|print-gc-sections|stats)=.*"
     r"|--?(time-trace|save-temps|lto-obj-path).*"
     r"|--?plugin-opt=(cache-|obj-path|dwo_dir|stats-file|save-temps|opt-remarks-).*"
+    r"|(?i:[-/](implib|pdb(stripped)?|(lld)?map|manifestfile|reproduce|linkrepro\w*|lldltocache"
+    r"|output-def|dwodir):.*|[-/]lldsavetemps.*)"
 )
-_CACHES = re.compile(r"--?(thinlto-cache-dir|plugin-opt=cache-dir)=.*")
+_CACHES = re.compile(
+    r"--?(thinlto-cache-dir|plugin-opt=cache-dir|cache_path_lto)=.*|(?i:[-/]lldltocache:.*)"
+)
 _PASSING_ON = (
     "-plugin-opt",
     "--plugin-opt",
@@ -82,6 +100,8 @@ class LinkCommand:
     kind: FileKind
     dropped: tuple[str, ...] = ()
     """The flags that selected a policy."""
+    import_library: Path | None = None
+    """The file through which other links read it, if it is a DLL."""
     obstacle: str = ""
     """Why we cannot run it as the build would, if we cannot."""
 
@@ -107,11 +127,15 @@ class LinkCommand:
 
     @property
     def soname(self) -> str | None:
-        return next(self._values("-soname", "--soname", "-h"), None)
+        return next(self._values("-soname", "--soname", "-h", "-install_name"), None)
 
     @property
     def library_folders(self) -> list[str]:
-        return list(self._values("-L", "--library-path"))
+        return [*self._values("-L", "--library-path"), *self.coff_values("libpath")]
+
+    def coff_values(self, name: str) -> list[str]:
+        found = (coff_option(word.text) for word in self.words)
+        return [value for option, value in found if option == name]
 
     def reading(self, objects: Mapping[str, Path]) -> "LinkCommand":
         """The same link, with an object in place of each source that it compiles."""
@@ -129,8 +153,18 @@ class LinkCommand:
                 yield located(self.directory, word.text)
         folders = self.library_folders
         for name in self._values("-l", "--library"):
-            files = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
+            files = library_files(name)
             yield from (located(self.directory / d, file) for d in folders for file in files)
+        for name in self.coff_libraries:
+            yield from (located(self.directory / d, name) for d in (".", *folders))
+
+    @property
+    def coff_libraries(self) -> list[str]:
+        """lld-link looks for these in its own folder, and then in those of /libpath."""
+        bare = [w.text for w in self.words if re.fullmatch(r"[^-/]+[^/]*\.lib", w.text)]
+        named = [*self.coff_values("wholearchive"), *self.coff_values("defaultlib")]
+        by_driver = [name for name in self._values("-l") if self.output.suffix in (".dll", ".exe")]
+        return [*bare, *(n if Path(n).suffix else f"{n}.lib" for n in (*named, *by_driver))]
 
     def _values(self, *flags: str) -> Iterator[str]:
         texts = [word.text for word in self.words]
@@ -141,6 +175,24 @@ class LinkCommand:
                     yield following
                 elif text.startswith(prefix):
                     yield text.removeprefix(prefix)
+
+
+def coff_option(text: str) -> tuple[str, str]:
+    """The name and the value of a word such as /OUT:a.exe. Both are empty for any other word."""
+    found = _COFF_OPTION.fullmatch(text)
+    return (found[1].lower(), found[2]) if found else ("", "")
+
+
+def library_files(name: str, is_static: bool = False) -> list[str]:
+    """Those that -lNAME may stand for, the preferred first."""
+    shared = [] if is_static else [".so", ".dylib", ".dll.a"]
+    return [name[1:]] if name.startswith(":") else [f"lib{name}{each}" for each in (*shared, ".a")]
+
+
+def kind_made_by(flags: Sequence[str]) -> FileKind:
+    if any(map(_SHARED.fullmatch, flags)):
+        return "shared library"
+    return "image" if {"-r", "--relocatable"} & set(flags) else "program"
 
 
 def link_command(action: Action) -> LinkCommand | None:
@@ -196,6 +248,8 @@ def _obstacle(link: LinkCommand, launcher: Sequence[str]) -> str:
             f"{link.output.name} is made through `{shlex.join(launcher)}`, which may change the"
             " command and is not run."
         )
+    if EMSCRIPTEN.fullmatch(name := Path(link.program).name):
+        return NOT_EMSCRIPTEN.format(name)
     if link.sources and link.kind != "static library":
         return f"The link of {link.output.name} also compiles {link.sources[0]}."
     return ""
@@ -225,7 +279,7 @@ def _by_unknown_program(action: Action) -> LinkCommand | None:
     )
 
 
-_Parsed = tuple[tuple[Word, ...], Path, FileKind, tuple[str, ...]]
+_Parsed = tuple[tuple[Word, ...], Path, FileKind, tuple[str, ...], Path | None]
 
 
 def _archive(directory: Path, arguments: list[str]) -> _Parsed | None:
@@ -234,28 +288,35 @@ def _archive(directory: Path, arguments: list[str]) -> _Parsed | None:
     if place is None or not re.search("[qr]", "".join(arguments[:place])):
         return None
     words = map(Word, [*arguments[:place], *arguments[place + 1 :]])
-    return tuple(words), located(directory, arguments[place]), "static library", ()
+    return tuple(words), located(directory, arguments[place]), "static library", (), None
 
 
 def _link(directory: Path, arguments: list[str]) -> _Parsed | None:
     kept: list[Word] = []
     dropped: list[str] = []
-    output = None
+    output = import_library = None
     for joined, option in _options(arguments, directory):
-        word = option[0]
+        word, (name, value) = option[0], coff_option(joined)
         if word.text in ("-o", "--output"):
             output = option[1].text
+        elif name == "out":
+            output = value
+        elif name == "implib" or joined.startswith("--out-implib="):
+            import_library = located(directory, value or joined.partition("=")[2])
         elif _selects_a_policy(joined, directory):
             dropped.append(joined)
         elif not _writes(joined, word.is_forwarded):
             kept += option
-    flags = {word.text for word in kept}
-    kind: FileKind = "program"
-    if flags & {"-shared", "--shared", "-Bshareable"}:
-        kind = "shared library"
-    elif flags & {"-r", "--relocatable"}:
-        kind = "image"
-    return (tuple(kept), located(directory, output), kind, tuple(dropped)) if output else None
+    if not output:
+        return None
+    path, kind = located(directory, output), kind_made_by([word.text for word in kept])
+    is_dll = kind == "shared library" and path.suffix.lower() == ".dll"
+    import_library = (import_library or path.with_suffix(".lib")) if is_dll else None
+    return tuple(kept), path, kind, tuple(dropped), import_library
+
+
+def uses_lto_cache(words: Sequence[str], directory: Path) -> bool:
+    return any(_CACHES.fullmatch(joined) for joined, _ in _options(words, directory))
 
 
 def without_policy(words: Sequence[str], directory: Path) -> tuple[list[str], list[str]]:
@@ -303,7 +364,8 @@ def _writes(option: str, is_forwarded: bool) -> bool:
 
 
 def _selects_a_policy(text: str, directory: Path) -> bool:
-    flag, _, value = text.partition("=")
+    name, passed = coff_option(text)
+    flag, _, value = (f"-mllvm={passed}" if name == "mllvm" else text).partition("=")
     if flag in ("-fpass-plugin", "--load-pass-plugin", "-load-pass-plugin"):
         return is_exported_plugin(directory / value)
     return flag in _PASSING_ON and is_mlgo_option(value.lstrip("-").partition("=")[0])

@@ -17,8 +17,8 @@ from mlgoscope.corpus.files import stamp
 
 # A copy of a header would be another file to `#pragma once`.
 _SOURCE = re.compile(r".*\.([ch](c|h|pp|xx|\+\+)?|[CHS]|inc|inl|def|[it]pp|tcc)")
-_SOURCE_OR_OBJECT = re.compile(rf"{_SOURCE.pattern}|.*\.(o|d|bc|cmd)")
-_LINKABLE = (b"\x7fELF", b"!<ar", b"!<th", b"BC\xc0\xde")
+_SOURCE_OR_OBJECT = re.compile(rf"{_SOURCE.pattern}|.*\.(o|obj|d|bc|cmd)")
+_LINKABLE = (b"\x7fELF", b"!<ar", b"!<th", b"BC\xc0\xde", b"\0asm", b"\xcf\xfa\xed\xfe")
 _FEW_FILES, _SMALL_BYTES = 100, 1 << 18
 
 

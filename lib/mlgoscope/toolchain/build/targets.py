@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from mlgoscope.toolchain.build.actions import Action
+from mlgoscope.toolchain.build.dialects import dialect_of
 from mlgoscope.toolchain.build.link_commands import FileKind, LinkCommand, Word
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.build.shell import located
@@ -18,6 +19,7 @@ Origin = Literal["build", "given", "inferred", "real"]
 # No argument can hold a NUL, so these never stand for anything else.
 TREE, OUTPUT = "\0tree", "\0output"
 """In a recipe's words: the root of the mirror in which it runs, and the file that it writes."""
+_VERSION = re.compile(r"(?<=\.so)[.\d]+$|(\.\d+)+(?=\.dylib$)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +42,18 @@ class Recipe:
     """False for a link of the user's own, which runs in `directory` itself."""
     obstacle: str = ""
     """Why it cannot be made as the build would make it, if it cannot."""
+    import_library: Path | None = None
+    """The file through which other links read it, if it is a DLL."""
 
     @property
     def written(self) -> tuple[Path, ...]:
         """The paths at which we put a file for it."""
-        return (self.output, *self.aliases, *self.objects)
+        return (*self.offered, *self.objects)
+
+    @property
+    def offered(self) -> tuple[Path, ...]:
+        """The paths by which another link may read it."""
+        return (self.output, *self.aliases, *filter(None, [self.import_library]))
 
     @property
     def named_files(self) -> list[Path]:
@@ -102,8 +111,11 @@ def targets_called(name: str, targets: Sequence[Target]) -> list[Target]:
 
     def spellings(target: Target) -> set[str]:
         file = Path(target.name).name
-        unversioned = re.sub(r"(?<=\.so)[.\d]+$", "", file)
-        return {file, unversioned, re.sub(r"^lib(.+)\.(so|a)$", r"\1", unversioned)}
+        unversioned = _VERSION.sub("", file)
+        bare = re.sub(
+            r"^lib(.+)\.(?:so|a|dylib)$|^(.+)\.(?:dll|lib|exe|wasm)$", r"\1\2", unversioned
+        )
+        return {file, unversioned, bare}
 
     return (
         [target for target in targets if target.name == os.path.normpath(name)]
@@ -147,6 +159,7 @@ class _RecipeBook:
         }
         inputs = [link for _, link in links if link.kind != "program"]
         self._links = {path: link for link in inputs for path in self._aliases[link.output]}
+        self._links |= {link.import_library: link for link in inputs if link.import_library}
         self._links |= {link.output: link for link in inputs}
         self._ours = {*self._modules, *self._links, *(path.parent for path in self._links)}
         self._recipes: dict[Path, Recipe] = {}
@@ -169,41 +182,37 @@ class _RecipeBook:
                 link.kind,
                 link.directory.resolve(),
                 (link.program,),
-                link_words(link, needs, self._ours),
+                link_words(link, self._ours),
                 {path: self._modules[path] for path in paths if path in self._modules},
                 needs,
                 tuple(path for path in self._aliases[link.output] if self._links[path] is link),
                 link.environment,
                 link.is_driver,
                 obstacle=link.obstacle,
+                import_library=link.import_library,
             )
         return self._recipes[link.output]
 
 
-def link_words(
-    link: LinkCommand, needs: Sequence[Recipe], ours: Container[Path]
-) -> tuple[str, ...]:
+def link_words(link: LinkCommand, ours: Container[Path]) -> tuple[str, ...]:
     """A recipe's words. `ours` are the files that we make, and the folders of such libraries."""
     words = [word._replace(text=_mirrored(link, word.text, ours)) for word in link.words]
     for place, word in enumerate(link.words[:-1], 1):
-        if word.text in ("-rpath", "--rpath", "-R", "-soname"):  # The file stores these.
+        if word.text in ("-rpath", "--rpath", "-R", "-soname", "-install_name"):  # It stores these.
             words[place] = link.words[place]
     if link.kind == "static library":
         flags = next((i for i, w in enumerate(words) if i and w.text[:1] != "-"), len(words))
         words.insert(flags, Word(OUTPUT))
     else:
-        # GNU ld also reads the libraries that the libraries need, and must find ours first.
-        needed = [r for need in needs for r in need.closure[:-1] if r.kind == "shared library"]
-        folders = dict.fromkeys(recipe.output.parent for recipe in needed)
-        words[:0] = [Word(f"-rpath-link={TREE}{folder}", link.is_driver) for folder in folders]
-        words += [Word("-o"), Word(OUTPUT)]
+        spelling = dialect_of("", [] if link.is_driver else [link.program]).output
+        words += [Word(word.format(OUTPUT)) for word in spelling]
     return tuple(text for word in words for text in word.spelled)
 
 
 def _mirrored(link: LinkCommand, text: str, ours: Container[Path]) -> str:
     """A path to one of our files that would lead out of the mirror is made to stay in it."""
-    flag = "-L" if text.startswith("-L") else ""
-    name = text.removeprefix(flag)
+    name = re.sub(r"^(-L|(?i:[-/](libpath|wholearchive):))", "", text)
+    flag = text.removesuffix(name)
     if not name or name.startswith("-"):
         return text
     path = located(link.directory, name)
@@ -215,6 +224,6 @@ def aliases_of(link: LinkCommand, declared: Sequence[Path] = ()) -> list[Path]:
     """The links to a versioned library are made by steps that we do not run."""
     if link.kind != "shared library":
         return []
-    names = [link.soname, re.sub(r"(?<=\.so)[.\d]+$", "", link.output.name)]
+    names = [link.soname, _VERSION.sub("", link.output.name)]
     paths = [link.output.parent / Path(name).name for name in names if name]
     return [path for path in dict.fromkeys([*paths, *declared]) if path != link.output]

@@ -31,7 +31,7 @@ from mlgoscope.toolchain.capturing.recipes import Recipes
 from mlgoscope.toolchain.capturing.runs import OwnCommand, Run
 from mlgoscope.toolchain.capturing.steps import plainly
 from mlgoscope.toolchain.capturing.strangers import Strangers, unasked_problem
-from mlgoscope.toolchain.linkers import as_image, find_lld
+from mlgoscope.toolchain.linkers import as_image
 from mlgoscope.toolchain.planning import extra_flags_of, selected
 
 NO_COMPILE = (
@@ -100,7 +100,6 @@ def captured(source: BuildSource, advisor: Advisor, options: BuildOptions) -> Ca
         targets=targets,
         linked_libraries=others,
         link=(),
-        lld=found.lld,
         lacks_lto=False,
         notes=[*map(copies.as_users, noted.sentences()), *found.notes],
         files=files,
@@ -150,7 +149,6 @@ class _Findings:
         self.seen = _named(self._compiles_among(needed), copies.path)
         if not self.seen or not (wanted or any(map(self._holds_a_module, self._shipped))):
             raise MlgoscopeError(self._why_nothing(run))
-        self.lld = find_lld(next(iter(self.seen.values())).clang)
         self._recipes = Recipes(
             (each for each in needed if isinstance(each, SeenLink)),
             {each: name for name, each in self.seen.items()},
@@ -184,8 +182,9 @@ class _Findings:
         spellings = tuple(each for each in self._wanted if self._left.file_called(each) == path)
         target = Target(name, recipe.kind, "real", recipe, spellings)
         if any(isinstance(each, Archive) for each in sources):
-            is_lto = any(self.seen[each].module.is_lto for each in target.modules)
-            return replace(as_image(target, self.lld, is_lto), origin="real")
+            members = [self.seen[each].module for each in sorted(target.modules)]
+            clang = next(iter(self.seen.values())).clang
+            return replace(as_image(target, members, clang), origin="real")
         return target
 
     def _compiles_among(self, products: Iterable[Product]) -> Iterator[SeenObject]:

@@ -13,9 +13,17 @@ from mlgoscope.advisors import Advisor
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.toolchain.binaries.sizes import is_bitcode
 from mlgoscope.toolchain.build.adjustments import DROPPED_POLICY, Adjustments
-from mlgoscope.toolchain.build.commands import Command
+from mlgoscope.toolchain.build.commands import SOURCE, Command
+from mlgoscope.toolchain.build.dialects import Dialect, dialect_of
 from mlgoscope.toolchain.build.flags import expanded, options_of, selects_a_policy, words_of
-from mlgoscope.toolchain.build.link_commands import LinkCommand, parsed_link, without_policy
+from mlgoscope.toolchain.build.link_commands import (
+    EMSCRIPTEN,
+    NOT_EMSCRIPTEN,
+    LinkCommand,
+    parsed_link,
+    uses_lto_cache,
+    without_policy,
+)
 from mlgoscope.toolchain.build.modules import Module
 from mlgoscope.toolchain.builds import optimises
 from mlgoscope.toolchain.capturing.link_inputs import files_read_by
@@ -24,7 +32,14 @@ from mlgoscope.toolchain.capturing.projects import is_source
 from mlgoscope.toolchain.capturing.shims import Call
 from mlgoscope.toolchain.capturing.steps import RealStep, Work
 from mlgoscope.toolchain.clang import Clang, find_clang
-from mlgoscope.toolchain.machines import becomes_clang, is_cross, on_its_machine
+from mlgoscope.toolchain.machines import (
+    NOT_CL,
+    becomes_clang,
+    is_cross,
+    on_its_machine,
+    takes_cl_options,
+    triple_of,
+)
 from mlgoscope.toolchain.planning import accepted, cleaned
 from mlgoscope.toolchain.rejected_flags import FlagJudge
 from mlgoscope.toolchain.steps import Compile, Link, Step
@@ -56,6 +71,7 @@ class Compilers:
     def work_of(self, call: Call, products: Products) -> Work | list[str]:
         """For a call that neither compiles nor links, only the command to run."""
         program = shutil.which(call.program, path=call.search_path) or call.program
+        _require_followable(call)
         tool, clang = Module("", call.directory, program, (), ""), self._clang(program)
         options = options_of(_outputs_apart(expanded(call.arguments, call.directory)))
         command = Command(call.directory, _settings_in(call), program, options, None)
@@ -92,8 +108,12 @@ class Compilers:
         words = [word for word in words if word != "--"] + [_OURS_MAY_BE_UNUSED] * len(parts)
         is_lto = bool(link and _is_lto(link))
         if link and link.command:
-            output, is_driver = link.output, link.command.is_driver
-            parts.append(Link(*common, words, call.directory, output, is_driver, is_lto))
+            dialect, is_driver = _dialect_of(link), link.command.is_driver
+            if is_driver:
+                link.output = dialect.written_for(link.output)
+                link.command = replace(link.command, output=link.output)
+            output = link.output
+            parts.append(Link(*common, words, call.directory, output, is_driver, is_lto, dialect))
         else:
             output = sources[0].module.output or Path(os.devnull)
         is_object = not any(each.is_text for each in sources) and output != Path(os.devnull)
@@ -130,7 +150,7 @@ class Compilers:
         words, dropped = without_policy(kept, call.directory)
         for flag in dropped:
             self._noted.note(DROPPED_POLICY, flag)
-        is_changed = dropped or kept != words_of(options) or "cache-dir=" in " ".join(kept)
+        is_changed = dropped or kept != words_of(options) or uses_lto_cache(kept, call.directory)
         return words if is_changed else list(call.arguments)
 
     def _clang(self, program: str) -> Clang:
@@ -138,6 +158,20 @@ class Compilers:
             if program not in self._clangs:
                 self._clangs[program] = find_clang(self._chosen, program, self._advisor)
             return self._clangs[program]
+
+
+def _require_followable(call: Call) -> None:
+    if not any(map(SOURCE.fullmatch, expanded(call.arguments, call.directory))):
+        return
+    if EMSCRIPTEN.fullmatch(name := Path(call.program).name):
+        raise MlgoscopeError(NOT_EMSCRIPTEN.format(name))
+    if takes_cl_options(Module("", call.directory, call.program, tuple(call.arguments), "")):
+        raise MlgoscopeError(NOT_CL)
+
+
+def _dialect_of(link: SeenLink) -> Dialect:
+    triples = (triple_of(each.module) for each in held_by(link) if isinstance(each, SeenObject))
+    return dialect_of(next(triples, ""), link.program)
 
 
 def _is_script(program: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from mlgoscope.toolchain.build.link_commands import LinkCommand
+from mlgoscope.toolchain.build.link_commands import LinkCommand, library_files
 from mlgoscope.toolchain.build.shell import located
 
 _STATIC = ("-Bstatic", "-dn", "-non_shared")
@@ -21,7 +21,7 @@ _NAMED_BY_SCRIPT = re.compile(rb"\b(?:INPUT|GROUP|STARTUP)\s*\(((?:[^()]|\([^()]
 def files_read_by(link: LinkCommand, library_path: str) -> list[Path]:
     """Those that exist, but for the libraries that it finds in the system's folders."""
     folders = [*link.library_folders, *filter(None, library_path.split(os.pathsep))]
-    words = [word.text for word in link.words]
+    words = [*(word.text for word in link.words), *link.coff_libraries]
     return list(dict.fromkeys(_found(words, link.directory, folders, set())))
 
 
@@ -34,7 +34,9 @@ def _found(
         if before in ("-soname", "--soname", "-h", "-install_name"):
             continue
         if library := re.fullmatch(r"(?:-l ?|--library[= ])(.+)", _joined(before, word)):
-            names = [f"{d}/{file}" for d in folders for file in _files_of(library[1], is_static)]
+            names = [
+                f"{d}/{file}" for d in folders for file in library_files(library[1], is_static)
+            ]
         else:
             name = re.sub(r"^(-T|--script=)", "", word)
             names = [name, *(f"{folder}/{name}" for folder in folders)]
@@ -48,12 +50,6 @@ def _found(
 
 def _joined(before: str, word: str) -> str:
     return f"{before} {word}" if before in ("-l", "--library") else word
-
-
-def _files_of(library: str, is_static: bool) -> list[str]:
-    if library.startswith(":"):
-        return [library[1:]]
-    return [f"lib{library}{suffix}" for suffix in ([".a"] if is_static else [".so", ".a"])]
 
 
 def _named_in_script(path: Path) -> list[str]:

@@ -105,6 +105,7 @@ class Products:
         """The last to write each path."""
         self.overwritten: list[SeenLink] = []
         """The others. The build may have moved their files first, as in `mv a.out one`."""
+        self._imported_through: dict[Path, SeenLink] = {}
         self._by_content: dict[str, list[SeenObject | SeenLink]] = defaultdict(list)
         self._read: dict[tuple[Path, Stamp], Product | None] = {}
         self._lock = threading.RLock()
@@ -115,6 +116,8 @@ class Products:
                 if earlier := self.links.get(product.output):
                     self.overwritten.append(earlier)
                 self.links[product.output] = product
+                if product.command and product.command.import_library:
+                    self._imported_through[product.command.import_library] = product
             for each in product.own if isinstance(product, SeenLink) else [product]:
                 self.objects[each.module.path].append(each)
             self._by_content[cache.digest(content)].append(product)
@@ -149,6 +152,8 @@ class Products:
             return known
         if link := self.links.get(path.resolve()):  # It was stripped where it lay.
             return link
+        if dll := self._imported_through.get(path.resolve()):
+            return dll
         members = objects_in(path)
         if not is_archive(content):
             return Stranger(path.name, content) if members else None

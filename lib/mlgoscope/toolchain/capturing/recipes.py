@@ -72,7 +72,7 @@ class Recipes:
             dict.fromkeys(self.of(x) for x in inputs.values() if isinstance(x, Archive | SeenLink))
         )
         objects = {p: self._names[x] for p, x in inputs.items() if isinstance(x, SeenObject)}
-        made = {path for need in needs for path in (need.output, *need.aliases)}
+        made = {path for need in needs for path in need.offered}
         ours = {*objects, *made, *(path.parent for path in made)}
         aliases = [*self._read_as[link], *aliases_of(command)]
         return Recipe(
@@ -80,12 +80,17 @@ class Recipes:
             link.kind,
             command.directory,
             link.program,
-            link_words(command, needs, ours),
+            link_words(command, ours),
             objects,
             needs,
-            tuple(path for path in dict.fromkeys(aliases) if path != link.output),
+            tuple(
+                path
+                for path in dict.fromkeys(aliases)
+                if path not in (link.output, command.import_library)
+            ),
             command.environment,
             command.is_driver,
+            import_library=command.import_library,
         )
 
     def _archive(self, archive: Archive) -> Recipe:

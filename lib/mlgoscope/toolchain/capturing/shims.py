@@ -15,8 +15,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from mlgoscope.core.errors import MlgoscopeError
-from mlgoscope.toolchain.build.commands import COMPILER, program_in
-from mlgoscope.toolchain.build.link_commands import LINKER
+from mlgoscope.toolchain.build.commands import CL, COMPILER, program_in
+from mlgoscope.toolchain.build.link_commands import EMSCRIPTEN, LINKER
 from mlgoscope.toolchain.channel import open_pipe
 from mlgoscope.toolchain.process import RunningCompiler, require_success
 
@@ -35,6 +35,9 @@ _LAUNCHERS = re.compile(r"s?ccache|buildcache|distcc|icecc")
 _NO_LAUNCHER = '#!/bin/sh\ncase $1 in -* | "") exit 0 ;; esac\nexec "$@"\n'
 _NO_CACHES = {"CCACHE_DISABLE": "1", "SCCACHE_RECACHE": "1", "BUILDCACHE_DISABLE": "1"}
 _ALWAYS = ("cc", "c++", "gcc", "g++", "clang", "clang++")
+# We cannot stand in for the last two, but must see them to say so.
+_COMPILERS = re.compile("|".join(each.pattern for each in (COMPILER, EMSCRIPTEN, CL)))
+_FOLLOWED = re.compile(f"{_COMPILERS.pattern}|{LINKER.pattern}")
 _KILLED = b"137\n"
 
 
@@ -118,7 +121,7 @@ class Shims:
         for name in {*_ALWAYS, *_programs_on_path()}:
             if _LAUNCHERS.fullmatch(name):
                 _write_script(self._on_path / name, _NO_LAUNCHER)
-            elif COMPILER.fullmatch(name) or LINKER.fullmatch(name):
+            elif _FOLLOWED.fullmatch(name):
                 self._write_shim(self._on_path / name, [name])
         self.environment: Mapping[str, str] = {
             **os.environ,
@@ -178,7 +181,7 @@ class Shims:
     def _compiler(self, variable: str, default: str) -> str:
         """The user's own setting, such as `ccache /opt/clang -m32`, with a shim as its compiler."""
         words = os.environ.get(variable, "").split() or [default]
-        if (place := program_in(words, COMPILER)) is None:
+        if (place := program_in(words, _COMPILERS)) is None:
             return os.environ[variable]  # A wrapper of their own may find a shim on PATH.
         shim = self._write_shim(self._home / variable / Path(words[place]).name, [words[place]])
         return " ".join([str(shim), *words[place + 1 :]])
