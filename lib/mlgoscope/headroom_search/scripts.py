@@ -1,7 +1,7 @@
 """Give a compile the answers of an earlier one, although some questions have come, gone or changed.
 
 The channel does not say which call it asks about. But questions come in much the same order, and
-with much the same features, so each is taken for the most alike of those near where we have got to.
+with much the same features, so the two sequences are aligned as they come, as `diff` aligns lines.
 A wrong guess costs only time: the remarks then tell what was really answered, and that is measured.
 """
 
@@ -15,15 +15,20 @@ from mlgoscope.ir.specs import Array
 from mlgoscope.pricing.credit import CallGraph
 from mlgoscope.pricing.rollouts import OF_EARLIER_SITES, OF_THE_MODULE, Rollout
 
-_OF_THE_CALLER = ("callsite_height", "caller_users", "is_caller_avail_external")
-_OF_THE_CALL = ("callsite_cost", "nr_ctant_params")
-# What each likeness costs a match: all but the module's counts; all that earlier answers leave
-# alone; and, for a callee whose body has changed, only where and how it is called.
-_MISMATCH = np.array([0, 2, 4])
-_BEHIND, _AHEAD = 40, 200
-_ROW_BEHIND, _ROW_AHEAD, _TAKEN, _MOST = 0.5, 0.25, 8, 9
-_MOST_FOR_DISTANCE = 5
-_MOST_MISSES = 8
+# What it costs an alignment to pair two questions that differ in each group of features.
+_GROUPS = {
+    ("callsite_height", "is_caller_avail_external"): 6.0,
+    ("caller_users",): 2.0,
+    ("callsite_cost",): 3.0,
+    ("nr_ctant_params",): 1.0,
+    ("callee_users",): 1.0,
+    ("caller_basic_block_count", "caller_conditionally_executed_blocks"): 0.3,
+}
+_OTHER_BODY, _RESHAPED_BODY = 3.5, 0.7
+"""The same for the callee's body, which is no surprise to find changed if a reversal lies in it."""
+_NEW, _GAP, _ROW_OF_GAP, _JUMP = 4.0, 2.0, 0.3, 20.0
+"""What it costs to take a question as new, to pass over some of the base's, or to go anywhere."""
+_REACH = 300
 
 
 class Script:
@@ -38,57 +43,60 @@ class Script:
     ) -> None:
         """`answers` are by the base's rows. Those of the `lasting` rows also hold for new questions
         about their callees, as inlining a caller brings. The `opening` is given first, in order."""
-        names = [name for name in base.rows if name in INLINER.by_name and name != INLINER.default]
-        self._names, self._answers, self._opening = names, answers, opening
-        self._weights = _weights_for(names)
-        self._keys = base.rows[names].to_numpy(np.int64) @ self._weights
+        names = [str(name) for name in base.rows if name in INLINER.by_name]
+        self._names = [name for name in names if name != INLINER.default]
+        self._answers, self._opening = answers, opening
+        self._hashing = _hashing_for(self._names)
+        hashes = base.rows[self._names].to_numpy(np.int64) @ self._hashing
         changed = [row for row, answer in answers.items() if answer != base.decisions[row]]
         reshaped = CallGraph(base).holders(base.callers[row] for row in changed)
-        self._is_reshaped = np.array([callee in reshaped for callee in base.callees], bool)
-        self._by_callee = {int(self._keys[row, -1]): answers[row] for row in lasting}
+        bodies = [_RESHAPED_BODY if name in reshaped else _OTHER_BODY for name in base.callees]
+        self._alignment = _Alignment(hashes, np.array(bodies))
+        self._by_body = {int(hashes[row, -1]): answers[row] for row in lasting}
         self._places: list[int] = []
-        self._is_taken = np.zeros(len(base.rows), bool)
-        self._next = self._misses = 0
 
     def __call__(self, header: LogHeader, payload: bytes, index: int) -> float | None:
         if not self._places:
             self._places = list(map([spec.name for spec in header.features].index, self._names))
         features = np.frombuffer(payload, np.int64, max(self._places) + 1).take(self._places)
-        keys = features @ self._weights
-        row = self._row_for(keys)
-        if row is None:
-            self._misses += 1
-        else:
-            self._next, self._misses, self._is_taken[row] = row + 1, 0, True
+        hashes = features @ self._hashing
+        row = self._alignment.row_for(hashes)
         if index < len(self._opening):
             return self._opening[index]
-        return self._by_callee.get(int(keys[-1])) if row is None else self._answers.get(row)
-
-    def _row_for(self, keys: Array) -> int | None:
-        expected, count = self._next, len(self._keys)
-        if expected < count and self._keys[expected, 0] == keys[0] and not self._is_taken[expected]:
-            return expected
-        is_lost = self._misses >= _MOST_MISSES
-        near = np.arange(
-            max(0, expected - _BEHIND), count if is_lost else min(count, expected + _AHEAD)
-        )
-        is_alike = self._keys[near, :-1] == keys[:-1]
-        is_alike[:, -1] &= self._is_reshaped[near]
-        distance = np.maximum((expected - near) * _ROW_BEHIND, (near - expected) * _ROW_AHEAD)
-        cost = np.where(is_alike, _MISMATCH, np.inf).min(axis=1) + _TAKEN * self._is_taken[near]
-        cost += np.minimum(distance, _MOST_FOR_DISTANCE + distance / count)
-        return int(near[cost.argmin()]) if len(near) and cost.min() < _MOST else None
+        return self._by_body.get(int(hashes[-1])) if row is None else self._answers.get(row)
 
 
-def _weights_for(names: Sequence[str]) -> Array:
-    """A row's features times these give four hashes: one for each likeness, then the callee's."""
-    of_site = ~np.isin(names, OF_THE_MODULE)
-    lasting = of_site & ~np.isin(names, OF_EARLIER_SITES)
-    kept = [
-        of_site,
-        lasting,
-        np.isin(names, (*_OF_THE_CALLER, *_OF_THE_CALL)),
-        lasting & ~np.isin(names, _OF_THE_CALLER),
-    ]
+class _Alignment:
+    """Follows a compile's questions through the base's rows. It weighs every place that we may have
+    got to, so that it recovers from a question that only looked like another."""
+
+    def __init__(self, hashes: Array, bodies: Array) -> None:
+        self._hashes = hashes
+        self._penalties = np.column_stack([np.tile([*_GROUPS.values()], (len(bodies), 1)), bodies])
+        self._costs = np.full(len(hashes) + 1, _JUMP)
+        """By the row that would come next, the cheapest alignment of the questions so far."""
+        self._costs[0] = self._likeliest = 0
+        self._gaps = _ROW_OF_GAP * np.arange(2 * _REACH + 1)
+
+    def row_for(self, hashes: Array) -> int | None:
+        low, high = max(0, self._likeliest - _REACH), self._likeliest + _REACH
+        costs = self._costs[low : high + 1]
+        gaps = self._gaps[: len(costs)]
+        arrived = np.minimum(costs, np.minimum.accumulate(costs - gaps) + gaps + _GAP)
+        differs = self._hashes[low:high] != hashes
+        paired = arrived[:-1] + np.einsum("ij,ij->i", differs, self._penalties[low:high])
+        costs += _NEW
+        as_new = costs.min()
+        np.minimum(costs[1:], paired, out=costs[1:])
+        best = int(costs.argmin())
+        self._likeliest, is_new = low + best, costs[best] == as_new
+        np.minimum(costs - costs[best], _JUMP, out=costs)
+        return None if is_new else self._likeliest - 1
+
+
+def _hashing_for(names: Sequence[str]) -> Array:
+    """A row's features times this give a hash of each group, and last one of the callee's body."""
+    groups = [np.isin(names, group) for group in _GROUPS]
+    body = ~np.any([*groups, np.isin(names, (*OF_THE_MODULE, *OF_EARLIER_SITES))], axis=0)
     multipliers = np.random.default_rng(0).integers(2**62, size=len(names))
-    return np.asarray(np.transpose(kept) * multipliers[:, None])
+    return np.asarray(np.transpose([*groups, body]) * multipliers[:, None])

@@ -41,7 +41,7 @@ from mlgoscope.toolchain.process import CompileError
 _ROUND_SECONDS, _MOST_PASSES = 8, 4
 _SHARE_FOR_TRIALS = 0.6
 """Of the time that is left. Compiling the winners together takes the rest."""
-_HOPEFUL_SHARE = 0.65
+_HOPEFUL_SHARE = 0.5
 """For this share of the time, modules may give up shared functions in the hope that others will."""
 _PATIENCE, _LEAST_PATIENCE = 3, 300
 """It ends by itself after so many times the compiles that led to its last gain, and so many."""
