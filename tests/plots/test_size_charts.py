@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from mlgoscope import plots
+from mlgoscope.headroom_search.folder import Step
 from mlgoscope.tuning.folder import Round
 
 
@@ -83,3 +84,12 @@ def test_the_best_size_so_far_never_rises():
 def test_a_tuning_with_no_round_is_drawn_as_its_start():
     best, tried = plots.tuning(SimpleNamespace(rounds=[], baseline_bytes=1000)).data
     assert (best.y, tried.y) == ((1000,), ())
+
+
+def test_headroom_has_three_bars_and_a_line_that_starts_at_the_policy():
+    sizes = {"heuristic_bytes": 1000, "policy_bytes": 950, "best_bytes": 900}
+    rounds = [Step(2, 930, 950), Step(5, 900, 950)]
+    bars, line = plots.headroom(SimpleNamespace(**sizes, rounds=rounds)).data
+    assert bars.x == (1000, 950, 900) and bars.text == ("1,000", "950 (-5.0%)", "900 (-10.0%)")
+    assert (line.x, line.y) == ((0, 2, 5), (950, 930, 900))
+    assert len(plots.headroom(SimpleNamespace(**sizes, rounds=[])).data) == 1

@@ -59,6 +59,7 @@ PLOTS = {
     "drift": "result, feature=None",
     "evaluation": "result",
     "features": "survey, most=None, columns=4",
+    "headroom": "result",
     "importance": "frame",
     "importance_by_step": "result, most=20",
     "margins": "survey",

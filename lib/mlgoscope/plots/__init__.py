@@ -15,6 +15,7 @@ from mlgoscope.plots.corpus_charts import (
 from mlgoscope.plots.density_map import density
 from mlgoscope.plots.distillation_chart import distillation
 from mlgoscope.plots.explanation_charts import activations, curve, decision_map, waterfall
+from mlgoscope.plots.headroom_chart import headroom
 from mlgoscope.plots.network_charts import network, weights
 from mlgoscope.plots.ranking_chart import ranking
 from mlgoscope.plots.result_charts import blame, changes, dialects, drift
@@ -51,6 +52,7 @@ __all__ = [
     "drift",
     "evaluation",
     "features",
+    "headroom",
     "importance",
     "importance_by_step",
     "margins",

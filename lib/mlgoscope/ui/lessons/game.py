@@ -18,6 +18,7 @@ from mlgoscope.ui.lessons.teaching import (
     show_inlining,
 )
 from mlgoscope.ui.state.sources import sample_model
+from mlgoscope.ui.views.headroom import HEADROOM
 from mlgoscope.ui.visit import this_tab
 from mlgoscope.ui.widgets.code_viewer import Pane, show_code
 from mlgoscope.ui.widgets.elements import metrics, prose_table
@@ -67,6 +68,12 @@ def beat_the_compiler() -> None:
         " and its entry. An advisor that judges each call alone never takes the first step.",
     )
     onward("Compile", "Watch the policy play", _RIVAL, lambda: choose_source(SOURCE))
+    onward("Compile", "Search for its mistakes", _RIVAL, _choose_the_search)
+
+
+def _choose_the_search() -> None:
+    choose_source(SOURCE)
+    this_tab().compile.tab.set(HEADROOM)
 
 
 @cache

@@ -11,6 +11,7 @@ from mlgoscope.blaming.remedies import Remedy
 from mlgoscope.evaluation.evaluation import Evaluation
 from mlgoscope.explanations.explanation import Explanation
 from mlgoscope.explanations.population import Population
+from mlgoscope.headroom_search.result import Headroom
 from mlgoscope.recording.changes import FrameChanges
 from mlgoscope.recording.diffs import CodeDiff
 from mlgoscope.recording.recording import Recording
@@ -100,9 +101,12 @@ class CompilePage:
     ticked_function: Setting[Hashable] = setting(None)
     ticked_eviction: Setting[Hashable] = setting(None)
     ticked_callee: Setting[Hashable] = setting(None)
+    ticked_mistake: Setting[Hashable] = setting(None)
     slot: Setting[int | None] = setting(None)
     evictions: Kept[pd.DataFrame] = kept()
     budget: Setting[int] = setting(DEFAULT_BUDGET)
+    minutes: Setting[float] = setting(2.0)
+    searchable: Kept[None] = kept()
     call_sites: Kept[pd.DataFrame] = kept()
     unasked: Kept[list[CallRemark]] = kept()
     population: Kept[Population] = kept()
@@ -111,10 +115,12 @@ class CompilePage:
     frames: Kept[FrameChanges] = kept()
     policys_code: CodeChoice = field(default_factory=CodeChoice)
     reversed_code: CodeChoice = field(default_factory=CodeChoice)
+    corrected_code: CodeChoice = field(default_factory=CodeChoice)
     result: Task[CompileResult] = task("Compiling", "Compile", "Compile again.")
     reversal: Task[Reversal] = task("Recompiling", "Compile")
     remedy: Task[Remedy] = task("Finding the best change", "Compile")
     blame: Task[Blame] = task("Blaming", "Compile")
+    headroom: Task[Headroom] = task("Searching", "Compile")
 
 
 @dataclass(eq=False)

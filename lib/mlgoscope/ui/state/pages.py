@@ -134,6 +134,7 @@ class ExportPage:
 
     repair: Setting[bool] = setting(False)
     name: Setting[str] = setting("my-policy")
+    with_exceptions: Setting[bool] = setting(False)
     fit: Kept[object] = kept()
     packed: Kept[Export] = kept()
     optimization: Task[Optimization] = task("Optimising", "Export", "Optimise again.")

@@ -37,7 +37,7 @@ def policys_code(recording: Recording) -> None:
     module = chosen_module(modules)
     choice = this_tab().compile.policys_code
     with brought_into_view("policys_code", choice.diff.finished and id(choice.diff.finished)):
-        _diff(
+        show_diff(
             choice,
             {"the recording": recording, "the module": module},
             lambda form: recording.diff(module, form=form),
@@ -75,9 +75,10 @@ def show_reversal(
         else:
             (module,) = modules
         shown = reversal.modules[module]
-        inputs, calls = {"the reversal": reversal, "the module": module}, shown.by_caller()
+        inputs = {"the recording": recording, "the reversal": reversal, "the module": module}
+        calls = shown.by_caller()
         first = next(iter(calls))
-        caller = _diff(choice, inputs, shown.diff, shown.recorded.source_file, caller or first)
+        caller = show_diff(choice, inputs, shown.diff, shown.recorded.source_file, caller or first)
     if len(functions := reversal.functions()):
         st.caption("The functions whose size changed, in bytes")
         table(functions)
@@ -110,7 +111,7 @@ def _outcome(reversal: Reversal) -> None:
     split_in_words(reversal.split)
 
 
-def _diff(
+def show_diff(
     choice: CodeChoice,
     inputs: Inputs,
     make: Callable[[Form], CodeDiff],

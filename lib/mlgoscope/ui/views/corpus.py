@@ -2,6 +2,7 @@
 
 import io
 from functools import partial
+from pathlib import Path
 
 import streamlit as st
 
@@ -14,10 +15,10 @@ from mlgoscope.corpus.survey.store import candidate_features
 from mlgoscope.corpus.survey.survey import Survey
 from mlgoscope.models.model import Model
 from mlgoscope.scoring import scores
-from mlgoscope.ui.page import open_row
+from mlgoscope.ui.page import go_to, open_row
 from mlgoscope.ui.views import corpus_charts as charts
 from mlgoscope.ui.views.corpus_filters import filtered
-from mlgoscope.ui.visit import this_tab
+from mlgoscope.ui.visit import this_tab, workspace
 from mlgoscope.ui.widgets.elements import download_button, metrics, ticked_row
 from mlgoscope.ui.widgets.sections import fragment, lazy_tabs, progress_here
 from mlgoscope.ui.widgets.text import md
@@ -40,6 +41,15 @@ def dashboard(model: Model | None, corpus: Corpus) -> None:
             (model, corpus), lambda: scores.survey(model, corpus) if model else corpus.survey()
         )
     fragment("survey", partial(_dashboard, whole, model, corpus))
+
+
+def open_priced(path: Path, build: str, key: str) -> None:
+    """A button that opens the priced decisions of a tuning or a search, on their mistakes."""
+    hint = "Each with the bytes it was worth."
+    if st.button("Open the priced decisions as the corpus", key, help=hint):
+        this_tab().corpus.use(workspace().corpora.link(f"priced decisions of {build}", path))
+        this_tab().corpus_page.tab.set(MISTAKES)
+        go_to("Corpus")
 
 
 def _dashboard(whole: Survey, model: Model | None, corpus: Corpus) -> None:

@@ -86,8 +86,8 @@ def mistakes(survey: Survey, whole: Survey) -> None:
         by = "callee" if "callee" in survey.corpus.specs else "module"
         chart(plots.ranking(survey, by, measure="reward"), "costliest")
     st.caption(
-        "Where the policy is wrong, in bytes. This holds for priced decisions, such as Tune's: the"
-        " logged one is the better answer, and the reward is what it saves."
+        "Where the policy is wrong, in bytes. This holds for priced decisions, such as Tune's or"
+        " Headroom's: the logged one is the better answer, and the reward is what it saves."
     )
 
 

@@ -1,10 +1,14 @@
 """Optimise a model, and pack it for LLVM."""
 
+from pathlib import Path
+
 import streamlit as st
 
+from mlgoscope.core.errors import counted
 from mlgoscope.deploy.embedding import require_embeddable, require_name
 from mlgoscope.deploy.exporting import export
 from mlgoscope.deploy.optimizer import Optimization, optimize
+from mlgoscope.models.model import Model
 from mlgoscope.ui.access import require
 from mlgoscope.ui.page import Sources
 from mlgoscope.ui.visit import this_tab
@@ -12,7 +16,7 @@ from mlgoscope.ui.widgets.binding import bound, showing
 from mlgoscope.ui.widgets.elements import download_button, metrics, prose_table
 from mlgoscope.ui.widgets.sections import guarded
 from mlgoscope.ui.widgets.tasks import on_request, unasked
-from mlgoscope.ui.widgets.text import md, warn
+from mlgoscope.ui.widgets.text import md, reworded, warn
 
 _NOISE = 1.15
 """Two times whose ratio is below this are not told apart."""
@@ -72,7 +76,7 @@ def download(optimization: Optimization) -> None:
     state = this_tab().export
     suffix = "-repaired" if optimization.is_repaired else ""
 
-    name = state.name.value
+    name, exceptions = state.name.value, _chosen_exceptions(optimization.original)
     with st.container(horizontal=True):
         download_button(
             "Download the TOSA alone",
@@ -80,7 +84,10 @@ def download(optimization: Optimization) -> None:
             f"optimised{suffix}.tosa.mlir",
             help="The optimised model, in the format that LLVM's build reads.",
         )
-        result = state.packed.of((optimization, name), lambda: export({name: optimization}))
+        result = state.packed.of(
+            (optimization, name, exceptions),
+            lambda: export({name: optimization}, exceptions=exceptions),
+        )
         download_button(
             "Download the zip",
             result.to_zip,
@@ -102,6 +109,23 @@ def download(optimization: Optimization) -> None:
         )
         selections = [f"clang {flags}" for flags in result.clang_flags.values()]
         st.code("\n".join([result.cmake_line, *selections]), "bash")
+
+
+def _chosen_exceptions(model: Model) -> Path | None:
+    """Those of Compile's last search are on offer, if it corrected this policy."""
+    run = this_tab().compile.headroom.finished
+    found = run.value if run else None
+    if not (found and found.best_bytes < found.policy_bytes):
+        return None
+    if not (isinstance(policy := found.compiled.policy, Model) and policy.digest == model.digest):
+        return None
+    label = (
+        f"Build the corrections for {md(reworded(found.compiled.build.name))} into the plugin. They"
+        f" saved {counted(found.policy_bytes - found.best_bytes, 'byte')}"
+    )
+    hint = "The plugin answers the calls in the search's exceptions.csv as that file says."
+    is_wanted = bound(st.checkbox, label, this_tab().export.with_exceptions, help=hint)
+    return found.folder.exceptions if is_wanted else None
 
 
 def measurements(optimization: Optimization) -> None:

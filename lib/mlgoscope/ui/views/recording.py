@@ -1,5 +1,6 @@
 """One policy in a real clang: what it did to the size, or to the cost of spills."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -18,6 +19,7 @@ from mlgoscope.ui.views import call_sites, evaluation
 from mlgoscope.ui.views.blame import blame
 from mlgoscope.ui.views.builds import ChosenBuild, Snippet, source
 from mlgoscope.ui.views.code import policys_code
+from mlgoscope.ui.views.headroom import HEADROOM, headroom, outside_a_search
 from mlgoscope.ui.views.spills import spills
 from mlgoscope.ui.views.split import split_in_detail, split_in_words
 from mlgoscope.ui.views.targets import differs_from_own_build, harm, number_table, show_targets
@@ -93,17 +95,22 @@ def _tabs(result: CompileResult, build: ChosenBuild, model: Model | None) -> Non
     inlines = has_code and recording.compiled.build.advisor.call_site_remarks and recording.rows
     cost = recording.spill_cost
     frames = this_tab().compile.frames.of(recording, lambda: FrameChanges.of(recording.compiled))
-    offered = {
+
+    def of_the_code(view: Callable[..., object], *arguments: object) -> Callable[[], None]:
+        return partial(outside_a_search, recording, partial(view, recording, *arguments))
+
+    offered: dict[str, tuple[Callable[[], object], object]] = {
         "Errors": (partial(_errors, recording), _messages(recording)),
         "Spill costs": (partial(spills, recording, model), cost),
-        "Call sites": (partial(call_sites.call_sites, recording, model), inlines),
+        "Call sites": (of_the_code(call_sites.call_sites, model), inlines),
         "Code": (
-            partial(policys_code, recording),
+            of_the_code(policys_code),
             has_code and model and recording.modules and not cost,
         ),
         "Sizes": (partial(_sizes, recording), recording.modules),
         "Stack": (partial(_stack, frames), frames.largest),
-        "Blame": (partial(blame, recording, model), inlines and model),
+        "Blame": (of_the_code(blame, model), inlines and model),
+        HEADROOM: (partial(headroom, recording, model), recording.modules),
         "Source": (partial(source, build), not inlines and isinstance(build, Snippet)),
     }
     views = {name: draw for name, (draw, suits) in offered.items() if suits}

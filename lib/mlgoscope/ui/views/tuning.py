@@ -13,10 +13,9 @@ from mlgoscope.plots.size_charts import cost_against_time
 from mlgoscope.recording.target_change import growth
 from mlgoscope.tuning.folder import EVICTION_START
 from mlgoscope.tuning.tuner import Tuning
-from mlgoscope.ui.page import go_to
 from mlgoscope.ui.state.results import Task, TaskRun
 from mlgoscope.ui.views.builds import Snippet, build_form, changed_since, offer_targets
-from mlgoscope.ui.views.corpus import MISTAKES
+from mlgoscope.ui.views.corpus import open_priced
 from mlgoscope.ui.views.split import split_in_detail, split_in_words
 from mlgoscope.ui.views.targets import show_targets
 from mlgoscope.ui.views.tuning_work import TuningWork
@@ -104,7 +103,7 @@ def _answer(tuning: Tuning) -> str:
 
 def _outcome(tuning: Tuning, work: TuningWork, model: Model | None, with_chart: bool) -> None:
     """It stays, with its downloads, until another tuning has ended with a result."""
-    tab, space = this_tab(), workspace()
+    tab = this_tab()
     headline, *rest = tuning.summary()
     if tuning.model:
         note = f". {tuning.compiler_note}" if tuning.compiler_note else ""
@@ -130,12 +129,8 @@ def _outcome(tuning: Tuning, work: TuningWork, model: Model | None, with_chart: 
                     key=f"{label} {own}",
                     on_click="ignore",
                 )
-        label, hint = "Open the priced decisions as the corpus", "Each with the bytes it was worth."
-        if tuning.folder.priced.exists() and st.button(label, f"priced {own}", help=hint):
-            name = f"priced decisions of {work.build.name}"
-            tab.corpus.use(space.corpora.link(name, tuning.folder.priced))
-            tab.corpus_page.tab.set(MISTAKES)
-            go_to("Corpus")
+        if tuning.folder.priced.exists():
+            open_priced(tuning.folder.priced, work.build.name, f"priced {own}")
     if tuning.rounds and with_chart:
         live_chart(plots.tuning(tuning).to_dict(), "rounds")
     if tuning.model and with_chart:
