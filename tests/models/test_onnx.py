@@ -6,11 +6,11 @@ import onnxruntime
 import pandas as pd
 import pytest
 from skl2onnx import to_onnx
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 import mlgoscope as ms
 from tests.support import onnx_file, refused, written
@@ -97,7 +97,7 @@ def test_nan_is_not_equal_to_itself(tmp_path):
         (make_pipeline(StandardScaler(), MLPClassifier(random_state=0)), X.argmax(1) * 2, True),
         (LogisticRegression(), X.argmax(1), True),
         (MLPRegressor(random_state=0), X.sum(1), True),
-        (RandomForestClassifier(3, random_state=0), X.argmax(1), False),
+        (SVC(), X.argmax(1), False),
     ],
 )
 def test_scikit_learn(tmp_path, estimator, labels, converts):
@@ -106,7 +106,7 @@ def test_scikit_learn(tmp_path, estimator, labels, converts):
     np.testing.assert_allclose(ms.score(model, ROWS).decisions, estimator.predict(X), atol=1e-5)
     assert (model.unconverted is None) == converts
     if not converts:
-        with refused("needs TOSA.*TreeEnsembleClassifier"):
+        with refused("needs TOSA.*SVMClassifier"):
             ms.lower(model)
 
 

@@ -7,17 +7,19 @@ from functools import partial
 import numpy as np
 
 from mlgoscope.core.errors import MlgoscopeError, listing
+from mlgoscope.engines.forests import TreeWalk
 from mlgoscope.engines.program import Program
 from mlgoscope.ir.graph import CONST, INPUT, Op, needed_for
-from mlgoscope.ir.semantics import KERNELS
+from mlgoscope.ir.semantics import KERNELS, Kernel
 from mlgoscope.ir.specs import Array
 from mlgoscope.models.bucketize import Bucketize
 from mlgoscope.models.dense import Dense
+from mlgoscope.models.forest import Forest
 from mlgoscope.models.structure import Structure
 
 Product = Callable[[Array, Array], Array]
 
-_PATTERNS = (Bucketize, Dense)
+_PATTERNS = (Bucketize, Dense, Forest)
 
 
 class Evaluator(Program):
@@ -64,11 +66,14 @@ def condensed(
 
 
 def _with_kernel(op: Op, multiply: Product) -> Op:
+    kernel: Kernel
     match op.attributes.get("pattern"):
         case Dense() as layer:
             kernel = partial(_dense, layer, multiply)
         case Bucketize() as ranking:
             kernel = partial(_bucketize, ranking)
+        case Forest() as forest:
+            kernel = TreeWalk(forest.trees)
         case _:
             return op
     return replace(op, attributes={**op.attributes, "kernel": kernel})

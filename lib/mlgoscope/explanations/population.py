@@ -23,6 +23,9 @@ BACKGROUND_ROWS = 128
 _MULTIPLICATIONS = 2.5e9
 """What one explanation may spend: a fraction of a second."""
 
+_TREE_STEP = 50
+"""One level of one tree takes about as long as so many multiplications."""
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -74,6 +77,8 @@ class Population:
             return 8_000
         layers = [each for each in self.model.structure.dense.values() if each.bias is not None]
         cost = sum(layer.value.size * layer.weights.shape[1] for layer in layers)
+        for forest in self.model.structure.forests.values():
+            cost += _TREE_STEP * forest.trees.count * forest.trees.depth
         width = sum(spec.size for spec in self.model.used_features)
         return int(np.clip(_MULTIPLICATIONS / (cost + 50 * width + 1), 8_000, 300_000))
 

@@ -120,22 +120,24 @@ def _recognise_search(lookup: Op, constants: Constants) -> Bucketize | None:
     ):
         return None
     boundaries = distinct.repeat(repeats)
-    if not _same(lookup, search(value, boundaries, nan_last), constants, set()):
+    if not is_spelled_as(lookup, search(value, boundaries, nan_last), constants):
         return None
     return Bucketize(lookup, value, boundaries, boundaries, nan_last, searched=True)
 
 
-def _same(found: Op, spelled: Op, constants: Constants, seen: set[tuple[Op, Op]]) -> bool:
-    if found is spelled or (found, spelled) in seen:
-        return True
-    seen.add((found, spelled))
-    if spelled.is_literal:
-        return found in constants and np.array_equal(constants[found], spelled.values)
-    return (found.kind, found.shape, found.dtype) == (
-        spelled.kind,
-        spelled.shape,
-        spelled.dtype,
-    ) and all(
-        _same(left, right, constants, seen)
-        for left, right in zip(found.operands, spelled.operands, strict=True)
-    )
+def is_spelled_as(found: Op, spelled: Op, constants: Constants) -> bool:
+    """Whether the two are made of the same ops and constants."""
+    pending, seen = [(found, spelled)], set()
+    while pending:
+        found, spelled = pair = pending.pop()
+        if found is spelled or pair in seen:
+            continue
+        seen.add(pair)
+        if spelled.is_literal:
+            if found not in constants or not np.array_equal(constants[found], spelled.values):
+                return False
+        elif (found.kind, found.shape, found.dtype) == (spelled.kind, spelled.shape, spelled.dtype):
+            pending += zip(found.operands, spelled.operands, strict=True)
+        else:
+            return False
+    return True

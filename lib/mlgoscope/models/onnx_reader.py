@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from onnx import TensorProto, external_data_helper, helper, inliner
 
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line
-from mlgoscope.ir.graph import Graph
+from mlgoscope.ir.graph import Graph, Op
 from mlgoscope.ir.specs import TensorSpec, bare_name
+from mlgoscope.models import onnx_trees
 from mlgoscope.models.memory import capped_memory, running
 from mlgoscope.models.mlir import diagnostic, mlir_context, run_passes
 from mlgoscope.models.model import Source
@@ -68,11 +70,46 @@ def open_onnx(data: bytes) -> Any:
 
 
 def convert_onnx(source: Source) -> Graph:
+    """torch-mlir converts what lies around any trees, whose outputs it is given as inputs."""
+    model = onnx.load_from_string(source.data)
+    graph, names = model.graph, [spec.name for spec in source.inputs]
+    del graph.output[1:]
+    if not any(node.op_type in onnx_trees.ENSEMBLES for node in graph.node):
+        return _by_torch_mlir(model, names, source.result.name)
+    needed = prune(graph)
+    known: dict[int, Op] = {}  # The op for each input, by its place.
+
+    @cache
+    def converted(value: str) -> Op:
+        places = [str(place) for place in range(len(names), len(graph.input))]
+        part = _by_torch_mlir(_computing(model, value), [*names, *places], source.result.name)
+        inputs = {op: known.setdefault(place, op) for place, op in enumerate(part.inputs)}
+        return part.replacing(inputs)[part.result]
+
+    for node in [node for node in graph.node if node.op_type in onnx_trees.ENSEMBLES]:
+        for name, op in onnx_trees.spelled(graph, node, needed, converted).items():
+            known[len(graph.input)] = op
+            element = helper.np_dtype_to_tensor_dtype(op.dtype)
+            graph.input.append(helper.make_tensor_value_info(name, element, op.shape))
+    result = converted(graph.output[0].name)
+    return Graph.of([known[place] for place in range(len(names))], result, source.result.name)
+
+
+def _computing(model: onnx.ModelProto, value: str) -> onnx.ModelProto:
+    """The part of the model that leads from its inputs to one value, without any trees."""
+    graph = model.graph
+    nodes = [node for node in graph.node if node.op_type not in onnx_trees.ENSEMBLES]
+    declared = [each for each in graph.input if each.name == value]
+    outputs = declared or [helper.make_empty_tensor_value_info(value)]
+    part = helper.make_graph(nodes, graph.name, graph.input, outputs, graph.initializer)
+    prune(part)
+    return helper.make_model(part, opset_imports=model.opset_import, ir_version=model.ir_version)
+
+
+def _by_torch_mlir(model: onnx.ModelProto, names: list[str], result_name: str) -> Graph:
     from torch_mlir.dialects import torch as torch_dialect
     from torch_mlir.extras import onnx_importer
 
-    model = onnx.load_from_string(source.data)
-    del model.graph.output[1:]
     with mlir_context() as ir:
         try:
             if all(o.version < _OPSET for o in model.opset_import if o.domain in ("", "ai.onnx")):
@@ -87,7 +124,7 @@ def convert_onnx(source: Source) -> Graph:
         except Exception as error:  # The importer raises whatever it meets.
             raise MlgoscopeError(_conversion_failure(error)) from None
         text = module.get_asm()
-    return read_tosa(text, [spec.name for spec in source.inputs], source.result.name)[0]
+    return read_tosa(text, names, result_name)[0]
 
 
 def _refuse_unsigned(graph: onnx.GraphProto) -> None:

@@ -89,14 +89,22 @@ def _equal_to_itself(new: _Nodes) -> bool:
     return True
 
 
-def _class_lookup(new: _Nodes) -> bool:
-    tables = [table for table in new.graph.initializer if table.name == new.node.input[0]]
-    if len(tables) != 1 or len(tables[0].dims) != 1:
+def _feature_extractor(new: _Nodes) -> bool:
+    """It picks either a class's label from a table, or fixed columns from a matrix."""
+    tables = {table.name: table for table in new.graph.initializer}
+    source, picked = new.node.input
+    matrices = [v.name for v in new.graph.input if len(v.type.tensor_type.shape.dim) == 2]
+    matrices += [n.output[-1] for n in new.graph.node if n.op_type.startswith("TreeEnsemble")]
+    if picked in tables and source in matrices:
+        columns = numpy_helper.to_array(tables[picked]).ravel()
+        new.add("Gather", source, columns, axis=1, output=new.node.output[0])
+        return True
+    if source not in tables or len(tables[source].dims) != 1:
         return False
-    classes = numpy_helper.to_array(tables[0])
+    classes = numpy_helper.to_array(tables[source])
     if classes.dtype.kind == "f":
         return False
-    new.class_label(new.node.input[1], classes, new.node.output[0])
+    new.class_label(picked, classes, new.node.output[0])
     return True
 
 
@@ -123,14 +131,37 @@ def _linear_classifier(new: _Nodes) -> bool:
     return True
 
 
+def _tree_classifier(new: _Nodes) -> bool:
+    """Classes named by strings become their indices. `onnx_trees` converts the trees."""
+    names = new.attributes.get("classlabels_strings")
+    if not names:
+        return False
+    kept = [each for each in new.node.attribute if not each.name.startswith("classlabels_")]
+    indices = helper.make_attribute("classlabels_int64s", list(range(len(names))))
+    replace_all(new.node.attribute, [*kept, indices])
+    new.nodes.append(new.node)
+    return True
+
+
+def _imputer(new: _Nodes) -> bool:
+    if "imputed_value_floats" not in new.attributes:
+        return False
+    value, missing = new.float_input(), new.floats("replaced_value_float")
+    test = new.add("IsNaN", value) if np.isnan(missing) else new.add("Equal", value, missing)
+    new.add("Where", test, new.floats("imputed_value_floats"), value, output=new.node.output[0])
+    return True
+
+
 _REWRITES: dict[str, Callable[[_Nodes], bool]] = {
-    "ArrayFeatureExtractor": _class_lookup,
+    "ArrayFeatureExtractor": _feature_extractor,
     "Bucketize": _bucketize,
     "Equal": _equal_to_itself,
+    "Imputer": _imputer,
     "LinearClassifier": _linear_classifier,
     "LinearRegressor": _linear_regressor,
     "LpNormalization": _lp_normalization,
     "Scaler": _scaler,
+    "TreeEnsembleClassifier": _tree_classifier,
 }
 
 

@@ -1,4 +1,4 @@
-"""What a graph's ops add up to: quantile tables, dense layers, a mask and logits."""
+"""What a graph's ops add up to: quantile tables, dense layers, trees, a mask and logits."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +9,10 @@ from mlgoscope.core.errors import counted
 from mlgoscope.ir.graph import INPUT, Graph, Op, inputs_of, needed_for, through
 from mlgoscope.ir.semantics import constant_values
 from mlgoscope.ir.specs import Array
-from mlgoscope.models import bucketize, dense
+from mlgoscope.models import bucketize, dense, forest
 from mlgoscope.models.bucketize import CAST, RESHAPE, Bucketize
 from mlgoscope.models.dense import Dense
+from mlgoscope.models.forest import Forest
 from mlgoscope.models.results import are_logits
 
 _VIEWS = (RESHAPE, "tosa.identity")
@@ -39,7 +40,7 @@ class Layer:
 
 
 class Structure:
-    """The parts recognised in a graph: its quantile tables, layers, mask and logits."""
+    """The parts recognised in a graph: its quantile tables, layers, trees, mask and logits."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -47,17 +48,24 @@ class Structure:
         self.used = frozenset(inputs_of(graph.result))
         self.buckets: dict[Op, Bucketize] = {}
         self.dense: dict[Op, Dense] = {}
+        self.forests: dict[Op, Forest] = {}
         for op in graph.ops:
             if op not in self.constants:
                 if ranking := bucketize.recognise(op, self.constants):
                     self.buckets[op] = ranking
                 elif layer := dense.recognise(op, self.constants, self.dense):
                     self.dense[op] = layer
+                elif trees := forest.recognise(op, self.constants):
+                    self.forests[op] = trees
 
     @cached_property
     def shortcuts(self) -> dict[Op, Op]:
         """For each pattern's last op, one op that computes the same from the pattern's input."""
-        patterns: dict[Op, Bucketize | Dense] = {**self.buckets, **self.dense}
+        patterns: dict[Op, Bucketize | Dense | Forest] = {
+            **self.buckets,
+            **self.dense,
+            **self.forests,
+        }
         return {
             op: Op(
                 type(pattern).__name__.lower(),
@@ -173,6 +181,10 @@ class Structure:
                 detail += f", for each of {rows} rows"
             parameters = product.weights.size + (0 if product.bias is None else units)
             layers.append(Layer(f"dense {number}", detail, result, parameters, product))
+        if self.forests:
+            trees = self._trees_layer()
+            earlier = set(needed_for([trees.result]))
+            layers.insert(sum(layer.result in earlier for layer in layers), trees)
         rules, network = self.patched
         if network and self.unmasked_logits:
             layers.append(Layer("mask", "illegal candidates get the lowest score", network))
@@ -228,6 +240,18 @@ class Structure:
             return []
         last = [layer.result for layer in self.layers if layer.dense][-1:]
         return [op for op in (self.logits, *last) if op.size == self.logits.size]
+
+    def _trees_layer(self) -> Layer:
+        """All the forests as one. Bagging, for example, is exported as one for each tree."""
+        groups = [each.trees for each in self.forests.values()]
+        count, depth = sum(trees.count for trees in groups), max(trees.depth for trees in groups)
+        detail = f"{counted(count, 'decision tree')}, {counted(depth, 'level')} deep"
+        result = next(
+            op
+            for op in self.essential
+            if self.forests.keys() <= set(needed_for([op], self.shortcuts))
+        )
+        return Layer("trees", detail, result, sum(trees.parameters for trees in groups))
 
     def _activation(self, op: Op) -> tuple[str, Op]:
         """Name the function that follows a product, and find its result."""

@@ -48,7 +48,8 @@ def facts(model: Model) -> None:
 
 
 def network(model: Model) -> None:
-    st.subheader("Network", anchor=False)
+    has_trees = model.structure is not None and model.structure.forests
+    st.subheader("Trees" if has_trees else "Network", anchor=False)
     if model.structure is None:
         st.caption("There is no picture, because the model does not convert to TOSA.")
         return
