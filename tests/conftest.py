@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -118,6 +119,12 @@ def long_compile():
 @pytest.fixture(scope="session")
 def new_python():
     """Declares that a test starts mlgoscope anew: as a command, a script or a notebook's kernel."""
+
+
+@pytest.fixture(scope="session")
+def tensorflow(new_python):
+    if find_spec("tensorflow") is None:
+        pytest.skip("TensorFlow is not installed; `make savedmodel` installs it")
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,11 @@ from itertools import pairwise
 
 import pandas as pd
 
+import mlgoscope as ms
+from tests.support import written
 
-def test_clicks_and_a_dragged_box_filter_the_download_and_a_row_opens(visitor):
+
+def test_clicks_and_a_dragged_box_filter_the_download_and_a_row_opens(visitor, tmp_path):
     visitor.open("Corpus").sample("sample-inliner")
     whole = visitor.rows
     assert 0 < visitor.click_bar("features", 2).rows < whole
@@ -35,6 +38,11 @@ def test_clicks_and_a_dragged_box_filter_the_download_and_a_row_opens(visitor):
 
     frame = pd.read_csv(io.BytesIO(visitor.tab("Rows").download("Download CSV")))
     assert len(frame) == rows and set(frame["policy_decision"]) == {0}
+    trace = written(tmp_path / "trace", visitor.download("Download for training"))
+    columns = ["module", "cost_estimate", "inlining_decision"]
+    assert (
+        ms.load_corpus(trace).to_frame()[columns].values.tolist() == frame[columns].values.tolist()
+    )
     visitor.press(f"Open row {frame['row'][0]} in What if")
     assert visitor.metric("Decision") == "do not inline"
 

@@ -62,6 +62,9 @@ def test_a_condition_that_is_no_number_or_range_is_refused(survey):
         survey.where(decisions="inline")
     with refused("A range is one number, or its lowest and highest"):
         survey.where(ranges={"cost_estimate": (1, 2, 3)})
+    for backwards in ({"ranges": {"cost_estimate": (60, 0)}}, {"confidence": (0.9, 0.5)}):
+        with refused("starts above its end"):
+            survey.where(**backwards)
 
 
 def clicked(survey, feature):

@@ -186,6 +186,16 @@ def test_an_eviction_s_percentiles_can_be_compared():
         assert logged == pytest.approx(training, abs=10)
 
 
+def test_a_mask_is_0_or_1_but_a_stored_scenario_with_another_opens():
+    model, mask = ms.load_model("first-unmasked"), [0, 2, *[0] * 31]
+    with refused("mask is 1 for a legal candidate, or 0"):
+        ms.decide(model, {"mask": mask})
+    with refused("mask is 1 for a legal candidate, or 0"):
+        ms.explain(model, changes={"mask": -1})
+    scenario, _ = StoredScenario(model.name, None, {"mask": mask}, {}).for_model(model)
+    assert scenario.features["mask"].ravel().tolist() == [0, 1, *[0] * 31]
+
+
 def test_with_every_candidate_masked_none_wins():
     why = ms.explain("sample-eviction", "sample-eviction-logs", 0, {"mask": [0] * 33})
     assert np.isnan(why.decision) and str(why.outcome) == "no legal candidate"

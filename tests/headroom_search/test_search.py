@@ -75,6 +75,17 @@ def test_the_prices_are_labels_both_right_and_wrong(searched):
     assert agrees.any() and not agrees.all() and (priced["reward"] > 0).all()
 
 
+def test_the_prices_load_cleanly_and_make_a_trace(searched, tmp_path):
+    assert not searched.corpus.warnings
+    searched.corpus.survey().save(tmp_path / "rows.tfrecord")
+    priced, again = (
+        pd.read_parquet(searched.folder.priced),
+        ms.load_corpus(tmp_path / "rows.tfrecord"),
+    )
+    columns = ["module", "cost_estimate", "inlining_decision", "reward"]
+    assert again.to_frame()[columns].values.tolist() == priced[columns].values.tolist()
+
+
 def test_the_exceptions_are_sorted_and_hold_no_absolute_path(searched):
     table = pd.read_csv(searched.folder.exceptions)
     assert set(table["source"]) == {"game.c"} and set(table["version"]) == {1}

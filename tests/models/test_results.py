@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import mlgoscope as ms
 from mlgoscope.ir import builder as tosa
 from mlgoscope.ir.tosa_text import tosa_text
-from tests.support import built, onnx_file, refused, written
+from tests.support import built, log_bytes, onnx_file, refused, written
 from tests.toolchain.projects import SOURCES
 
 EMITTER = ["clang", "-Oz", "-c", str(SOURCES / "emitter.c")]
@@ -61,13 +61,15 @@ def test_classes_other_than_0_and_1(tmp_path, long_compile):
     assert "neither 0 nor 1" in ms.record(EMITTER, tmp_path / "logs", path).warnings[0]
 
 
-@pytest.mark.parametrize("as_csv", [False, True])
-def test_an_input_may_be_called_observation(tmp_path, as_csv):
+@pytest.mark.parametrize("form", ["frame", "csv", "log"])
+def test_an_input_may_be_called_observation(tmp_path, form):
     x = tosa.feature("observation", "f", (1, 2))
     rows = pd.DataFrame({"observation": [[0.5, 1.5], [2.5, 1.5]]})
     table = written(tmp_path / "t.csv", "observation[0],observation[1]\n0.5,1.5\n2.5,1.5\n")
     model = built([x], tosa.binary("add", x, x))
-    assert ms.score(model, table if as_csv else rows).logits.tolist() == [[1, 3], [5, 3]]
+    log = written(tmp_path / "t.log", log_bytes({"observation": list(rows["observation"])}))
+    source = {"frame": rows, "csv": table, "log": log}[form]
+    assert ms.score(model, source).logits.tolist() == [[1, 3], [5, 3]]
 
 
 def test_halved_weights_reach_cpp(tmp_path, long_compile):

@@ -5,7 +5,6 @@ import shlex
 import shutil
 import sys
 import tomllib
-from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -22,12 +21,6 @@ ROWS = pd.DataFrame(
     [(cost + 1, users) for cost in range(-20, 120, 10) for users in range(4)],
     columns=["cost_estimate", "callee_users"],
 )
-
-
-@pytest.fixture(scope="module")
-def tensorflow(new_python):
-    if find_spec("tensorflow") is None:
-        pytest.skip("TensorFlow is not installed; `make savedmodel` installs it")
 
 
 @pytest.fixture(scope="module")

@@ -120,6 +120,19 @@ def with_cmake(case, folder, targets, generator="Ninja"):
     return configured(folder, folder.with_name("build"), generator, *options)
 
 
+@pytest.mark.parametrize("policy", ["sample-eviction", "sample-priority"])
+def test_webassembly_has_no_registers_to_allocate(folder, policy):
+    with refused("WebAssembly, which has no register allocator"):
+        recorded(database_for(WASM, folder), folder, policy)
+    with refused("WebAssembly, which has no register allocator"):
+        recorded(
+            folder,
+            folder,
+            policy,
+            build_with=f"{WASM.compiler} -c a.c && {WASM.link('a.o --allow-undefined', 'l.bin')}",
+        )
+
+
 @each_format
 def test_the_table_by_the_builds_own_command(case, folder):
     command = f"{case.compiler} -c a.c b.c sink.c && {case.link('a.o b.o sink.o', 'l.bin')}"

@@ -7,8 +7,9 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 import mlgoscope as ms
-from mlgoscope.lessons.experiments.remembering import changed_in_disguise
+from mlgoscope.lessons.experiments.remembering import changed_in_disguise, contest
 from mlgoscope.lessons.pictures.canvas import Box, Picture
+from mlgoscope.lessons.pictures.contest import contest_on
 from mlgoscope.ui import access
 from mlgoscope.ui.lessons import LESSONS
 from mlgoscope.ui.widgets import picture
@@ -159,3 +160,9 @@ def test_a_name_in_a_picture_stays_text():
         drawn.card(Box(0, 0, 400, 50), [name])
     (button,) = ElementTree.fromstring(drawn.svg)
     assert button.get("aria-label") == button.find("{*}text").text == name
+
+
+def test_the_contest_tells_a_small_change_from_none():
+    labels = set(ElementTree.fromstring(contest_on(contest(), True).svg).itertext())
+    # The rules take 78 of Lua's 319,127 bytes, and leave bzip2 as it is.
+    assert {"-0.02", "0"} <= labels and not {"+0.0", "-0.0"} & labels

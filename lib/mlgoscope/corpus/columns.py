@@ -20,6 +20,12 @@ def tensor_name(name: str) -> str:
     return f"{name} tensor" if name in NOT_FEATURES and name != REWARD else name
 
 
+def logged_name(column: str) -> str:
+    """The name that a column's tensor has in a log. It undoes `tensor_name`."""
+    name = column.removesuffix(" tensor")
+    return name if tensor_name(name) == column else column
+
+
 def repeated(text: str, rows: int) -> Array:
     """A text column whose rows share one string."""
     return np.array([text], object).repeat(rows)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors import GENERIC, Advisor
+from mlgoscope.advisors.reserved import NOT_FEATURES, ORIGIN
 from mlgoscope.core import cache
 from mlgoscope.core.errors import MlgoscopeError, counted, listing, warn_all
 from mlgoscope.core.files import StrPath
@@ -158,6 +159,9 @@ def _corpus(name: str, files: Sequence[Scanned], skipped: Sequence[str], digest:
         coverage.update(dict.fromkeys(layout.specs, rows))
     unusable = {k: v for file in reversed(files) for k, v in file.notes.unusable.items()}
     warnings = [warning for file in files for warning in file.notes.warnings]
+    # A bad feature is refused when a model asks for it. No model asks for these.
+    warnings += [f"{unusable[n]} The column was ignored." for n in unusable if n in NOT_FEATURES]
+    unusable = {n: why for n, why in unusable.items() if n not in ORIGIN}  # Each has a default.
     if skipped:
         warnings.append(
             f"Skipped {counted(len(skipped), 'other file')}: {listing(sorted(skipped), 20)}."

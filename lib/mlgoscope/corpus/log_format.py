@@ -4,12 +4,13 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from mlgoscope.core import limits
+from mlgoscope.corpus.columns import tensor_name
 from mlgoscope.ir.specs import Array, Columns, DType, TensorSpec, bare_name
 
 C_TYPES: dict[DType, str] = {
@@ -29,6 +30,11 @@ class LogHeader:
     advice: TensorSpec | None
     record: DType
     """The packed layout of one observation."""
+
+    @cached_property
+    def fields(self) -> dict[str, str]:
+        """The field of `record` that each column of a corpus comes from."""
+        return {tensor_name(spec.name): spec.name for spec in self.features}
 
     def columns(self, payloads: bytes | Array) -> Columns:
         records = np.frombuffer(payloads, self.record)

@@ -19,6 +19,16 @@ from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 
 _CSV_SIGNATURE = "row,module,context,observation,"
 
+TABLE_SUFFIXES = (".csv", ".parquet")
+
+
+def suffix_among(path: Path, known: Sequence[str]) -> str:
+    """The path's suffix, which must be a known one or none."""
+    if path.suffix.lower() not in ("", *known):
+        choices = f"{', '.join(known[:-1])} or {known[-1]}"
+        raise MlgoscopeError(f"{path.name} would not hold what it says. Use {choices}.")
+    return path.suffix.lower()
+
 
 class TableWriter:
     """Writes batches of rows with fixed columns, as CSV or Parquet."""
@@ -29,9 +39,7 @@ class TableWriter:
         self._answers = answers
 
     def save(self, batches: Iterable[Columns], path: Path) -> None:
-        if path.suffix.lower() not in ("", ".csv", ".parquet"):
-            raise MlgoscopeError(f"{path.name} would not hold what it says. Use .csv or .parquet.")
-        parquet = path.suffix.lower() == ".parquet"
+        parquet = suffix_among(path, TABLE_SUFFIXES) == ".parquet"
         if not (parquet and _is_our_parquet(path)):
             refuse_foreign(path, _CSV_SIGNATURE)
         with written_whole(path) as scratch, scratch.open("wb") as stream:

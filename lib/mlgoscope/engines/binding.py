@@ -126,7 +126,7 @@ def typed_value(model: Model, name: str, value: object) -> Array:
         raise FeatureError(name, f"{name} is given as lists nested more than {_MOST_AXES} deep.")
     try:
         values = numbers(cells.ravel(), spec.dtype).reshape(cells.shape)
-        return fitted(
+        row = fitted(
             model,
             spec,
             np.full(spec.shape, values)[None] if not values.ndim else values[None],
@@ -134,6 +134,9 @@ def typed_value(model: Model, name: str, value: object) -> Array:
         )
     except CellError as error:
         raise FeatureError(name, f"{name} {error.problem}.") from None
+    if spec == model.mask and not np.isin(row, (0, 1)).all():
+        raise FeatureError(name, f"{name} is 1 for a legal candidate, or 0 for a masked one.")
+    return row
 
 
 def _cells_in(text: str, spec: TensorSpec) -> str | list[str]:

@@ -112,9 +112,22 @@ class StoredScenario(msgspec.Struct, frozen=True):
             raise MlgoscopeError(
                 f"This scenario is for {self.model}, and shares no input with {model.name}."
             )
-        start = typed_row(model, {n: v for n, v in self.start.items() if n in known})
-        changes = typed_values(model, {n: v for n, v in self.changes.items() if n in known})
-        return Scenario(start, changes, self.row), unknown
+        start, changes = (
+            {
+                n: _as_mask(v) if n == model.decision_kind.mask else v
+                for n, v in values.items()
+                if n in known
+            }
+            for values in (self.start, self.changes)
+        )
+        return Scenario(typed_row(model, start), typed_values(model, changes), self.row), unknown
+
+
+def _as_mask(stored: object) -> object:
+    """A table's row, or an earlier release, may have other numbers than 1 for “legal”."""
+    if not isinstance(stored, list):
+        return stored
+    return [int(each != 0) if isinstance(each, int | float) else each for each in stored]
 
 
 def differences(model: Model, before: Columns, after: Columns) -> pd.DataFrame:

@@ -74,4 +74,6 @@ class PriceList:
         gain = table.pop("gain")
         table[INLINER.decision_name] = (gain > 0).astype(np.int64)
         table[REWARD] = gain.abs().astype(np.float32)
+        # Only rows that were read from a log have these.
+        table = table.drop(columns=["context", "observation"], errors="ignore")
         return table.sort_values("module", kind="stable")

@@ -7,9 +7,11 @@ from mlgoscope.core.errors import MlgoscopeError, suggestion, warn_all
 from mlgoscope.recording.executors import Workers
 from mlgoscope.recording.jobs import Job
 from mlgoscope.toolchain.build.databases import BuildSource
+from mlgoscope.toolchain.build.dialects import WASM, dialect_of
 from mlgoscope.toolchain.build.targets import Target, targets_called
 from mlgoscope.toolchain.builds import Build, BuildOptions, as_list
 from mlgoscope.toolchain.capturing.capture import captured
+from mlgoscope.toolchain.machines import triple_of
 from mlgoscope.toolchain.planning import plan
 
 
@@ -19,6 +21,8 @@ def planned(
     """A target's name need be known in only one of the builds."""
     prepare = plan if options.build_with is None else captured
     builds: list[Build] = [prepare(source, advisor, options) for source in sources]
+    for build in builds:
+        _require_something_to_decide(build)
     names = as_list(options.target)
     if not names:
         return builds
@@ -35,6 +39,16 @@ def planned(
         else:
             warn_all([f"{build.name} has none of the chosen targets, and is left out."])
     return narrowed
+
+
+def _require_something_to_decide(build: Build) -> None:
+    dialects = (dialect_of(triple_of(module)) for module in build.modules)
+    if build.advisor.cost_remarks and all(dialect is WASM for dialect in dialects):
+        raise MlgoscopeError(
+            f"{build.name} is built for WebAssembly, which has no register allocator, so the"
+            f" {build.advisor.name} advisor is never asked. Use an inlining policy, or a build for"
+            " a processor."
+        )
 
 
 def _offered(build: Build, names: Sequence[str], workers: Workers) -> list[Target]:

@@ -8,7 +8,7 @@ from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.core import limits
 from mlgoscope.core.errors import listing
 from mlgoscope.corpus import recording_format
-from mlgoscope.corpus.columns import TEXT, absolute_paths
+from mlgoscope.corpus.columns import TEXT, absolute_paths, tensor_name
 from mlgoscope.corpus.files import File, Notes
 from mlgoscope.corpus.log_format import LogHeader
 from mlgoscope.corpus.recording_format import MANIFEST, Compiled, Manifest, ModuleRecord
@@ -29,7 +29,7 @@ def companion_columns(log: File, header: LogHeader, notes: Notes) -> Columns:
         advice, data = header.advice, _contents(replies)
         rows = len(data) // (advice.size * advice.dtype.itemsize)
         values = np.frombuffer(data, advice.dtype, rows * advice.size)
-        return {advice.name: values.reshape(rows, *advice.shape)}
+        return {tensor_name(advice.name): values.reshape(rows, *advice.shape)}
     record = _record_beside(log)
     notes.recorded_with = record.flags if record else None
     if record and record.asked:

@@ -48,15 +48,14 @@ class Records:
 
     def columns(self, names: Iterable[str] | None = None) -> Columns:
         """Those of `names` that it has, or else all."""
-        fields, columns = self.header.record.fields, {}
-        assert fields, "a header lists features"
+        fields, columns = self.header.fields, {}
         for name in [*fields, *ORIGIN, *self.extras] if names is None else names:
             if name in self.extras:
                 columns[name] = self.extras[name]
             elif name in ORIGIN:
                 columns[name] = self._origin(name)
             elif name in fields:
-                columns[name] = self.packed[name]
+                columns[name] = self.packed[fields[name]]
         return columns
 
     def _origin(self, name: str) -> Array:

@@ -134,9 +134,9 @@ class Schema:
         return column.reshape(len(column), -1)[:, 0] if name in NOT_FEATURES else column
 
     def _with_nans(self, name: str, cells: Cells, dtype: DType | None) -> Cells:
-        """pandas writes NaN as an empty cell. Only a table made from a corpus is read that way."""
-        is_from_corpus = all(column in self._positions for column in ORIGIN)
-        if not is_from_corpus or are_numbers(cells) or (dtype is not None and dtype.kind != "f"):
+        """pandas writes NaN as an empty cell. Rewards, and a table made from a corpus, read so."""
+        may_be_empty = name == REWARD or all(column in self._positions for column in ORIGIN)
+        if not may_be_empty or are_numbers(cells) or (dtype is not None and dtype.kind != "f"):
             return cells
         texts = strings(cells)
         if not pc.any(is_empty := pc.equal(texts, "")).as_py():

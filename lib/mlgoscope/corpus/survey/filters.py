@@ -35,6 +35,10 @@ class Filter:
         numbers = as_numbers(ends, dtype)
         if len(numbers) not in (1, 2):
             raise MlgoscopeError(f"A range is one number, or its lowest and highest; not {ends}.")
+        if numbers[0] > numbers[-1]:
+            raise MlgoscopeError(
+                f"The range {ends} starts above its end, so no row could pass. Swap the two."
+            )
         if np.isnan(numbers[0]):
             return self._and(f"{column} IS NULL")
         if np.isnan(numbers[-1]):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mlgoscope.advisors.decisions import Score
 from mlgoscope.advisors.reserved import ORIGIN, REWARD
-from mlgoscope.core.errors import MlgoscopeError, counted, suggestion
+from mlgoscope.core.errors import MlgoscopeError, counted, suggestion, warn_all
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.numbers import share_text
 from mlgoscope.core.report import Block, Heading, Reportable
@@ -20,7 +20,8 @@ from mlgoscope.corpus.survey.filters import Filter, as_list, as_numbers, disagre
 from mlgoscope.corpus.survey.queries import Store
 from mlgoscope.corpus.survey.rankings import ranking_query
 from mlgoscope.corpus.survey.store import Verdicts, charted_features
-from mlgoscope.corpus.writing import TableWriter
+from mlgoscope.corpus.trace_writing import TraceWriter
+from mlgoscope.corpus.writing import TABLE_SUFFIXES, TableWriter, suffix_among
 from mlgoscope.ir.specs import Array, Columns, TensorSpec, row_count
 
 _CONFIDENCE_BINS = 20
@@ -195,8 +196,22 @@ class Survey(Reportable):
         )
 
     def save(self, path: StrPath) -> None:
-        """Write the selection, with all its features, as .csv or .parquet."""
-        self._writer.save(self._selection(), Path(path))
+        """Write the selection, with all its features, as .csv, .parquet or .tfrecord.
+
+        A .tfrecord is a trace for ml-compiler-opt's `train_bc`. It holds the logged decisions, also
+        where the survey is of a policy.
+        """
+        if suffix_among(Path(path), (*TABLE_SUFFIXES, ".tfrecord")) in ("", *TABLE_SUFFIXES):
+            self._writer.save(self._selection(), Path(path))
+        else:
+            trace = self.trace_writer()
+            trace.save(Path(path))
+            warn_all(trace.warnings)
+
+    def trace_writer(self) -> TraceWriter:
+        chosen = self.query('"row", logged IS NOT NULL AS is_decided', 'ORDER BY "row"')
+        rows = chosen["row"].to_numpy()[chosen["is_decided"].to_numpy(bool)]
+        return TraceWriter(self.corpus, rows, undecided=len(chosen) - len(rows))
 
     def write(self, stream: IO[bytes], parquet: bool) -> None:
         (self._writer.parquet if parquet else self._writer.csv)(self._selection(), stream)

@@ -1,5 +1,6 @@
 """What a network and its rules each do to the size of real projects."""
 
+from mlgoscope.core.numbers import percent_text
 from mlgoscope.lessons.experiments.remembering import Contest, Project
 from mlgoscope.lessons.pictures.canvas import Box, Picture, side_by_side
 from mlgoscope.plots.style import GREEN, PINK
@@ -34,8 +35,9 @@ def _draw_pair(picture: Picture[bool], project: Project, place: Box, is_total: b
         (middle - 34, project.network, PINK),
         (middle + 2, project.rules, GREEN),
     ):
-        percent = 100 * (size / project.heuristic - 1)
-        end = _ZERO - percent * _PIXELS_A_PERCENT
+        change = size / project.heuristic - 1
+        end = _ZERO - 100 * change * _PIXELS_A_PERCENT
         picture.box(Box(x, min(end, _ZERO), 32, abs(end - _ZERO)), colour, is_lit=True, radius=0)
-        label = x + 16, end + (-10 if percent > 0 else 11)
-        picture.text(label, f"{percent:+z.1f}", is_bold=is_total, is_code=True)
+        label = x + 16, end + (-10 if change > 0 else 11)
+        words = percent_text(change).removesuffix("%") if change else "0"
+        picture.text(label, words, is_bold=is_total, is_code=True)

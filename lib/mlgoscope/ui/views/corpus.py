@@ -1,14 +1,16 @@
 """The Corpus page: its figures, its tabs and its rows. Only the open tab is computed."""
 
 import io
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import streamlit as st
 
 from mlgoscope.advisors.reserved import REWARD
 from mlgoscope.core import limits
-from mlgoscope.core.errors import counted
+from mlgoscope.core.errors import MlgoscopeError, counted
 from mlgoscope.core.numbers import share_text
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.survey.store import candidate_features
@@ -119,15 +121,39 @@ def _rows(survey: Survey, model: Model | None, corpus: Corpus, rows: int) -> Non
     st.caption(f"The first {len(frame):,} of {rows:,} rows. Tick one to open it.")
     cells = rows * sum(spec.size for spec in survey.corpus.specs.values())
 
-    def download(parquet: bool) -> bytes:
-        stream = io.BytesIO()
-        survey.write(stream, parquet)
-        return stream.getvalue()
-
     with st.container(horizontal=True):
         row = int(frame["row"].iloc[ticked])
         if st.button(f"Open row {row} in What if", disabled=model is None) and model:
             open_row(model, corpus, row)
         limits.DOWNLOAD_CELLS.enforce(cells, "Downloading this selection")
-        download_button("Download CSV", partial(download, False), "selection.csv")
-        download_button("Download Parquet", partial(download, True), "selection.parquet")
+        _offer("Download CSV", partial(survey.write, parquet=False), "selection.csv")
+        _offer("Download Parquet", partial(survey.write, parquet=True), "selection.parquet")
+        cautions = _offer_trace(survey)
+    for caution in cautions:
+        st.caption(md(caution))
+
+
+def _offer_trace(survey: Survey) -> list[str]:
+    """Returns what to know about the trace, or why there is none."""
+    label = "Download for training"
+    try:
+        trace = survey.trace_writer()
+    except MlgoscopeError as error:
+        st.button(label, disabled=True)
+        return [str(error)]
+    hint = (
+        "A .tfrecord for ml-compiler-opt's train_bc. It has the logged decisions, not a policy's."
+    )
+    _offer(label, trace.write, "selection.tfrecord", hint)
+    return list(trace.warnings)
+
+
+def _offer(
+    label: str, write: Callable[[IO[bytes]], None], name: str, hint: str | None = None
+) -> None:
+    def contents() -> bytes:
+        stream = io.BytesIO()
+        write(stream)
+        return stream.getvalue()
+
+    download_button(label, contents, name, help=hint)

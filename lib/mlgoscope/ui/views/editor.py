@@ -171,10 +171,6 @@ def _edit(population: Population, spec: TensorSpec, elements: dict[int, object])
     try:
         for element, typed in elements.items():
             values.flat[element] = typed_value(population.model, spec.name, _number(typed)).flat[0]
-            if spec == population.model.mask and values.flat[element] not in (0, 1):
-                raise MlgoscopeError(
-                    f"{spec.name} is 1 for a legal candidate, or 0 for a masked one."
-                )
         state.edit(population, {spec.name: values})
     except MlgoscopeError as error:
         state.rejected[spec.name, element] = (str(typed), str(error))
