@@ -210,7 +210,7 @@ def test_a_write_that_fails_is_not_the_model_s_fault(tmp_path, blocks, words):
 def test_ctrl_c_exits_with_130(ctrl_c, monkeypatch, library):
     model = ms.load_model("three-features")
 
-    def interrupted(*_):
+    def interrupted(*_, **__):
         with suppress(() if library == "passes it on" else KeyboardInterrupt):
             ctrl_c()
         if library == "raises its own error":

@@ -134,7 +134,7 @@ def _scoring(name, dtype, function):
         ({"../a": "always-inline"}, "cannot name a model"),
         ({"math": "always-inline"}, "would hide another header"),
         ({"a-b": "always-inline", "a_b": "always-inline"}, "one name in C"),
-        ({"a": _scoring("li_size", "f", "abs")}, r"li_size is float32\[1\] in the model"),
+        ({"a": _scoring("li_size", "i4", "abs")}, r"li_size is int32\[1\] in the model"),
         ({"a": _scoring("li_size", "i8", "tanh")}, "pipeline rejects it.*tanh"),
     ],
 )

@@ -18,26 +18,26 @@ FUNCTIONS = {
     "blame": "model, build, *, budget=300, clang=None, flags=(), jobs=None, scheduler=None, "
     + SELECTION,
     "check": "model, corpus=None, seed=0",
-    "compare": "model, corpus, against='heuristic', *, advisor=None",
+    "compare": "model, corpus, against='heuristic', *, advisor=None, features=None",
     "decide": "model, features=None, engine='batch'",
     "distill": "model, corpus, output=None, *, rules=12, builds=(), clang=None, flags=(), "
     f"jobs=None, {SELECTION}",
     "evaluate": "models, builds, output=None, *, baseline=None, run=None, advisor=None, "
-    f"clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
+    f"features=None, clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
     "explain": "model, corpus=None, row=None, changes=None, seed=0, *, at=None",
-    "export": "models, output=None, *, exceptions=None",
-    "headroom": "model, build, output, *, minutes=5, exceptions=None, seed=0, on_round=None, "
-    f"clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
+    "export": "models, output=None, *, exceptions=None, features=None",
+    "headroom": "model, build, output, *, features=None, minutes=5, exceptions=None, seed=0, "
+    f"on_round=None, clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
     "load_corpus": "source, *more",
-    "load_model": "source, advisor=None",
+    "load_model": "source, advisor=None, *, features=None",
     "lower": "model, pipeline='auto'",
     "optimize": "model, corpus=None, output=None, repair=False",
     "patch": "model, corpus=None, output=None, *, rules=(), pins=None, bias=None",
-    "record": "build, output, policy=None, *, advisor=None, clang=None, flags=(), jobs=None, "
-    f"scheduler=None, keep_objects=False, {SELECTION}",
+    "record": "build, output, policy=None, *, advisor=None, features=None, clang=None, flags=(), "
+    f"jobs=None, scheduler=None, keep_objects=False, {SELECTION}",
     "score": "model, corpus, engine='batch'",
-    "tune": "builds, output, model=None, *, advisor=None, minutes=5, seed=0, on_round=None, "
-    f"clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
+    "tune": "builds, output, model=None, *, advisor=None, features=None, minutes=5, seed=0, "
+    f"on_round=None, clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
 }
 PLOTS = {
     "activations": "explanation, layer",
@@ -189,7 +189,7 @@ def test_the_examples_in_help_are_right(tmp_path, monkeypatch, long_compile):
 
 def test_commands():
     found = {name: {o for p in c.params for o in p.opts} for name, c in main.commands.items()}
-    assert found == {name: set(words.split()) for name, words in COMMANDS.items()}
+    assert found == {name: {*words.split(), "--features"} for name, words in COMMANDS.items()}
 
 
 @pytest.mark.parametrize("line", JSON_KEYS, ids=lambda line: line.split()[0])

@@ -190,6 +190,7 @@ def blame(
         'put'
     """
     policy = load_model(model)
+    policy.require_names()
     if not policy.used_inputs and policy.advisor.is_generic:
         policy = load_model(policy, DEFAULT_ADVISOR)
     if not (policy.advisor.heuristic and policy.advisor.call_site_remarks):

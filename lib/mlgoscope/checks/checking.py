@@ -117,6 +117,8 @@ def run_checks(model: Model, corpus: CorpusSource | None, seed: int = 0) -> Find
     scope = f"Checked on {len(subject.rows):,} {subject.rows.origin}."
     if model.source is None:
         scope += " To compare it with the trained model too, check its TFLite or ONNX file."
+    if model.naming_hint:
+        scope += f" {model.naming_hint}"
     return Findings(tuple(findings), scope, skipped, Subject(model, subject.corpus, seed))
 
 

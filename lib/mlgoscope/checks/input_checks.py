@@ -27,6 +27,21 @@ def shape_mismatch(subject: Subject) -> Iterator[Problem]:
         )
 
 
+@checks("shape-mismatch", "error")
+def float_inputs(subject: Subject) -> Iterator[Problem]:
+    """An input has LLVM's name, but is a float of another type than LLVM's."""
+    model = subject.model
+    if specs := [spec for spec in model.inputs if spec.name in model.float_inputs]:
+        example = model.advisor.misfit(specs[0], model.slots)
+        others = f" The same goes for {listing(s.name for s in specs[1:])}." if specs[1:] else ""
+        yield Problem(
+            f"LLVM cannot embed this file as it is: {example}.{others}",
+            "`mlgoscope export` adds the casts. The other commands take the file as it is.",
+            list(model.float_inputs),
+            remedy="export",
+        )
+
+
 @checks("needs-flag", "warning")
 def needs_flag(subject: Subject) -> Iterator[Problem]:
     """LLVM feeds the model rightly only under a flag."""

@@ -66,9 +66,8 @@ class Subject:
             # A table's column has a type only if the advisor gives it one.
             declared = self.model.advisor.by_name.get(spec.name)
             typed = declared is not None and declared.dtype is not None
-            if logged and (
-                not spec.accepts(logged.shape) or (typed and logged.dtype != spec.dtype)
-            ):
+            dtype = self.model.float_inputs.get(spec.name, spec).dtype
+            if logged and (not spec.accepts(logged.shape) or (typed and logged.dtype != dtype)):
                 found[spec.name] = f"{spec.name} is {spec} in the model, but {logged} in the corpus"
         if not found:
             try:

@@ -14,6 +14,7 @@ import mlgoscope as ms
 from mlgoscope.cli.terminal import (
     INTERRUPTED,
     advisor_option,
+    features_option,
     json_option,
     show,
     warning_afterwards,
@@ -109,6 +110,7 @@ def _words(flags: tuple[str, ...]) -> list[str]:
 @click.option("-o", "--output", required=True, type=Path, metavar="DIR")
 @click.option("--policy", metavar="MODEL", help="By default, the heuristic decides.")
 @advisor_option
+@features_option
 @_COMMAND
 @_paths_option()
 @_build_options
@@ -147,10 +149,12 @@ def record(
     "--budget", type=click.IntRange(0), default=300, show_default=True, help="Compiles to spend."
 )
 @advisor_option
+@features_option
 @json_option
 def blame(
     model: str,
     advisor: str | None,
+    features: str | None,
     paths: tuple[str, ...],
     command: tuple[str, ...],
     flags: tuple[str, ...],
@@ -158,7 +162,7 @@ def blame(
     **options: Any,
 ) -> None:
     """Find the callees whose inlining decisions cost the bytes."""
-    policy = ms.load_model(model, advisor)
+    policy = ms.load_model(model, advisor, features=features)
     with warning_afterwards():
         result = ms.blame(policy, _build(paths, command), flags=_words(flags), **options)
         show(result, as_json)
@@ -178,10 +182,12 @@ def blame(
 @_LINK
 @_SCHEDULER
 @advisor_option
+@features_option
 @json_option
 def headroom(
     model: str,
     advisor: str | None,
+    features: str | None,
     paths: tuple[str, ...],
     command: tuple[str, ...],
     flags: tuple[str, ...],
@@ -193,7 +199,7 @@ def headroom(
 
     It writes exceptions.csv, which `export --exceptions` builds into a plugin.
     """
-    policy, report = ms.load_model(model, advisor), partial(click.echo, err=True)
+    policy, report = ms.load_model(model, advisor, features=features), partial(click.echo, err=True)
     with warning_afterwards():
         build = _build(paths, command)
         result = ms.headroom(policy, build, flags=_words(flags), on_round=report, **options)
@@ -210,18 +216,20 @@ def headroom(
 @_build_options
 @_LINK
 @advisor_option
+@features_option
 @json_option
 def distill(
     model: str,
     corpus: tuple[str, ...],
     advisor: str | None,
+    features: str | None,
     paths: tuple[str, ...],
     flags: tuple[str, ...],
     as_json: bool,
     **options: Any,
 ) -> None:
     """Turn a policy into a few rules that say what it does."""
-    policy = ms.load_model(model, advisor)
+    policy = ms.load_model(model, advisor, features=features)
     show(ms.distill(policy, corpus, builds=paths, flags=_words(flags), **options), as_json)
 
 
@@ -238,6 +246,7 @@ def distill(
 @_LINK
 @_SCHEDULER
 @advisor_option
+@features_option
 @json_option
 def evaluate(
     models: tuple[str, ...],
@@ -265,6 +274,7 @@ def evaluate(
     "--repair", is_flag=True, help="Bucket NaN and fractional boundaries as the trained model does."
 )
 @advisor_option
+@features_option
 @json_option
 def optimize(
     model: str,
@@ -272,10 +282,16 @@ def optimize(
     output: Path,
     repair: bool,
     advisor: str | None,
+    features: str | None,
     as_json: bool,
 ) -> None:
     """Write TOSA that decides the same, and gives faster C++."""
-    show(ms.optimize(ms.load_model(model, advisor), corpus or None, output, repair), as_json)
+    show(
+        ms.optimize(
+            ms.load_model(model, advisor, features=features), corpus or None, output, repair
+        ),
+        as_json,
+    )
 
 
 @click.command()
@@ -283,12 +299,21 @@ def optimize(
 @click.option("-o", "--output", required=True, type=Path, metavar="DIR")
 @_exceptions_option(help="Corrections from `headroom`, to build into the one inliner's plugin.")
 @advisor_option
+@features_option
 @json_option
-def export(models: tuple[str, ...], advisor: str | None, as_json: bool, **options: Any) -> None:
+def export(
+    models: tuple[str, ...],
+    advisor: str | None,
+    features: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Write models as TOSA, C++ and plugins for clang.
 
     It also writes a registry and an example program. Only an inliner gets a plugin.
     """
+    from mlgoscope.models.loading import load_one_of_several
+
     named: dict[str, str] = {}
     for name, equals, model in (entry.partition("=") for entry in models):
         if not equals or name in named:
@@ -296,8 +321,8 @@ def export(models: tuple[str, ...], advisor: str | None, as_json: bool, **option
                 f"{name} is given twice." if equals else f"Write NAME=MODEL, not {name}."
             )
         named[name] = model
-    loaded = {name: ms.load_model(model, advisor) for name, model in named.items()}
-    show(ms.export(loaded, **options), as_json)
+    loaded = {name: load_one_of_several(each, advisor, features) for name, each in named.items()}
+    show(ms.export(loaded, features=features, **options), as_json)
 
 
 @click.command()
@@ -310,6 +335,7 @@ def export(models: tuple[str, ...], advisor: str | None, as_json: bool, **option
 @_LINK
 @_SCHEDULER
 @advisor_option
+@features_option
 @json_option
 def tune(
     model: str | None,

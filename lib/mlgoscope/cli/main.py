@@ -10,7 +10,7 @@ import click
 
 import mlgoscope as ms
 from mlgoscope.cli import compiler_commands, model_commands
-from mlgoscope.cli.terminal import advisor_option, terminal
+from mlgoscope.cli.terminal import advisor_option, features_option, terminal
 from mlgoscope.core.limits import keep_minutes
 from mlgoscope.core.tools import HOME, OPENING_CHOICE
 
@@ -44,12 +44,14 @@ def main() -> None:
     "--host", metavar="ADDRESS", help="Listen there instead of on loopback; see docs/serving.md."
 )
 @advisor_option
+@features_option
 def app(
     model: str | None,
     corpus: tuple[str, ...],
     port: int | None,
     host: str | None,
     advisor: str | None,
+    features: str | None,
 ) -> None:
     """Open the dashboard."""
     from mlgoscope.advisors import load_advisor
@@ -59,11 +61,11 @@ def app(
     if advisor:
         load_advisor(advisor)
     if model:
-        ms.load_model(model, advisor)
+        ms.load_model(model, advisor, features=features)
     if corpus:
         ms.load_corpus(corpus)
     os.environ[OPENING_CHOICE] = json.dumps(
-        {"model": [model], "corpus": corpus, "advisor": [advisor]}
+        {"model": [model], "corpus": corpus, "advisor": [advisor], "features": features or ""}
     )
     sections = tomllib.loads((HOME / ".streamlit" / "config.toml").read_text())
     config = {

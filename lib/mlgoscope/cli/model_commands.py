@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import mlgoscope as ms
-from mlgoscope.cli.terminal import advisor_option, json_option, show, show_json
+from mlgoscope.cli.terminal import advisor_option, features_option, json_option, show, show_json
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import require_writable
 
@@ -19,10 +19,11 @@ _SEED = click.option(
 @click.command()
 @click.argument("model")
 @advisor_option
+@features_option
 @json_option
-def info(model: str, advisor: str | None, as_json: bool) -> None:
+def info(model: str, advisor: str | None, features: str | None, as_json: bool) -> None:
     """Describe a model: its advisor, inputs and layers."""
-    show(ms.load_model(model, advisor), as_json)
+    show(ms.load_model(model, advisor, features=features), as_json)
 
 
 @click.command()
@@ -35,15 +36,22 @@ def info(model: str, advisor: str | None, as_json: bool) -> None:
     "--verify", is_flag=True, help="Run every stage that can execute; exit 1 if one is wrong."
 )
 @advisor_option
+@features_option
 @json_option
 def lower(
-    model: str, output: Path, pipeline: str, verify: bool, advisor: str | None, as_json: bool
+    model: str,
+    output: Path,
+    pipeline: str,
+    verify: bool,
+    advisor: str | None,
+    features: str | None,
+    as_json: bool,
 ) -> None:
     """Write each MLIR stage, and the C++ as model.h."""
     from mlgoscope.checks import checking
 
     require_writable(output, is_folder=True)
-    loaded = ms.load_model(model, advisor)
+    loaded = ms.load_model(model, advisor, features=features)
     warn_all(loaded.notes if loaded.graph else ())
     lowering = ms.lower(loaded, pipeline)
     lowering.save(output)
@@ -79,6 +87,7 @@ def lower(
 )
 @click.option("--engine", default="batch", help="batch, source, jit or cpp.")
 @advisor_option
+@features_option
 @json_option
 def score(
     model: str,
@@ -86,6 +95,7 @@ def score(
     output: Path | None,
     engine: str,
     advisor: str | None,
+    features: str | None,
     as_json: bool,
 ) -> None:
     """Give the model's decision for every row."""
@@ -94,7 +104,7 @@ def score(
 
     if output is not None and str(output) != "-":
         require_writable(output)
-    loaded = ms.load_model(model, advisor)
+    loaded = ms.load_model(model, advisor, features=features)
     rows = corpus_for(loaded.advisor, corpus)
     if as_json and output is None:
         show_json(
@@ -119,12 +129,19 @@ def score(
 @click.option("--strict", is_flag=True, help="Exit with 1 also on a warning, or a skipped check.")
 @_SEED
 @advisor_option
+@features_option
 @json_option
 def check(
-    model: str, corpus: tuple[str, ...], strict: bool, seed: int, advisor: str | None, as_json: bool
+    model: str,
+    corpus: tuple[str, ...],
+    strict: bool,
+    seed: int,
+    advisor: str | None,
+    features: str | None,
+    as_json: bool,
 ) -> None:
     """Look for what would make a policy misbehave. Exits with 1 on an error."""
-    findings = ms.check(ms.load_model(model, advisor), corpus or None, seed)
+    findings = ms.check(ms.load_model(model, advisor, features=features), corpus or None, seed)
     show(findings, as_json)
     passed = findings.strictly_ok if strict else findings.ok
     sys.exit(0 if passed else 1)
@@ -140,6 +157,7 @@ def check(
 )
 @_SEED
 @advisor_option
+@features_option
 @json_option
 def explain(
     model: str,
@@ -149,12 +167,13 @@ def explain(
     changes: tuple[str, ...],
     seed: int,
     advisor: str | None,
+    features: str | None,
     as_json: bool,
 ) -> None:
     """Say why a row gets its decision, and what would change it."""
     if (row is None) == (at is None):
         raise click.UsageError("Give either --row or --at.")
-    policy = ms.load_model(model, advisor)
+    policy = ms.load_model(model, advisor, features=features)
     show(ms.explain(policy, corpus, row, _values(changes), seed, at=at), as_json)
 
 
@@ -168,6 +187,7 @@ def explain(
     "--against-corpus", multiple=True, metavar="CORPUS", help="Rank features by drift instead."
 )
 @advisor_option
+@features_option
 @json_option
 def compare(
     model: str,
@@ -175,13 +195,14 @@ def compare(
     against: str | None,
     against_corpus: tuple[str, ...],
     advisor: str | None,
+    features: str | None,
     as_json: bool,
 ) -> None:
     """Find the decisions that change, or the features that drift. MODEL may hold checkpoints."""
     if against and against_corpus:
         raise click.UsageError("Give --against or --against-corpus, not both.")
     other = ms.load_corpus(against_corpus) if against_corpus else against or "heuristic"
-    show(ms.compare(model, corpus, other, advisor=advisor), as_json)
+    show(ms.compare(model, corpus, other, advisor=advisor, features=features), as_json)
 
 
 @click.command()
@@ -196,6 +217,7 @@ def compare(
 )
 @click.option("--bias", type=float, metavar="N", help="Add to the margin in favour of acting.")
 @advisor_option
+@features_option
 @json_option
 def patch(
     model: str,
@@ -205,10 +227,11 @@ def patch(
     pins: tuple[str, ...],
     bias: float | None,
     advisor: str | None,
+    features: str | None,
     as_json: bool,
 ) -> None:
     """Edit a policy with rules, pins or a bias. It is written as TOSA."""
-    loaded = ms.load_model(model, advisor)
+    loaded = ms.load_model(model, advisor, features=features)
     show(
         ms.patch(loaded, corpus or None, output, rules=rules, pins=_values(pins), bias=bias),
         as_json,

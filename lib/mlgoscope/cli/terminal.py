@@ -28,6 +28,11 @@ advisor_option = click.option(
         " tell."
     ),
 )
+features_option = click.option(
+    "--features",
+    metavar="A,B,C",
+    help="For a model with one packed input: LLVM's feature in each column, in order.",
+)
 
 
 class Result(Protocol):

@@ -10,6 +10,7 @@ from mlgoscope.ir.graph import Graph
 from mlgoscope.lowering.driver import portable_tosa
 from mlgoscope.lowering.header import CppHeader
 from mlgoscope.lowering.shipping import shipped
+from mlgoscope.models.adapting import with_casts
 from mlgoscope.models.model import Model
 
 # NAME.h would stand in for one of these wherever the folder is on the include path.
@@ -18,6 +19,7 @@ _TAKEN_NAMES = """
     libintl limits locale malloc math memory pthread sched setjmp signal stdarg stdbool stdc-predef
     stddef stdint stdio stdlib string strings syscall time uchar unistd wchar wctype
 """.split()  # noqa: SIM905
+_OWN_ADVISOR = "If it is for an advisor of your own, describe that with --advisor FILE.toml."
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def embedded(name: str, model: Model) -> Embedded:
     require_name(name, model)
     graph, header = require_embeddable(model)
     code = header.code.replace("-9223372036854775808", "INT64_MIN")
-    return Embedded(name, model, portable_tosa(graph, "for LLVM_MLGO_MODELS"), code)
+    return Embedded(name, with_casts(model), portable_tosa(graph, "for LLVM_MLGO_MODELS"), code)
 
 
 def require_name(name: str, model: Model) -> None:
@@ -104,11 +106,13 @@ def require_embeddable(model: Model) -> tuple[Graph, CppHeader]:
 def _refuse_misfits(model: Model) -> None:
     model.require_decision()
     advisor = model.advisor
+    if model.naming_hint:
+        raise MlgoscopeError(f"{model.naming_hint} {_OWN_ADVISOR}")
     if advisor.is_generic:
         names = listing(spec.name for spec in model.inputs)
         raise MlgoscopeError(
             f"Its inputs ({names}) are features of none of LLVM's advisors, so none could call it."
-            " If it is for an advisor of your own, describe that with --advisor FILE.toml."
+            f" {_OWN_ADVISOR}"
         )
     problems = list(model.misfits.values())
     supplied = {*advisor.by_name, *TRAINING_LEFTOVERS, *model.misfits}

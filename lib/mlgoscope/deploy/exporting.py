@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mlgoscope.advisors import ADVISORS, Advisor
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
 from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, require_writable, write_texts, zipped
 from mlgoscope.core.report import Block, Heading, Reportable
@@ -20,7 +21,7 @@ from mlgoscope.deploy.optimizer import Optimization
 from mlgoscope.engines.drawn_rows import drawn_rows
 from mlgoscope.engines.engine import engine_for
 from mlgoscope.ir.specs import Array, DType
-from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.models.loading import ModelSource, load_one_of_several, require_features_used
 from mlgoscope.models.model import Model
 from mlgoscope.toolchain.build.flags import PLUGIN_MARK
 
@@ -77,6 +78,7 @@ def export(
     output: StrPath | None = None,
     *,
     exceptions: StrPath | None = None,
+    features: ColumnNames | None = None,
 ) -> Export:
     """Write each model's TOSA and C++, a registry, an example, and each inliner's plugin.
 
@@ -84,6 +86,7 @@ def export(
         models: Models, or results of `optimize`, by the names that they get in LLVM.
         output: The folder to write to. Without one, the files are only returned.
         exceptions: An exceptions.csv from `headroom`. The plugin answers those calls as it says.
+        features: As for `load_model`, for those of the models that have a packed input.
 
     Returns:
         An `Export`.
@@ -102,7 +105,9 @@ def export(
     if folder:
         require_writable(folder, is_folder=True)
     overruled = {} if exceptions is None else read_exceptions(exceptions)
-    entries = [embedded(name, load_model(m)) for name, m in models.items()]
+    loaded = {name: load_one_of_several(each, None, features) for name, each in models.items()}
+    require_features_used(loaded.values(), features)
+    entries = [embedded(name, model) for name, model in loaded.items()]
     for index, entry in enumerate(entries):
         for other in entries[:index]:
             if entry.namespace.lower() == other.namespace.lower():

@@ -9,6 +9,7 @@ from mlgoscope.ir import builder as tosa
 from mlgoscope.ir.graph import Graph, Op, through
 from mlgoscope.ir.semantics import constant_values
 from mlgoscope.models import bucketize, dense
+from mlgoscope.models.adapters import Reading
 from mlgoscope.models.bucketize import RESHAPE
 from mlgoscope.models.structure import Structure
 
@@ -68,11 +69,7 @@ def add_threshold(graph: Graph) -> Replacement:
     """Turn one probability into a choice of two: the second, where it lies above a half."""
 
     def replacement(op: Op, new: dict[Op, Op]) -> Op | None:
-        if op is not graph.result:
-            return None
-        chance = tosa.reshape(new[op], (1, 1))
-        against = tosa.binary("sub", tosa.scalar(1, chance), chance)
-        return tosa.argmax(tosa.concat([against, chance], 1), 1)
+        return Reading("probability").of_ops(new[op], None) if op is graph.result else None
 
     return replacement
 

@@ -29,6 +29,8 @@ class Binding:
         found = {spec.name: corpus.column_for(spec.name) for spec in model.used_features}
         self.columns = {name: column for name, column in found.items() if column}
         if len(corpus) and found and not self.columns:
+            if not corpus.advisor.is_generic:
+                model.require_names()
             raise MlgoscopeError(
                 f"{corpus.name} has none of the inputs that {model.name} uses ({listing(found)})."
                 f" Its features are: {listing(corpus.features) or 'none'}. Choose rows that were"

@@ -1,53 +1,23 @@
 """Run a model as it was trained, on LiteRT or ONNX Runtime. Runs in a worker."""
 
 from collections.abc import Callable
-from functools import partial
-
-import numpy as np
 
 from mlgoscope.engines.outputs import Outputs
 from mlgoscope.ir.specs import Array
-from mlgoscope.models.memory import running
 from mlgoscope.models.model import Source
-
-_Invoke = Callable[[list[Array]], list[Array]]
+from mlgoscope.models.runtimes import open_runtime
 
 
 def prepare_source(source: Source) -> Callable[[list[Array], int], Outputs]:
-    return partial(_run, source, _runtime(source))
+    invoke, adapter = open_runtime(source), source.adapter
 
+    def run(inputs: list[Array], rows: int) -> Outputs:
+        if adapter:
+            inputs = adapter.feeds({s.name: v for s, v in zip(source.inputs, inputs, strict=True)})
+        result, *scores = invoke(inputs, rows)
+        logits = scores[0] if scores and scores[0].dtype.kind == "f" else None
+        if adapter and adapter.reading:
+            return Outputs.of(*adapter.reading.of_values(result, logits))
+        return Outputs.of(result, logits)
 
-def _run(source: Source, invoke: _Invoke, inputs: list[Array], rows: int) -> Outputs:
-    with running(source.runtime, len(source.data)):
-        results = [invoke([values[row, ...] for values in inputs]) for row in range(rows)]
-    result, *logits = (np.stack(column) for column in zip(*results, strict=True))
-    return Outputs.of(result, logits[0] if source.logits else None)
-
-
-def _runtime(source: Source) -> _Invoke:
-    if source.runtime == "ONNX Runtime":
-        from mlgoscope.models.onnx_reader import open_onnx
-
-        session = open_onnx(source.data)
-        names = [value.name for value in session.get_inputs()]
-        return lambda row: list(session.run(None, dict(zip(names, row, strict=True))))
-
-    if source.is_stateful:  # LiteRT can reset variable tensors, but not resource variables.
-        return lambda row: _litert(source.data)(row)
-    return _litert(source.data)
-
-
-def _litert(data: bytes) -> _Invoke:
-    from mlgoscope.models.tflite_reader import open_tflite
-
-    interpreter = open_tflite(data)
-    feeds = [detail["index"] for detail in interpreter.get_input_details()]
-    fetches = [detail["index"] for detail in interpreter.get_output_details()]
-
-    def invoke(row: list[Array]) -> list[Array]:
-        for index, value in zip(feeds, row, strict=True):
-            interpreter.set_tensor(index, value)
-        interpreter.invoke()
-        return [interpreter.get_tensor(index) for index in fetches]
-
-    return invoke
+    return run

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlgoscope.advisors import AdvisorSource
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import StrPath, refuse_foreign, require_writable, write_texts
 from mlgoscope.evaluation.evaluation import Checkpoint, Evaluation
 from mlgoscope.evaluation.measuring import evaluated
 from mlgoscope.evaluation.run_times import require_program_in
 from mlgoscope.models.checkpoints import Series, checkpoints_in, folder_name
-from mlgoscope.models.loading import load_model
+from mlgoscope.models.loading import load_one_of_several, require_features_used
 from mlgoscope.recording.executors import Workers
 from mlgoscope.toolchain.build.databases import BuildSource
 from mlgoscope.toolchain.builds import BuildOptions, Globs, builds_in
@@ -38,6 +39,7 @@ def evaluate(
     baseline: PolicySource | None = None,
     run: str | None = None,
     advisor: AdvisorSource | None = None,
+    features: ColumnNames | None = None,
     clang: str | None = None,
     flags: Sequence[str] = (),
     jobs: int | None = None,
@@ -57,6 +59,7 @@ def evaluate(
         baseline: The policy to measure against. By default, LLVM's heuristic.
         run: A shell command to time on each policy's program, which {output} stands for. With
             `build_with` it runs in the built copy, and need name no program.
+        features: As for `load_model`, for those of the policies that have a packed input.
         advisor, clang, flags, jobs, scheduler, only, exclude, link, target, build_with: As for
             `record`.
 
@@ -78,10 +81,11 @@ def evaluate(
         require_writable(path)
         refuse_foreign(path)
     given = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
-    groups = [_group(source, advisor) for source in given]
+    groups = [_group(source, advisor, features) for source in given]
     sources = [source for group in groups for source in group.sources]
     policies = _named(sources, [policy for group in groups for policy in group.policies])
-    other = None if baseline is None else load_policy(baseline, advisor)
+    other = None if baseline is None else load_policy(baseline, advisor, features)
+    require_features_used([*policies.values(), other], features)
     options = BuildOptions(clang, flags, only, exclude, link, target, build_with)
     with Workers(jobs, scheduler, any(map(callable, [*sources, baseline]))) as workers:
         evaluation = evaluated(policies, builds_in(builds), other, options, workers, run)
@@ -94,12 +98,15 @@ def evaluate(
     return evaluation
 
 
-def _group(source: PolicySource | Series, advisor: AdvisorSource | None) -> _Group:
+def _group(
+    source: PolicySource | Series, advisor: AdvisorSource | None, features: ColumnNames | None
+) -> _Group:
+    load = partial(load_one_of_several, advisor=advisor, features=features)
     if isinstance(source, Series):
-        return _Group(source.models, [load_model(each, advisor) for each in source.models], source)
+        return _Group(source.models, list(map(load, source.models)), source)
     if callable(source) or not (paths := checkpoints_in(source)):
-        return _Group([source], [load_policy(source, advisor)], None)
-    series = Series.of(folder_name(source), paths, partial(load_model, advisor=advisor))
+        return _Group([source], [load_policy(source, advisor, features)], None)
+    series = Series.of(folder_name(source), paths, load)
     return _Group(paths, series.models, series if len(paths) > 1 else None)
 
 

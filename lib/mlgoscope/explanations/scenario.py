@@ -104,6 +104,11 @@ class StoredScenario(msgspec.Struct, frozen=True):
         """Whether it was saved with this model: by its digest, or lacking one by its name."""
         return self.digest == model.digest if self.digest else self.model == model.name
 
+    def columns_for(self, model: Model) -> tuple[str, ...]:
+        """The names of this model's packed columns, if the scenario was saved with them."""
+        names = tuple(self.start)  # It has a value for each column, in order.
+        return names if self.digest == model.digest_with(names) else ()
+
     def for_model(self, model: Model) -> tuple[Scenario, list[str]]:
         """The scenario, and the names in it that this model does not have."""
         known = {spec.name for spec in (*model.features, *model.inputs)}

@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from mlgoscope.advisors import INLINER
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.progress import heeding_ctrl_c
@@ -47,6 +48,7 @@ def headroom(
     build: BuildSource,
     output: StrPath,
     *,
+    features: ColumnNames | None = None,
     minutes: float = 5,
     exceptions: StrPath | None = None,
     seed: int = 0,
@@ -66,6 +68,7 @@ def headroom(
     Args:
         model: The inliner to start from.
         output: The folder for exceptions.csv and priced.parquet. Searching in it again resumes.
+        features: As for `load_model`.
         minutes: How long to go on. Ctrl-C stops sooner, and keeps the best. 0 only measures.
         exceptions: An exceptions.csv to start from. Entries that no longer match are ignored.
         seed: For the order in which decisions are tried.
@@ -86,7 +89,7 @@ def headroom(
         raise MlgoscopeError("The minutes must be a number, and not below 0.")
     if seed < 0:
         raise MlgoscopeError("The seed cannot be negative.")
-    began, policy = time.time(), _inliner(model)
+    began, policy = time.time(), _inliner(load_model(model, features=features))
     given = None if exceptions is None else read_exceptions(exceptions)
     folder = HeadroomFolder(Path(output))
     folder.earlier(policy.digest)
@@ -110,8 +113,7 @@ def require_searchable(build: Build) -> None:
     require_priceable([build])
 
 
-def _inliner(model: ModelSource) -> Model:
-    policy = load_model(model)
+def _inliner(policy: Model) -> Model:
     if not policy.used_inputs and policy.advisor.is_generic:
         policy = load_model(policy, INLINER)
     if advisor_of(policy) != INLINER:

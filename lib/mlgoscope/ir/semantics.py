@@ -4,7 +4,7 @@ Every array has one axis more than its op: axis 0 counts rows, and has length 1 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,14 +28,19 @@ def implements(*kinds: str) -> Callable[[_K], _K]:
 
 def constant_values(graph: Graph) -> dict[Op, Array]:
     """The value of every op that depends on no input."""
-    known: dict[Op, Array] = {}
+    return {op: rows[0, ...] for op, rows in row_values(graph, {}).items()}
+
+
+def row_values(graph: Graph, inputs: Mapping[Op, Array]) -> dict[Op, Array]:
+    """The rows of every op that follows from these inputs' rows, one op at a time."""
+    known = dict(inputs)
     with np.errstate(all="ignore"):
         for op in graph.ops:
             if op.is_literal:
                 known[op] = op.values[None]
             elif op.kind != INPUT and op.kind in KERNELS and known.keys() >= set(op.operands):
                 known[op] = KERNELS[op.kind](op, *(known[operand] for operand in op.operands))
-    return {op: rows[0, ...] for op, rows in known.items()}
+    return known
 
 
 def _axis(op: Op) -> int:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +52,12 @@ def bare_name(name: str) -> str:
 def loose_name(name: str) -> str:
     """A name as people type it in a table's header: any case, spaces for underscores."""
     return bare_name(re.sub(r"[\s_-]+", "_", name.strip().lower()))
+
+
+def joined(columns: Sequence[Array], packed: TensorSpec) -> Array:
+    """Columns side by side, in the type and shape of the input that holds them."""
+    table = np.stack([column.astype(packed.dtype, copy=False) for column in columns], axis=1)
+    return table.reshape(len(table), *packed.shape)
 
 
 def row_count(columns: Columns) -> int:

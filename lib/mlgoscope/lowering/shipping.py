@@ -6,12 +6,13 @@ from mlgoscope.ir import builder as tosa
 from mlgoscope.ir.graph import Graph
 from mlgoscope.lowering.driver import lower_graph
 from mlgoscope.lowering.stages import Lowering
+from mlgoscope.models.adapting import with_casts
 from mlgoscope.models.model import Model
 
 
 def shipped(model: Model) -> tuple[Graph, Lowering]:
-    """Named inputs, and one result of the type that the advisor reads; and the C++ of that."""
-    graph, advisor = model.require_graph("Exporting"), model.advisor
+    """Named inputs and one result, of the advisor's types; and the C++ of that."""
+    graph, advisor = with_casts(model).require_graph("Exporting"), model.advisor
     result, decision = graph.result, advisor.decision
     if result.size > 1:
         result = tosa.argmax(tosa.reshape(result, (1, result.size)), 1)

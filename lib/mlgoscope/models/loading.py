@@ -4,11 +4,13 @@ import itertools
 import json
 import re
 import tempfile
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from mlgoscope.advisors import Advisor, AdvisorSource, load_advisor
+from mlgoscope.advisors.columns import ColumnNames, column_names
 from mlgoscope.advisors.declarations import mismatches
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, first_line, listing, suggestion, warn_all
@@ -17,6 +19,7 @@ from mlgoscope.core.worker import in_worker
 from mlgoscope.ir import builder
 from mlgoscope.ir.graph import Graph, inputs_of
 from mlgoscope.models import conversions
+from mlgoscope.models.adapting import with_columns, with_threshold
 from mlgoscope.models.advice import Unpacked, for_unparsed_tosa
 from mlgoscope.models.archives import archive_kind, unpack
 from mlgoscope.models.model import Model, Source, stored_digest
@@ -55,7 +58,12 @@ _STATEFUL = (
 )
 
 
-def load_model(source: ModelSource, advisor: AdvisorSource | None = None) -> Model:
+def load_model(
+    source: ModelSource,
+    advisor: AdvisorSource | None = None,
+    *,
+    features: ColumnNames | None = None,
+) -> Model:
     """Load a policy.
 
     Args:
@@ -63,6 +71,7 @@ def load_model(source: ModelSource, advisor: AdvisorSource | None = None) -> Mod
             With the `savedmodel` extra, the folder or archive may hold a SavedModel.
         advisor: "inliner", "eviction", "priority", or the TOML file of your own advisor. By
             default, the names of the model's inputs tell.
+        features: For a model with one packed input, LLVM's feature in each column, in order.
 
     Returns:
         A `Model`, which every other function takes.
@@ -71,13 +80,40 @@ def load_model(source: ModelSource, advisor: AdvisorSource | None = None) -> Mod
         >>> ms.load_model("three-features").advisor.name
         'inliner'
     """
+    model = load_one_of_several(source, advisor, features)
+    require_features_used([model], features)
+    return model
+
+
+def load_one_of_several(
+    source: ModelSource, advisor: AdvisorSource | None, features: ColumnNames | None
+) -> Model:
+    """As `load_model`, but `features` is only for a model that has a packed input."""
     declared = None if advisor is None else load_advisor(advisor)
+    names = None if features is None else column_names(features)
     if isinstance(source, HoldsAModel):
         if source.model is None:
             raise MlgoscopeError(f"There is no model in {source!r}.")
         source = source.model
     model = source if isinstance(source, Model) else _found(source, declared, is_trusted=True)
+    if names is not None and model.unnamed_input(declared):
+        model = with_columns(model, names, declared or model.declared)
     return model if declared is None or declared == model.advisor else _read_as(model, declared)
+
+
+def require_features_used(policies: Iterable[object], features: ColumnNames | None) -> None:
+    """Refuse `features` if they name the columns of none of these policies."""
+    if features is None:
+        return
+    models = [policy for policy in policies if isinstance(policy, Model)]
+    if column_names(features) in (model.columns for model in models if model.columns):
+        return
+    found = "no model here has one"
+    if len(models) == 1:
+        found = f"{models[0].name} has the inputs {listing(s.name for s in models[0].inputs)}"
+    raise MlgoscopeError(
+        f"The features name the columns of a model's one packed input, but {found}. Leave them out."
+    )
 
 
 def load_untrusted(source: StrPath) -> Model:
@@ -100,6 +136,7 @@ def _read_as(model: Model, advisor: Advisor) -> Model:
                 f" {'; '.join(problems)}."
             )
     elif model.used_inputs and not advisor.by_name.keys() & {s.name for s in model.inputs}:
+        model.require_names()
         raise MlgoscopeError(
             f"{model.name} is a policy of the {model.advisor.name} kind, so it cannot answer for"
             f" the {advisor.name} advisor."
@@ -126,7 +163,7 @@ def _found(source: StrPath, advisor: Advisor | None, *, is_trusted: bool) -> Mod
         raise MlgoscopeError(f"Cannot load {name}. {error}") from error
     if model.source and model.source.is_stateful:
         warn_all([f"{name}: {_STATEFUL}"])
-    return model
+    return with_threshold(model)
 
 
 def _load(

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeVar
 
@@ -15,7 +15,8 @@ from mlgoscope.core.memo import Memo
 from mlgoscope.core.numbers import number_text
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.ir.graph import Graph, Op
-from mlgoscope.ir.specs import Array, Columns, TensorSpec
+from mlgoscope.ir.specs import Array, Columns, TensorSpec, joined
+from mlgoscope.models.adapters import Adapter
 from mlgoscope.models.bucketize import Bucketize
 from mlgoscope.models.results import are_logits
 from mlgoscope.models.structure import Structure
@@ -42,6 +43,8 @@ class Source:
     notes: tuple[str, ...]
     """How its decision was chosen among several results."""
     is_stateful: bool = False
+    adapter: Adapter | None = None
+    """Where the inputs and the result above are not the file's own, what lies between."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +70,8 @@ class Model(Reportable):
     """Why there is no graph, and so no stages."""
     declared: Advisor | None = None
     """The advisor that the user named, in place of the one that the inputs suggest."""
+    columns: tuple[str, ...] = ()
+    """The features that the user named for the columns of the file's packed input."""
     memo: Memo = field(default_factory=Memo, init=False)
 
     @cached_property
@@ -167,12 +172,39 @@ class Model(Reportable):
 
     @property
     def misfits(self) -> dict[str, str]:
-        """The inputs that LLVM could not feed, and the result if it could not read it, with why."""
-        advisor = self.advisor
-        found = {
-            spec.name: why for spec in self.inputs if (why := advisor.misfit(spec, self.slots))
-        }
+        """The inputs that LLVM could not feed even with a cast, and a result it could not read."""
+        specs = [spec for spec in self.inputs if spec.name not in self.float_inputs]
+        found = {s.name: why for s in specs if (why := self.advisor.misfit(s, self.slots))}
         return found | ({self.result.name: self.result_misfit} if self.result_misfit else {})
+
+    @cached_property
+    def float_inputs(self) -> dict[str, TensorSpec]:
+        """The inputs that are floats of another type than LLVM's, each as LLVM supplies it."""
+        found = {}
+        for spec in self.inputs:
+            dtype = (
+                self.advisor.by_name[spec.name].dtype if spec.name in self.advisor.by_name else None
+            )
+            if spec.dtype.kind == "f" and dtype is not None and dtype != spec.dtype:
+                found[spec.name] = replace(spec, dtype=dtype)
+        return {n: spec for n, spec in found.items() if not self.advisor.misfit(spec, self.slots)}
+
+    def unnamed_input(self, advisor: Advisor | None = None) -> TensorSpec | None:
+        """Its only input, if the advisor does not know it. The user can then name its columns."""
+        is_known = any(spec.name in (advisor or self.advisor).by_name for spec in self.inputs)
+        return self.inputs[0] if len(self.inputs) == 1 and not is_known else None
+
+    @property
+    def naming_hint(self) -> str | None:
+        """What to give, if it has a packed input whose columns have no names."""
+        packed = self.unnamed_input()
+        if packed is None or not self.used_inputs or self.advisor.is_users:
+            return None
+        return (
+            f"{self.name} has one input, {packed.name}, of {counted(packed.size, 'column')}. To use"
+            " it in LLVM, name the feature in each column, in order: with --features A,B,C, with"
+            " features=[...] in Python, or in the dashboard's sidebar."
+        )
 
     @property
     def llvm_flags(self) -> tuple[str, ...]:
@@ -230,6 +262,8 @@ class Model(Reportable):
             f"{spec.name} holds {', '.join(self.features_in(spec.name))}."
             for spec in self._packed_inputs
         ]
+        if self.columns:
+            packed.append(f"Its columns are {', '.join(self.columns)}.")
         answers = ", ".join(f"{number} is “{label}”" for number, label in enumerate(self.labels))
         return [*packed, f"As a decision, {answers}."] if answers else packed
 
@@ -245,13 +279,16 @@ class Model(Reportable):
         feeds = dict(features)
         for spec in self._packed_inputs:
             if (elements := self.advisor.elements_of(spec.name))[0] in feeds:
-                table = np.hstack([feeds.pop(element) for element in elements])
-                feeds[spec.name] = table.reshape(-1, *spec.shape)
+                feeds[spec.name] = joined([feeds.pop(element) for element in elements], spec)
         return feeds
 
     def features_in(self, name: str) -> tuple[str, ...]:
         """The features that one input holds."""
         return self.advisor.elements_of(name) or (name,)
+
+    def digest_with(self, columns: tuple[str, ...]) -> str:
+        """The digest that it has once its packed input's columns bear these names."""
+        return stored_digest(self.digest, columns)
 
     def require_graph(self, purpose: str) -> Graph:
         if self.graph is None:
@@ -259,6 +296,10 @@ class Model(Reportable):
                 f"{purpose} needs TOSA, and {self.name} does not convert: {self.unconverted}"
             )
         return self.graph
+
+    def require_names(self) -> None:
+        if self.naming_hint:
+            raise MlgoscopeError(self.naming_hint)
 
     def require_decision(self) -> None:
         if self.undecided:
@@ -328,6 +369,7 @@ class Model(Reportable):
         used = f"{len(self.used_inputs)} of {counted(len(self.inputs), 'input')} used"
         yield Heading(f"{self.name}: {self.advisor.name} policy, {self.format}, {used}")
         yield self.advisor.purpose
+        yield from filter(None, [self.naming_hint])
         yield from self.legend
         yield from self.notes
         if self.undecided:

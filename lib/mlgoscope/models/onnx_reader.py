@@ -27,6 +27,10 @@ from mlgoscope.models.tosa_reader import read_tosa
 _OPSET = 17
 _TO_TOSA = "torch-onnx-to-torch-backend-pipeline,torch-backend-to-tosa-backend-pipeline"
 _UNSIGNED = (TensorProto.UINT8, TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64)
+_WORDS_FOR_CLASSES = (
+    "Its classes are words, so they are numbered from 0 in the model's order, which for"
+    " scikit-learn is the alphabet's. For an inliner, the second must mean “inline”."
+)
 _AFTER_ARGMAX = {
     "Min",
     "Max",
@@ -185,6 +189,8 @@ def _prepared(model: onnx.ModelProto, decision_name: str | None) -> Source:
     ]
     chosen, notes = choose_decision(candidates, decision_name)
     result = tensors[chosen].name
+    if tensors[chosen].type.tensor_type.elem_type == TensorProto.STRING:
+        notes.append(_WORDS_FOR_CLASSES)
     logits = _logits(graph, result)
     replace_all(
         graph.output, [helper.make_empty_tensor_value_info(name) for name in [result, *logits]]

@@ -54,6 +54,8 @@ def without_lto(real: CompiledBuild, workers: Workers, remember: bool = False) -
 
 def advisor_of(model: AnyPolicy | None, named: AdvisorSource | None = None) -> Advisor:
     """The advisor to record, if this policy, or the heuristic, can answer for it."""
+    if isinstance(model, Model):
+        model.require_names()
     advisor = model.advisor if model else load_advisor(named or DEFAULT_ADVISOR)
     if not advisor.channel_flags:
         raise MlgoscopeError(

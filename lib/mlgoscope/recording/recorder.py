@@ -6,9 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from mlgoscope.advisors import AdvisorSource
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
 from mlgoscope.core.files import StrPath
 from mlgoscope.corpus.recording_format import Manifest, Pending, PolicyName
+from mlgoscope.models.loading import require_features_used
 from mlgoscope.recording.compiling import (
     advisor_of,
     compile_build,
@@ -33,6 +35,7 @@ def record(
     policy: PolicySource | None = None,
     *,
     advisor: AdvisorSource | None = None,
+    features: ColumnNames | None = None,
     clang: str | None = None,
     flags: Sequence[str] = (),
     jobs: int | None = None,
@@ -53,6 +56,7 @@ def record(
         policy: Who decides: a model, or a function from a dict of features to a decision. By
             default, LLVM's heuristic.
         advisor: A name or a TOML file. By default, the policy's.
+        features: As for `load_model`.
         clang: A compiler to use in place of the build's.
         flags: Added to every command.
         jobs: Files at a time. By default, one for each processor.
@@ -72,7 +76,8 @@ def record(
         >>> recording.linked.policy_bytes > recording.linked.heuristic_bytes
         True
     """
-    model = None if policy is None else load_policy(policy, advisor)
+    model = None if policy is None else load_policy(policy, advisor, features)
+    require_features_used([model], features)
     deciding = advisor_of(model, advisor)
     options = BuildOptions(clang, flags, only, exclude, link, target, build_with)
     folder = RecordingFolder(Path(output).absolute(), keep_objects)

@@ -9,11 +9,11 @@ from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.engines.engine import probabilities
 from mlgoscope.ir import builder as tosa
 from mlgoscope.ir.graph import Graph, Op, require_loadable
-from mlgoscope.ir.semantics import constant_values
 from mlgoscope.ir.specs import Columns, TensorSpec
 from mlgoscope.ir.tosa_text import tosa_text
 from mlgoscope.models.loading import model_of
 from mlgoscope.models.model import Model
+from mlgoscope.models.readings import decisions_by_logit
 from mlgoscope.rules import forcing
 from mlgoscope.rules.forcing import Forcing
 from mlgoscope.rules.language import CHOSEN, Condition, Rule
@@ -93,15 +93,7 @@ def decisions_of(model: Model) -> list[int]:
 
 def _decisions(model: Model) -> list[int]:
     graph, _, _, logits = _parts(model)
-    if logits is graph.result:
-        return list(range(logits.size))
-
-    def decided_by(winning: Op) -> int:
-        result = graph.replacing({logits: winning})[graph.result]
-        return int(constant_values(graph.returning(result))[result].item())
-
-    one_hot = np.eye(logits.size, dtype=logits.dtype).reshape(-1, *logits.shape)
-    return [decided_by(tosa.const(each)) for each in one_hot]
+    return decisions_by_logit(graph, logits)
 
 
 def readable_features(model: Model) -> dict[str, TensorSpec]:

@@ -64,7 +64,8 @@ class Policy:
         model, tensors = self.model, {spec.name: spec for spec in header.features}
         for spec in model.used_inputs:
             sent = tensors.get(spec.name, spec)
-            if spec.dtype != sent.dtype or not spec.accepts(sent.shape):
+            dtype = model.float_inputs.get(spec.name, spec).dtype
+            if sent.dtype not in (dtype, spec.dtype) or not spec.accepts(sent.shape):
                 raise MlgoscopeError(
                     f"{spec.name} is {spec} in {model.name}, but the compiler sends {sent}."
                 )

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from mlgoscope.advisors import DEFAULT_ADVISOR, Advisor, AdvisorSource, load_advisor
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.core.errors import MlgoscopeError, suggestion
 from mlgoscope.corpus.log_format import LogHeader
-from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.models.loading import ModelSource, load_one_of_several
 from mlgoscope.models.model import Model, stored_digest
 
 PolicyFunction = Callable[[dict[str, Any]], object]
@@ -60,10 +61,12 @@ class PythonPolicy:
 AnyPolicy = Model | PythonPolicy
 
 
-def load_policy(source: PolicySource, advisor: AdvisorSource | None) -> AnyPolicy:
+def load_policy(
+    source: PolicySource, advisor: AdvisorSource | None, features: ColumnNames | None
+) -> AnyPolicy:
     if callable(source):
         return PythonPolicy(source, load_advisor(advisor or DEFAULT_ADVISOR))
-    return load_model(source, advisor)
+    return load_one_of_several(source, advisor, features)
 
 
 class _Features(dict[str, Any]):

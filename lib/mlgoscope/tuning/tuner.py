@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from mlgoscope.advisors import INLINER, Advisor, AdvisorSource, load_advisor
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.advisors.eviction import EVICTION
 from mlgoscope.core.errors import MlgoscopeError, counted, listing
 from mlgoscope.core.files import StrPath
@@ -18,7 +19,7 @@ from mlgoscope.core.progress import heeding_ctrl_c
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import load_corpus
-from mlgoscope.models.loading import ModelSource, load_model
+from mlgoscope.models.loading import ModelSource, load_model, require_features_used
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import samples_once_called
 from mlgoscope.pricing.subject import Subject, require_priceable
@@ -192,6 +193,7 @@ def tune(
     model: ModelSource | None = None,
     *,
     advisor: AdvisorSource | None = None,
+    features: ColumnNames | None = None,
     minutes: float = 5,
     seed: int = 0,
     on_round: Callable[[Round], object] | None = None,
@@ -214,6 +216,7 @@ def tune(
         model: The policy to start from. By default LLVM's heuristic for an inliner, and
             `sample-spills` for eviction.
         advisor: "inliner" or "eviction". By default the model's, and without one the inliner.
+        features: As for `load_model`.
         minutes: How long to go on. Ctrl-C stops sooner, and keeps the best so far.
         seed: For the choice of decisions, of held-out modules, and of first weights.
         on_round: Called with each round's `seconds` and `policy_bytes`; `print` will do.
@@ -232,7 +235,8 @@ def tune(
         raise MlgoscopeError("The minutes must be a number above 0.")
     if seed < 0:
         raise MlgoscopeError("The seed cannot be negative.")
-    start = None if model is None else load_model(model, advisor)
+    start = None if model is None else load_model(model, advisor, features=features)
+    require_features_used([start], features)
     if start and start.advisor.is_generic:
         start = load_model(start, INLINER)
     if isinstance(model, str):

@@ -92,8 +92,12 @@ def chosen_model() -> Model | None:
     tab, show_error, model = this_tab(), st.empty().error, None
     with st.sidebar, progress_here(), st.container(key="model_source"), guarded(show_error):
         if plain := pickers.pick_model("Model", tab.model, optional=True):
+            features_place = st.container(key="features_source")
             with st.container(key="advisor_source"):
-                model = tab.model.read_as(plain, pickers.pick_advisor(tab.model))
+                advisor = pickers.pick_advisor(tab.model)
+            with features_place:
+                features = pickers.pick_features(tab.model, plain, advisor)
+            model = tab.model.read_as(plain, advisor, features)
             st.caption(md(f"{model.name}: {model.advisor.name}, {model.format}"))
     return model
 

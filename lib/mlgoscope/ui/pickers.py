@@ -1,4 +1,4 @@
-"""The widgets that choose a model, a corpus or an advisor."""
+"""The widgets that choose a model, its features, a corpus or an advisor."""
 
 from collections.abc import Sequence
 
@@ -6,8 +6,10 @@ import streamlit as st
 
 from mlgoscope.advisors import GENERIC, Advisor
 from mlgoscope.core import cache
+from mlgoscope.core.errors import counted
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import SAMPLE_CORPORA
+from mlgoscope.explanations.scenario import StoredScenario
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.ui.access import allowed, require
@@ -30,6 +32,10 @@ from mlgoscope.ui.widgets.uploads import uploader
 _NO_ITEM = "(none)"
 _MODELS = "A TOSA, ONNX or TFLite file, a policy folder, or a release zip."
 _CORPORA = "Logs, remarks, traces or tables; singly, zipped or in a folder."
+_FEATURES = (
+    "This model takes one row of numbers. Say which of LLVM's features each column held in"
+    " training, with commas between them."
+)
 
 
 def pick_model(
@@ -69,6 +75,26 @@ def pick_advisor(model: ModelSelection) -> Advisor | None:
         accepted = "A TOML file that names this model's features."
         uploader(accepted, "upload Advisor", lambda files: choice.set(choices.shelf.store(files)))
     return choices.load(item) if item else None
+
+
+def pick_features(
+    source: ModelSelection, model: Model, advisor: Advisor | None, otherwise: Sequence[str] = ()
+) -> str | None:
+    """The names of the columns of a packed input, if the model has one and they were given."""
+    packed = model.unnamed_input(advisor)
+    if packed is None or not model.used_inputs:
+        return None
+    choice, awaited = this_tab().features.choice_for(source), this_tab().what_if.awaited
+    if isinstance(awaited, StoredScenario) and (names := awaited.columns_for(model)):
+        choice.set(", ".join(names))
+    typed = bound(
+        st.text_area,
+        f"Features of its {counted(packed.size, 'column')}, in order",
+        choice,
+        placeholder=", ".join(otherwise) or "cost_estimate, callee_users, …",
+        help=_FEATURES,
+    )
+    return typed.strip().replace("\n", ",") or ",".join(otherwise) or None
 
 
 def _kind(label: str, source: Selection, optional: bool) -> ItemOrigin:

@@ -1,9 +1,10 @@
-"""Which of the visitor's own advisor files each model is read with."""
+"""What each model is read with: one of the visitor's advisor files, and names for its columns."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from mlgoscope.advisors import Advisor, load_advisor
+from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.ui.state.results import Kept, kept
 from mlgoscope.ui.state.settings import Setting
@@ -26,10 +27,31 @@ class AdvisorChoices:
         return [*filter(None, [self.given]), *reversed(self.shelf.items.values())]
 
     def choice_for(self, source: ModelSelection) -> Setting[Item | None]:
-        """The command line's advisor is for its model; or without one, for all but the samples."""
-        model = source.chosen
-        is_its_model = model == source.given if source.given else model not in SAMPLE_MODELS
-        return self.by_model.setdefault(model, Setting(self.given if is_its_model else None))
+        given = self.given if _takes_what_was_given(source) else None
+        return self.by_model.setdefault(source.chosen, Setting(given))
 
     def load(self, item: Item) -> Advisor:
         return self.loaded.of(item, lambda: load_advisor(str(item.paths[0])))
+
+
+@dataclass(eq=False)
+class FeatureChoices:
+    """The names that were typed for the columns of each model's packed input."""
+
+    given: str
+    """What the command line named."""
+    by_model: dict[Hashable, Setting[str]] = field(default_factory=dict)
+
+    def choice_for(self, source: ModelSelection) -> Setting[str]:
+        given = self.given if _takes_what_was_given(source) else ""
+        return self.by_model.setdefault(source.chosen, Setting(given))
+
+    def names_for(self, item: Item | str, beside: Model) -> str | None:
+        """A model that has no names of its own takes those of the model beside it."""
+        own = self.by_model.get(item)
+        return (own and own.value) or ",".join(beside.columns) or None
+
+
+def _takes_what_was_given(source: ModelSelection) -> bool:
+    """The command line's options are for its model; or without one, for all but the samples."""
+    return source.chosen == source.given if source.given else source.chosen not in SAMPLE_MODELS

@@ -9,7 +9,7 @@ from pathlib import Path
 from mlgoscope.advisors import Advisor
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import fingerprint, read_corpus
-from mlgoscope.models.loading import load_model, load_untrusted
+from mlgoscope.models.loading import load_model, load_one_of_several, load_untrusted
 from mlgoscope.models.model import Model
 from mlgoscope.ui.state.results import Kept, kept
 from mlgoscope.ui.state.settings import Setting, setting
@@ -102,8 +102,10 @@ class ModelSelection(Selection):
         inputs = (item, _stamp(item.paths), trusted)
         return self.loaded.of(inputs, lambda: model_in(item, is_trusted=trusted))
 
-    def read_as(self, model: Model, advisor: Advisor | None) -> Model:
-        return self.advised.of((model, advisor), lambda: load_model(model, advisor))
+    def read_as(self, model: Model, advisor: Advisor | None, features: str | None) -> Model:
+        return self.advised.of(
+            (model, advisor, features), lambda: load_one_of_several(model, advisor, features)
+        )
 
 
 @dataclass(eq=False)

@@ -10,7 +10,7 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.explanations.population import Population
 from mlgoscope.models.model import Model
 from mlgoscope.ui.state import compiling, pages
-from mlgoscope.ui.state.advisors import AdvisorChoices
+from mlgoscope.ui.state.advisors import AdvisorChoices, FeatureChoices
 from mlgoscope.ui.state.results import Kept, Task
 from mlgoscope.ui.state.settings import Dialog, Setting
 from mlgoscope.ui.state.shelves import Item, Shelf
@@ -35,6 +35,7 @@ class Tab:
         self.model.sample.set(DEFAULT_MODEL)
         self.corpus = CorpusSelection(corpora, at_paths(given.get("corpus", ())))
         self.advisor = AdvisorChoices(advisors, at_paths(given.get("advisor", ())))
+        self.features = FeatureChoices(given.get("features", ""))
         self._population: Kept[Population] = Kept()
 
         self.rule = Setting("")

@@ -1,16 +1,18 @@
 """What a visitor may add to a compile: policies to compare with, and a command to time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
+from mlgoscope.advisors import Advisor
 from mlgoscope.core.errors import MlgoscopeError
 from mlgoscope.corpus.loading import fingerprint
 from mlgoscope.evaluation.evaluating import evaluate
 from mlgoscope.evaluation.evaluation import Evaluation
 from mlgoscope.models.checkpoints import Series, folder_name
-from mlgoscope.models.loading import load_model
+from mlgoscope.models.loading import load_one_of_several
 from mlgoscope.models.model import Model
 from mlgoscope.models.samples import SAMPLE_MODELS
 from mlgoscope.ui.access import allowed
@@ -34,6 +36,8 @@ class Additions:
     """Those of the rivals that are checkpoints."""
     command: str | None = None
     is_trusted: bool = False
+    features: tuple[str | None, ...] = ()
+    """For each rival, the names of its columns, should it have a packed input."""
 
     def __bool__(self) -> bool:
         return bool(self.rivals or self.command)
@@ -45,7 +49,10 @@ class Additions:
             for each in self.rivals
             if isinstance(each, Item)
         ]
-        return {"the policies": (*self.rivals, *versions), "the command": self.command}
+        return {
+            "the policies": (*self.rivals, *versions, *self.features),
+            "the command": self.command,
+        }
 
     @property
     def in_words(self) -> str:
@@ -54,14 +61,20 @@ class Additions:
         return (f" and {others}" if self.rivals else "") + (", and run" if self.command else "")
 
     def evaluate(self, model: Model, build: ChosenBuild, folder: Path) -> Evaluation:
-        policies = [model, *map(self._loaded, self.rivals)]
+        policies = [model, *map(partial(self._loaded, model.declared), self.rivals, self.features)]
         path, options = build.path_in(folder), vars(build.options)
         return evaluate(policies, path, run=self.command, advisor=model.declared, **options)
 
-    def _loaded(self, rival: Item | str) -> Model | Series:
+    def _loaded(
+        self, advisor: Advisor | None, rival: Item | str, features: str | None
+    ) -> Model | Series:
         if isinstance(rival, str):
             return sample_model(rival)
-        return (series_in if rival in self.series else model_in)(rival, is_trusted=self.is_trusted)
+        named = partial(load_one_of_several, advisor=advisor, features=features)
+        if rival not in self.series:
+            return named(model_in(rival, is_trusted=self.is_trusted))
+        series = series_in(rival, is_trusted=self.is_trusted)
+        return replace(series, models=tuple(map(named, series.models)))
 
 
 def chosen_additions(build: ChosenBuild, model: Model | None) -> Additions:
@@ -76,7 +89,10 @@ def chosen_additions(build: ChosenBuild, model: Model | None) -> Additions:
             placeholder="To measure run time, give one such as: {output} bench.lua",
         )
     series = [item for item in _checkpoints_on_offer().values() if item in rivals]
-    return Additions(tuple(rivals), tuple(series), command.strip() or None, allowed("compilers"))
+    features = tuple(this_tab().features.names_for(rival, model) for rival in rivals)
+    return Additions(
+        tuple(rivals), tuple(series), command.strip() or None, allowed("compilers"), features
+    )
 
 
 def _chosen_rivals(model: Model) -> list[Item | str]:
@@ -113,13 +129,14 @@ def _models_on_offer(model: Model) -> dict[str, Item]:
 
 
 def _advisor_name(item: Item, beside: Model) -> str | None:
-    """None if it cannot be loaded. Only a user's advisor has to be told to a model."""
+    """None if it cannot be loaded."""
     known, advisor = this_tab().compile.advisors, beside.declared
-    key = item, _version(item), advisor
+    features = this_tab().features.names_for(item, beside)
+    key = item, _version(item), advisor, features
     if key not in known:
         try:
             loaded = model_in(item, is_trusted=allowed("compilers"))
-            known[key] = load_model(loaded, advisor).advisor.name
+            known[key] = load_one_of_several(loaded, advisor, features).advisor.name
         except MlgoscopeError:
             known[key] = None
     return known[key]

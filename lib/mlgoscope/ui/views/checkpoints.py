@@ -12,7 +12,7 @@ from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.corpus.loading import SAMPLE_CORPORA
 from mlgoscope.ir.tosa_text import tosa_text
 from mlgoscope.models.checkpoints import Series
-from mlgoscope.models.loading import load_model
+from mlgoscope.models.loading import load_one_of_several
 from mlgoscope.models.model import Model
 from mlgoscope.ui.access import allowed
 from mlgoscope.ui.page import Sources, open_row
@@ -63,16 +63,19 @@ def over_time(sources: Sources) -> None:
 def _compared(item: Item, sources: Sources) -> Checkpoints | None:
     tab, corpus, is_trusted = this_tab(), sources.need_corpus(), allowed("compilers")
     advisor = sources.model.declared if sources.model else None
+    features = (sources.model.columns if sources.model else ()) or tab.features.given or None
     is_sample = tab.corpus.kind.value is ItemOrigin.SAMPLE
 
     def work() -> Checkpoints:
         series = series_in(item, is_trusted=is_trusted)
-        series = replace(series, models=tuple(load_model(each, advisor) for each in series.models))
+        models = [load_one_of_several(each, advisor, features) for each in series.models]
+        series = replace(series, models=tuple(models))
         return compare_checkpoints(series, _sample_for(series, corpus) if is_sample else corpus)
 
     inputs = {
         "the checkpoints": identity_of(item),
         "the advisor": advisor,
+        "the features": features,
         "the corpus": (corpus.digest, is_sample),
     }
     return unasked(tab.compare.checkpoints.result, inputs, work)

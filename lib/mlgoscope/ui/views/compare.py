@@ -11,7 +11,7 @@ from mlgoscope.core.errors import listing
 from mlgoscope.corpus.corpus import Corpus
 from mlgoscope.models.model import Model
 from mlgoscope.ui.page import Sources, open_row
-from mlgoscope.ui.pickers import pick_corpus, pick_model
+from mlgoscope.ui.pickers import pick_corpus, pick_features, pick_model
 from mlgoscope.ui.state.pages import Against
 from mlgoscope.ui.views.rules import offer_undoing, typed_rule
 from mlgoscope.ui.visit import this_tab
@@ -73,10 +73,12 @@ def _pair(model: Model) -> tuple[Model, Model]:
     with st.container(border=True, key="other_source"):
         default = later if model.name == earlier else earlier
         other = pick_model("Other model", state.other_model, default)
+        if other:
+            features = pick_features(state.other_model, other, model.declared, model.columns)
         is_swapped = bound(st.toggle, "Swap the direction", state.is_swapped)
     if other is None:
         raise NotYet("Choose what to compare with, above.")
-    other = state.other_model.read_as(other, model.declared)
+    other = state.other_model.read_as(other, model.declared, features)
     if other.digest == model.digest:
         raise NotYet(f"{other.name} is the sidebar's model too. Choose another, above.")
     is_other_later = (model.name, other.name) == (earlier, later)

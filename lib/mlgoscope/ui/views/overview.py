@@ -17,6 +17,11 @@ def purpose(model: Model) -> None:
     advisor = model.advisor
     if advisor.task:
         words = f"decides {advisor.task}."
+    elif model.naming_hint:
+        words = (
+            f"turns one row of {counted(model.inputs[0].size, 'number')} into {_output(model)}. To"
+            " use it as a policy for LLVM, name the feature in each column, in the sidebar."
+        )
     elif advisor.is_generic:
         words = (
             f"turns {counted(len(model.used_features), 'input')} into {_output(model)}. What that"
