@@ -29,6 +29,7 @@ BENCHMARKS = (
     "optimiser",
     "plugin",
     "lowering",
+    "trees",
     "tuning",
     "headroom",
     "run_times",

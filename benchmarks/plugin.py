@@ -10,10 +10,16 @@ from typing import Any
 
 import mlgoscope as ms
 from benchmarks.measuring import Figure, compile_commands, reference, seconds
+from mlgoscope.models.loading import ModelSource
 
 
 def run(scratch: Path) -> Iterator[Figure]:
-    ms.export({"size": ms.optimize(reference("models/inliner-llvm11/model.tflite"))}, scratch)
+    policy = ms.optimize(reference("models/inliner-llvm11/model.tflite"))
+    yield build_cost(policy, "the optimised `inliner-llvm11`", scratch, at_most=1.1)
+
+
+def build_cost(policy: ModelSource, name: str, scratch: Path, at_most: float) -> Figure:
+    ms.export({"size": policy}, scratch)
     build = scratch / "build"
     for command in (["-S", scratch, "-B", build], ["--build", build, "--target", "size_plugin"]):
         subprocess.run(["cmake", *map(str, command)], check=True, stdout=subprocess.DEVNULL)
@@ -29,9 +35,9 @@ def run(scratch: Path) -> Iterator[Figure]:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         times = list(pool.map(lambda entry: (compiling(entry), compiling(entry, flag)), entries))
     plain, with_plugin = map(sum, zip(*times, strict=True))
-    yield Figure(
-        "A build with the plugin of the optimised `inliner-llvm11`, against the plain build",
+    return Figure(
+        f"A build with the plugin of {name}, against the plain build",
         with_plugin / plain,
         f"{with_plugin:.1f} and {plain:.1f} s for {len(times)} files",
-        at_most=1.1,
+        at_most=at_most,
     )

@@ -15,6 +15,7 @@ from hypothesis import settings
 
 import mlgoscope as ms
 from tests.deploy.plugins import build_plugins
+from tests.support import OWN_FEATURES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -154,13 +155,18 @@ def optimised_inliner(inliner):
 
 
 @pytest.fixture(scope="session")
-def plugins(run_folder, optimised_inliner, tool, clang):
+def boosted_trees(data):
+    return ms.load_model(data / "cases/own-models/boosted.onnx", features=OWN_FEATURES)
+
+
+@pytest.fixture(scope="session")
+def plugins(run_folder, optimised_inliner, boosted_trees, tool, clang):
     """Each plugin's path, by its policy's name. The first worker to need them builds them."""
     tool("cmake"), tool("make"), tool("llvm-config-22")
     folder = run_folder / "plugins with space"
     with FileLock(run_folder / "plugins.lock"):
         if not folder.exists():
-            build_plugins(optimised_inliner, folder)
+            build_plugins(optimised_inliner, boosted_trees, folder)
     return {path.name.removesuffix("_plugin.so"): path for path in folder.glob("build/*.so")}
 
 

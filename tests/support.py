@@ -18,6 +18,10 @@ from mlgoscope.models.loading import model_of
 
 ROOT = Path(__file__).parents[1]
 MLGOSCOPE = str(Path(sys.executable).with_name("mlgoscope"))
+OWN_FEATURES = [
+    "cost_estimate", "callee_users", "callee_basic_block_count", "nr_ctant_params", "caller_users"
+]  # fmt: skip
+"""The columns of the reference data's own-models."""
 _C_TYPES = {"int64": "int64_t", "int32": "int32_t", "float32": "float", "float64": "double"}
 _DTYPES = {c: name for name, c in _C_TYPES.items()}
 

@@ -20,12 +20,13 @@ _LUA_SCRIPT = """
     print(fib(20), table.concat(words, "-"), ("%.3f"):format(math.sqrt(2)), (pcall(error)))"""
 
 
-def build_plugins(trained, folder):
+def build_plugins(trained, trees, folder):
     """Unoptimised, which takes half the time. The walkthrough builds one as a user would."""
     default = tosa.feature("inlining_default", np.int64, (1,))
     models = {
         "trained": trained,
         "size": ms.optimize("sample-size").model,
+        "trees": trees,
         ECHO: built([default], default, "inlining_decision"),
     }
     ms.export(models, folder)

@@ -84,6 +84,15 @@ def test_lua_built_with_sample_size_runs(sources, tmp_path, plugins):
     assert measure(objects["src/lparser.c"].read_bytes()).total == recording.policy_bytes
 
 
+@pytest.mark.usefixtures("lld")
+def test_trees_give_the_size_that_evaluate_reports(sources, tmp_path, boosted_trees, plugins):
+    link = "clang-22 -fuse-ld=lld {objects} -lm -o {output}"
+    (trial,) = ms.evaluate(boosted_trees, sources / "lua", exclude="*/luac.c", link=link).results
+    objects = compiled(sources / "lua", tmp_path, f"-fpass-plugin={plugins['trees']}")
+    program = linked_lua(objects, tmp_path / "lua")
+    assert measure(program.read_bytes()).total == trial.policy_bytes != trial.baseline_bytes
+
+
 def test_a_thin_lto_lua_is_the_recorded_one_and_runs(sources, tmp_path, policy, plugins):
     program = thin_lua(sources, tmp_path / "built", plugins["trained"])
     recording, recorded = recorded_thin_lua(sources, tmp_path / "recorded", policy)

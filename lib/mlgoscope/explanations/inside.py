@@ -64,7 +64,7 @@ def buckets(model: Model, row: Columns, slot: int) -> pd.DataFrame:
 def activations(model: Model, row: Columns) -> dict[str, Array]:
     """Each layer's output, with a line for each candidate where there are candidates."""
     everything = model.structure.layers if model.structure else ()
-    layers = [layer for layer in everything if layer.title != "argmax"]
+    layers = [layer for layer in everything if layer.title not in ("argmax", "trees")]
     values, slots = values_of(model, row, [layer.result for layer in layers]), model.slots or 1
     return {
         layer.title: value.reshape(1 if value.size <= slots or value.size % slots else slots, -1)
