@@ -17,6 +17,7 @@ from tests.support import ROOT, refused, written
 from tests.toolchain.projects import SOURCES
 
 GAME = SOURCES / "game.c"
+IN_RAM = '__attribute__((section(".iram1")))'
 
 
 @pytest.fixture
@@ -96,7 +97,7 @@ def test_it_resumes_with_the_same_mistakes(searched, game, tmp_path, clang):
     folder = shutil.copytree(searched.folder.path, tmp_path / "again")
     again = search_for(0, "sample-size", game, folder)
     assert again.best_bytes == searched.best_bytes
-    assert again.to_frame().equals(searched.to_frame())
+    assert again.to_frame().drop(columns="file").equals(searched.to_frame().drop(columns="file"))
     with refused("another policy"):
         ms.headroom("always-inline", game, folder)
     with refused("another build"):
@@ -151,9 +152,18 @@ def test_no_answer_that_breaks_the_build_is_kept(tmp_path, clang, lld, linkage, 
     body = "int mix(int x) { return (x * 77 ^ x >> 3) * (x + 91) / (x | 5) - (x ^ x >> 7) % 13; }"
     users = "".join(f"int user{n}(int x) {{ return mix(x + {n}); }}\n" for n in range(6))
     command = [clang, "-O2", "-c", str(written(tmp_path / "mix.c", f"{linkage} {body}\n{users}"))]
-    found = search_for(2, "always-inline", command, tmp_path / "out")
+    no_cap = ["-mllvm", "-ml-advisor-size-increase-threshold=100"]  # Or the start itself breaks.
+    found = search_for(2, "always-inline", command, tmp_path / "out", flags=no_cap)
     assert (found.best_bytes < found.policy_bytes) == may_call and not found.harms
     assert 0 in set(found.corpus.to_frame()["inlining_decision"])
+
+
+@pytest.mark.parametrize(("placed", "may_inline"), [("", True), (IN_RAM, False)])
+def test_code_in_ram_is_not_moved_to_flash(tmp_path, clang, lld, placed, may_inline):
+    code = GAME.read_text().replace("static int grey", f"{placed} static int grey")
+    command = [clang, "-Oz", "-c", str(written(tmp_path / "game.c", code))]
+    found = search_for(3, "sample-size", command, tmp_path / "out")
+    assert ("grey" in {each.callee for each in found.mistakes}) == may_inline
 
 
 def test_by_the_projects_own_command(tmp_path, clang, lld, tool, monkeypatch):

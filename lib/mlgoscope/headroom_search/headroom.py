@@ -105,7 +105,7 @@ def headroom(
 
 
 def require_searchable(build: Build) -> None:
-    if build.is_lto:
+    if build.is_lto or build.lacks_lto:
         raise MlgoscopeError(
             "Under LTO the link inlines again, across modules, so a module's decisions cannot be"
             " priced by themselves. Search a build without -flto."
@@ -150,6 +150,7 @@ class HeadroomRun:
         self._first_round = 0
         """Those before it are of earlier runs."""
         self._is_interrupted = False
+        self._refutation: str | None = None
 
     def result(
         self,
@@ -182,7 +183,7 @@ class HeadroomRun:
                 self._is_interrupted = True
             if deadline and shipped and not _is_better(shipped, self._real):
                 why = next((harm.cause for harm in shipped.measurement.harms), "it was no smaller")
-                warn_all([f"Your own command did not bear out the best that was found: {why}"])
+                self._refutation = f"Your own command did not bear out the best found: {why}"
                 search.begin_at(search.start)
                 shipped = self._real
             if journal and not search.best.harms:
@@ -314,6 +315,7 @@ class HeadroomRun:
             self._is_interrupted,
             self._entries,
             shipped is not None if real.build.is_real else None,
+            self._refutation,
         )
 
 

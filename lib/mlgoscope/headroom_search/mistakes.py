@@ -90,11 +90,9 @@ def what_they_share(mistakes: Sequence[Mistake], rollouts: Mapping[str, Rollout]
         )
     chosen = is_alike & matches(conditions, columns) if conditions else is_alike
     share = lost[chosen].sum() / lost.sum()
-    opening = (
-        f"Most lost bytes ({share_text(share)})"
-        if share > 0.5
-        else f"{share_text(share)} of the lost bytes"
-    )
+    opening = f"{share_text(share)} of the lost bytes"
+    if share > 0.5:
+        opening = "All the lost bytes" if share == 1 else f"Most lost bytes ({share_text(share)})"
     kind = "were inlined" if inlines else "were not inlined"
     if not conditions:
         return f"{opening} are calls that {kind}."

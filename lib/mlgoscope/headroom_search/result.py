@@ -85,6 +85,8 @@ class Headroom(Reportable):
     """Of the file that it started from, if it was given one."""
     confirmed: bool | None
     """With `build_with`, whether the command itself gave the best size."""
+    refutation: str | None
+    """Why the command's own run made the search's best be given up, if it did."""
 
     @cached_property
     def targets(self) -> list[TargetHeadroom]:
@@ -155,8 +157,6 @@ class Headroom(Reportable):
         found = [f"The build is broken: {cause}" for cause in self.harms]
         if most_percent is None:
             return found
-        if self.compiled.build.lacks_lto:
-            found.append("It was measured without the build's LTO, so no size is the real one.")
         for each in self.at_best:
             if each.before is None:
                 found.append(
@@ -217,6 +217,8 @@ class Headroom(Reportable):
 
     def caveats(self) -> Iterator[str]:
         """How far the three sizes can be trusted."""
+        if self.refutation:
+            yield self.refutation
         if self.entries:
             given, holding = self.entries
             yield f"Exceptions that still hold: {holding:,} of {given:,}."
@@ -236,11 +238,13 @@ class Headroom(Reportable):
         """What the mistakes say about the policy."""
         if self.pattern:
             yield self.pattern
-        if self.mistakes and self.folder.priced.exists():
+        if self.unwinnable_bytes:
             yield (
-                f"Of the lost bytes, {self.unwinnable_bytes:,} lie where equal features were found"
-                " to need different answers. No policy over LLVM's features can win such bytes."
+                f"No policy over LLVM's features can win {self.unwinnable_bytes:,} of the lost"
+                " bytes: calls with equal features need different answers there."
             )
+        elif self.mistakes and self.folder.priced.exists():
+            yield "No lost byte was found where calls with equal features need different answers."
 
     def _report(self) -> Iterator[Block]:
         yield Heading(self.headline)
@@ -261,7 +265,7 @@ class Headroom(Reportable):
         yield from (f"From the policy to the best:\n{lines}" for lines in self.split.paragraph())
         yield from self.caveats()
         if self.mistakes:
-            yield "The dearest mistakes:"
+            yield "The dearest mistakes. Their bytes include unwind tables:"
             yield self._dearest()
         yield from self.lessons()
         if self.folder.exceptions.exists() and self.still_gaining is not None:

@@ -36,6 +36,7 @@ from mlgoscope.recording.harms import harm_warnings
 from mlgoscope.recording.measurement import Measurement
 from mlgoscope.recording.modules import RecordedModule
 from mlgoscope.recording.objects import Object
+from mlgoscope.recording.placement import placement_warnings
 from mlgoscope.toolchain.process import CompileError
 
 _ROUND_SECONDS, _MOST_PASSES = 8, 4
@@ -72,7 +73,7 @@ class Search:
     """With a number, and time to spare, its result does not depend on the clock."""
 
     def __init__(self, compiled: CompiledBuild, workers: Workers, seed: int) -> None:
-        self._workers = workers
+        self._compiled, self._workers = compiled, workers
         held = {name for target, _, _ in compiled.measurement.measured for name in target.modules}
         modules = [compiled.module(name) for name in compiled.jobs if name in held]
         self.jobs = {each.name: each.job for each in modules}
@@ -90,7 +91,7 @@ class Search:
         self.has_settled = False
         """Whether it ended for want of gains, and not of time."""
         self._planner = GainPlanner(np.random.default_rng(seed))
-        self._warnings = set(harm_warnings(compiled.measurement))
+        self._known_warnings = self._warnings(self.start)
 
     def with_exceptions(self, answers_for: Callable[[str], Answers]) -> Position:
         """What a plugin would give that has these exceptions for each module."""
@@ -172,13 +173,19 @@ class Search:
     def _harmless(self, position: Position, rollouts: Mapping[str, Rollout]) -> Position:
         """With as many of these as break nothing, and bring no new warning."""
         moved = self._moved(position, rollouts)
-        if not moved.harms and self._warnings.issuperset(harm_warnings(moved.measurement)):
+        if not moved.harms and self._warnings(moved) <= self._known_warnings:
             return moved
         sources = [twins for first, twins in self.twins.items() if first in rollouts]
         if len(sources) > 1:
             for half in (sources[: len(sources) // 2], sources[len(sources) // 2 :]):
                 position = self._harmless(position, {n: rollouts[n] for own in half for n in own})
         return position
+
+    def _warnings(self, position: Position) -> set[str]:
+        """Those of frames and of placement: code for RAM is often smaller inlined into flash."""
+        compiled = replace(self._compiled, measurement=position.measurement)
+        misplaced = placement_warnings(compiled, lambda name: position.rollouts[name].call_sites)
+        return {*harm_warnings(position.measurement), *misplaced}
 
     def _moved(self, position: Position, rollouts: Mapping[str, Rollout]) -> Position:
         objects = {name: each.object for name, each in rollouts.items()}

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mlgoscope.advisors import INLINER
+from mlgoscope.advisors.reserved import CALL_SITE
 from mlgoscope.corpus.recording_format import CallSites
 from mlgoscope.ir.specs import Array, Columns
 from mlgoscope.recording.objects import Object
@@ -56,6 +57,10 @@ class Rollout:
     @property
     def object(self) -> Object:
         return Object(self.output, self.frames, set(self.callees))
+
+    @property
+    def call_sites(self) -> CallSites:
+        return CallSites(**{name: self.rows[name].tolist() for name in CALL_SITE})
 
     @property
     def overridden(self) -> list[int]:

@@ -38,15 +38,18 @@ from mlgoscope.toolchain.steps import UNMEASURED, Link
 _CALLS_BY_ADDRESS = {"-mlong-calls", "-mcmodel=large"}
 
 Sites = list[CallSites | None]
+SitesOf = Callable[[str], CallSites | None]
 
 
-def placement_warnings(compiled: CompiledBuild) -> list[str]:
+def placement_warnings(compiled: CompiledBuild, sites_of: SitesOf | None = None) -> list[str]:
+    """`sites_of` gives each module's decisions, where its object is no longer the logged one."""
+    sites_of = sites_of or (lambda module: compiled.records[module].call_sites)
     found: dict[str, list[str]] = defaultdict(list)
     measured = compiled.measurement.measured
     for target, before, after in measured:
         if _is_worth_linking(compiled, target, before, after):
             try:
-                warnings = _Comparison(compiled, target).warnings()
+                warnings = _Comparison(compiled, target, sites_of).warnings()
             except MlgoscopeError as error:
                 cause = f"Where functions were placed is unchecked: {gist(str(error))}"
                 warnings = [cause] if before.sections else []
@@ -116,7 +119,8 @@ class _Scope:
 class _Comparison:
     """One target's file on both sides."""
 
-    def __init__(self, compiled: CompiledBuild, target: Target) -> None:
+    def __init__(self, compiled: CompiledBuild, target: Target, sites_of: SitesOf) -> None:
+        self._sites_of = sites_of
         self._compiled, self._target, self._build = compiled, target, compiled.build.repeated
         self._objects, job = compiled.measurement.objects, compiled.all_jobs[0]
         self._names_in = cache(function_names)
@@ -182,11 +186,10 @@ class _Comparison:
 
     @cached_property
     def _scopes(self) -> list[_Scope]:
-        records = self._compiled.records
-        names = sorted(self._target.modules & records.keys())
+        names = sorted(self._target.modules & self._compiled.records.keys())
 
         def scope(own: list[str], owns: Callable[[Function], bool]) -> _Scope:
-            decided = [*(records[name].call_sites for name in own), *self._decided_sites]
+            decided = [*map(self._sites_of, own), *self._decided_sites]
             heuristic = cache(lambda: _Inlinings([*map(self._plain, own), *self._plain_sites]))
             return _Scope(_Inlinings(decided), heuristic, owns)
 
