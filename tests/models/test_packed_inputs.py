@@ -30,9 +30,8 @@ from tests.models.packed import (
     named_floats,
 )
 from tests.models.tflite_models import saved
-from tests.support import ROOT, logged_rows, refused, written
+from tests.support import OWN_FEATURES, ROOT, logged_rows, refused, written
 
-CASE_COLUMNS = "cost_estimate,callee_users,callee_basic_block_count,nr_ctant_params,caller_users"
 COMPILE = ["clang", "-Oz", "-c", str(ROOT / "sample_models/sources/emitter.c")]
 
 
@@ -225,13 +224,13 @@ def test_a_compiler_asks_them(packed, tmp_path, long_compile):
 )
 def test_the_cases_decide_as_onnx_runtime_does(name, inlined, data, inliner_logs):
     path = data / f"cases/own-models/{name}.onnx"
-    table = inliner_logs.to_frame()[CASE_COLUMNS.split(",")].to_numpy("f")
+    table = inliner_logs.to_frame()[OWN_FEATURES].to_numpy("f")
     session = onnxruntime.InferenceSession(path)
     expected = np.concatenate(
         [session.run(None, {session.get_inputs()[0].name: row[None]})[0] for row in table]
     )
     assert (len(expected), expected.sum()) == (16_715, inlined)
-    model = ms.load_model(path, features=CASE_COLUMNS)
+    model = ms.load_model(path, features=OWN_FEATURES)
     assert ms.lower(model).pipeline == "llvm"
     for engine in ("batch", "cpp", "source"):
         assert decisions(model, engine, inliner_logs) == expected.tolist()

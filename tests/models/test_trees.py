@@ -16,7 +16,7 @@ from mlgoscope.engines.engine import engine_for
 from mlgoscope.engines.evaluator import Evaluator
 from mlgoscope.engines.outputs import Outputs
 from tests.models.random_forests import model_bytes, named_ensemble, numbered_ensemble, probing_rows
-from tests.support import OWN_FEATURES, refused, written
+from tests.support import refused, written
 
 TWO, THREE = {"classlabels_int64s": [0, 1]}, {"classlabels_int64s": [7, -1, 3]}
 LOGISTIC, SOFTMAX = {"post_transform": "LOGISTIC"}, {"post_transform": "SOFTMAX"}
@@ -182,15 +182,3 @@ def test_what_would_not_be_exact_stays_on_onnx_runtime(tmp_path, make, output, r
     with refused(f"needs TOSA.*{reason}"):
         ms.lower(model)
     assert_agrees(run(model, rows), expected(data, rows))
-
-
-@pytest.mark.parametrize(("name", "inlined"), [("boosted", 11_869), ("lightgbm", 12_053)])
-def test_the_reference_trees_decide_alike_on_every_engine(data, inliner_logs, name, inlined):
-    model = ms.load_model(data / f"cases/own-models/{name}.onnx", features=OWN_FEATURES)
-    assert ms.lower(model, "llvm").llvm_objection is None
-    wanted = ms.score(model, inliner_logs, engine="source").decisions
-    assert wanted.sum() == inlined
-    for engine in ("batch", "cpp"):
-        np.testing.assert_array_equal(
-            ms.score(model, inliner_logs, engine=engine).decisions, wanted
-        )

@@ -9,19 +9,26 @@ from mlgoscope import plots
 from tests.support import ROOT, run
 
 NOTEBOOKS = ROOT / "notebooks"
-STORY = """
+# What each story must have come to, as one more cell.
+ENDINGS = {
+    "4-walkthrough": """
 sizes = {result.policy: result.policy_bytes for result in evaluation.results}
 assert sizes[patched.model.name] < recording.linked.heuristic_bytes < sizes[policy.name]
 assert why.decision == 1 and "cost_estimate" in why.counterfactuals[0].changes
 assert (work / "exported/small_plugin.cpp").is_file()
-"""
+""",
+    "5-train-your-own-policy": """
+for fitted, policy in ((trees, tree_policy), (network, network_policy)):
+    assert ms.score(policy, found.corpus).decisions.tolist() == fitted.predict(table).tolist()
+assert [result.build for result in evaluation.results] == ["calculator"] * 2
+""",
+}
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb")))
 def test_a_notebook_runs_without_streamlit_or_the_network(name, new_python):
     notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4)
-    if name == "4-walkthrough":
-        notebook.cells.append(nbformat.v4.new_code_cell(STORY))
+    notebook.cells.append(nbformat.v4.new_code_cell(ENDINGS.get(name, "")))
     last = "import sys; assert not {'streamlit', 'torch', 'tensorflow'} & set(sys.modules)"
     notebook.cells.append(nbformat.v4.new_code_cell(last))
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": NOTEBOOKS}}).execute()
