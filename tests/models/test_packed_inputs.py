@@ -197,6 +197,17 @@ def test_the_commands_take_features(packed, tmp_path):
         assert decisions(tmp_path / name) == INLINES
 
 
+def test_the_functions_take_features(packed):
+    named = {"features": NAMES}
+    assert ms.score(packed, ROWS, **named).decisions.tolist() == INLINES
+    assert ms.explain(packed, ROWS, 0, **named).decision == INLINES[0]
+    assert ms.check(packed, ROWS, **named).ok
+    assert NAMES[0] in ms.lower(packed, **named).cpp
+    assert any(name in ms.distill(packed, ROWS, **named).rules[0] for name in NAMES)
+    assert decisions(ms.patch(packed, rules="if caller_users > 99 then 0", **named)) == INLINES
+    assert decisions(ms.optimize(packed, **named)) == INLINES
+
+
 @pytest.mark.parametrize("dtype", ["f", "d"])
 def test_float_inputs_need_no_option_and_export_casts_them(dtype, tmp_path):
     model = ms.load_model(named_floats(tmp_path / "m.onnx", dtype))
@@ -217,6 +228,7 @@ def test_a_compiler_asks_them(packed, tmp_path, long_compile):
     assert [row["inlining_decision"][0] for row in rows] == expected and len(set(expected)) == 2
     (result,) = ms.evaluate(floats, COMPILE, baseline=packed, features=NAMES).results
     assert result.policy_bytes == result.baseline_bytes == recording.linked.policy_bytes
+    assert ms.blame(packed, COMPILE, features=NAMES, budget=1).linked == recording.linked
 
 
 @pytest.mark.parametrize(

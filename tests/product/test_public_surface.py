@@ -15,27 +15,27 @@ from tests.support import ROOT
 
 SELECTION = "only=(), exclude=(), link=None, target=(), build_with=None"
 FUNCTIONS = {
-    "blame": "model, build, *, budget=300, clang=None, flags=(), jobs=None, scheduler=None, "
-    + SELECTION,
-    "check": "model, corpus=None, seed=0",
+    "blame": "model, build, *, features=None, budget=300, clang=None, flags=(), jobs=None, "
+    f"scheduler=None, {SELECTION}",
+    "check": "model, corpus=None, seed=0, *, features=None",
     "compare": "model, corpus, against='heuristic', *, advisor=None, features=None",
     "decide": "model, features=None, engine='batch'",
-    "distill": "model, corpus, output=None, *, rules=12, builds=(), clang=None, flags=(), "
-    f"jobs=None, {SELECTION}",
+    "distill": "model, corpus, output=None, *, features=None, rules=12, builds=(), clang=None, "
+    f"flags=(), jobs=None, {SELECTION}",
     "evaluate": "models, builds, output=None, *, baseline=None, run=None, advisor=None, "
     f"features=None, clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
-    "explain": "model, corpus=None, row=None, changes=None, seed=0, *, at=None",
+    "explain": "model, corpus=None, row=None, changes=None, seed=0, *, features=None, at=None",
     "export": "models, output=None, *, exceptions=None, features=None",
     "headroom": "model, build, output, *, features=None, minutes=5, exceptions=None, seed=0, "
     f"on_round=None, clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
     "load_corpus": "source, *more",
     "load_model": "source, advisor=None, *, features=None",
-    "lower": "model, pipeline='auto'",
-    "optimize": "model, corpus=None, output=None, repair=False",
-    "patch": "model, corpus=None, output=None, *, rules=(), pins=None, bias=None",
+    "lower": "model, pipeline='auto', *, features=None",
+    "optimize": "model, corpus=None, output=None, repair=False, *, features=None",
+    "patch": "model, corpus=None, output=None, *, features=None, rules=(), pins=None, bias=None",
     "record": "build, output, policy=None, *, advisor=None, features=None, clang=None, flags=(), "
     f"jobs=None, scheduler=None, keep_objects=False, {SELECTION}",
-    "score": "model, corpus, engine='batch'",
+    "score": "model, corpus, engine='batch', *, features=None",
     "tune": "builds, output, model=None, *, advisor=None, features=None, minutes=5, seed=0, "
     f"on_round=None, clang=None, flags=(), jobs=None, scheduler=None, {SELECTION}",
 }

@@ -8,6 +8,7 @@ import msgspec
 import pandas as pd
 
 from mlgoscope.advisors import DEFAULT_ADVISOR
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.blaming.departures import DepartingModule, Sized, Span
 from mlgoscope.blaming.proposals import Proposal, proposals
 from mlgoscope.core.errors import MlgoscopeError, counted, warn_all
@@ -163,6 +164,7 @@ def blame(
     model: ModelSource,
     build: BuildSource,
     *,
+    features: ColumnNames | None = None,
     budget: int = DEFAULT_BUDGET,
     clang: str | None = None,
     flags: Sequence[str] = (),
@@ -181,6 +183,7 @@ def blame(
         build, clang, flags, jobs, scheduler, only, exclude, link, target, build_with: As for
             `record`.
         budget: The most compiles to spend, beyond the few that each module needs.
+        features: As for `load_model`.
 
     Returns:
         A `Blame`, whose parts add up to the change in size.
@@ -189,7 +192,7 @@ def blame(
         >>> ms.blame("always-inline", ["clang", "-Oz", "-c", "emitter.c"]).callees[0].callee
         'put'
     """
-    policy = load_model(model)
+    policy = load_model(model, features=features)
     policy.require_names()
     if not policy.used_inputs and policy.advisor.is_generic:
         policy = load_model(policy, DEFAULT_ADVISOR)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.checks import behaviour_checks, input_checks, shipping_checks
 from mlgoscope.checks.findings import SEVERITIES, Check, Finding
 from mlgoscope.checks.stage_verification import Verification, verify_stages
@@ -80,13 +81,20 @@ class Findings(Reportable):
             yield from finding._report()
 
 
-def check(model: ModelSource, corpus: CorpusSource | None = None, seed: int = 0) -> Findings:
+def check(
+    model: ModelSource,
+    corpus: CorpusSource | None = None,
+    seed: int = 0,
+    *,
+    features: ColumnNames | None = None,
+) -> Findings:
     """Look for what would make a policy misbehave.
 
     Args:
         model: The policy. Give its TFLite or ONNX file, to hold the C++ against the trained model.
         corpus: Rows to try it on. Without one, rows are drawn from the quantile tables.
         seed: For the rows that are drawn.
+        features: As for `load_model`.
 
     Returns:
         `Findings`, worst first. Its `ok` is true if none is an error, and its `skipped` says
@@ -96,7 +104,7 @@ def check(model: ModelSource, corpus: CorpusSource | None = None, seed: int = 0)
         >>> [finding.code for finding in ms.check("always-inline")]
         ['constant-decision', 'unused-input']
     """
-    model = load_model(model)
+    model = load_model(model, features=features)
     found = run_checks(model, corpus, seed)
     if found.skipped:
         codes = listing(found.skipped, 20)

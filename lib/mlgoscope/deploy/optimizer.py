@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import StrPath, refuse_foreign, require_writable, write_texts
@@ -101,6 +102,8 @@ def optimize(
     corpus: CorpusSource | None = None,
     output: StrPath | None = None,
     repair: bool = False,
+    *,
+    features: ColumnNames | None = None,
 ) -> Optimization:
     """Rewrite a model to run faster through LLVM's pipeline, and verify it before writing.
 
@@ -110,6 +113,7 @@ def optimize(
         output: The file to write the TOSA to.
         repair: Whether to bucket NaN and fractional boundaries as the trained model does, and
             to put a threshold after a lone probability.
+        features: As for `load_model`.
 
     Returns:
         An `Optimization`, which `export` takes.
@@ -121,7 +125,7 @@ def optimize(
     """
     if output is not None:
         require_tosa_path(Path(output))
-    original = load_model(model)
+    original = load_model(model, features=features)
     original.require_decision()
     loaded = None if corpus is None else corpus_for(original.advisor, corpus)
     repairs = _repairs(original) if repair else []

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.advisors.decisions import Choice
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import StrPath
@@ -30,6 +31,7 @@ def distill(
     corpus: CorpusSource,
     output: StrPath | None = None,
     *,
+    features: ColumnNames | None = None,
     rules: int = DEFAULT_RULES,
     builds: BuildSource | Sequence[BuildSource] = (),
     clang: str | None = None,
@@ -50,6 +52,7 @@ def distill(
         rules: The most rules to give.
         builds: Builds on which to refine the rules by compiling, and to measure them.
         clang, flags, jobs, only, exclude, link, target, build_with: As for `record`.
+        features: As for `load_model`.
 
     Returns:
         A `Distillation`.
@@ -58,7 +61,7 @@ def distill(
         >>> ms.distill("three-features", "sample-inliner-logs").rules
         ['if cost_estimate >= 5 then 0']
     """
-    policy = load_model(model)
+    policy = load_model(model, features=features)
     _require_usable(policy, rules, output)
     if build_with is not None and not builds:
         raise MlgoscopeError("--build-with needs a source folder, with -p.")

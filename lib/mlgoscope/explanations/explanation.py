@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.core.errors import MlgoscopeError, suggestion, warn_all
 from mlgoscope.core.numbers import number_text
 from mlgoscope.core.report import Block, Heading, Reportable
@@ -258,6 +259,7 @@ def explain(
     changes: Mapping[str, object] | None = None,
     seed: int = 0,
     *,
+    features: ColumnNames | None = None,
     at: str | None = None,
 ) -> Explanation:
     """Say why a row gets its decision, and what would change it.
@@ -269,6 +271,7 @@ def explain(
         changes: Features to set first, by name.
         seed: For the rows that are drawn.
         at: In place of `row`, the "FILE:LINE" of a call in a recording.
+        features: As for `load_model`.
 
     Returns:
         An `Explanation`, with `attributions`, `counterfactuals`, `curve(feature)` and more.
@@ -278,7 +281,7 @@ def explain(
         >>> why.counterfactuals[0].changes
         {'cost_estimate': 5}
     """
-    model = load_model(model)
+    model = load_model(model, features=features)
     loaded = None if corpus is None else corpus_for(model.advisor, corpus)
     if loaded is not None:
         warn_all(Binding(model, loaded).warnings)

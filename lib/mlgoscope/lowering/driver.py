@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.core import limits
 from mlgoscope.core.errors import MlgoscopeError, listing, warn_all
 from mlgoscope.core.files import SIGNATURE, reporting_os_errors
@@ -37,13 +38,19 @@ _TENSOR_RESULT = (
 )
 
 
-def lower(model: ModelSource, pipeline: str = "auto") -> Lowering:
+def lower(
+    model: ModelSource,
+    pipeline: str = "auto",
+    *,
+    features: ColumnNames | None = None,
+) -> Lowering:
     """Lower a model to C++ through MLIR's passes, keeping every stage.
 
     Args:
         model: The policy.
         pipeline: "llvm", "draft", "extended", or passes in mlir-opt's syntax. "auto" tries "llvm",
             then "extended".
+        features: As for `load_model`.
 
     Returns:
         A `Lowering`. If a pass fails, it has the stages so far, and its `failure` says why.
@@ -52,7 +59,7 @@ def lower(model: ModelSource, pipeline: str = "auto") -> Lowering:
         >>> "class Model" in ms.lower("three-features").cpp
         True
     """
-    lowering = lower_graph(load_model(model).require_graph("Lowering"), pipeline)
+    lowering = lower_graph(load_model(model, features=features).require_graph("Lowering"), pipeline)
     warn_all(lowering.notes)
     return lowering
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.comparisons.comparison import REPLAY_CAVEAT, Comparison, compare_decisions
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import StrPath
@@ -67,6 +68,7 @@ def patch(
     corpus: CorpusSource | None = None,
     output: StrPath | None = None,
     *,
+    features: ColumnNames | None = None,
     rules: str | Sequence[str] = (),
     pins: Mapping[str, object] | None = None,
     bias: float | None = None,
@@ -81,6 +83,7 @@ def patch(
             the number. The first that matches wins, and none forces a masked slot.
         pins: Values, by feature, that the network sees in place of the true ones.
         bias: Added to the margin in favour of acting: of inlining, say, or of evicting.
+        features: As for `load_model`.
 
     Returns:
         A `Patch`.
@@ -97,7 +100,7 @@ def patch(
     bias = bias or 0
     if not abs(bias) <= _MOST_BIAS:
         raise MlgoscopeError(f"The bias must lie within ±{_MOST_BIAS:,.0f}.")
-    original = load_model(model)
+    original = load_model(model, features=features)
     decisions_of(original)  # This refuses a model that is no chooser, before any rule is blamed.
     parsed = [parse_rule(text, original) for text in ([rules] if isinstance(rules, str) else rules)]
     pinned = typed_values(original, pins or {})

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.advisors.reserved import CALL_SITE, ORIGIN
 from mlgoscope.core.errors import counted, warn_all
 from mlgoscope.core.report import Block, Heading, Reportable
@@ -79,7 +80,13 @@ class Scores(Reportable):
             yield pd.DataFrame({"decision": map(self.model.label, decisions), "rows": rows})
 
 
-def score(model: ModelSource, corpus: CorpusSource, engine: str = "batch") -> Scores:
+def score(
+    model: ModelSource,
+    corpus: CorpusSource,
+    engine: str = "batch",
+    *,
+    features: ColumnNames | None = None,
+) -> Scores:
     """Run a model over every row.
 
     Args:
@@ -87,6 +94,7 @@ def score(model: ModelSource, corpus: CorpusSource, engine: str = "batch") -> Sc
         corpus: The rows.
         engine: "batch" evaluates the TOSA as the generated C++ would. "source" runs the trained
             model on LiteRT or ONNX Runtime, "jit" MLIR's ExecutionEngine, and "cpp" the C++ itself.
+        features: As for `load_model`.
 
     Returns:
         `Scores`, with an entry for each row in `decisions` and `logits`.
@@ -96,7 +104,7 @@ def score(model: ModelSource, corpus: CorpusSource, engine: str = "batch") -> Sc
         >>> scores.survey().summary()["heuristic"]
         1.0
     """
-    model = load_model(model)
+    model = load_model(model, features=features)
     binding = Binding(model, corpus_for(model.advisor, corpus))
     warn_all(binding.warnings)
     parts = [outputs for _, _, outputs in scored_batches(binding, engine=engine)]
