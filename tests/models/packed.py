@@ -20,6 +20,7 @@ ENDINGS = {
     "probability": ([("Sigmoid", "one", "y")], "f", ["N", 1]),
     "logits": ([("Identity", "two", "y")], "f", ["N", 2]),
     "softmax": ([("Softmax", "two", "y")], "f", ["N", 2]),
+    "log-probabilities": ([("LogSoftmax", "two", "y")], "f", ["N", 2]),
     "half of a softmax": (
         [("Softmax", "two", "both"), ("Gather", "both last", "y", {"axis": 1})],
         "f",

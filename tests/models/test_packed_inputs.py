@@ -9,6 +9,11 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from skl2onnx import to_onnx
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+)
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -105,6 +110,11 @@ def test_tflite(tmp_path):
         (LogisticRegression(), [0, 1]),
         (LogisticRegression(), [False, True]),
         (make_pipeline(StandardScaler(), LogisticRegression()), [-1, 1]),
+        (LogisticRegression(), ["do not inline", "inline"]),
+        (LogisticRegression(), ["not inlined", "inlined"]),
+        (MLPClassifier(8, max_iter=60, random_state=0), ["keep", "inline"]),
+        (GradientBoostingClassifier(n_estimators=9, random_state=0), ["Keep", "Inline"]),
+        (RandomForestClassifier(9, random_state=0), ["über", "inline"]),
         (make_pipeline(StandardScaler(), MLPClassifier(8, max_iter=60, random_state=0)), [1, 2]),
     ],
 )
@@ -115,6 +125,18 @@ def test_scikit_learns_classifiers(classifier, labels, tmp_path):
     expected = (classifier.predict(table) == labels[1]).tolist()
     assert decisions(model) == decisions(model, "source") == expected and 0 < sum(expected) < 200
     assert not errors(model)
+    chances = classifier.predict_proba(table[:1])[0]
+    found = ms.decide(model, ROWS.iloc[0].to_dict()).probabilities
+    assert found[1] == pytest.approx(chances[classifier.classes_ == labels[1]][0], abs=1e-4)
+
+
+@pytest.mark.parametrize(("targets", "threshold"), [([0, 1], 0.5), ([-1, 1], 0), ([-30, 30], 0)])
+def test_boosted_regressors_decide_between_their_targets(targets, threshold, tmp_path):
+    table = ROWS.to_numpy("f")
+    trees = GradientBoostingRegressor(random_state=0).fit(table, np.array(targets)[INLINES])
+    model, _ = bound(written(tmp_path / "m.onnx", to_onnx(trees, table).SerializeToString()))
+    assert trees.predict(table).min() < targets[0]
+    assert decisions(model) == (trees.predict(table) > threshold).tolist() == INLINES
 
 
 def test_a_regressor_is_a_priority_model(tmp_path):

@@ -57,11 +57,21 @@ class Reading:
         return result > self.low_label, logits
 
     def _in_order(self, logits: Op) -> Op:
+        logits = _before_log_softmax(logits)
         if logits.dtype.kind != "f":
             logits = tosa.cast(logits, np.float32)
         if self.is_reversed:
             logits = tosa.gather(tosa.reshape(logits, (1, 2, 1)), tosa.const([[1, 0]], np.int32))
         return tosa.reshape(logits, (1, 2))
+
+
+def _before_log_softmax(logits: Op) -> Op:
+    """LLVM cannot lower a logarithm, and one that is taken from both logits decides nothing."""
+    if logits.kind == "tosa.sub":
+        both, shift = logits.operands
+        if shift.kind == "tosa.log" and shift.size == 1:
+            return both
+    return logits
 
 
 @dataclass(frozen=True)

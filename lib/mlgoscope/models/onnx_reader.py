@@ -29,7 +29,7 @@ _TO_TOSA = "torch-onnx-to-torch-backend-pipeline,torch-backend-to-tosa-backend-p
 _UNSIGNED = (TensorProto.UINT8, TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64)
 _WORDS_FOR_CLASSES = (
     "Its classes are words, so they are numbered from 0 in the model's order, which for"
-    " scikit-learn is the alphabet's. For an inliner, the second must mean “inline”."
+    " scikit-learn is the alphabet's. Of two, one that begins with “inline” is always 1."
 )
 _AFTER_ARGMAX = {
     "Min",

@@ -39,6 +39,10 @@ class _Nodes:
     def floats(self, name: str, default: float = 0) -> Array:
         return np.array(self.attributes.get(name, [default]), np.float32)
 
+    def class_words(self) -> list[str]:
+        words = self.attributes.get("classlabels_strings", [])
+        return [word.decode(errors="replace") for word in words]
+
     def float_input(self) -> str:
         return self.add("Cast", self.node.input[0], to=TensorProto.FLOAT)
 
@@ -48,11 +52,18 @@ class _Nodes:
         return self.add("Add", self.add("MatMul", self.float_input(), weights), bias)
 
     def class_label(self, index: str, classes: Array, output: str) -> None:
-        """Classes named by strings stay as their indices."""
-        if classes.dtype.kind not in "iu" or np.array_equal(classes, np.arange(len(classes))):
+        if classes.dtype.kind not in "iu":
+            classes = _numbered(classes)
+        if np.array_equal(classes, np.arange(len(classes))):
             self.add("Identity", index, output=output)
         else:
             self.add("Gather", classes.astype(np.int64), index, output=output)
+
+
+def _numbered(words: Array) -> Array:
+    """A number for each class that is a word: its index, except that "inline" is LLVM's 1."""
+    inlines = [str(word).lower().startswith("inline") for word in words]
+    return np.array([1, 0]) if inlines == [True, False] else np.arange(len(words))
 
 
 def _bucketize(new: _Nodes) -> bool:
@@ -119,9 +130,7 @@ def _linear_regressor(new: _Nodes) -> bool:
 
 
 def _linear_classifier(new: _Nodes) -> bool:
-    classes = np.array(
-        new.attributes.get("classlabels_ints", new.attributes.get("classlabels_strings"))
-    )
+    classes = np.array(new.attributes.get("classlabels_ints", new.class_words()))
     transforms = {b"NONE": "Identity", b"SOFTMAX": "Softmax", b"LOGISTIC": "Sigmoid"}
     transform = transforms.get(new.attributes.get("post_transform", b"NONE"))
     if transform is None or len(new.floats("intercepts")) != len(classes):
@@ -132,14 +141,17 @@ def _linear_classifier(new: _Nodes) -> bool:
 
 
 def _tree_classifier(new: _Nodes) -> bool:
-    """Classes named by strings become their indices. `onnx_trees` converts the trees."""
-    names = new.attributes.get("classlabels_strings")
+    """Classes named by strings become numbers. `onnx_trees` converts the trees."""
+    names = new.class_words()
     if not names:
         return False
     kept = [each for each in new.node.attribute if not each.name.startswith("classlabels_")]
     indices = helper.make_attribute("classlabels_int64s", list(range(len(names))))
     replace_all(new.node.attribute, [*kept, indices])
+    label = new.node.output[0]
+    new.node.output[0] = f"{label}/index"
     new.nodes.append(new.node)
+    new.class_label(new.node.output[0], np.array(names), label)
     return True
 
 

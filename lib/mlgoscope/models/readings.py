@@ -18,6 +18,7 @@ from mlgoscope.models.runtimes import open_runtime
 _PROBE_ROWS = 256
 _LARGEST_PROBE = 100_000
 _ROUNDING = 1e-5
+_TREES_OVERSHOOT = 0.4
 
 
 def reading_of(model: Model, advisor: Advisor) -> Reading | None:
@@ -72,8 +73,13 @@ def _gives_a_probability(model: Model) -> bool:
     views = ("tosa.reshape", "tosa.identity")
     if model.graph and through(model.graph.result, *views).kind == "tosa.sigmoid":
         return True
-    results = _probed(model)
-    return bool(len(results)) and not (np.abs(results - 0.5) > 0.5 + _ROUNDING).any()
+    beyond = np.abs(_probed(model) - 0.5) - 0.5
+    if not len(beyond):
+        return False
+    if model.structure and model.structure.forests:
+        # Boosted trees that were fitted to 0 and 1 overshoot both. Log-odds go much further.
+        return bool(np.quantile(beyond, 0.9) < _TREES_OVERSHOOT)
+    return not (beyond > _ROUNDING).any()
 
 
 def _probed(model: Model) -> Array:
