@@ -55,6 +55,7 @@ BLANKS = """async () => {
 ALL_PLOTTED = """() => [...document.querySelectorAll('[data-testid=stPlotlyChart], .live-chart')]
   .every(place => place.querySelector('.main-svg .cartesianlayer > *'))"""
 NOT_FIGURES = {"what_if"}
+NEED_A_COMPILER = {"blame", "headroom", "split"}
 
 
 @pytest.fixture(scope="module")
@@ -137,14 +138,18 @@ ARGUMENTS = {
 }
 
 
-@pytest.mark.parametrize("name", sorted(set(plots.__all__) - NOT_FIGURES - {"blame"}))
+@pytest.mark.parametrize("name", sorted(set(plots.__all__) - NOT_FIGURES - NEED_A_COMPILER))
 def test_each_figure_is_drawn(draw, given, name):
     found = [draw(getattr(plots, name)(*arguments)) for arguments in ARGUMENTS[name](given)]
     assert found and not any(found)
 
 
-def test_blame_is_drawn(draw, clang, tmp_path):
-    assert not draw(plots.blame(ms.blame("always-inline", project(tmp_path, ["emitter.c"]))))
+def test_the_figures_of_a_compile_are_drawn(draw, clang, tmp_path):
+    build = project(tmp_path, ["emitter.c"])
+    blamed = ms.blame("always-inline", build)
+    assert not draw(plots.blame(blamed)) and not draw(plots.split(blamed.split))
+    found = ms.headroom("always-inline", build, tmp_path / "searched", minutes=0)
+    assert not draw(plots.headroom(found))
 
 
 def test_a_heat_map_without_cells_counts_as_blank(draw):

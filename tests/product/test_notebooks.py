@@ -20,7 +20,7 @@ assert (work / "exported/small_plugin.cpp").is_file()
     "5-train-your-own-policy": """
 for fitted, policy in ((trees, tree_policy), (network, network_policy)):
     assert ms.score(policy, found.corpus).decisions.tolist() == fitted.predict(table).tolist()
-assert [result.build for result in evaluation.results] == ["calculator"] * 2
+assert [Path(result.build).name for result in evaluation.results] == ["calculator"] * 2
 """,
 }
 

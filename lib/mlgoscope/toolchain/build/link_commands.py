@@ -27,7 +27,7 @@ LINKER = re.compile(r"([\w.]+-)*(ld(64)?(\.\w+)?|lld(-link)?|mold)(-[\d.]+)?")
 EMSCRIPTEN = re.compile(r"em(cc|\+\+)")
 NOT_EMSCRIPTEN = (
     "{} runs its own clang and then Binaryen, which we cannot follow. Its compiles can be measured"
-    " as WebAssembly, from a compile_commands.json alone or with wasm-ld as the --link."
+    " as WebAssembly, from a compile_commands.json alone, or with --link and wasm-ld."
 )
 _ARCHIVER = re.compile(r"([\w.]+-)*(em)?ar(-[\d.]+)?")
 _LINKS = re.compile(rf"{COMPILER.pattern}|{LINKER.pattern}|(em|mpi)(cc|\+\+|cxx|c\+\+)")
