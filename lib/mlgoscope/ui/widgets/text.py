@@ -16,6 +16,7 @@ _CONTROLS = {
     r"with --build-with": "under “Build command”",
     r"^--build-with": "A build command",
     r"(?<=a source folder), with -p": "",
+    r": with --features .* dashboard's sidebar": ", in the sidebar",
     r"--run needs": "Timing a command needs",
     r"Try --engine jit or cpp": "The command line's `--engine jit` may run it",
     r"--only (and|or) --exclude": r"“Only modules” \1 “Exclude modules”",
