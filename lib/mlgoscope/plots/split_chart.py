@@ -24,6 +24,7 @@ def splits(by_name: Mapping[str, Split]) -> go.Figure:
             name=words,
             marker_color=colour,
             text=[f"{each.bytes[content]:+,}" for each in by_name.values()],
+            textfont_color="black",
             textposition="inside",
             insidetextanchor="middle",
             hoverinfo="text+name",
