@@ -56,9 +56,7 @@ def lower(
     lowering = ms.lower(loaded, pipeline)
     lowering.save(output)
     if lowering.failure and not lowering.stops_early:
-        raise MlgoscopeError(
-            f"{lowering.failure} The {len(lowering.stages)} stages so far are in {output}."
-        )
+        raise MlgoscopeError(f"{lowering.failure}\nThe stages so far are in {output}.")
     verification = checking.verify(loaded, None, pipeline) if verify else None
     if as_json:
         fields = {

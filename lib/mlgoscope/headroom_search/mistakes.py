@@ -53,7 +53,7 @@ class Mistake:
 
 
 def mistakes_in(best: Position, policy: Model) -> list[Mistake]:
-    """The dearest first. A correction that was undone, or that saved nothing, is none."""
+    """The costliest first. A correction that was undone, or that saved nothing, is none."""
     wrong = {
         name: {rollout.calls[row]: row for row in rollout.overridden}
         for name, rollout in best.rollouts.items()
@@ -73,7 +73,7 @@ def mistakes_in(best: Position, policy: Model) -> list[Mistake]:
 
 
 def what_they_share(mistakes: Sequence[Mistake], rollouts: Mapping[str, Rollout]) -> str | None:
-    """The conditions that set the dearer kind of mistake apart from the policy's right answers."""
+    """The conditions that set the costlier kind of mistake apart from the right answers."""
     if not mistakes:
         return None
     rows = _priced_rows(mistakes, rollouts)

@@ -59,7 +59,7 @@ class Headroom(Reportable):
     Attributes:
         heuristic_bytes, policy_bytes, best_bytes: The summed size of the targets.
         targets: Each with its `name`, `kind` and the same three sizes.
-        mistakes: The dearest first, each with its `module`, `caller`, `callee`, `file`, `line`, the
+        mistakes: The costliest first, each with its `module`, `caller`, `callee`, `file`, `line`, the
             better `decision`, the `bytes` that it saves, and its `features`.
         remainder_bytes: The part of the gain that belongs to no single mistake.
         unwinnable_bytes: The part that lies where equal features need different answers.
@@ -226,7 +226,7 @@ class Headroom(Reportable):
             trend = (
                 "It was still gaining when it stopped, so more time should find more."
                 if self.still_gaining
-                else "It had all but stopped gaining."
+                else "It had nearly stopped improving."
             )
             yield f"{NO_PROOF} {trend}"
         if self.confirmed is not None:
@@ -244,7 +244,7 @@ class Headroom(Reportable):
                 " bytes: calls with equal features need different answers there."
             )
         elif self.mistakes and self.folder.priced.exists():
-            yield "No lost byte was found where calls with equal features need different answers."
+            yield "None of the lost bytes lies where equal features need different answers."
 
     def _report(self) -> Iterator[Block]:
         yield Heading(self.headline)
@@ -265,8 +265,8 @@ class Headroom(Reportable):
         yield from (f"From the policy to the best:\n{lines}" for lines in self.split.paragraph())
         yield from self.caveats()
         if self.mistakes:
-            yield "The dearest mistakes. Their bytes include unwind tables:"
-            yield self._dearest()
+            yield "The costliest mistakes. Their bytes include unwind tables:"
+            yield self._costliest()
         yield from self.lessons()
         if self.folder.exceptions.exists() and self.still_gaining is not None:
             yield (
@@ -276,7 +276,7 @@ class Headroom(Reportable):
         if self.folder.priced.exists():
             yield f"Every decision that was priced is a corpus: {self.folder.priced}."
 
-    def _dearest(self) -> pd.DataFrame:
+    def _costliest(self) -> pd.DataFrame:
         """Its bytes sum to the gain."""
         rows = [
             (
@@ -292,5 +292,6 @@ class Headroom(Reportable):
         if rest := self.mistakes[_SHOWN:]:
             rows.append((sum(each.bytes for each in rest), f"{len(rest):,} more", "", "", "", ""))
         if self.remainder_bytes:
-            rows.append((self.remainder_bytes, "the remainder", "", "", "", ""))
-        return pd.DataFrame(rows, columns=["bytes", "line", "caller", "callee", "better", "calls"])
+            rows.append((self.remainder_bytes, "(remainder)", "", "", "", ""))
+        columns = ["bytes", "line", "caller", "callee", "better_answer", "calls"]
+        return pd.DataFrame(rows, columns=columns)

@@ -1,4 +1,4 @@
-"""A policy's mistakes, the dearest first. One is open on its line, with its code either way."""
+"""A policy's mistakes, the costliest first. One is open on its line, with its code either way."""
 
 import pandas as pd
 import streamlit as st
