@@ -11,7 +11,8 @@ from mlgoscope.ui.state.keeper import Keeper
 from mlgoscope.ui.widgets.text import message, reworded
 
 OPTION = re.compile(
-    r"(?<!\S)(--(link|build-with|only|exclude|flags|advisor|repair|jobs|budget|features)|with -p)\b(?!-)"
+    r"(?<!\S)(--(link|build-with|only|exclude|flags|advisor|repair|jobs|budget|features)"
+    r"|with -p)\b(?!-)"
 )
 LIBRARY = Path(mlgoscope.__file__).parent
 

@@ -59,8 +59,8 @@ class Headroom(Reportable):
     Attributes:
         heuristic_bytes, policy_bytes, best_bytes: The summed size of the targets.
         targets: Each with its `name`, `kind` and the same three sizes.
-        mistakes: The costliest first, each with its `module`, `caller`, `callee`, `file`, `line`, the
-            better `decision`, the `bytes` that it saves, and its `features`.
+        mistakes: The costliest first, each with its `module`, `caller`, `callee`, `file`, `line`,
+            the better `decision`, the `bytes` that it saves, and its `features`.
         remainder_bytes: The part of the gain that belongs to no single mistake.
         unwinnable_bytes: The part that lies where equal features need different answers.
         still_gaining: Whether the search was, when it stopped. None if there was no search.

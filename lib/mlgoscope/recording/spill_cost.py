@@ -50,7 +50,7 @@ class SpillCost:
     Attributes:
         heuristic, policy: The sums. With a profile, each function counts as often as it was called.
         percent: The change that a policy is judged by.
-        better, worse: How many of the functions that asked the policy have a lower cost, and a higher.
+        better, worse: How many of the functions that asked the policy cost less, and more.
     """
 
     functions: Sequence[FunctionCost]
