@@ -66,8 +66,8 @@ def test_calls_that_pay_only_together_are_one_entry(searched):
 
 
 def test_a_mistakes_code_before_and_after(searched):
-    dearest = searched.mistakes[0]
-    assert {dearest.caller, dearest.callee} == {f.name for f in searched.diff(dearest).functions}
+    first = searched.mistakes[0]
+    assert {first.caller, first.callee} == {f.name for f in searched.diff(first).functions}
 
 
 def test_the_prices_are_labels_both_right_and_wrong(searched):
@@ -174,6 +174,41 @@ def test_by_the_projects_own_command(tmp_path, clang, lld, tool, monkeypatch):
     found = ms.headroom("sample-size", project, tmp_path / "out", build_with=command)
     assert found.confirmed and found.best_bytes < found.policy_bytes
     assert [each.name for each in found.targets] == ["game.so"]
+
+
+def test_one_command_for_several_sources_gives_each_its_own_answers(tmp_path, clang, lld):
+    project = shutil.copytree(ROOT / "sample_models/calculator", tmp_path / "project")
+    written(project / "early.S", '.section .note.GNU-stack,"",@progbits\n')
+    written(project / "unused.c", GAME.read_text())
+    sources = "early.S unused.c main.c machine.c compiler.c"
+    link = "cc early.o main.o machine.o compiler.o -o calc"
+    commands = {
+        "apart": f"for s in {sources}; do cc -Oz -c $s; done; {link}",
+        "together": f"cc -Oz -c {sources}; {link}",
+        "linking": "cc -Oz early.S main.c machine.c compiler.c -o calc",
+    }
+    found = search_for(
+        2, "sample-size", project, tmp_path / "apart", build_with=commands.pop("apart")
+    )
+    assert "compiler.c" in {each.module for each in found.mistakes}
+    for name, command in commands.items():
+        given = {"exceptions": found.folder.exceptions, "build_with": command}
+        measured = ms.headroom("sample-size", project, tmp_path / name, minutes=0, **given)
+        assert measured.confirmed and measured.best_bytes == found.best_bytes < found.policy_bytes
+
+
+def test_a_hidden_inline_function_is_not_priced_as_an_export(tmp_path, clang, lld):
+    code = """
+    inline int twice(int x) { return x + x; }
+    [[gnu::noinline, gnu::visibility("default")]] inline int exported(int x) { return x * 77 % 13; }
+    int use(int x) { return twice(x) + exported(x); }
+    """
+    flags = ["-Oz", "-fPIC", "-fvisibility-inlines-hidden"]
+    command = [clang, *flags, "-c", str(written(tmp_path / "maths.cpp", code))]
+    never = ms.patch("three-features", rules="if callee_users >= 0 then 0")
+    found = search_for(1, never, command, tmp_path / "out")
+    (priced,) = found.corpus.to_frame()["reward"]
+    assert priced == pytest.approx(found.policy_bytes - found.best_bytes, abs=8)
 
 
 @pytest.mark.parametrize(

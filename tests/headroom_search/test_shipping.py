@@ -98,6 +98,9 @@ def test_a_source_that_is_compiled_twice_shares_its_answers_and_a_namesake_does_
     objects = [f"{entries[0]['directory']}/{number}.o" for number in range(3)]
     link = f"{IMAGE} --allow-multiple-definition"
     assert found["small"].best_bytes < found["small"].policy_bytes
+    assert set(pd.read_csv(found["small"].folder.exceptions)["source"]) == {"game.c", "old/game.c"}
+    named = [(each.caller, each.callee) for each in found["small"].mistakes]
+    assert len(named) == len(set(named))
     assert linked_bytes(link, objects[:2], tmp_path / "image") == found["small"].best_bytes
     assert linked_bytes(link, objects[:1], tmp_path / "a") < linked_bytes(
         link, objects[2:], tmp_path / "b"
@@ -130,18 +133,38 @@ def test_a_stale_entry_inlines_nothing_that_llvm_forbids(
         ("", "line 1: the header lacks version"),
         (f"{HEADER}1,a.c,f,g,1,inline\n1,a.c,f,h,1,inl", "line 3: the answer 'inl'"),
         (f"{HEADER}1,a.c,f,g,0,inline\n", "line 2: the number '0'"),
-        (f"{HEADER}1,a.c,f,g\n", "line 2: it has 4 of the header's 6 cells"),
+        (f"{HEADER}1,a.c,f,g\n", "line 2: it has 4 of the 6 cells"),
         (f"{HEADER}2,a.c,f,g,1,inline\n", "line 2: its version is '2'"),
         (f"{HEADER}1,/src/a.c,f,g,1,inline\n", "line 2: /src/a.c is not a path within"),
         (f"{HEADER}1,a.c,f,g,1,inline\n\n1,a.c,f,g,1,do not inline\n", "line 4: an earlier line"),
-        (f"{HEADER}<<<<<<< HEAD\n", "line 2"),
-        (f'{HEADER}1,a.c,"f,g,1,inline\n', "line 2"),
-        (HEADER.encode() + b"1,a.c,f,g\xff,1,inline\n", "line 2: a name is empty, or is not UTF-8"),
+        (f"{HEADER}<<<<<<< HEAD\n", "line 2: it has a merge conflict"),
+        (f"{HEADER}1,src\\a.c,f,g,1,inline\n", "line 2: src.a.c is not a path .* with / between"),
+        (f"{HEADER}1,a.c,f,,1,inline\n", "line 2: a name is empty"),
+        (HEADER.encode("utf-16"), "line 1: it is not UTF-8"),
+        (f'{HEADER}1,a.c,"f,g,1,inline\n1,a.c,f,h,1,inline\n', "line 2: a quote is not closed"),
+        (HEADER.encode() + b"1,a.c,f,g\xff,1,inline\n", "line 2: it is not UTF-8"),
     ],
 )
 def test_a_damaged_file_is_refused_by_its_line(tmp_path, text, message):
     with refused(message):
         ms.export({"a": "three-features"}, exceptions=written(tmp_path / "exceptions.csv", text))
+
+
+@pytest.mark.parametrize("separator", [",", ", ", ";", "\t"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_as_people_save_it(tmp_path, separator, newline):
+    rows = [
+        ["version", "source", "caller", "callee", "number", "answer", "in_short"],
+        ["1", "a.c", "f", "g", "1", "inline", '"g<a, b> in f"'],
+        ["1", "a.c", "f", "h", "2", "do not inline"],
+        ["1", "tests/a.c", "", "", "0", ""],
+        ["  "],
+    ]
+    text = "\ufeff" + newline.join(map(separator.join, rows))
+    assert read_exceptions(written(tmp_path / "saved.csv", text.encode())) == {
+        "a.c": {Call("f", "g", 1): True, Call("f", "h", 2): False},
+        "tests/a.c": {},
+    }
 
 
 def test_names_stay_text_in_a_spreadsheet_and_in_cpp(tmp_path):

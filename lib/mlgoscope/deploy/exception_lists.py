@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from mlgoscope.advisors import INLINER
@@ -18,19 +18,24 @@ VERSION = 1
 Answers = Mapping[Call, bool]
 """Whether to inline each of one source's calls."""
 Exceptions = Mapping[str, Answers]
-"""By the end of each source's path."""
+"""By the end of each source's path. One with no answers keeps a shorter name from matching it."""
 
 _COLUMNS = ("version", "source", "caller", "callee", "number", "answer")
 _FOR_READERS = "in_short"
 _ANSWERS = {INLINER.decision_kind.label(answer): bool(answer) for answer in (0, 1)}
 _MOST_NUMBER = 2**31 - 1
+_NO_CALL = Call("", "", 0)
+_SEPARATORS = ",;\t"
 
 
 def exceptions_text(exceptions: Exceptions) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*_COLUMNS, _FOR_READERS])
-    for source, call, inlines in entries_of(exceptions):
+    for source, call, inlines in lines_of(exceptions):
+        if call == _NO_CALL:
+            writer.writerow([VERSION, guarded(source), "", "", 0, "", "no exceptions"])
+            continue
         caller, callee = (short_name(demangled(name)) for name in (call.caller, call.callee))
         names = map(guarded, (source, call.caller, call.callee))
         answer = INLINER.decision_kind.label(int(inlines))
@@ -38,8 +43,17 @@ def exceptions_text(exceptions: Exceptions) -> str:
     return text.getvalue()
 
 
-def entries_of(exceptions: Exceptions) -> list[tuple[str, Call, bool]]:
-    return sorted((source, *each) for source, own in exceptions.items() for each in own.items())
+def entry_count(exceptions: Exceptions) -> int:
+    return sum(map(len, exceptions.values()))
+
+
+def lines_of(exceptions: Exceptions) -> list[tuple[str, Call, bool]]:
+    """Sorted. A source with no answers has one, whose call is never asked about."""
+    return sorted(
+        (source, *each)
+        for source, own in exceptions.items()
+        for each in (own or {_NO_CALL: False}).items()
+    )
 
 
 def read_exceptions(source: StrPath) -> Exceptions:
@@ -47,15 +61,16 @@ def read_exceptions(source: StrPath) -> Exceptions:
     with reporting_os_errors(f"read {path}"):
         limits.EXCEPTIONS_BYTES.enforce(path.stat().st_size, str(path))
         text = path.read_text("utf-8-sig", errors="replace")
+    header, *lines = text.split("\n")
+    separator, number = max(_SEPARATORS, key=header.count), 1
     found: dict[str, dict[Call, bool]] = {}
-    reader = csv.reader(io.StringIO(text, newline=""), strict=True)
     try:
-        for name, call, inlines in _entries(reader):
-            if found.setdefault(name, {}).setdefault(call, inlines) != inlines:
-                raise ValueError("an earlier line gives the same call the other answer")
+        columns = _columns(_cells(header, separator))
+        for number, line in enumerate(lines, 2):  # noqa: B007  # The error below names it.
+            if any(cells := _cells(line, separator)):
+                _add(found, *_picked(cells, columns))
     except (ValueError, csv.Error) as error:
-        line = max(reader.line_num, 1)
-        raise MlgoscopeError(f"{path} is damaged at line {line}: {error}.") from error
+        raise MlgoscopeError(f"{path} is damaged at line {number}: {error}.") from error
     return found
 
 
@@ -65,30 +80,47 @@ def source_called(path: Path, exceptions: Exceptions) -> str | None:
     return next((name for name in endings if name in exceptions), None)
 
 
-def _entries(reader: Iterator[list[str]]) -> Iterator[tuple[str, Call, bool]]:
-    header = [name.strip() for name in next(reader, [])]
+def _cells(line: str, separator: str) -> list[str]:
+    if "\0" in line or "\ufffd" in line:
+        raise ValueError("it is not UTF-8 text")
+    if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        raise ValueError("it has a merge conflict")
+    if line.count('"') % 2:
+        raise ValueError("a quote is not closed")
+    (cells,) = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
+    return [cell.strip() for cell in cells]
+
+
+def _columns(header: list[str]) -> list[int]:
     if missing := [name for name in _COLUMNS if name not in header]:
         raise ValueError(f"the header lacks {listing(missing)}. `mlgoscope headroom` writes one")
-    for cells in filter(any, reader):
-        if len(cells) != len(header):
-            raise ValueError(f"it has {len(cells)} of the header's {len(header)} cells")
-        yield _entry(*(cells[header.index(name)] for name in _COLUMNS))
+    return list(map(header.index, _COLUMNS))
 
 
-def _entry(
-    version: str, source: str, caller: str, callee: str, number: str, answer: str
-) -> tuple[str, Call, bool]:
-    if version.strip() != str(VERSION):
+def _picked(cells: list[str], columns: list[int]) -> list[str]:
+    if len(cells) <= max(columns):
+        raise ValueError(f"it has {len(cells)} of the {max(columns) + 1} cells that it needs")
+    return [unguarded(cells[column]) for column in columns]
+
+
+def _add(found: dict[str, dict[Call, bool]], version: str, source: str, *entry: str) -> None:
+    if version != str(VERSION):
         raise ValueError(f"its version is {version!r}, and this mlgoscope reads only {VERSION}")
-    source, caller, callee = map(unguarded, (source, caller, callee))
-    if not all(
-        name and "\0" not in name and "\ufffd" not in name for name in (source, caller, callee)
-    ):
-        raise ValueError("a name is empty, or is not UTF-8 text")
-    if {"", ".", ".."}.intersection(source.split("/")):
-        raise ValueError(f"{source} is not a path within the project")
-    if not (number.strip().isdecimal() and 1 <= int(number) <= _MOST_NUMBER):
+    if "\\" in source or {"", ".", ".."}.intersection(source.split("/")):
+        raise ValueError(f"{source} is not a path within the project, with / between its parts")
+    answers = found.setdefault(source, {})
+    caller, callee, _, answer = entry
+    if caller or callee or answer:
+        call, inlines = _entry(*entry)
+        if answers.setdefault(call, inlines) != inlines:
+            raise ValueError("an earlier line gives the same call the other answer")
+
+
+def _entry(caller: str, callee: str, number: str, answer: str) -> tuple[Call, bool]:
+    if not (caller and callee):
+        raise ValueError("a name is empty")
+    if not (number.isdecimal() and 1 <= int(number) <= _MOST_NUMBER):
         raise ValueError(f"the number {number!r} is not a count from 1")
-    if answer.strip() not in _ANSWERS:
+    if answer not in _ANSWERS:
         raise ValueError(f"the answer {answer!r} is neither {' nor '.join(map(repr, _ANSWERS))}")
-    return source, Call(caller, callee, int(number)), _ANSWERS[answer.strip()]
+    return Call(caller, callee, int(number)), _ANSWERS[answer]

@@ -16,7 +16,7 @@ from mlgoscope.core.files import SIGNATURE, StrPath, is_ours, require_writable, 
 from mlgoscope.core.report import Block, Heading, Reportable
 from mlgoscope.corpus.log_format import C_TYPES
 from mlgoscope.deploy.embedding import Embedded, embedded, identifier
-from mlgoscope.deploy.exception_lists import entries_of, read_exceptions
+from mlgoscope.deploy.exception_lists import entry_count, lines_of, read_exceptions
 from mlgoscope.deploy.optimizer import Optimization
 from mlgoscope.engines.drawn_rows import drawn_rows
 from mlgoscope.engines.engine import engine_for
@@ -144,7 +144,7 @@ def export(
             )
     for entry in plugins:
         files[f"{entry.plugin}.cpp"] = _render(
-            "plugin.cpp", entry=entry, mark=PLUGIN_MARK.decode(), exceptions=entries_of(overruled)
+            "plugin.cpp", entry=entry, mark=PLUGIN_MARK.decode(), exceptions=lines_of(overruled)
         )
     repaired = [name for name, m in models.items() if isinstance(m, Optimization) and m.is_repaired]
     # An optimised model no longer knows the file that it came from, but its notes do.
@@ -162,7 +162,7 @@ def export(
             clang_flags=flags,
             repaired=repaired,
             notes=notes,
-            exceptions=len(entries_of(overruled)),
+            exceptions=entry_count(overruled),
         )
     result = Export(files, portable_line, flags, tuple(f"{entry.plugin}.so" for entry in plugins))
     if folder is None:

@@ -293,11 +293,11 @@ def explain(
         row = row_at(loaded, at)
     population = Population.of(model, loaded, seed)
     if isinstance(row, Mapping):
-        features, row = typed_row(model, row), None
+        values, row = typed_row(model, row), None
     else:
-        features = population.median() if row is None else logged_row(model, loaded, row)
-    features |= typed_values(model, changes or {})
-    return Explanation(population, features, row)
+        values = population.median() if row is None else logged_row(model, loaded, row)
+    values |= typed_values(model, changes or {})
+    return Explanation(population, values, row)
 
 
 def logged_row(model: Model, corpus: Corpus | None, row: int) -> Columns:

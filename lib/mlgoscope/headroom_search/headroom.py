@@ -15,7 +15,7 @@ from mlgoscope.advisors.columns import ColumnNames
 from mlgoscope.core.errors import MlgoscopeError, warn_all
 from mlgoscope.core.files import StrPath
 from mlgoscope.core.progress import heeding_ctrl_c
-from mlgoscope.deploy.exception_lists import Exceptions, entries_of, read_exceptions
+from mlgoscope.deploy.exception_lists import Exceptions, entry_count, read_exceptions
 from mlgoscope.headroom_search.folder import HeadroomFolder, Journal, Step
 from mlgoscope.headroom_search.mistakes import (
     features_of_a_call,
@@ -197,10 +197,10 @@ class HeadroomRun:
         if given is not None:
             starts.append(self._obeying(given))
             holding = self._sources.holding(given, starts[0].rollouts)
-            self._entries, self._earlier = Entries(len(entries_of(given)), holding), given
+            self._entries, self._earlier = Entries(entry_count(given), holding), given
         if (given is None or must_gain) and self._folder.exceptions.exists():
             kept = read_exceptions(self._folder.exceptions)
-            starts.insert(0, self._as_recorded(self._obeying(kept), journal))
+            starts.insert(0, self._obeying(kept))
             self._earlier = {**kept, **self._earlier}
         if must_gain:
             warn_all(
@@ -215,12 +215,12 @@ class HeadroomRun:
             search.prices = self._folder.prices(self._features)
 
     def _obeying(self, exceptions: Exceptions) -> Position:
-        return self._search.with_exceptions(
-            partial(self._sources.answers_for, exceptions=exceptions)
-        )
+        answers_for = partial(self._sources.answers_for, exceptions=exceptions)
+        return self._as_recorded(self._search.with_exceptions(answers_for))
 
-    def _as_recorded(self, position: Position, journal: Journal | None) -> Position:
+    def _as_recorded(self, position: Position) -> Position:
         """If nothing has changed, the journal knows better which calls paid by themselves."""
+        journal = self._folder.earlier(self._policy.digest)
         last = journal.rounds[-1] if journal and journal.rounds else None
         sizes = position.bytes, self._search.start.bytes
         is_same = last and (last.best_bytes, last.policy_bytes) == sizes
@@ -299,7 +299,7 @@ class HeadroomRun:
         best, real = self._search.best, self._real
         final = real.measurement if real.measurement.harms else (shipped or best).measurement
         harms = [*(harm.cause for harm in final.harms), *final.unchecked]
-        mistakes = [] if harms else mistakes_in(best, self._policy)
+        mistakes = [] if harms else mistakes_in(best, self._policy, self._sources.names)
         return Headroom(
             self._policy.name,
             real if shipped or real.measurement.harms else real.repeated,

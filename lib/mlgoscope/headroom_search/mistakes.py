@@ -52,8 +52,11 @@ class Mistake:
         return {name: v for name, v in vars(self).items() if name not in ("features", "rows")}
 
 
-def mistakes_in(best: Position, policy: Model) -> list[Mistake]:
-    """The costliest first. A correction that was undone, or that saved nothing, is none."""
+def mistakes_in(best: Position, policy: Model, sources: Mapping[str, str]) -> list[Mistake]:
+    """The costliest first. A correction that was undone, or that saved nothing, is none.
+
+    `sources` names each module's. The modules of one source share their answers, and mistakes.
+    """
     wrong = {
         name: {rollout.calls[row]: row for row in rollout.overridden}
         for name, rollout in best.rollouts.items()
@@ -61,7 +64,7 @@ def mistakes_in(best: Position, policy: Model) -> list[Mistake]:
     graphs = {name: CallGraph(rollout) for name, rollout in best.rollouts.items()}
     corrections = [_with_cause(x, wrong[x.module], graphs[x.module]) for x in best.corrections]
     found = []
-    for group in _paying_together(corrections):
+    for group in _paying_together(corrections, sources):
         rows: dict[str, set[int]] = defaultdict(set)
         for each in group:
             for call in wrong[each.module].keys() & each.calls:
@@ -131,13 +134,15 @@ def _with_cause(correction: Correction, wrong: Collection[Call], graph: CallGrap
     return correction
 
 
-def _paying_together(corrections: Iterable[Correction]) -> Iterator[list[Correction]]:
+def _paying_together(
+    corrections: Iterable[Correction], sources: Mapping[str, str]
+) -> Iterator[list[Correction]]:
     """Those that changed the same call, or the fate of the same inline function, are one."""
     group_of: dict[Hashable, list[Correction]] = {}
     for each in corrections:
-        joined = {id(group_of[key]): group_of[key] for key in each.keys if key in group_of}
+        joined = {id(group_of[key]): group_of[key] for key in each.keys(sources) if key in group_of}
         group = [*(other for own in joined.values() for other in own), each]
-        group_of |= {key: group for member in group for key in member.keys}
+        group_of |= {key: group for member in group for key in member.keys(sources)}
     yield from {id(group): group for group in group_of.values()}.values()
 
 

@@ -190,10 +190,9 @@ class Search:
     def _moved(self, position: Position, rollouts: Mapping[str, Rollout]) -> Position:
         objects = {name: each.object for name, each in rollouts.items()}
         measurement = position.measurement.replacing(objects, self._workers.count, label=None)
-        made = _corrections(position, rollouts)
-        return Position(
-            {**position.rollouts, **rollouts}, measurement, (*position.corrections, *made)
-        )
+        moved = Position({**position.rollouts, **rollouts}, measurement)
+        made = _within(list(_corrections(position, rollouts)), position.bytes - moved.bytes)
+        return replace(moved, corrections=(*position.corrections, *made))
 
 
 def _corrections(position: Position, rollouts: Mapping[str, Rollout]) -> Iterator[Correction]:
@@ -208,6 +207,16 @@ def _corrections(position: Position, rollouts: Mapping[str, Rollout]) -> Iterato
             old.sizes.bytes[f] != new.sizes.bytes[f] for f in old.sizes.shared | new.sizes.shared
         ):
             worth = _worths(stage)
+
+
+def _within(made: list[Correction], saved: int) -> list[Correction]:
+    """Their bytes are estimates, so together they may claim only what the real link `saved`."""
+    gains = sum(each.bytes for each in made if each.bytes > 0)
+    excess = sum(each.bytes for each in made) - saved
+    if excess <= 0 or not gains:
+        return made
+    share = max(0, 1 - excess / gains)
+    return [replace(x, bytes=share * x.bytes) if x.bytes > 0 else x for x in made]
 
 
 def _worths(position: Position) -> dict[str, Worth]:

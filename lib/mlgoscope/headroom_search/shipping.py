@@ -1,6 +1,7 @@
 """Between a search's modules and the sources of exceptions.csv, as a plugin will match them."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 from mlgoscope.deploy.exception_lists import Answers, Exceptions, source_called
@@ -14,13 +15,9 @@ class Sources:
 
     def __init__(self, modules: Mapping[str, Module]) -> None:
         self._paths = {name: module.path for name, module in modules.items()}
-        namesakes: dict[str, set[Path]] = {}
-        for path in self._paths.values():
-            namesakes.setdefault(path.name, set()).add(path)
-        self._names = {
-            name: _ending(path, name.count("/") + 1, namesakes[path.name] - {path})
-            for name, path in self._paths.items()
-        }
+        by_path = _endings({path: name.count("/") + 1 for name, path in self._paths.items()})
+        self.names = {name: by_path[path] for name, path in self._paths.items()}
+        """By module."""
 
     def answers_for(self, module: str, exceptions: Exceptions) -> Answers:
         source = source_called(self._paths[module], exceptions)
@@ -30,12 +27,15 @@ class Sources:
         """What `earlier` has for the sources that were not searched is kept."""
         found: dict[str, Answers] = {}
         for module in self._paths.keys() - rollouts.keys():
-            found[self._names[module]] = self.answers_for(module, earlier)
+            found[self.names[module]] = self.answers_for(module, earlier)
         searched: dict[str, Answers] = {}
         for module, rollout in rollouts.items():
-            name = self._names[module]
+            name = self.names[module]
             searched[name] = {**searched.get(name, {}), **exceptions_in(rollout)}
-        return {name: answers for name, answers in (found | searched).items() if answers}
+        listed = {name: answers for name, answers in (found | searched).items() if answers}
+        # Unless it is listed too, tests/main.c would get the answers of main.c.
+        matched = (self.names[n] for n, path in self._paths.items() if source_called(path, listed))
+        return {name: listed.get(name, {}) for name in matched}
 
     def holding(self, exceptions: Exceptions, rollouts: Mapping[str, Rollout]) -> int:
         """How many of the entries name a call that is still asked about."""
@@ -46,8 +46,10 @@ class Sources:
         return len(found)
 
 
-def _ending(path: Path, length: int, others: Iterable[Path]) -> str:
-    """Its path in the project, with more of its folders if another source ends in the same way."""
-    while any(other.parts[-length:] == path.parts[-length:] for other in others):
-        length += 1
-    return "/".join(path.parts[1:][-length:])
+def _endings(lengths: Mapping[Path, int]) -> dict[Path, str]:
+    """The last parts of each path, and more of them where two would be the same."""
+    names = {path: "/".join(path.parts[1:][-length:]) for path, length in lengths.items()}
+    counts = Counter(names.values())
+    if len(counts) == len(names):
+        return names
+    return _endings({path: n + (counts[names[path]] > 1) for path, n in lengths.items()})

@@ -49,10 +49,9 @@ class Correction:
     shared: list[str]
     """The inline functions that it dropped or brought back. Other modules may have a part."""
 
-    @property
-    def keys(self) -> list[Hashable]:
+    def keys(self, sources: Mapping[str, str]) -> list[Hashable]:
         """What it has in common with any that it cannot be told apart from."""
-        return [*((self.module, call) for call in self.calls), *self.shared]
+        return [*((sources[self.module], call) for call in self.calls), *self.shared]
 
 
 def tried(member: Member, plan: Plan, hope: float) -> Trial:

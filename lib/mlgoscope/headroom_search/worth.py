@@ -59,7 +59,9 @@ def worths(
                 holders[function].append(place)
         # A constructor has two symbols, and one name.
         kept = set(map(demangled, size.functions))
-        exports = target.kind == "shared library" and not holders.keys().isdisjoint(size.exported)
+        exported = set(size.exported if target.kind == "shared library" else ())
+        # For a function that is not there yet, the others tell whether inline ones are hidden.
+        exports_most = 2 * len(exported & holders.keys()) > len(holders)
         for place, name in enumerate(order):
             own, worth = rollouts[name], found[name]
             worth.targets += 1
@@ -69,7 +71,7 @@ def worths(
                 if kept and is_held and demangled(function) not in kept:
                     worth.missing_copies[function] += 1
                     continue
-                is_exported = exports and (function in holders or not is_held)
+                is_exported = function in exported if is_held else exports_most
                 extra = _EXPORT_BYTES + len(function) if is_exported else 0
                 if not others:
                     worth.fixed[function] += extra

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from mlgoscope.core.errors import MlgoscopeError
@@ -25,8 +26,13 @@ from mlgoscope.toolchain.capturing.products import SeenLink, SeenObject
 from mlgoscope.toolchain.capturing.runs import Run, spelled
 from mlgoscope.toolchain.capturing.steps import Work
 from mlgoscope.toolchain.capturing.strangers import Strangers
+from mlgoscope.toolchain.channel import Exchange
+from mlgoscope.toolchain.deciders import scripted_in_turn
 from mlgoscope.toolchain.process import CompileError, gist
 from mlgoscope.toolchain.steps import UNMEASURED, size_of
+
+_ASSEMBLY = (".s", ".sx", ".asm")
+"""The suffixes of sources that no inliner sees."""
 
 
 def run_command(build: CapturedBuild, jobs: Sequence[Job], workers: Workers) -> CompiledBuild:
@@ -82,7 +88,7 @@ class _Deciding:
     def __init__(
         self, build: CapturedBuild, jobs: Sequence[Job], plain: Mapping[Target, Linked]
     ) -> None:
-        self._build, self._any_job = build, jobs[0]
+        self._build, self._any_job = build, replace(jobs[0], script=())
         self._jobs = {build.seen[job.module.name]: job for job in jobs}
         self._left_out = {x for name, x in build.seen.items() if name not in build.chosen}
         self._plain_links = {t.recipe.output: s for t, s in plain.items() if isinstance(s, Size)}
@@ -105,7 +111,21 @@ class _Deciding:
             plain = Baseline(b"", self._plain_links[step.output])
             self.links[link] = self._any_job.decided(link, step, plain)
         else:
-            self._any_job.ask(step)
+            self._ask_unlogged(work, twins)
+
+    def _ask_unlogged(self, work: Work, twins: Sequence[SeenObject | None]) -> None:
+        """A command may compile several sources, and each has its own script."""
+        scripts = [
+            self._jobs[twin].script if twin and twin in self._jobs else ()
+            for source, twin in zip(work.sources, twins, strict=True)
+            if source.module.path.suffix.lower() not in _ASSEMBLY
+        ]
+        job, step, exchange = self._any_job, work.step, Exchange()
+        if any(scripts) and (policy := job.decider()):
+            decide = scripted_in_turn(scripts, exchange, policy)
+            step.ask(decide, flags=step.for_llvm(job.llvm_flags), exchange=exchange)
+        else:
+            job.ask(step)
 
     def _log_module(self, job: Job, twin: SeenObject, work: Work) -> None:
         name = job.module.name

@@ -27,6 +27,19 @@ def scripted(script: Sequence[float], then: Decider) -> Decider:
     )
 
 
+def scripted_in_turn(
+    scripts: Sequence[Sequence[float]], watched: Exchange, then: Decider
+) -> Decider:
+    """For one command of several sources. The inliner announces a context as it begins each."""
+
+    def decide(header: LogHeader, payload: bytes, index: int) -> float:
+        turn, (_, start) = len(watched.contexts) - 1, watched.contexts[-1]
+        script = scripts[turn] if turn < len(scripts) else ()
+        return scripted(script, then)(header, payload, index - start)
+
+    return decide
+
+
 @dataclass
 class Policy:
     """A model as a `Decider`, for one compile."""
