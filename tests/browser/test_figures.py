@@ -180,6 +180,7 @@ def charts_drawn(visitor):
 
 
 def test_the_pages_figures_are_drawn(visitor):
+    visitor.page.bring_to_front()  # Chromium slows a tab that lies behind `draw`'s.
     assert charts_drawn(visitor.open().sample("sample-inliner-next")) == 2
     visitor.click_bar("network", 2).page.get_by_role("dialog").locator(".heatmaplayer").wait_for()
     assert charts_drawn(visitor) == 3
