@@ -134,6 +134,7 @@ def test_a_stale_entry_inlines_nothing_that_llvm_forbids(
         (f"{HEADER}1,a.c,f,g,1,inline\n1,a.c,f,h,1,inl", "line 3: the answer 'inl'"),
         (f"{HEADER}1,a.c,f,g,0,inline\n", "line 2: the number '0'"),
         (f"{HEADER}1,a.c,f,g\n", "line 2: it has 4 of the 6 cells"),
+        (f"{HEADER}1,a.c,f,g,1,inline,1,a.c,f,h,1,inline\n", "line 2: it has 12 cells"),
         (f"{HEADER}2,a.c,f,g,1,inline\n", "line 2: its version is '2'"),
         (f"{HEADER}1,/src/a.c,f,g,1,inline\n", "line 2: /src/a.c is not a path within"),
         (f"{HEADER}1,a.c,f,g,1,inline\n\n1,a.c,f,g,1,do not inline\n", "line 4: an earlier line"),

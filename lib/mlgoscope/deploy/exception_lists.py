@@ -61,14 +61,15 @@ def read_exceptions(source: StrPath) -> Exceptions:
     with reporting_os_errors(f"read {path}"):
         limits.EXCEPTIONS_BYTES.enforce(path.stat().st_size, str(path))
         text = path.read_text("utf-8-sig", errors="replace")
-    header, *lines = text.split("\n")
-    separator, number = max(_SEPARATORS, key=header.count), 1
+    first, *lines = text.split("\n")
+    separator, number = max(_SEPARATORS, key=first.count), 1
     found: dict[str, dict[Call, bool]] = {}
     try:
-        columns = _columns(_cells(header, separator))
+        header = _cells(first, separator)
+        columns = _columns(header)
         for number, line in enumerate(lines, 2):  # noqa: B007  # The error below names it.
             if any(cells := _cells(line, separator)):
-                _add(found, *_picked(cells, columns))
+                _add(found, *_picked(cells, columns, len(header)))
     except (ValueError, csv.Error) as error:
         raise MlgoscopeError(f"{path} is damaged at line {number}: {error}.") from error
     return found
@@ -97,7 +98,9 @@ def _columns(header: list[str]) -> list[int]:
     return list(map(header.index, _COLUMNS))
 
 
-def _picked(cells: list[str], columns: list[int]) -> list[str]:
+def _picked(cells: list[str], columns: list[int], width: int) -> list[str]:
+    if len(cells) > width:
+        raise ValueError(f"it has {len(cells)} cells, and the header only {width}")
     if len(cells) <= max(columns):
         raise ValueError(f"it has {len(cells)} of the {max(columns) + 1} cells that it needs")
     return [unguarded(cells[column]) for column in columns]
