@@ -194,13 +194,14 @@ class HeadroomRun:
     def _begin(self, given: Exceptions | None, journal: Journal | None, must_gain: bool) -> None:
         """From the best of the policy alone, the file that was given, and the folder's own."""
         search, starts = self._search, []
+        recorded = journal or self._folder.earlier(self._policy.digest)
         if given is not None:
-            starts.append(self._obeying(given))
+            starts.append(self._obeying(given, recorded))
             holding = self._sources.holding(given, starts[0].rollouts)
             self._entries, self._earlier = Entries(entry_count(given), holding), given
         if (given is None or must_gain) and self._folder.exceptions.exists():
             kept = read_exceptions(self._folder.exceptions)
-            starts.insert(0, self._obeying(kept))
+            starts.insert(0, self._obeying(kept, recorded))
             self._earlier = {**kept, **self._earlier}
         if must_gain:
             warn_all(
@@ -214,13 +215,10 @@ class HeadroomRun:
         if self._features:
             search.prices = self._folder.prices(self._features)
 
-    def _obeying(self, exceptions: Exceptions) -> Position:
-        answers_for = partial(self._sources.answers_for, exceptions=exceptions)
-        return self._as_recorded(self._search.with_exceptions(answers_for))
-
-    def _as_recorded(self, position: Position) -> Position:
+    def _obeying(self, exceptions: Exceptions, journal: Journal | None) -> Position:
         """If nothing has changed, the journal knows better which calls paid by themselves."""
-        journal = self._folder.earlier(self._policy.digest)
+        answers_for = partial(self._sources.answers_for, exceptions=exceptions)
+        position = self._search.with_exceptions(answers_for)
         last = journal.rounds[-1] if journal and journal.rounds else None
         sizes = position.bytes, self._search.start.bytes
         is_same = last and (last.best_bytes, last.policy_bytes) == sizes

@@ -28,7 +28,7 @@ class Reading:
         if self.form == "score":
             return tosa.cast(tosa.reshape(result, (1,)), np.float32)
         if logits:
-            return tosa.argmax(self._in_order(logits), 1)
+            return tosa.argmax(self._in_order(_before_log_softmax(logits)), 1)
         if self.form == "label":
             label = tosa.cast(tosa.reshape(result, (1,)), np.int64)
             is_high = tosa.binary("greater", label, tosa.scalar(self.low_label, label))
@@ -57,7 +57,6 @@ class Reading:
         return result > self.low_label, logits
 
     def _in_order(self, logits: Op) -> Op:
-        logits = _before_log_softmax(logits)
         if logits.dtype.kind != "f":
             logits = tosa.cast(logits, np.float32)
         if self.is_reversed:

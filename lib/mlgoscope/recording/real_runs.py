@@ -31,9 +31,6 @@ from mlgoscope.toolchain.deciders import scripted_in_turn
 from mlgoscope.toolchain.process import CompileError, gist
 from mlgoscope.toolchain.steps import UNMEASURED, size_of
 
-_ASSEMBLY = (".s", ".sx", ".asm")
-"""The suffixes of sources that no inliner sees."""
-
 
 def run_command(build: CapturedBuild, jobs: Sequence[Job], workers: Workers) -> CompiledBuild:
     """`jobs` are those of the modules that count. They say who decides."""
@@ -118,7 +115,7 @@ class _Deciding:
         scripts = [
             self._jobs[twin].script if twin and twin in self._jobs else ()
             for source, twin in zip(work.sources, twins, strict=True)
-            if source.module.path.suffix.lower() not in _ASSEMBLY
+            if not source.module.is_assembly  # No inliner sees it, so it takes no turn.
         ]
         job, step, exchange = self._any_job, work.step, Exchange()
         if any(scripts) and (policy := job.decider()):

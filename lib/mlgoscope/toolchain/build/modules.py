@@ -90,10 +90,14 @@ class Module:
         """Whether it is compiled for a shared library, which PIE is not."""
         return self._last(_POSITION) in ("-fPIC", "-fpic")
 
+    @property
+    def is_assembly(self) -> bool:
+        return self.path.suffix.lower() in (".s", ".sx", ".asm")
+
     @cached_property
     def is_lto(self) -> bool:
         """Whether a link optimises it again."""
-        has_bitcode = self._last(_LTO).startswith("-flto") and self.path.suffix not in (".s", ".S")
+        has_bitcode = self._last(_LTO).startswith("-flto") and not self.is_assembly
         return has_bitcode and not self.is_linked_natively
 
     @cached_property
